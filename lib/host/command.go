@@ -1,0 +1,72 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+)
+
+// Command is one run of a program. Its arguments never pass through a shell.
+type Command struct {
+	Name string
+	Args []string
+	// Env holds KEY=value pairs. The program gets these and a standard PATH, and inherits nothing
+	// unless InheritEnv is set.
+	Env        []string
+	InheritEnv bool
+	Stdin      []byte
+	// Timeout, if not zero, ends the program and its children with [context.DeadlineExceeded].
+	Timeout time.Duration
+}
+
+// Output is what a program left behind.
+type Output struct {
+	Stdout, Stderr []byte
+	// ExitCode is -1 if a signal ended the program.
+	ExitCode int
+}
+
+// Runner runs programs.
+type Runner interface {
+	// Run returns an error only if the program could not be started or was cut short; in the second
+	// case it may have had its effect. A missing program gives [os/exec.ErrNotFound]. An exit code
+	// other than zero is not an error.
+	Run(ctx context.Context, cmd Command) (Output, error)
+}
+
+// RunnerFunc is a function that serves as a [Runner].
+type RunnerFunc func(ctx context.Context, cmd Command) (Output, error)
+
+// Run calls f.
+func (f RunnerFunc) Run(ctx context.Context, cmd Command) (Output, error) { return f(ctx, cmd) }
+
+// ExitError reports a program that ran and failed.
+type ExitError struct {
+	Name string
+	Output
+}
+
+// Error quotes the last line that the program printed, which is where most give their cause.
+func (e *ExitError) Error() string {
+	text := bytes.TrimSpace(e.Stderr)
+	if len(text) == 0 {
+		text = bytes.TrimSpace(e.Stdout)
+	}
+	if len(text) == 0 {
+		return fmt.Sprintf("%s exited with code %d", e.Name, e.ExitCode)
+	}
+	return fmt.Sprintf("%s: %s", e.Name, text[bytes.LastIndexByte(text, '\n')+1:])
+}
+
+// Run runs cmd and returns its standard output. An exit code other than zero gives an [ExitError].
+func (h Host) Run(ctx context.Context, cmd Command) ([]byte, error) {
+	out, err := h.Runner.Run(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	if out.ExitCode != 0 {
+		return out.Stdout, &ExitError{Name: cmd.Name, Output: out}
+	}
+	return out.Stdout, nil
+}

@@ -1,0 +1,106 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/afero"
+)
+
+// File is the content and attributes that a file should have.
+type File struct {
+	Path string
+	Data []byte
+	// Mode defaults to 0644.
+	Mode fs.FileMode
+	// Owner defaults to the user of this process.
+	Owner *Owner
+}
+
+// Owner is a user and a group, by number.
+type Owner struct{ UID, GID int }
+
+// ReadFile returns a file's content.
+func (h Host) ReadFile(path string) ([]byte, error) { return afero.ReadFile(h.FS, path) }
+
+// WriteFile makes a file hold what it should, and reports whether it had to write.
+// It creates missing folders. A crash or a power cut leaves the old content or the new, never a mix.
+func (h Host) WriteFile(file File) (changed bool, err error) {
+	if file.Mode == 0 {
+		file.Mode = 0o644
+	}
+	if h.holds(file) {
+		return false, nil
+	}
+	if err := h.replace(file); err != nil {
+		return false, fmt.Errorf("cannot write %s: %w", file.Path, err)
+	}
+	return true, nil
+}
+
+// RemoveFile removes a file if it exists, and reports whether it did.
+func (h Host) RemoveFile(path string) (removed bool, err error) {
+	if _, err := h.FS.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err := h.FS.Remove(path); err != nil {
+		return false, fmt.Errorf("cannot remove %s: %w", path, err)
+	}
+	return true, nil
+}
+
+func (h Host) holds(file File) bool {
+	info, err := h.FS.Stat(file.Path)
+	if err != nil || info.Mode().Perm() != file.Mode.Perm() || info.Size() != int64(len(file.Data)) {
+		return false
+	}
+	current, err := h.ReadFile(file.Path)
+	return err == nil && bytes.Equal(current, file.Data)
+}
+
+func (h Host) replace(file File) error {
+	dir := filepath.Dir(file.Path)
+	if err := h.FS.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	// A fixed name, so that crashes leave one stray file at most.
+	staged := filepath.Join(dir, "."+filepath.Base(file.Path)+".new")
+	if err := h.stage(staged, file); err != nil {
+		_ = h.FS.Remove(staged)
+		return err
+	}
+	if err := h.FS.Rename(staged, file.Path); err != nil {
+		return err
+	}
+	folder, err := h.FS.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func (h Host) stage(path string, file File) (err error) {
+	// Exclusive creation follows no link that someone left in the folder.
+	_ = h.FS.Remove(path)
+	out, err := h.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	if _, err := out.Write(file.Data); err != nil {
+		return err
+	}
+	if err := h.FS.Chmod(path, file.Mode); err != nil {
+		return err
+	}
+	if file.Owner != nil {
+		if err := h.FS.Chown(path, file.Owner.UID, file.Owner.GID); err != nil {
+			return err
+		}
+	}
+	return out.Sync()
+}

@@ -1,0 +1,45 @@
+// Package host is the machine that a charm runs on: its files, its programs and its clock.
+//
+// Code that reaches the machine only through a [Host] runs unchanged against a simulated one.
+package host
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/afero"
+)
+
+// Host is one machine.
+type Host struct {
+	FS     afero.Fs
+	Runner Runner
+	Clock  Clock
+}
+
+// Clock tells the time and waits.
+type Clock interface {
+	Now() time.Time
+	// Sleep waits for d, or returns the context's error if it ends first.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// Local returns the machine that this process runs on.
+func Local() Host {
+	return Host{FS: afero.NewOsFs(), Runner: processRunner{}, Clock: systemClock{}}
+}
+
+type systemClock struct{}
+
+func (systemClock) Now() time.Time { return time.Now() }
+
+func (systemClock) Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,71 @@
+// Package slurmd is the relation data of the muster-slurmd interface, between compute units and
+// their controller.
+//
+// Every databag carries a version. A release may add keys without raising it; a reader sets aside
+// a databag whose version is above its own.
+package slurmd
+
+import "strings"
+
+// Version is the version of the databags that this package describes.
+const Version = 1
+
+// Health is a compute unit's verdict on its own machine.
+type Health string
+
+// The verdicts. A check that cannot tell leaves the verdict as it was.
+const (
+	// Unchecked means that the checks have not passed or failed since the machine booted.
+	Unchecked Health = "unchecked"
+	Healthy   Health = "healthy"
+	Unhealthy Health = "unhealthy"
+)
+
+// Node is the databag of a compute unit.
+type Node struct {
+	Version int `juju:"version"`
+	// Name is [NodeName] of the unit.
+	Name string `juju:"name"`
+	// Instance is drawn at random on installation, so a new machine under an old name can be told apart.
+	Instance string `juju:"instance"`
+	Hostname string `juju:"hostname"`
+	// Address is an IP address.
+	Address string `juju:"address"`
+	// Parameters is the rest of the node's line in slurm.conf, such as "CPUs=8 RealMemory=900".
+	Parameters string `juju:"parameters"`
+	// Gres holds the node's lines of gres.conf, without NodeName.
+	Gres         []string `juju:"gres"`
+	SlurmVersion string   `juju:"slurm-version"`
+	// Container is set where cgroups cannot track jobs.
+	Container bool `juju:"container"`
+	// Configured is set once the node may enter service, and stays set.
+	Configured   bool   `juju:"configured"`
+	Health       Health `juju:"health"`
+	HealthDetail string `juju:"health-detail"`
+	// Keys is the state of the authentication keys that the unit's daemon has loaded.
+	Keys string `juju:"keys"`
+}
+
+// Partition is the application databag of a compute application.
+type Partition struct {
+	Version int `juju:"version"`
+	// Config is the partition-config option, as typed.
+	Config string `juju:"partition-config"`
+	// NewNodeReason is shown on nodes that are not configured yet.
+	NewNodeReason string `juju:"default-node-reason"`
+	// HealthDrainLimit is a count or a percentage, such as "25%".
+	HealthDrainLimit string `juju:"health-drain-limit"`
+}
+
+// Controller is the application databag of the controller. It holds nothing about single nodes,
+// since every change wakes every compute unit.
+type Controller struct {
+	Version int `juju:"version"`
+	// Controllers holds address:port pairs, the primary first.
+	Controllers  []string `juju:"controllers"`
+	AuthSecretID string   `juju:"auth-secret-id"`
+	SlurmVersion string   `juju:"slurm-version"`
+}
+
+// NodeName returns the name of a unit's node: compute/3 gives compute-3.
+func NodeName(unit string) string { return strings.Replace(unit, "/", "-", 1) }

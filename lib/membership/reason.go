@@ -1,0 +1,42 @@
+package membership
+
+import "strings"
+
+// Cause is why Muster keeps a node out of service. Each is lifted only by its own condition.
+type Cause string
+
+// The causes of Muster's drains.
+const (
+	CauseLost        Cause = "lost"
+	CauseLeaving     Cause = "leaving"
+	CauseChanging    Cause = "changing"
+	CauseMaintenance Cause = "maintenance"
+	CauseNew         Cause = "new"
+	CauseHealth      Cause = "health"
+)
+
+const reasonPrefix = "muster: "
+
+// Reason returns the text of a drain for this cause, such as "muster: health: low memory".
+func (c Cause) Reason(detail string) string {
+	if detail == "" {
+		return reasonPrefix + string(c)
+	}
+	return reasonPrefix + string(c) + ": " + detail
+}
+
+// CauseOf returns the cause that a node's reason names, and false if the reason is not Muster's.
+func CauseOf(reason string) (Cause, bool) {
+	rest, ours := strings.CutPrefix(reason, reasonPrefix)
+	if !ours {
+		return "", false
+	}
+	if end := strings.IndexAny(rest, ": "); end >= 0 {
+		rest = rest[:end]
+	}
+	switch cause := Cause(rest); cause {
+	case CauseLost, CauseLeaving, CauseChanging, CauseMaintenance, CauseNew, CauseHealth:
+		return cause, true
+	}
+	return "", false
+}

@@ -1,0 +1,63 @@
+package slurm
+
+import "time"
+
+// NodeState is a node's base state. Slurm may report one that has no constant here.
+type NodeState string
+
+// The base states of a node.
+const (
+	NodeUnknown   NodeState = "UNKNOWN"
+	NodeIdle      NodeState = "IDLE"
+	NodeMixed     NodeState = "MIXED"
+	NodeAllocated NodeState = "ALLOCATED"
+	NodeDown      NodeState = "DOWN"
+	NodeFuture    NodeState = "FUTURE"
+)
+
+// NodeFlags is the set of flags that Slurm prints after a node's base state.
+type NodeFlags uint32
+
+// The flags of a node.
+const (
+	// FlagDrain keeps new jobs off the node.
+	FlagDrain NodeFlags = 1 << iota
+	// FlagFail is a drain that an operator set with state=fail.
+	FlagFail
+	FlagCompleting
+	FlagNotResponding
+	FlagInvalidRegistration
+	// FlagRebootRequested and FlagRebootIssued follow `scontrol reboot`.
+	FlagRebootRequested
+	FlagRebootIssued
+	// FlagPowerSaving stands for POWERED_DOWN, POWERING_DOWN and POWERING_UP.
+	FlagPowerSaving
+	FlagDynamic
+)
+
+// Has reports whether any of the given flags is set.
+func (f NodeFlags) Has(flags NodeFlags) bool { return f&flags != 0 }
+
+// Node is a compute node as slurmctld reports it.
+type Node struct {
+	Name     string
+	Hostname string
+	Address  string
+	State    NodeState
+	Flags    NodeFlags
+	// StateText is the state as Slurm printed it, such as IDLE+DRAIN.
+	StateText string
+	// Unrecognised is set if StateText holds a state or flag that this package does not know.
+	Unrecognised bool
+	// Reason comes without the user and time that Slurm appends. It can outlive the drain that set it.
+	Reason     string
+	ReasonTime time.Time
+	Partitions []string
+	CPUs       int
+	// RealMemory is in MiB.
+	RealMemory int64
+	Gres       string
+	// BootTime and SlurmdStartTime are zero until slurmd has registered.
+	BootTime        time.Time
+	SlurmdStartTime time.Time
+}

@@ -1,0 +1,36 @@
+package slurm
+
+import "time"
+
+// PartitionState says whether a partition accepts and starts jobs.
+type PartitionState string
+
+// The states of a partition.
+const (
+	// PartitionUp accepts and starts jobs.
+	PartitionUp PartitionState = "UP"
+	// PartitionDown accepts jobs and starts none.
+	PartitionDown PartitionState = "DOWN"
+	// PartitionDrain starts queued jobs and accepts none.
+	PartitionDrain PartitionState = "DRAIN"
+	// PartitionInactive does neither.
+	PartitionInactive PartitionState = "INACTIVE"
+)
+
+// Partition is a partition as slurmctld reports it.
+type Partition struct {
+	Name    string
+	State   PartitionState
+	Default bool
+	// Nodes is a hostlist.
+	Nodes string
+}
+
+// Reservation is a present or future reservation.
+type Reservation struct {
+	Name string
+	// Nodes is a hostlist.
+	Nodes     string
+	Partition string
+	EndTime   time.Time
+}
