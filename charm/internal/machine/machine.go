@@ -1,0 +1,66 @@
+// Package machine answers questions about the machine that a charm runs on.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// Exists reports whether there is a file or folder at path.
+func Exists(h host.Host, path string) bool {
+	_, err := h.FS.Stat(path)
+	return err == nil
+}
+
+// IsContainer reports whether systemd found itself in a container.
+func IsContainer(h host.Host) bool { return Exists(h, "/run/systemd/container") }
+
+// Hostname returns the machine's name up to the first dot, which is the name that Slurm compares.
+func Hostname(h host.Host) (string, error) {
+	data, err := h.ReadFile("/proc/sys/kernel/hostname")
+	if err != nil {
+		return "", fmt.Errorf("cannot read the hostname: %w", err)
+	}
+	name, _, _ := strings.Cut(strings.TrimSpace(string(data)), ".")
+	if name == "" {
+		return "", errors.New("cannot read the hostname: it is empty")
+	}
+	return name, nil
+}
+
+// SlurmUser returns the ids of the user "slurm", which the packages create.
+func SlurmUser(ctx context.Context, h host.Host) (host.Owner, error) {
+	if passwd, err := h.ReadFile("/etc/passwd"); err == nil {
+		if owner, found := findSlurm(passwd); found {
+			return owner, nil
+		}
+	}
+	// The packages create no local user if a directory service already has one.
+	entry, err := h.Run(ctx, host.Command{Name: "getent", Args: []string{"passwd", "slurm"}})
+	if err != nil {
+		return host.Owner{}, fmt.Errorf("cannot find the user slurm: %w", err)
+	}
+	owner, found := findSlurm(entry)
+	if !found {
+		return host.Owner{}, fmt.Errorf("cannot find the user slurm: getent printed %q", entry)
+	}
+	return owner, nil
+}
+
+func findSlurm(passwd []byte) (host.Owner, bool) {
+	for line := range strings.Lines(string(passwd)) {
+		fields := strings.Split(strings.TrimSpace(line), ":")
+		if len(fields) < 4 || fields[0] != "slurm" {
+			continue
+		}
+		uid, badUID := strconv.Atoi(fields[2])
+		gid, badGID := strconv.Atoi(fields[3])
+		return host.Owner{UID: uid, GID: gid}, badUID == nil && badGID == nil
+	}
+	return host.Owner{}, false
+}

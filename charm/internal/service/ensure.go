@@ -1,0 +1,144 @@
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// ErrMasked means that an operator has masked the service, which Muster does not undo.
+var ErrMasked = errors.New("it is masked")
+
+// Spec is how a daemon should run. systemd always starts it again when it exits, without limit, so
+// daemons that need each other can come up in any order.
+type Spec struct {
+	// Command, if set, replaces the package's ExecStart. A change restarts the daemon.
+	Command string
+	// Settings are more lines for the [Service] section. A change takes effect at the next start.
+	Settings []string
+	// A change to one of the Restart files restarts the daemon; one to the Reload files reloads it.
+	Restart, Reload []host.File
+}
+
+// applied holds digests of what systemd and the daemon have taken in. Each is cleared before its
+// files change and set after the step that it stands for, so a kill between them leaves the step owed.
+type applied struct {
+	DropIn  string `json:"drop-in"`
+	Restart string `json:"restart"`
+	Reload  string `json:"reload"`
+}
+
+// Ensure writes the files, enables and starts the daemon, and restarts or reloads it if it must.
+// After it succeeds, the daemon has loaded the files or will as it starts.
+// With nothing to do it runs one query and writes nothing.
+func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
+	dropIn := host.File{Path: s.dropInPath(), Data: spec.dropIn()}
+	want := applied{DropIn: digest("", dropIn), Restart: digest(spec.Command, spec.Restart...), Reload: digest("", spec.Reload...)}
+	have, err := s.record().Load(s.Host)
+	if err != nil {
+		return State{}, err
+	}
+	have = applied{DropIn: kept(have.DropIn, want.DropIn), Restart: kept(have.Restart, want.Restart), Reload: kept(have.Reload, want.Reload)}
+	if err := s.record().Save(s.Host, have); err != nil {
+		return State{}, err
+	}
+	for _, file := range slices.Concat(spec.Restart, spec.Reload) {
+		if _, err := s.Host.WriteFile(file); err != nil {
+			return State{}, err
+		}
+	}
+	rewritten, err := s.Host.WriteFile(dropIn)
+	if err != nil {
+		return State{}, err
+	}
+	if rewritten || have.DropIn == "" {
+		if _, err := s.systemctl(ctx, "daemon-reload"); err != nil {
+			return State{}, fmt.Errorf("cannot load the settings of %s: %w", s.Name, err)
+		}
+	}
+	have.DropIn = want.DropIn
+	state, err := s.run(ctx, have.Restart == "", have.Reload == "")
+	if err != nil {
+		return state, errors.Join(err, s.record().Save(s.Host, have))
+	}
+	return state, s.record().Save(s.Host, want)
+}
+
+// Remove stops the daemon and takes away what Ensure gave systemd.
+func (s Service) Remove(ctx context.Context) error {
+	if err := s.Stop(ctx); err != nil {
+		return err
+	}
+	for _, path := range []string{s.record().Path, s.dropInPath()} {
+		if _, err := s.Host.RemoveFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Service) run(ctx context.Context, restart, reload bool) (State, error) {
+	state, err := s.State(ctx)
+	if err != nil {
+		return state, err
+	}
+	if state.Masked {
+		return state, fmt.Errorf("cannot run %s: %w; run `systemctl unmask %[1]s`", s.Name, ErrMasked)
+	}
+	if !state.Enabled {
+		if err := s.do(ctx, "enable"); err != nil {
+			return state, err
+		}
+	}
+	switch {
+	// A daemon that is still starting may have read the old files, and cannot be reloaded.
+	case restart, state.Stopped(), reload && !state.Running():
+		err = s.Restart(ctx)
+	case reload:
+		err = s.Reload(ctx)
+	default:
+		return state, nil
+	}
+	if err != nil {
+		return state, err
+	}
+	return s.State(ctx)
+}
+
+func (s Service) record() stored.File[applied] {
+	return stored.File[applied]{Path: stored.Dir + "/service-" + s.Name + ".json", Version: 1}
+}
+
+func (s Service) dropInPath() string {
+	return "/etc/systemd/system/" + s.Name + ".service.d/50-muster.conf"
+}
+
+func (spec Spec) dropIn() []byte {
+	lines := []string{"# Written by Muster; changes are lost.", "[Unit]", "StartLimitIntervalSec=0", "", "[Service]", "Restart=always", "RestartSec=3"}
+	if spec.Command != "" {
+		lines = append(lines, "ExecStart=", "ExecStart="+spec.Command)
+	}
+	return []byte(strings.Join(append(lines, spec.Settings...), "\n") + "\n")
+}
+
+func digest(text string, files ...host.File) string {
+	sum := sha256.New()
+	_, _ = fmt.Fprintf(sum, "%q", text)
+	for _, file := range files {
+		_, _ = fmt.Fprintf(sum, "%q%x", file.Path, sha256.Sum256(file.Data))
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
+}
+
+func kept(have, want string) string {
+	if have == want {
+		return have
+	}
+	return ""
+}

@@ -1,0 +1,136 @@
+// Package service runs a daemon under systemd.
+package service
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+const (
+	systemctlTimeout = 2 * time.Minute
+	reloadPolls      = 50
+	reloadPause      = 200 * time.Millisecond
+	journalLines     = "40"
+)
+
+// Service is one systemd service.
+type Service struct {
+	Host host.Host
+	Name string
+	// Background makes a start return at once. It is for daemons that are not ready until their
+	// controller answers.
+	Background bool
+}
+
+// State is what systemd says of a service.
+type State struct {
+	// Active is systemd's word: active, activating, inactive, failed and so on.
+	Active          string
+	Enabled, Masked bool
+	// PID is the main process, or "0".
+	PID string
+}
+
+// Running reports whether the daemon is up. One that systemd keeps starting again is not.
+func (s State) Running() bool { return s.Active == "active" || s.Active == "reloading" }
+
+// Stopped reports whether the daemon is down and systemd will leave it so.
+func (s State) Stopped() bool { return s.Active == "inactive" || s.Active == "failed" }
+
+// State asks systemd about the service.
+func (s Service) State(ctx context.Context) (State, error) {
+	out, err := s.systemctl(ctx, "show", "--property=LoadState,ActiveState,UnitFileState,MainPID", s.Name)
+	if err != nil {
+		return State{}, fmt.Errorf("cannot read the state of %s: %w", s.Name, err)
+	}
+	values := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = value
+	}
+	return State{
+		Active:  values["ActiveState"],
+		Enabled: values["UnitFileState"] == "enabled",
+		Masked:  values["LoadState"] == "masked",
+		PID:     values["MainPID"],
+	}, nil
+}
+
+// Complaint returns the daemon's last fatal line, or else its last error, or else "".
+func (s Service) Complaint(ctx context.Context) string {
+	out, _ := s.Host.Run(ctx, host.Command{
+		Name:    "journalctl",
+		Args:    []string{"--unit=" + s.Name, "--boot", "--lines=" + journalLines, "--output=cat", "--no-pager"},
+		Timeout: systemctlTimeout,
+	})
+	journal := strings.ToValidUTF8(string(out), "?")
+	for _, level := range []string{"fatal: ", "error: "} {
+		if at := strings.LastIndex(journal, level); at >= 0 {
+			line, _, _ := strings.Cut(journal[at:], "\n")
+			return strings.TrimSpace(line)
+		}
+	}
+	return ""
+}
+
+// Restart starts the daemon afresh. Success does not mean that it stays up: ask the daemon.
+func (s Service) Restart(ctx context.Context) error {
+	if s.Background {
+		return s.do(ctx, "restart", "--no-block")
+	}
+	return s.do(ctx, "restart")
+}
+
+// Reload has the daemon read its files again. Slurm's daemons do so by handing over to a new
+// process, so Reload waits for one.
+func (s Service) Reload(ctx context.Context) error {
+	before, err := s.State(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.do(ctx, "reload"); err != nil {
+		return err
+	}
+	for range reloadPolls {
+		now, err := s.State(ctx)
+		if err != nil || now.PID != before.PID {
+			return err
+		}
+		if err := s.Host.Clock.Sleep(ctx, reloadPause); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("cannot reload %s: its old process is still in charge", s.Name)
+}
+
+// Stop stops the daemon and keeps it from starting at boot.
+func (s Service) Stop(ctx context.Context) error {
+	state, err := s.State(ctx)
+	if err != nil {
+		return err
+	}
+	if state.Enabled {
+		if err := s.do(ctx, "disable"); err != nil {
+			return err
+		}
+	}
+	if state.Stopped() {
+		return nil
+	}
+	return s.do(ctx, "stop")
+}
+
+func (s Service) do(ctx context.Context, verb string, flags ...string) error {
+	if _, err := s.systemctl(ctx, append(append([]string{verb}, flags...), s.Name)...); err != nil {
+		return fmt.Errorf("cannot %s %s: %w", verb, s.Name, err)
+	}
+	return nil
+}
+
+func (s Service) systemctl(ctx context.Context, args ...string) ([]byte, error) {
+	return s.Host.Run(ctx, host.Command{Name: "systemctl", Args: args, Timeout: systemctlTimeout})
+}
