@@ -1,0 +1,180 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// Resource is one item of a node's Gres value, such as gpu:tesla:2.
+type Resource struct {
+	Name, Type string
+	// Count may end in K, M, G, T or P.
+	Count string
+}
+
+const (
+	gresCount    = `[0-9]{1,15}[KMGTPkmgtp]?`
+	mostGresRows = 1024
+)
+
+var (
+	gresName     = regexp.MustCompile(`^[A-Za-z][\w-]{0,63}$`)
+	gresType     = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
+	countPattern = regexp.MustCompile(`^` + gresCount + `$`)
+)
+
+// ParseGres reads a node's Gres value.
+func ParseGres(value string) ([]Resource, error) {
+	if value == "" {
+		return nil, nil
+	}
+	var resources []Resource
+	for item := range strings.SplitSeq(value, ",") {
+		parts := strings.Split(item, ":")
+		resource := Resource{Name: parts[0], Count: "1"}
+		parts = slices.DeleteFunc(parts[1:], func(part string) bool { return part == "no_consume" })
+		if last := len(parts) - 1; last >= 0 && countPattern.MatchString(parts[last]) {
+			resource.Count, parts = parts[last], parts[:last]
+		}
+		resource.Type = strings.Join(parts, ":")
+		if !gresName.MatchString(resource.Name) || len(parts) > 0 && !gresType.MatchString(resource.Type) {
+			return nil, fmt.Errorf("has %s, which is not name[:type][:no_consume]:count", shown(item))
+		}
+		if err := resource.fits(resources); err != nil {
+			return nil, err
+		}
+		resources = append(resources, resource)
+	}
+	return resources, nil
+}
+
+// fits refuses the combinations on which slurmd exits.
+func (r Resource) fits(earlier []Resource) error {
+	if len(earlier) >= mostGresRows {
+		return fmt.Errorf("is over the limit of %d resources", mostGresRows)
+	}
+	if lower := strings.ToLower(r.Name); lower != r.Name && (lower == "gpu" || sharesGPU(lower)) {
+		return fmt.Errorf("must spell %s in lower case", lower)
+	}
+	for _, other := range earlier {
+		switch {
+		case other.Name != r.Name:
+		case other.Type == r.Type:
+			return fmt.Errorf("names %s twice", r.Name)
+		case other.Type == "" || r.Type == "":
+			return fmt.Errorf("names %s both with and without a type", r.Name)
+		}
+	}
+	return nil
+}
+
+func sharesGPU(name string) bool { return name == "mps" || name == "shard" }
+
+func gresRule(value string) string {
+	if _, err := ParseGres(value); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// GPUs says how slurmd can find a machine's GPUs. With neither field set they are only counted.
+type GPUs struct {
+	// AutoDetect is [Hardware.AutoDetect].
+	AutoDetect string
+	// Files holds the device files that exist, in order, such as /dev/nvidia0.
+	Files []string
+}
+
+// DeriveGres returns the lines of gres.conf, without NodeName, that back a node's Gres value.
+func DeriveGres(value string, gpus GPUs) ([]string, error) {
+	resources, err := ParseGres(value)
+	if err != nil {
+		return nil, fmt.Errorf("set-node-config: Gres %w", err)
+	}
+	var lines []string
+	files := gpus.Files
+	for _, resource := range resources {
+		record := slurmconf.Params{{Key: "Name", Value: resource.Name}}
+		if resource.Type != "" {
+			record = record.With("Type", resource.Type)
+		}
+		count, _ := strconv.Atoi(resource.Count)
+		switch {
+		case resource.Name == "gpu" && gpus.AutoDetect != "":
+			record = slurmconf.Params{{Key: "AutoDetect", Value: gpus.AutoDetect}}
+		case resource.Name == "gpu" && len(gpus.Files) > 0:
+			if count < 1 || count > len(files) {
+				return nil, fmt.Errorf("set-node-config: Gres must count from 1 to the %d GPUs that this machine has", len(gpus.Files))
+			}
+			record, files = record.With("File", strings.Join(files[:count], ",")), files[count:]
+		case sharesGPU(resource.Name):
+			if gpus.AutoDetect == "" && len(gpus.Files) == 0 {
+				return nil, fmt.Errorf("set-node-config: Gres has %s, which needs a GPU on this machine", resource.Name)
+			}
+			record = record.With("Count", resource.Count)
+		default:
+			record = record.With("Count", resource.Count).With("Flags", "CountOnly")
+		}
+		line, err := record.Line()
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return CheckGres(lines)
+}
+
+// Every slurmd parses the whole of gres.conf and exits on a fault, so only known keys are let in.
+var gresPolicy = policy{
+	kind:    slurmconf.Gres,
+	refused: map[string]string{"NodeName": owned},
+	rules: map[string]rule{
+		"Name":          matching(gresName.String(), "must be a plain name, such as gpu"),
+		"Type":          matching(gresType.String(), "must be a plain name, such as a100"),
+		"Count":         matching(countPattern.String(), "must be a number, such as 2 or 4G"),
+		"AutoDetect":    oneOf("nvml", "nvidia", "rsmi", "oneapi", "nrt", "off"),
+		"File":          absolutePath,
+		"MultipleFiles": absolutePath,
+	},
+}
+
+// CheckGres checks a node's lines of gres.conf and returns them in canonical form.
+func CheckGres(lines []string) ([]string, error) {
+	if len(lines) > mostGresRows {
+		return nil, fmt.Errorf("gres.conf: over the limit of %d lines for one node", mostGresRows)
+	}
+	var canonical []string
+	for _, line := range lines {
+		checked, err := checkGresLine(line)
+		if err != nil {
+			return nil, fmt.Errorf("gres.conf %s: %w", shown(line), err)
+		}
+		canonical = append(canonical, checked)
+	}
+	return canonical, nil
+}
+
+func checkGresLine(line string) (string, error) {
+	if strings.ContainsAny(line, "\r\n") {
+		return "", errors.New("it must be one line")
+	}
+	params, err := gresPolicy.flat(line)
+	if err != nil {
+		return "", err
+	}
+	if param, found := gresPolicy.firstUnknown(params); found {
+		return "", param.Errorf("is not a known key")
+	}
+	if params.Get("Name") == "" && (len(params) != 1 || !params[0].Is("AutoDetect")) {
+		return "", errors.New("it needs a Name, or AutoDetect alone")
+	}
+	return params.Line()
+}

@@ -1,0 +1,31 @@
+package settings
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// Metadata reads the node-metadata option: pairs whose keys are the site's own. Keys keep their
+// spelling and match in any letter case; of a repeated one the last counts. The result is sorted.
+func Metadata(text string) (slurmconf.Params, error) {
+	const mostPairs, mostBytes = 256, 64 << 10
+	if len(text) > mostBytes {
+		return nil, fmt.Errorf("node-metadata: the text is over the limit of %d KiB", mostBytes>>10)
+	}
+	records, err := slurmconf.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("node-metadata: %w", err)
+	}
+	var pairs slurmconf.Params
+	for _, param := range slices.Concat(records...) {
+		if isBlank(param.Value) {
+			return nil, fmt.Errorf("node-metadata: %w", param.Errorf("has no value"))
+		}
+		if pairs = pairs.Merge(slurmconf.Params{param}); len(pairs) > mostPairs {
+			return nil, fmt.Errorf("node-metadata: %w", param.Errorf("is over the limit of %d keys", mostPairs))
+		}
+	}
+	return pairs.Sorted(), nil
+}

@@ -1,0 +1,62 @@
+package slurmconf
+
+// keys lists the keys of each kind, with other names for the same key after a bar.
+var keys = map[Kind]string{
+	Global: `
+		AccountingStorageBackupHost AccountingStorageEnforce AccountingStorageExternalHost AccountingStorageHost
+		AccountingStorageParameters AccountingStoragePass AccountingStoragePort AccountingStorageTRES
+		AccountingStorageType AccountingStorageUser AccountingStoreFlags AcctGatherEnergyType
+		AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherNodeFreq AcctGatherProfileType
+		AllowSpecResourcesUsage AuthAltParameters AuthAltTypes AuthInfo AuthType BackupAddr BackupController
+		BatchStartTimeout BcastExclude BcastParameters BurstBufferType CliFilterPlugins ClusterName
+		CommunicationParameters CompleteWait ControlAddr ControlMachine CpuFreqDef CpuFreqGovernors CredType
+		DataParserParameters DebugFlags DefCpuPerGPU DefMemPerCPU DefMemPerGPU DefMemPerNode DependencyParameters
+		DisableRootJobs EioTimeout EnforcePartLimits Epilog EpilogMsgTime EpilogSlurmctld FairShareDampeningFactor
+		FederationParameters FirstJobId GetEnvTimeout GpuFreqDef GresTypes GroupUpdateForce GroupUpdateTime
+		HashPlugin HealthCheckInterval HealthCheckNodeState HealthCheckProgram InactiveLimit InteractiveStepOptions
+		JobAcctGatherFrequency JobAcctGatherParams JobAcctGatherType JobCompHost JobCompLoc JobCompParams JobCompPass
+		JobCompPort JobCompType JobCompUser JobContainerType JobFileAppend JobRequeue JobSubmitPlugins KillOnBadExit
+		KillWait LaunchParameters Licenses LogTimeFormat MailDomain MailProg MaxArraySize MaxBatchRequeue MaxDBDMsgs
+		MaxJobCount MaxJobId MaxMemPerCPU MaxMemPerNode MaxNodeCount MaxStepCount MaxTasksPerNode MCSParameters
+		MCSPlugin MessageTimeout MinJobAge MpiDefault MpiParams NodeFeaturesPlugins OverTimeLimit PluginDir
+		PlugStackConfig PreemptExemptTime PreemptMode PreemptParameters PreemptType PrEpParameters PrEpPlugins
+		PriorityCalcPeriod PriorityDecayHalfLife PriorityFavorSmall PriorityFlags PriorityMaxAge PriorityParameters
+		PrioritySiteFactorParameters PrioritySiteFactorPlugin PriorityType PriorityUsageResetPeriod PriorityWeightAge
+		PriorityWeightAssoc PriorityWeightFairshare PriorityWeightJobSize PriorityWeightPartition PriorityWeightQOS
+		PriorityWeightTRES PrivateData ProctrackType Prolog PrologEpilogTimeout PrologFlags PrologSlurmctld
+		PropagatePrioProcess PropagateResourceLimits PropagateResourceLimitsExcept RebootProgram ReconfigFlags
+		RequeueExit RequeueExitHold ResumeFailProgram ResumeProgram ResumeRate ResumeTimeout ResvEpilog ResvOverRun
+		ResvProlog ReturnToService SchedulerParameters SchedulerTimeSlice SchedulerType ScronParameters SelectType
+		SelectTypeParameters SlurmctldAddr SlurmctldDebug SlurmctldHost SlurmctldLogFile SlurmctldParameters
+		SlurmctldPidFile SlurmctldPort SlurmctldPrimaryOffProg SlurmctldPrimaryOnProg SlurmctldSyslogDebug
+		SlurmctldTimeout SlurmdDebug SlurmdLogFile SlurmdParameters SlurmdPidFile SlurmdPort SlurmdSpoolDir
+		SlurmdSyslogDebug SlurmdTimeout SlurmdUser SlurmSchedLogFile SlurmSchedLogLevel SlurmUser SrunEpilog
+		SrunPortRange SrunProlog StateSaveLocation SuspendExcNodes SuspendExcParts SuspendExcStates SuspendProgram
+		SuspendRate SuspendTime SuspendTimeout SwitchParameters SwitchType TaskEpilog TaskPlugin TaskPluginParam
+		TaskProlog TCPTimeout TmpFS TopologyParam TopologyPlugin TrackWCKey TreeWidth UnkillableStepProgram
+		UnkillableStepTimeout UsePAM VSizeFactor WaitTime X11Parameters`,
+	Node: `
+		BcastAddr Boards CoreSpecCount CoresPerSocket CpuBind CpuSpecList CPUs|Procs Features|Feature Gres
+		MemSpecLimit NodeAddr NodeHostname NodeName Port RealMemory Reason RestrictedCoresPerGPU Sockets
+		SocketsPerBoard State ThreadsPerCore TmpDisk Weight`,
+	Partition: `
+		AllocNodes AllowAccounts AllowGroups AllowQos Alternate CpuBind Default DefaultTime DefCpuPerGPU DefMemPerCPU
+		DefMemPerGPU DefMemPerNode DenyAccounts DenyQos DisableRootJobs ExclusiveTopo ExclusiveUser GraceTime Hidden
+		LLN MaxCPUsPerNode MaxCPUsPerSocket MaxMemPerCPU MaxMemPerNode MaxNodes MaxTime MinNodes Nodes OverSubscribe
+		OverTimeLimit PartitionName PowerDownOnIdle PreemptMode PriorityJobFactor PriorityTier QOS ReqResv
+		ResumeTimeout RootOnly SelectTypeParameters Shared State SuspendTime SuspendTimeout TRESBillingWeights`,
+	Cgroup: `
+		AllowedRAMSpace AllowedSwapSpace CgroupMountpoint CgroupPlugin ConstrainCores ConstrainDevices
+		ConstrainRAMSpace ConstrainSwapSpace EnableControllers IgnoreSystemd IgnoreSystemdOnFailure MaxRAMPercent
+		MaxSwapPercent MemorySwappiness MinRAMSpace SignalChildrenProcesses SystemdTimeout`,
+	Gres: `
+		AutoDetect Cores Count File|Files Flags Links MultipleFiles Name NodeName Type`,
+	Slurmdbd: `
+		AllowNoDefAcct AllResourcesAbsolute ArchiveDir ArchiveEvents ArchiveJobs ArchiveResvs ArchiveScript
+		ArchiveSteps ArchiveSuspend ArchiveTXN ArchiveUsage AuthAltParameters AuthAltTypes AuthInfo AuthType
+		CommitDelay CommunicationParameters DbdAddr DbdBackupHost DbdHost DbdPort DebugFlags DebugLevel
+		DebugLevelSyslog DefaultQOS DisableCoordDBD HashPlugin LogFile LogTimeFormat MaxQueryTimeRange MessageTimeout
+		Parameters PidFile PluginDir PrivateData PurgeEventAfter PurgeJobAfter PurgeResvAfter PurgeStepAfter
+		PurgeSuspendAfter PurgeTXNAfter PurgeUsageAfter SlurmUser StorageBackupHost StorageHost StorageLoc
+		StorageParameters StoragePass StoragePort StorageType StorageUser TCPTimeout TrackSlurmctldDown TrackWCKey`,
+}
