@@ -1,0 +1,146 @@
+// Package report is what the controller's plan action returns, and the plugin reads.
+//
+// A release may add keys to the JSON without raising its version.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Version is the version of the JSON.
+const Version = 1
+
+// Plan is the state of a cluster and what the next pass would do to it.
+type Plan struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	// SlurmError is set if Slurm did not answer. States, jobs and blockers are then missing, not empty.
+	SlurmError string `json:"slurm-error,omitempty"`
+	// Problems are what the operator should know about settings and the controller itself.
+	Problems []string `json:"problems"`
+	// Changes are those to slurm.conf, and Steps the commands that come before them.
+	Changes    []Change        `json:"changes"`
+	Steps      []Step          `json:"steps"`
+	Partitions []Partition     `json:"partitions"`
+	Nodes      []Node          `json:"nodes"`
+	SetAside   []Contradiction `json:"set-aside"`
+	Stranded   []Job           `json:"stranded"`
+	// Running holds the live jobs of the nodes that the action's nodes parameter named.
+	Running []Job `json:"running,omitempty"`
+}
+
+// Change is one difference between slurm.conf as it is and as it should be.
+type Change struct {
+	// Op is add, remove or change. Kind is nodes, partition or settings.
+	Op   string `json:"op"`
+	Kind string `json:"kind"`
+	// Name is a hostlist for nodes.
+	Name   string `json:"name"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Step is one command to Slurm.
+type Step struct {
+	Action string `json:"action"`
+	// Target is a hostlist, a partition or a job id.
+	Target string `json:"target"`
+	// Detail is the reason or the state that is set.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Partition is where one partition stands.
+type Partition struct {
+	Name    string `json:"name"`
+	State   string `json:"state"`
+	Default bool   `json:"default,omitempty"`
+	// Site is set for one that slurm-conf-parameters lays over the nodes.
+	Site    bool `json:"site,omitempty"`
+	Closing bool `json:"closing,omitempty"`
+	// Nodes is a hostlist.
+	Nodes string `json:"nodes"`
+	Blocked
+}
+
+// Node is where one node stands.
+type Node struct {
+	Name string `json:"name"`
+	Unit string `json:"unit,omitempty"`
+	// Partition is that of the node's application.
+	Partition string `json:"partition,omitempty"`
+	// Phase is new, active, draining, purging or foreign.
+	Phase string `json:"phase"`
+	// State is Slurm's, such as IDLE+DRAIN, and empty if Slurm does not have the node.
+	State string `json:"state,omitempty"`
+	// Holder is muster, slurm or operator while the node is out of service, and Reason is theirs.
+	Holder string `json:"holder,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Cause is why Muster wants the node out of service, even while an operator's reason shows.
+	Cause        string `json:"cause,omitempty"`
+	Unconfigured bool   `json:"unconfigured,omitempty"`
+	// Responding is set while slurmd is registered and answers.
+	Responding bool      `json:"responding,omitempty"`
+	BootTime   time.Time `json:"boot-time,omitzero"`
+	// Unhealthy is what its checks found. Spared is set if health-drain-limit keeps it in service.
+	Unhealthy string `json:"unhealthy,omitempty"`
+	Spared    bool   `json:"spared,omitempty"`
+	// Maintenance and Tag are what the set-maintenance action left.
+	Maintenance bool   `json:"maintenance,omitempty"`
+	Tag         string `json:"tag,omitempty"`
+	// Jobs counts the live jobs. FreeBy is when the last should end, and zero if one has no limit.
+	Jobs   int       `json:"jobs,omitempty"`
+	FreeBy time.Time `json:"free-by,omitzero"`
+	Blocked
+}
+
+// Blocked is what keeps a node or a partition from leaving or changing.
+type Blocked struct {
+	Blockers []Blocker `json:"blockers,omitempty"`
+	// MoreBlockers counts those left out of a long list.
+	MoreBlockers int `json:"more-blockers,omitempty"`
+}
+
+// Blocker is a job record or a reservation, with the way out.
+type Blocker struct {
+	Job         *Job         `json:"job,omitempty"`
+	Reservation *Reservation `json:"reservation,omitempty"`
+	Remedy      string       `json:"remedy"`
+}
+
+// Job is a job record.
+type Job struct {
+	ID    string `json:"id"`
+	User  string `json:"user"`
+	State string `json:"state"`
+	// Nodes is a hostlist.
+	Nodes string `json:"nodes,omitempty"`
+	// End is the expected or actual end, and zero if there is none.
+	End time.Time `json:"end,omitzero"`
+}
+
+// Reservation is a present or future reservation.
+type Reservation struct {
+	Name string    `json:"name"`
+	End  time.Time `json:"end,omitzero"`
+}
+
+// Contradiction is a state that should be impossible, and was set aside.
+type Contradiction struct {
+	Subject string `json:"subject"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy"`
+}
+
+// Decode reads the action's JSON, and refuses a later version's.
+func Decode(text string) (Plan, error) {
+	var plan Plan
+	err := json.Unmarshal([]byte(text), &plan)
+	switch {
+	case plan.Version > Version:
+		return Plan{}, fmt.Errorf("cannot read the plan: it has version %d and this program reads %d", plan.Version, Version)
+	case err != nil:
+		return Plan{}, fmt.Errorf("cannot read the plan: %w", err)
+	}
+	return plan, nil
+}
