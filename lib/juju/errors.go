@@ -1,0 +1,70 @@
+package juju
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// The failures that a charm can recover from. Test for them with [errors.Is].
+var (
+	ErrRelationNotFound = errors.New("relation not found")
+	ErrUnitNotFound     = errors.New("unit not found")
+	ErrSecretNotFound   = errors.New("secret not found")
+	ErrNotLeader        = errors.New("this unit is not the leader")
+	// ErrPermissionDenied is also Juju's answer about a relation that has just gone.
+	ErrPermissionDenied = errors.New("permission denied")
+	ErrTooLarge         = errors.New("value too large")
+	// ErrUnsupported means that this Juju lacks the hook tool.
+	ErrUnsupported = errors.ErrUnsupported
+)
+
+// toolError is a hook tool's refusal. Juju gives only text, which is interpreted here and nowhere else.
+type toolError struct {
+	tool, message string
+}
+
+func newToolError(tool string, exitCode int, stderr []byte) *toolError {
+	message := strings.TrimPrefix(strings.TrimSpace(string(stderr)), "ERROR ")
+	if message == "" {
+		message = fmt.Sprintf("exit code %d", exitCode)
+	}
+	return &toolError{tool: tool, message: message}
+}
+
+func (e *toolError) Error() string { return fmt.Sprintf("cannot run %s: %s", e.tool, e.message) }
+
+// Unwrap returns the sentinel of the first rule that fits, if any.
+func (e *toolError) Unwrap() error {
+	for _, rule := range []struct {
+		toolPrefix, pattern string
+		sentinel            error
+	}{
+		{"", `unknown command`, ErrUnsupported},
+		{"", `not the leader|is not leader`, ErrNotLeader},
+		{"relation-set", `cannot write relation settings`, ErrNotLeader},
+		{"", `relation (\d+ )?not found`, ErrRelationNotFound},
+		{"secret-", `not found`, ErrSecretNotFound},
+		{"", `unit ("[^"]*" )?not found|settings.* not found`, ErrUnitNotFound},
+		{"", `permission denied|is not allowed to`, ErrPermissionDenied},
+		{"", `max allowed|too large`, ErrTooLarge},
+	} {
+		if strings.HasPrefix(e.tool, rule.toolPrefix) && regexp.MustCompile(rule.pattern).MatchString(e.message) {
+			return rule.sentinel
+		}
+	}
+	return nil
+}
+
+// DecodeError is a value that does not fit the field that it was meant for.
+type DecodeError struct {
+	Key string
+	Err error
+}
+
+// Error names the key and the fault.
+func (e *DecodeError) Error() string { return fmt.Sprintf("cannot decode %q: %v", e.Key, e.Err) }
+
+// Unwrap returns the fault.
+func (e *DecodeError) Unwrap() error { return e.Err }

@@ -1,0 +1,105 @@
+package juju
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Relation joins one of the charm's endpoints to an application.
+type Relation struct {
+	// ID is never used again in the model, so a relation that was removed and added has a new one.
+	ID       int
+	Endpoint string
+	// App is the application on the other side. In a peer relation it is the unit's own.
+	App string
+
+	unit              *Unit
+	members           []string
+	unitData, appData *draft
+}
+
+// Relations returns the relations of an endpoint, oldest first. One whose relation-broken hook is
+// running is left out.
+func (u *Unit) Relations(ctx context.Context, endpoint string) ([]*Relation, error) {
+	if relations, ok := u.relations[endpoint]; ok {
+		return slices.Clone(relations), nil
+	}
+	var ids []string
+	if err := u.query(ctx, &ids, "relation-ids", endpoint); err != nil {
+		return nil, err
+	}
+	var relations []*Relation
+	for _, id := range ids {
+		if id == u.trigger.relationID && u.trigger.isRelation("broken") {
+			continue
+		}
+		number, err := strconv.Atoi(id[strings.LastIndexByte(id, ':')+1:])
+		if err != nil {
+			return nil, fmt.Errorf("cannot parse the relation id %q", id)
+		}
+		relation := &Relation{ID: number, Endpoint: endpoint, unit: u}
+		switch err := u.query(ctx, &relation.App, "relation-list", "-r", id, "--app"); {
+		case err == nil:
+			relations = append(relations, relation)
+		case !errors.Is(err, ErrRelationNotFound):
+			return nil, err
+		}
+	}
+	slices.SortFunc(relations, func(a, b *Relation) int { return cmp.Compare(a.ID, b.ID) })
+	u.relations[endpoint] = relations
+	return slices.Clone(relations), nil
+}
+
+// Relation returns the oldest relation of an endpoint, or [ErrRelationNotFound]. It suits peer
+// endpoints and those with a limit of one.
+func (u *Unit) Relation(ctx context.Context, endpoint string) (*Relation, error) {
+	relations, err := u.Relations(ctx, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	if len(relations) == 0 {
+		return nil, fmt.Errorf("cannot use the endpoint %s: %w", endpoint, ErrRelationNotFound)
+	}
+	return relations[0], nil
+}
+
+// String returns Juju's name for the relation, such as "db:3".
+func (r *Relation) String() string { return r.Endpoint + ":" + strconv.Itoa(r.ID) }
+
+func (r *Relation) isPeer() bool { return r.App == r.unit.App() }
+
+// Units returns the other units whose joining this unit has been told of, by number. That is not the
+// set that should exist: it grows from empty on a new unit, shrinks to empty on a dying one, and
+// may keep a unit that has gone. Before acting on an absence, see [Relation.Membership].
+func (r *Relation) Units(ctx context.Context) ([]string, error) {
+	if r.members == nil {
+		var names []string
+		if err := r.unit.query(ctx, &names, "relation-list", "-r", r.String()); err != nil {
+			return nil, err
+		}
+		slices.SortFunc(names, compareUnits)
+		r.members = append([]string{}, names...)
+	}
+	return slices.Clone(r.members), nil
+}
+
+// CrossModel reports whether the other side is in another model. Before Juju 3.6.2 it gives [ErrUnsupported].
+func (r *Relation) CrossModel(ctx context.Context) (bool, error) {
+	var model struct {
+		UUID string `json:"uuid"`
+	}
+	if err := r.unit.query(ctx, &model, "relation-model-get", "-r", r.String()); err != nil {
+		return false, err
+	}
+	return model.UUID != "" && model.UUID != r.unit.ModelUUID(), nil
+}
+
+// compareUnits orders the units of one application by number.
+func compareUnits(a, b string) int {
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}

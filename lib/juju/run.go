@@ -1,0 +1,116 @@
+package juju
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+)
+
+// Main runs a charm for the hook or action that Juju started this process for, and exits.
+//
+// It leaves signals alone: Juju runs a hook again if a signal ended it, but marks one that exits
+// with an error as failed.
+func Main(charm Charm) {
+	env, release := LocalEnvironment()
+	err := Dispatch(context.Background(), charm, env)
+	release()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Dispatch runs a charm for the hook or action that env describes. An error stands for a failed
+// hook. It is what [Main] and simulators call.
+func Dispatch(ctx context.Context, charm Charm, env Environment) error {
+	u := &Unit{env: env, trigger: readTrigger(env.Getenv), relations: map[string][]*Relation{}}
+	if !unitNamePattern.MatchString(u.Name()) {
+		return errors.New("cannot run the charm: JUJU_UNIT_NAME names no unit; this program is for Juju to run")
+	}
+	u.log = slog.New(newLogHandler(u))
+	u.loadMemory()
+	if u.trigger.provesDying(u.Name()) {
+		u.markDying(ctx)
+	}
+	if u.trigger.hook == "leader-elected" {
+		// Another leader may have set it since.
+		u.memory.AppStatus = Status{}
+	}
+
+	var err error
+	switch {
+	case u.trigger.action != "":
+		err = u.runAction(ctx, charm)
+	case !u.coalesce(ctx):
+		err = u.runPass(ctx, charm)
+	}
+	u.warn(ctx, u.saveMemory())
+	return err
+}
+
+// runPass reconciles once, and arranges the next pass.
+func (u *Unit) runPass(ctx context.Context, charm Charm) error {
+	if u.trigger.mayBeTeardown() {
+		// This may be the last chance to learn that the timer must go. The charm gets its own reading.
+		_, _ = u.Dying(ctx)
+		u.goal = nil
+	}
+	if !u.memory.Dying {
+		u.warn(ctx, u.installServices())
+	}
+	start := u.Host().Clock.Now()
+	result, err := charm.Reconcile(ctx, u)
+	if status, ok := asStatus(err); ok {
+		result.Status, err = status, nil
+	}
+	if err == nil {
+		err = u.commit(ctx, result)
+	}
+	if err != nil {
+		u.log.ErrorContext(ctx, "cannot reconcile", "error", err)
+		u.withdrawSecrets(ctx)
+		u.warn(ctx, u.scheduleRetry(ctx))
+		return err
+	}
+	u.warn(ctx, u.schedule(ctx, result, u.Host().Clock.Now().Sub(start)))
+	return nil
+}
+
+// warn logs a failure of the library's own upkeep, which the next pass tries again.
+func (u *Unit) warn(ctx context.Context, err error) {
+	if err != nil {
+		u.log.WarnContext(ctx, err.Error())
+	}
+}
+
+// commit hands the outcome of a pass to the agent. The statuses go first: Juju keeps what a failed
+// tick has written, so as little as possible may fail once the writes have begun.
+func (u *Unit) commit(ctx context.Context, result Result) error {
+	for _, step := range []func(context.Context) error{
+		func(ctx context.Context) error { return u.showStatus(ctx, result.Status) },
+		func(ctx context.Context) error { return u.showAppStatus(ctx, result.AppStatus) },
+		u.pruneSecretRevision, u.flushPorts, u.flushSecrets, u.flushState, u.flushRelations, u.flushDeferred,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// atFlush keeps a hook tool call until the pass has succeeded.
+func (u *Unit) atFlush(tool string, args ...string) {
+	u.deferred = append(u.deferred, ToolCall{Name: tool, Args: args})
+}
+
+func (u *Unit) flushDeferred(ctx context.Context) error {
+	for _, call := range u.deferred {
+		if _, err := u.call(ctx, call); err != nil && !errors.Is(err, ErrRelationNotFound) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package juju
+
+import "strings"
+
+// trigger is the hook, action or tick that started a run.
+type trigger struct {
+	// Exactly one of hook and action is set.
+	hook, action string
+
+	relationID, remoteUnit, departingUnit string
+}
+
+// tickHook is the hook name under which the timer runs the charm.
+const tickHook = "tick"
+
+func readTrigger(getenv func(string) string) trigger {
+	t := trigger{
+		relationID:    getenv("JUJU_RELATION_ID"),
+		remoteUnit:    getenv("JUJU_REMOTE_UNIT"),
+		departingUnit: getenv("JUJU_DEPARTING_UNIT"),
+	}
+	switch folder, name, _ := strings.Cut(getenv("JUJU_DISPATCH_PATH"), "/"); {
+	case folder == "actions":
+		t.action = name
+	case name != "":
+		t.hook = name
+	default:
+		// Someone ran `juju exec -- ./dispatch`.
+		t.hook = tickHook
+	}
+	return t
+}
+
+func (t trigger) isRelation(event string) bool {
+	return strings.HasSuffix(t.hook, "-relation-"+event)
+}
+
+// provesDying reports whether Juju runs this hook only on a unit that is being removed.
+func (t trigger) provesDying(self string) bool {
+	return t.hook == "stop" || t.hook == "remove" || t.departingUnit == self
+}
+
+// mayBeTeardown reports whether this hook can be a dying unit's first without saying so.
+func (t trigger) mayBeTeardown() bool {
+	return t.isRelation("broken") || strings.HasSuffix(t.hook, "-storage-detaching")
+}
+
+// aboutAnotherUnit reports whether this is one of the hooks that come once for each related unit.
+func (t trigger) aboutAnotherUnit(self string) bool {
+	return t.remoteUnit != "" && t.remoteUnit != self && t.departingUnit != self &&
+		(t.isRelation("joined") || t.isRelation("changed") || t.isRelation("departed"))
+}
