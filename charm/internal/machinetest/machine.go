@@ -1,0 +1,128 @@
+// Package machinetest simulates what the charms use of an Ubuntu machine: apt, systemd and /proc.
+package machinetest
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// Machine is one simulated machine. It is not safe for concurrent use.
+type Machine struct {
+	FS afero.Fs
+	// Slurm is the version that apt installs. LacksAuthSlurm leaves that plugin out.
+	Slurm          string
+	LacksAuthSlurm bool
+	// Hardware is what slurmd -C prints after the node's name.
+	Hardware string
+	// Load, if set, is called when a daemon starts or reloads. An error is the daemon's fatal line,
+	// and systemd then keeps trying: see [Machine.Retry].
+	Load func(daemon string) error
+	// Exit, if set, is called when a running daemon stops.
+	Exit func(daemon string)
+	// Changes lists each installation and each start, reload or stop asked for, such as "reload slurmd".
+	Changes []string
+
+	installed map[string]string
+	daemons   map[string]*daemon
+	lastPID   int
+}
+
+// New prepares fs as the disk of a fresh virtual machine with 4 CPUs and 16000 MiB.
+func New(fs afero.Fs, hostname string) *Machine {
+	m := &Machine{
+		FS: fs, Slurm: "24.11.5",
+		Hardware:  "CPUs=4 Boards=1 SocketsPerBoard=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=16000",
+		installed: map[string]string{}, daemons: map[string]*daemon{},
+	}
+	m.write("/proc/sys/kernel/hostname", hostname+"\n")
+	m.write("/etc/passwd", "root:x:0:0::/root:/bin/bash\n")
+	m.write("/proc/mounts", "/dev/sda1 / ext4 rw 0 0\n")
+	m.SetAvailableMemory(15500)
+	return m
+}
+
+// SetAvailableMemory sets MemAvailable, in MiB.
+func (m *Machine) SetAvailableMemory(mib int) {
+	m.write("/proc/meminfo", fmt.Sprintf("MemTotal:       16384000 kB\nMemAvailable:   %d kB\n", mib<<10))
+}
+
+// Runner returns a runner for the programs that the machine knows. Others go to next, which may be nil.
+func (m *Machine) Runner(next host.Runner) host.Runner {
+	return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+		if out, known := m.run(cmd); known {
+			return out, nil
+		}
+		if next == nil {
+			return host.Output{}, fmt.Errorf("cannot run %s: %w", cmd.Name, exec.ErrNotFound)
+		}
+		return next.Run(ctx, cmd)
+	})
+}
+
+func (m *Machine) run(cmd host.Command) (out host.Output, known bool) {
+	words := slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	switch cmd.Name {
+	case "apt-get":
+		if words[0] == "install" {
+			m.Install(words[1:]...)
+		}
+		return out, true
+	case "add-apt-repository":
+		return out, true
+	case "dpkg-query":
+		for _, name := range words {
+			if version := m.installed[name]; version != "" {
+				out.Stdout = fmt.Appendf(out.Stdout, "%s installed %s-1ubuntu1\n", name, version)
+			} else {
+				out.ExitCode = 1
+			}
+		}
+		return out, true
+	case "slurmd":
+		return printed("NodeName=machine " + m.Hardware + "\nUpTime=0-00:12:44\n"), m.installed["slurmd"] != ""
+	case "journalctl":
+		if d := m.daemons[strings.TrimPrefix(cmd.Args[0], "--unit=")]; d != nil && d.fatal != nil {
+			out = printed("fatal: " + d.fatal.Error() + "\n")
+		}
+		return out, true
+	case "systemctl":
+		return m.systemctl(words)
+	}
+	return out, false
+}
+
+// Install installs or upgrades packages, at the version in [Machine.Slurm].
+func (m *Machine) Install(names ...string) {
+	m.Changes = append(m.Changes, "install "+strings.Join(names, " "))
+	for _, name := range names {
+		m.installed[name] = m.Slurm
+		if name = strings.TrimSuffix(name, "-server"); slices.Contains(daemonNames, name) {
+			// A program's size stands for its version, since the disk's clock is not simulated.
+			m.write("/usr/sbin/"+name, strings.Repeat("x", len(m.Changes)))
+			if m.daemons[name] == nil {
+				m.daemons[name] = &daemon{}
+			}
+		}
+	}
+	m.write("/etc/passwd", "root:x:0:0::/root:/bin/bash\nslurm:x:64030:64030::/nonexistent:/usr/sbin/nologin\n")
+	if !m.LacksAuthSlurm {
+		m.write("/usr/lib/x86_64-linux-gnu/slurm-wlm/auth_slurm.so", "")
+	}
+}
+
+func (m *Machine) write(name, content string) {
+	_ = m.FS.MkdirAll(path.Dir(name), 0o755)
+	if err := afero.WriteFile(m.FS, name, []byte(content), 0o644); err != nil {
+		panic(err)
+	}
+}
+
+func printed(text string) host.Output { return host.Output{Stdout: []byte(text)} }

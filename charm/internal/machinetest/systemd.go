@@ -1,0 +1,131 @@
+package machinetest
+
+import (
+	"fmt"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+var daemonNames = []string{"mariadb", "slurmdbd", "slurmctld", "slurmd", "sackd"}
+
+type daemon struct {
+	enabled, masked bool
+	// wanted is set while systemd runs the daemon or keeps trying to.
+	wanted bool
+	pid    int
+	fatal  error
+}
+
+// Running reports whether a daemon is up.
+func (m *Machine) Running(name string) bool {
+	return m.daemons[name] != nil && m.daemons[name].pid != 0
+}
+
+// Retry starts the daemons that have exited, as systemd does every few seconds.
+// Every query of a service's state does so too.
+func (m *Machine) Retry() {
+	for _, name := range daemonNames {
+		if d := m.daemons[name]; d != nil && d.wanted && d.pid == 0 {
+			m.start(name)
+		}
+	}
+}
+
+// Crash ends a daemon's process. systemd starts it again at the next [Machine.Retry].
+func (m *Machine) Crash(name string) {
+	if !m.Running(name) {
+		return
+	}
+	m.daemons[name].pid = 0
+	if m.Exit != nil {
+		m.Exit(name)
+	}
+}
+
+// Mask stops and masks an installed daemon, or unmasks it.
+func (m *Machine) Mask(name string, masked bool) {
+	if m.daemons[name].masked = masked; masked {
+		m.stop(name)
+	}
+}
+
+// PowerOff ends every daemon and empties Muster's folder in /run.
+func (m *Machine) PowerOff() {
+	for _, name := range daemonNames {
+		if m.daemons[name] != nil {
+			m.stop(name)
+		}
+	}
+	_ = m.FS.RemoveAll("/run/muster")
+}
+
+// Boot starts the enabled daemons.
+func (m *Machine) Boot() {
+	for _, d := range m.daemons {
+		d.wanted = d.enabled && !d.masked
+	}
+	m.Retry()
+}
+
+func (m *Machine) systemctl(words []string) (out host.Output, known bool) {
+	if len(words) != 2 || m.daemons[words[1]] == nil {
+		return out, len(words) == 1 && words[0] == "daemon-reload"
+	}
+	verb, name, d := words[0], words[1], m.daemons[words[1]]
+	switch {
+	case verb == "show":
+		m.Retry()
+		return d.show(), true
+	case d.masked && verb != "stop":
+		return host.Output{Stderr: []byte("Unit " + name + ".service is masked.\n"), ExitCode: 1}, true
+	case verb == "enable" || verb == "disable":
+		d.enabled = verb == "enable"
+		return out, true
+	case verb == "stop":
+		m.stop(name)
+	case verb == "restart":
+		m.stop(name)
+		m.start(name)
+	case verb == "reload" && d.pid == 0:
+		return host.Output{Stderr: []byte(name + ".service is not active, cannot reload.\n"), ExitCode: 1}, true
+	case verb == "reload":
+		// The old process carries on if the new one fails.
+		m.start(name)
+	default:
+		return out, false
+	}
+	m.Changes = append(m.Changes, verb+" "+name)
+	return out, true
+}
+
+func (m *Machine) start(name string) {
+	d := m.daemons[name]
+	d.wanted, d.fatal = true, nil
+	if m.Load != nil {
+		d.fatal = m.Load(name)
+	}
+	if d.fatal == nil {
+		m.lastPID++
+		d.pid = m.lastPID
+	}
+}
+
+func (m *Machine) stop(name string) {
+	m.daemons[name].wanted = false
+	m.Crash(name)
+}
+
+func (d *daemon) show() host.Output {
+	load, active, file := "loaded", "inactive", "disabled"
+	if d.pid != 0 {
+		active = "active"
+	} else if d.wanted {
+		active = "activating"
+	}
+	if d.masked {
+		load, file = "masked", "masked"
+	} else if d.enabled {
+		file = "enabled"
+	}
+	return printed(fmt.Sprintf("MainPID=%d\nLoadState=%s\nActiveState=%s\nUnitFileState=%s\n", d.pid, load, active, file))
+}

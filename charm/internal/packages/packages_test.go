@@ -1,0 +1,175 @@
+package packages_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/afero"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+const (
+	policyPath = "/usr/sbin/policy-rc.d"
+	listPath   = "/etc/apt/sources.list.d/muster-slurmd.list"
+	debLine    = "deb [trusted=yes] file:/srv/slurm ./"
+)
+
+type rig struct {
+	*machinetest.Machine
+	host host.Host
+	ran  []string
+	// fail, if set, returns what a command prints as it fails, or "" to let it run.
+	fail func(line string) string
+}
+
+func newRig() *rig {
+	r := &rig{Machine: machinetest.New(afero.NewMemMapFs(), "w1")}
+	r.host = host.Host{FS: r.FS, Clock: &machinetest.Clock{}}
+	r.host.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+		line := cmd.Name + " " + strings.Join(cmd.Args, " ")
+		r.ran = append(r.ran, line)
+		if r.fail != nil {
+			if complaint := r.fail(line); complaint != "" {
+				return host.Output{Stderr: []byte(complaint), ExitCode: 100}, nil
+			}
+		}
+		return r.Runner(nil).Run(ctx, cmd)
+	})
+	return r
+}
+
+func (r *rig) ensure(source string) (string, error) {
+	return packages.Slurmd.Ensure(context.Background(), r.host, source)
+}
+
+func (r *rig) read(path string) string {
+	data, _ := r.host.ReadFile(path)
+	return string(data)
+}
+
+func TestSecondPassRunsNothingUntilSlurmIsUpgraded(t *testing.T) {
+	r := newRig()
+	_, err := r.ensure(debLine)
+	require.NoError(t, err)
+	r.ran = nil
+	version, err := r.ensure(debLine)
+	require.NoError(t, err)
+	assert.Equal(t, "24.11.5", version)
+	assert.Empty(t, r.ran)
+
+	r.Slurm = "1:25.11.2"
+	r.Install("slurmd")
+	version, _ = r.ensure(debLine)
+	assert.Equal(t, "25.11.2", version)
+}
+
+func TestServicesCannotStartAndTheSitesPolicyReturnsEvenAfterAKill(t *testing.T) {
+	for _, sitePolicy := range []string{"", "#!/bin/sh\nexit 0\n"} {
+		r := newRig()
+		if sitePolicy != "" {
+			require.NoError(t, afero.WriteFile(r.FS, policyPath, []byte(sitePolicy), 0o755))
+		}
+		disk := r.FS
+		r.fail = func(line string) string {
+			if strings.Contains(line, " install ") {
+				assert.Contains(t, r.read(policyPath), "exit 101")
+			}
+			return ""
+		}
+		// A killed process cleans nothing up: its disk stops taking writes.
+		dying := r.host
+		frozen := &struct{ afero.Fs }{disk}
+		dying.FS = frozen
+		dying.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+			if slices.Contains(cmd.Args, "install") {
+				frozen.Fs = afero.NewReadOnlyFs(disk)
+			}
+			return r.host.Runner.Run(ctx, cmd)
+		})
+		_, err := packages.Slurmd.Ensure(t.Context(), dying, "")
+		require.Error(t, err)
+
+		_, err = r.ensure("")
+		require.NoError(t, err)
+		assert.Equal(t, sitePolicy, r.read(policyPath))
+	}
+}
+
+func TestHeldLockIsRetried(t *testing.T) {
+	r := newRig()
+	refusals := 15
+	r.fail = func(line string) string {
+		if !strings.Contains(line, " install ") || refusals == 0 {
+			return ""
+		}
+		refusals--
+		return "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 7\n"
+	}
+	_, err := r.ensure("")
+	assert.ErrorIs(t, err, packages.ErrBusy)
+	_, err = r.ensure("")
+	assert.NoError(t, err)
+}
+
+func TestMissingAuthSlurmBlocksUntilASourceHasIt(t *testing.T) {
+	r := newRig()
+	r.Slurm, r.LacksAuthSlurm = "23.11.4", true
+	version, err := r.ensure("")
+	assert.Empty(t, version)
+	assert.ErrorContains(t, err, "Slurm 23.11.4 lack auth/slurm; set package-source")
+
+	r.Slurm, r.LacksAuthSlurm = "25.11.2", false
+	version, err = r.ensure("ppa:site/slurm")
+	require.NoError(t, err)
+	assert.Equal(t, "25.11.2", version)
+}
+
+func TestSourceAsPeopleSaveIt(t *testing.T) {
+	r := newRig()
+	_, err := r.ensure("\ufeff# ours\r\n\r\n  DEB  [trusted=yes]\tfile:/srv/slurm ./ # local\r\n")
+	require.NoError(t, err)
+	assert.Equal(t, debLine+"\n", r.read(listPath))
+
+	_, err = r.ensure("")
+	require.NoError(t, err)
+	assert.False(t, machine.Exists(r.host, listPath))
+}
+
+func TestBadSourceInstallsNothingAndStopsNothing(t *testing.T) {
+	for _, source := range []string{"--remove", "ppa:a/b --yes", "deb file:/srv", "deb file:/srv noble", debLine + "\n" + debLine, strings.Repeat("x", 5000)} {
+		r := newRig()
+		version, err := r.ensure(source)
+		assert.ErrorContains(t, err, "package-source", source)
+		assert.Empty(t, version)
+		assert.Empty(t, r.Changes)
+
+		_, err = r.ensure(debLine)
+		require.NoError(t, err)
+		version, err = r.ensure(source)
+		assert.Error(t, err)
+		assert.Equal(t, "24.11.5", version)
+		assert.Equal(t, debLine+"\n", r.read(listPath))
+	}
+}
+
+func TestUnreadableSourceIsTakenOutAgain(t *testing.T) {
+	r := newRig()
+	r.fail = func(line string) string {
+		if strings.Contains(line, "update") {
+			return "E: Failed to fetch file:/srv/slurm/./Packages\nE: Some index files failed to download.\n"
+		}
+		return ""
+	}
+	_, err := r.ensure(debLine)
+	assert.EqualError(t, err, "cannot use package-source: apt-get: Failed to fetch file:/srv/slurm/./Packages")
+	assert.False(t, machine.Exists(r.host, listPath))
+	assert.Empty(t, r.Changes)
+}
