@@ -59,15 +59,19 @@ type Job struct {
 	ID string
 	// Number is the record's own job id. Family is the id of its array, or else Number.
 	Number, Family uint32
-	User           string
-	State          JobState
-	Reason         string
-	Priority       uint32
+	// HetLeader is the id of the heterogeneous job that this record is a component of, or 0.
+	HetLeader uint32
+	User      string
+	State     JobState
+	Reason    string
+	Priority  uint32
 	// Partitions shows only the partition in use once a job submitted to several has started.
+	// Jobs may share the slice.
 	Partitions []string
 	// Nodes is a hostlist of the nodes that the job has or had; RequiredNodes is its --nodelist.
 	Nodes, RequiredNodes string
-	// NodeCount is the request of a pending job, such as 2 or 2-4.
+	// NodeCount is the request of a pending job, such as 2 or 2-4. It is Slurm's estimate if the job
+	// asked only for tasks.
 	NodeCount string
 	Restarts  int
 	// Batch is false for srun and salloc jobs. Requeue is the job's own --requeue setting.

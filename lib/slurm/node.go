@@ -33,6 +33,8 @@ const (
 	// FlagPowerSaving stands for POWERED_DOWN, POWERING_DOWN and POWERING_UP.
 	FlagPowerSaving
 	FlagDynamic
+	// FlagReserved marks a node in an active reservation, for maintenance or not.
+	FlagReserved
 )
 
 // Has reports whether any of the given flags is set.
@@ -57,6 +59,8 @@ type Node struct {
 	// RealMemory is in MiB.
 	RealMemory int64
 	Gres       string
+	// SlurmdVersion is empty until slurmd has registered.
+	SlurmdVersion string
 	// BootTime and SlurmdStartTime are zero until slurmd has registered.
 	BootTime        time.Time
 	SlurmdStartTime time.Time

@@ -1,0 +1,97 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Ping returns nil if a slurmctld answers. It usually fails much sooner than a query does.
+func (c *Client) Ping(ctx context.Context) error {
+	text, err := c.scontrol(ctx, "ping")
+	switch {
+	case strings.Contains(text, " is UP"):
+		return nil
+	case strings.Contains(text, " is DOWN"):
+		line, _, _ := strings.Cut(text, "\n")
+		err = fmt.Errorf("%w: %s", ErrUnreachable, line)
+	case err == nil:
+		err = badOutput("no controller state", text)
+	}
+	return cannot("ping slurmctld", err)
+}
+
+// Config is the configuration that slurmctld has loaded, less its nodes and partitions.
+type Config struct {
+	// BootTime is when slurmctld last started. A reconfigure starts it again.
+	BootTime time.Time
+	Version  Version
+	// MatchesFile reports whether the slurm.conf that the client read has the checksum of the one
+	// that slurmctld loaded. The checksum is weak, so only false is certain.
+	MatchesFile bool
+
+	values map[string]string
+}
+
+// Get returns a setting as Slurm prints it, such as "300 sec", or "" if it is not set.
+// The key may be in any letter case.
+func (c Config) Get(key string) string { return c.values[strings.ToLower(key)] }
+
+// Config returns the configuration that slurmctld runs with.
+func (c *Client) Config(ctx context.Context) (Config, error) {
+	var config Config
+	text, err := c.scontrol(ctx, "show", "config")
+	if err == nil {
+		config, err = parseConfig(text)
+	}
+	return config, cannot("read Slurm's configuration", err)
+}
+
+func parseConfig(text string) (Config, error) {
+	config := Config{values: make(map[string]string, strings.Count(text, "\n"))}
+	for line := range strings.Lines(text) {
+		key, value, ok := strings.Cut(line, " = ")
+		key = strings.ToLower(strings.TrimSpace(key))
+		// The sections of plugins come last and repeat some keys.
+		if _, seen := config.values[key]; ok && !seen {
+			config.values[key] = unlessNull(strings.TrimSpace(value))
+		}
+	}
+	var err error
+	if config.Version, err = ParseVersion(config.Get("SLURM_VERSION")); err != nil {
+		return Config{}, badOutput("no SLURM_VERSION", text)
+	}
+	if config.BootTime, err = parseTime(config.Get("BOOT_TIME")); err != nil || config.BootTime.IsZero() {
+		return Config{}, badOutput("no BOOT_TIME", text)
+	}
+	config.MatchesFile = config.Get("HASH_VAL") == "Match"
+	return config, nil
+}
+
+// Reconfigure makes slurmctld load slurm.conf again, which also restarts every configless slurmd.
+// Slurm does not check what the new file drops: jobs that name a missing node or partition are lost.
+//
+// After [ErrBadConfig] the old slurmctld runs on, and the cause may be only in its log.
+func (c *Client) Reconfigure(ctx context.Context) error {
+	out, err := c.request(ctx, reconfigureTimeout, "scontrol", "reconfigure")
+	if err != nil && causeOf(out.Stderr) == nil && strings.Contains(string(out.Stderr), "Unspecified error") {
+		err = fmt.Errorf("%w: %w", ErrBadConfig, err)
+	}
+	return cannot("reconfigure Slurm", err)
+}
+
+// CheckConfigFile parses a slurm.conf without contacting slurmctld, and gives [ErrBadConfig] for an
+// unknown key or a bad value. It misses duplicates, and unknown nodes in a partition.
+func (c *Client) CheckConfigFile(ctx context.Context, path string) error {
+	offline := *c
+	WithConfigFile(path)(&offline)
+	out, err := offline.run(ctx, localTimeout, "scontrol", "show", "hostnames", "x")
+	if err == nil && out.ExitCode != 0 {
+		if err = failure("scontrol", out); !errors.Is(err, ErrBadConfig) && out.ExitCode > 0 {
+			err = fmt.Errorf("%w: %w", ErrBadConfig, err)
+		}
+	}
+	return cannot("use "+path, err)
+}

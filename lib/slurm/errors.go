@@ -1,0 +1,83 @@
+package slurm
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// The failures that a caller can tell apart with [errors.Is].
+var (
+	// ErrUnreachable means that no answer came: slurmctld is down or slow, or this machine has no
+	// daemon to authenticate through. A change may have taken effect all the same.
+	ErrUnreachable = errors.New("slurmctld did not answer")
+	// ErrBadOutput means that a program succeeded but its output could not be read.
+	ErrBadOutput = errors.New("unexpected output")
+	// ErrBadConfig means that a program, or slurmctld at a reconfigure, refused slurm.conf.
+	ErrBadConfig = errors.New("slurm.conf was refused")
+	// ErrNoSuchNode, ErrNoSuchPartition and ErrNoSuchJob mean that slurmctld answered and has none.
+	ErrNoSuchNode      = errors.New("no such node")
+	ErrNoSuchPartition = errors.New("no such partition")
+	ErrNoSuchJob       = errors.New("no such job")
+
+	errWrongNodeState = errors.New("the node's state does not allow it")
+)
+
+// Slurm's programs exit with 1 whatever went wrong, so the cause comes from their words. The first
+// match wins: a program that got no answer may go on to complain of a name.
+var causes = []struct {
+	phrase string
+	err    error
+}{
+	{"Unable to contact slurm controller", ErrUnreachable},
+	{"Socket timed out", ErrUnreachable},
+	{"Zero Bytes were transmitted", ErrUnreachable},
+	{"Connection reset by peer", ErrUnreachable},
+	{"Protocol authentication error", ErrUnreachable},
+	{"Could not establish a configuration source", ErrUnreachable},
+	{"Controller is in standby mode", ErrUnreachable},
+	{"Unable to process configuration file", ErrBadConfig},
+	{"Invalid node name", ErrNoSuchNode},
+	{"Invalid node state", errWrongNodeState},
+	{"Invalid partition name", ErrNoSuchPartition},
+	{"Invalid job id", ErrNoSuchJob},
+}
+
+func causeOf(stderr []byte) error {
+	for _, cause := range causes {
+		if bytes.Contains(stderr, []byte(cause.phrase)) {
+			return cause.err
+		}
+	}
+	return nil
+}
+
+// failure describes a program that ran and failed.
+func failure(name string, out host.Output) error {
+	text := complaint(out)
+	if text == "" {
+		text = fmt.Sprintf("%s exited with code %d", name, out.ExitCode)
+	}
+	if cause := causeOf(out.Stderr); cause != nil {
+		return fmt.Errorf("%w: %s", cause, text)
+	}
+	return errors.New(text)
+}
+
+// complaint returns the last lines that a program printed, short enough for a status message.
+func complaint(out host.Output) string {
+	const maxLines = 3
+	text := bytes.TrimSpace(out.Stderr)
+	if len(text) == 0 {
+		text = bytes.TrimSpace(out.Stdout)
+	}
+	lines := strings.Split(string(text), "\n")
+	return CleanReason(strings.Join(lines[max(0, len(lines)-maxLines):], "; "))
+}
+
+func badOutput(what, text string) error {
+	return fmt.Errorf("%w: %s: %.80q", ErrBadOutput, what, text)
+}

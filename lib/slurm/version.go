@@ -1,0 +1,58 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Version is a version of Slurm. Major and Minor, the year and the month, name its release.
+type Version struct{ Major, Minor, Micro int }
+
+var versionForm = regexp.MustCompile(`^(?:slurm[\w-]* +)?(?:\d+:)?(\d\d)\.(\d\d?)(?:\.(\d{1,4}))?(?:[-+~]\S*)?$`)
+
+// ParseVersion reads forms such as "24.11", "slurm-wlm 24.11.5" and the package version "24.11.5-4".
+func ParseVersion(text string) (Version, error) {
+	match := versionForm.FindStringSubmatch(strings.TrimSpace(text))
+	if match == nil {
+		return Version{}, fmt.Errorf("cannot read Slurm version %.40q: want a form such as 24.11.5", text)
+	}
+	// The pattern admits only digits, and a missing micro version is 0.
+	major, _ := strconv.Atoi(match[1])
+	minor, _ := strconv.Atoi(match[2])
+	micro, _ := strconv.Atoi(match[3])
+	return Version{Major: major, Minor: minor, Micro: micro}, nil
+}
+
+// String returns a form such as 26.05.5.
+func (v Version) String() string { return v.Release() + "." + strconv.Itoa(v.Micro) }
+
+// Release returns a form such as 26.05.
+func (v Version) Release() string { return fmt.Sprintf("%02d.%02d", v.Major, v.Minor) }
+
+// Compare returns -1, 0 or +1 as v is older than, the same as or newer than other.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(v.CompareRelease(other), cmp.Compare(v.Micro, other.Micro))
+}
+
+// CompareRelease is [Version.Compare] without the micro version, which the protocol ignores.
+// A slurmd must not be of a newer release than its slurmctld.
+func (v Version) CompareRelease(other Version) int {
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor))
+}
+
+func (v Version) atLeast(major, minor int) bool {
+	return v.CompareRelease(Version{Major: major, Minor: minor}) >= 0
+}
+
+// HasAuthSlurm reports whether the release can authenticate with slurm.key instead of MUNGE.
+func (v Version) HasAuthSlurm() bool { return v.atLeast(23, 11) }
+
+// ReadsJWKS reports whether the daemons read slurm.jwks, which can hold several keys at once.
+func (v Version) ReadsJWKS() bool { return v.atLeast(24, 5) }
+
+// SparesJobsOfOtherPartitions reports whether a job submitted to partitions a and b, and running in
+// a, survives the removal of b.
+func (v Version) SparesJobsOfOtherPartitions() bool { return v.atLeast(25, 11) }
