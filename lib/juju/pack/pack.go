@@ -1,0 +1,129 @@
+// Package pack makes the archive that `juju deploy` takes, from a charm written in Go. It needs
+// nothing but the go command, and the same sources and Go release always give the same bytes.
+//
+// A charm's folder holds:
+//
+//	metadata.yaml     the name, summary, description, endpoints, storage and resources
+//	charmcraft.yaml   the platforms, config and actions
+//
+// From these come the archive's config.yaml, actions.yaml and manifest.yaml. The charm's binary is
+// stored as "dispatch", which Juju runs for every hook. README.md, LICENSE, icon.svg and
+// lxd-profile.yaml are taken along; any other file belongs in the binary, through package embed.
+// The parts of charmcraft.yaml are for charmcraft alone, and are not run.
+package pack
+
+import (
+	"archive/zip"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju/internal/recipe"
+)
+
+// Options says what to pack.
+type Options struct {
+	// Dir is the charm's folder. It defaults to the working directory.
+	Dir string
+	// Main is the folder of the charm's main package. It defaults to Dir.
+	Main string
+	// Architecture is one of amd64, arm64, ppc64el, riscv64 and s390x, and defaults to this
+	// machine's. An archive holds one binary, and its manifest names only that architecture.
+	Architecture string
+}
+
+// Archive is a packed charm.
+type Archive struct {
+	// Name is the charm's, from metadata.yaml.
+	Name string
+	// Data is the content of the .charm file.
+	Data []byte
+}
+
+// Charm builds and packs a charm.
+func Charm(ctx context.Context, options Options) (Archive, error) {
+	return packOn(ctx, host.Local(), options)
+}
+
+func packOn(ctx context.Context, machine host.Host, options Options) (Archive, error) {
+	dir := cmp.Or(options.Dir, ".")
+	architecture, err := findArchitecture(options.Architecture)
+	if err != nil {
+		return Archive{}, err
+	}
+	charm, err := recipe.Read(machine.FS, dir)
+	if err != nil {
+		return Archive{}, err
+	}
+	files := charm.Files
+	if files["manifest.yaml"], err = manifest(charm, architecture.juju); err != nil {
+		return Archive{}, err
+	}
+	for _, name := range []string{"README.md", "LICENSE", "icon.svg", "lxd-profile.yaml"} {
+		if data, err := machine.ReadFile(filepath.Join(dir, name)); err == nil {
+			files[name] = data
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return Archive{}, fmt.Errorf("cannot pack %s: %w", name, err)
+		}
+	}
+	if files["dispatch"], err = build(ctx, machine, cmp.Or(options.Main, dir), architecture); err != nil {
+		return Archive{}, err
+	}
+	data, err := compress(files)
+	if err != nil {
+		return Archive{}, fmt.Errorf("cannot pack %s: %w", charm.Name, err)
+	}
+	return Archive{Name: charm.Name, Data: data}, nil
+}
+
+func manifest(charm *recipe.Recipe, architecture string) ([]byte, error) {
+	type base struct {
+		Name          string   `yaml:"name"`
+		Channel       string   `yaml:"channel"`
+		Architectures []string `yaml:"architectures"`
+	}
+	var bases []base
+	for _, platform := range charm.Platforms {
+		if platform.Architecture == architecture {
+			bases = append(bases, base{Name: platform.OS, Channel: platform.Release, Architectures: []string{architecture}})
+		}
+	}
+	if len(bases) == 0 {
+		return nil, fmt.Errorf("cannot pack %s for %s: no platform in charmcraft.yaml names that architecture", charm.Name, architecture)
+	}
+	return yaml.Marshal(map[string][]base{"bases": bases})
+}
+
+// compress leaves out all that could differ between runs: order, times, owners and the umask.
+func compress(files map[string][]byte) ([]byte, error) {
+	var buffer bytes.Buffer
+	archive := zip.NewWriter(&buffer)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+		header.SetMode(0o644)
+		if name == "dispatch" {
+			header.SetMode(0o755)
+		}
+		entry, err := archive.CreateHeader(header)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := entry.Write(files[name]); err != nil {
+			return nil, err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	return buffer.Bytes(), nil
+}
