@@ -1,0 +1,97 @@
+package jujutest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Event is what makes a charm run once. Set one of Hook and Action.
+type Event struct {
+	// Hook is a hook's name, such as config-changed or db-relation-joined.
+	Hook string
+	// RemoteUnit, or else RemoteApp, picks the relation of a relation hook if the endpoint has several.
+	// RemoteUnit must be among the state's remote units, also when it joins or departs.
+	RemoteUnit, RemoteApp string
+
+	Action string
+	Params Values
+}
+
+// Outcome is what one run of a charm has left.
+type Outcome struct {
+	// State can be given to the next [Run].
+	State
+	// Err is why the hook failed. Its writes to Juju have then been dropped.
+	Err error
+	// Action is set if the event was an action.
+	Action *Action
+	Logs   []LogEntry
+	// Operations lists every tool call, command and change to a file.
+	Operations []Operation
+}
+
+// Run runs a charm once on one unit, from a state, and returns the state that it leaves.
+func Run(t T, charm Charm, state State, event Event) Outcome {
+	t = orPanicking(t)
+	t.Helper()
+	u := state.build(t, charm)
+	m, views := u.model, slices.Clone(u.relations)
+	defer m.close()
+	var out Outcome
+	m.BeforeOperation(func(op Operation) { out.Operations = append(out.Operations, op) })
+	switch {
+	case (event.Hook == "") == (event.Action == ""):
+		t.Fatalf("cannot run the charm: the event must name either a hook or an action")
+	case event.Hook != "":
+		u.pending = event.hook(u)
+		u.start(u.pending)
+	default:
+		if out.Action = m.StartAction(u.name, event.Action, event.Params); out.Action.Status == ActionPending {
+			u.start(u.nextRequest())
+		}
+	}
+	// Only the clock runs, so that no other hook follows.
+	for end := m.loop.Now().Add(longestRun); u.hook != nil; {
+		if !m.loop.FireNext(end) {
+			t.Fatalf("%s is still running after %v", u.hook.name, longestRun)
+		}
+	}
+	if len(m.history) > 0 {
+		out.Err = m.history[0].Err
+	}
+	out.State, out.Logs = state.capture(u, views), u.logs
+	return out
+}
+
+func (e Event) hook(u *Unit) *hook {
+	t := u.model.t
+	t.Helper()
+	endpoint, kind, isRelation := strings.Cut(e.Hook, "-relation-")
+	if !isRelation {
+		return &hook{name: e.Hook}
+	}
+	app := cmp.Or(appOf(e.RemoteUnit), e.RemoteApp)
+	i := slices.IndexFunc(u.relations, func(v *relationView) bool {
+		return v.local.endpoint == endpoint && (app == "" || v.remote.app.name == app)
+	})
+	if i < 0 {
+		t.Fatalf("cannot run %s: the state has no such relation", e.Hook)
+	}
+	view := u.relations[i]
+	_, member := view.members[e.RemoteUnit]
+	if !member && (e.RemoteUnit != "" || kind == "joined" || kind == "departed") {
+		t.Fatalf("cannot run %s: RemoteUnit %q is not among the relation's remote units", e.Hook, e.RemoteUnit)
+	}
+	switch kind {
+	case "departed":
+		if other := u.model.units[e.RemoteUnit]; u.life == Alive {
+			other.life = Dying
+		}
+		return view.departed(e.RemoteUnit)
+	case "broken":
+		clear(view.members)
+		view.relation.life = Dying
+	}
+	return view.hook(kind, e.RemoteUnit, nil)
+}

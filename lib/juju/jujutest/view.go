@@ -1,0 +1,184 @@
+package jujutest
+
+import (
+	"slices"
+	"strconv"
+)
+
+// relationView is a relation as one unit's agent knows it.
+type relationView struct {
+	unit          *Unit
+	relation      *Relation
+	local, remote *relationEnd
+	// id is the form that hook tools print, such as db:3.
+	id      string
+	created bool
+	// members maps each unit that has joined to the version of its databag that a hook has reported.
+	members    map[string]int
+	appVersion int
+	// changedDue is a unit that has joined and is owed its first relation-changed.
+	changedDue string
+	// unsettled holds the remote units that may be owed a hook.
+	unsettled map[string]bool
+	// ghosts are members that have gone without the agent being told.
+	ghosts map[string]bool
+	// cache keeps members' databags from one hook to the next.
+	cache map[string]*bag
+}
+
+func (u *Unit) view(id int) *relationView {
+	for _, view := range u.relations {
+		if view.relation.id == id {
+			return view
+		}
+	}
+	return nil
+}
+
+func (u *Unit) enterRelations() {
+	for _, r := range u.app.relations {
+		if r.life == Alive && u.view(r.id) == nil {
+			u.enter(r)
+		}
+	}
+}
+
+func (u *Unit) enter(r *Relation) *relationView {
+	local := r.endOf(u.app)
+	view := &relationView{
+		unit: u, relation: r, local: local, remote: r.opposite(u.app.name),
+		id:      local.endpoint + ":" + strconv.Itoa(r.id),
+		members: map[string]int{}, unsettled: map[string]bool{}, ghosts: map[string]bool{}, cache: map[string]*bag{},
+	}
+	for name := range view.remote.visible {
+		view.unsettled[name] = true
+	}
+	u.relations = append(u.relations, view)
+	local.views = append(local.views, view)
+	local.visible[u.name] = true
+	address := u.machine.address
+	r.bags[u.name] = &bag{data: Databag{"private-address": address, "ingress-address": address, "egress-subnets": address + "/32"}}
+	r.notify(u.name)
+	return view
+}
+
+// hide makes the other end see the unit depart.
+func (v *relationView) hide() {
+	delete(v.local.visible, v.unit.name)
+	v.relation.notify(v.unit.name)
+}
+
+// haunt keeps the unit in the relation-list of those who have seen it join.
+func (v *relationView) haunt() {
+	for _, watcher := range v.remote.views {
+		if _, joined := watcher.members[v.unit.name]; joined {
+			watcher.ghosts[v.unit.name] = true
+		}
+	}
+}
+
+func (v *relationView) leave() {
+	is := func(other *relationView) bool { return other == v }
+	v.unit.relations = slices.DeleteFunc(v.unit.relations, is)
+	v.local.views = slices.DeleteFunc(v.local.views, is)
+	v.hide()
+	v.relation.reap()
+	v.unit.scheduleReaping()
+}
+
+// rewatch is what a restarted watcher does: it notices who has gone.
+func (v *relationView) rewatch() {
+	for name := range v.ghosts {
+		v.unsettled[name] = true
+	}
+	clear(v.ghosts)
+	v.unit.wake()
+}
+
+func (v *relationView) ending() bool { return v.unit.life != Alive || v.relation.life != Alive }
+
+// nextHook follows the agent's order: the changed that is owed after a joined, departed, broken,
+// the application's changed, joined, a unit's changed.
+func (v *relationView) nextHook() *hook {
+	if v.changedDue != "" {
+		return v.changed(v.changedDue)
+	}
+	if v.ending() {
+		first := ""
+		for name := range v.members {
+			first = earlier(first, name)
+		}
+		switch {
+		case first != "":
+			return v.departed(first)
+		case v.relation.isPeer():
+			return nil
+		}
+		return v.hook("broken", "", v.leave)
+	}
+	departed, joined, changed := v.news()
+	switch version := v.version(v.remote.app.name); {
+	case departed != "":
+		return v.departed(departed)
+	case version != v.appVersion:
+		return v.hook("changed", "", func() { v.appVersion = version })
+	case joined != "":
+		return v.hook("joined", joined, func() { v.members[joined], v.changedDue = 0, joined })
+	case changed != "":
+		return v.changed(changed)
+	}
+	return nil
+}
+
+// news returns the first remote unit that has departed, joined and changed.
+func (v *relationView) news() (departed, joined, changed string) {
+	for name := range v.unsettled {
+		seen, member := v.members[name]
+		switch present := v.remote.visible[name]; {
+		case member && !present && !v.ghosts[name]:
+			departed = earlier(departed, name)
+		case present && !member:
+			joined = earlier(joined, name)
+		case present && seen != v.version(name):
+			changed = earlier(changed, name)
+		default:
+			delete(v.unsettled, name)
+		}
+	}
+	return departed, joined, changed
+}
+
+func (v *relationView) version(owner string) int {
+	if b := v.relation.bags[owner]; b != nil {
+		return b.version
+	}
+	return 0
+}
+
+func (v *relationView) changed(unit string) *hook {
+	version := v.version(unit)
+	return v.hook("changed", unit, func() { v.members[unit], v.changedDue, v.unsettled[unit] = version, "", true })
+}
+
+func (v *relationView) departed(unit string) *hook {
+	h := v.hook("departed", unit, func() {
+		delete(v.members, unit)
+		delete(v.cache, unit)
+	})
+	h.departing = unit
+	if v.unit.life != Alive {
+		h.departing = v.unit.name
+	}
+	return h
+}
+
+func (v *relationView) hook(event, remoteUnit string, done func()) *hook {
+	return &hook{name: v.local.endpoint + "-relation-" + event, view: v, remoteUnit: remoteUnit, done: done}
+}
+
+func earlier(a, b string) string {
+	if a == "" {
+		return b
+	}
+	return min(a, b)
+}
