@@ -1,0 +1,79 @@
+package membership
+
+import "fmt"
+
+// departedAddress refuses connections at once, so a node that has it holds up no reconfigure.
+const departedAddress = "127.0.0.1"
+
+// settleAddresses lets no two nodes share a machine. Whoever has an address keeps it, except a
+// departed node without jobs; a member that wants it as well is set aside.
+func (p *planner) settleAddresses() {
+	owners, settled := p.claimAddresses()
+	for !settled {
+		// A member that was set aside keeps its old address, which another may have been promised.
+		owners, settled = p.claimAddresses()
+	}
+	for _, n := range p.nodes {
+		if owner := owners[n.record.Definition.Address]; n.yields() && owner != nil && owner != n {
+			n.record.Definition.Hostname, n.record.Definition.Address = "departed-"+n.name, departedAddress
+		}
+	}
+	p.settleHostnames()
+}
+
+func (p *planner) claimAddresses() (owners map[string]*node, settled bool) {
+	owners, settled = make(map[string]*node, len(p.nodes)), true
+	for _, n := range p.nodes {
+		address := n.record.Definition.Address
+		if n.recorded && !n.yields() && address != departedAddress && (!n.wanted() || n.member.Address == address) {
+			owners[address] = n
+		}
+	}
+	for _, n := range p.nodes {
+		if !n.wanted() || n.recorded && n.member.Address == n.record.Definition.Address {
+			continue
+		}
+		owner := owners[n.member.Address]
+		if owner == nil {
+			owners[n.member.Address] = n
+			continue
+		}
+		remedy := "remove one of the two units"
+		if owner.member == nil && !owner.frozen {
+			remedy, p.busy = "it joins when the jobs there have ended", true
+		}
+		p.setNodeAside(n, fmt.Sprintf("its address %s belongs to %s", n.member.Address, owner.name), remedy)
+		settled = false
+	}
+	return owners, settled
+}
+
+// settleHostnames gives a node its own name as a hostname if its machine's is taken. Machines made
+// from one image often share one, and Slurm wants them distinct.
+func (p *planner) settleHostnames() {
+	owners := make(map[string]*node, len(p.nodes))
+	for _, n := range p.nodes {
+		hostname := n.record.Definition.Hostname
+		if n.recorded && (!n.wanted() || n.member.Hostname == hostname) {
+			owners[hostname] = n
+		}
+	}
+	for _, n := range p.nodes {
+		if !n.wanted() {
+			continue
+		}
+		if owner := owners[n.member.Hostname]; owner != nil && owner != n {
+			member := *n.member
+			member.Hostname = n.name
+			n.member = &member
+		}
+		owners[n.member.Hostname] = n
+	}
+}
+
+// wanted reports that the node's member is to be believed.
+func (n *node) wanted() bool { return n.member != nil && !n.frozen }
+
+func (n *node) yields() bool {
+	return n.recorded && n.member == nil && !n.frozen && n.record.Phase != PhaseForeign && n.empty()
+}

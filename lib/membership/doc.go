@@ -1,0 +1,12 @@
+// Package membership decides how a Slurm cluster grows, shrinks and heals without losing a job.
+//
+// It is pure: [Plan] takes what should exist, what Slurm reports, what was remembered and the time,
+// and returns data. The caller saves [Result.Ledger], runs [Result.Steps], makes Slurm load
+// [Result.Layout], and plans again. It may stop anywhere; the next plan finishes the work.
+//
+// A node moves through these phases:
+//
+//	new ──ready──▶ active ──unit leaves──▶ draining ──no live job──▶ purging ──no reference──▶ gone
+//	                 ▲                        │                         │
+//	                 └────────── the unit is related again ─────────────┘
+package membership

@@ -1,0 +1,169 @@
+package membership
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+const (
+	// clockSlack is how far a clock may step back before a recorded time counts as impossible.
+	clockSlack    = 5 * time.Minute
+	rebuildRemedy = "move the ledger away; it is rebuilt from Slurm"
+)
+
+// gatherNodes joins the four views of each node, and freezes those that no plan should touch.
+func (p *planner) gatherNodes() {
+	for i := range p.observed.Defined.Nodes {
+		defined := &p.observed.Defined.Nodes[i]
+		p.node(defined.Name).defined = &defined.Definition
+	}
+	for i := range p.observed.Nodes {
+		p.node(p.observed.Nodes[i].Name).seen = &p.observed.Nodes[i]
+	}
+	for i := range p.desired.Members {
+		p.addMember(&p.desired.Members[i])
+	}
+	for name, record := range p.before.Nodes {
+		n := p.node(name)
+		n.record, n.recorded = record, true
+	}
+	for _, name := range p.desired.UndecidedNodes {
+		p.node(name).frozen = true
+	}
+	slices.SortFunc(p.nodes, byNodeName)
+
+	for _, n := range p.nodes {
+		if !n.recorded {
+			p.adopt(n)
+		}
+		if p.applied(n) {
+			n.record.Definition, n.record.Next = *n.record.Next, nil
+		}
+		n.record.Applying = false
+		n.holder = holderOf(n.seen, n.record.Stale)
+		n.frozen = n.frozen || !p.decided
+		p.checkNode(n)
+	}
+}
+
+// applied reports that Slurm runs the node's next definition, or will when it starts.
+func (p *planner) applied(n *node) bool {
+	if !n.record.Applying || n.record.Next == nil {
+		return false
+	}
+	return p.loaded || !p.observed.Known && n.defined != nil && !n.defined.disrupts(*n.record.Next)
+}
+
+func (p *planner) node(name string) *node {
+	n := p.nodeByName[name]
+	if n == nil {
+		n = &node{name: name}
+		p.nodeByName[name] = n
+		p.nodes = append(p.nodes, n)
+	}
+	return n
+}
+
+func (p *planner) addMember(member *Member) {
+	n := p.node(member.Name)
+	if n.member != nil {
+		p.setNodeAside(n, fmt.Sprintf("%s and %s both claim this name", n.member.Unit, member.Unit), "remove one of them")
+		return
+	}
+	n.member = member
+}
+
+func (p *planner) checkNode(n *node) {
+	switch {
+	case n.recorded && n.record.Phase.successors() == nil:
+		p.setNodeAside(n, fmt.Sprintf("the ledger gives it the phase %q", n.record.Phase), rebuildRemedy)
+	case n.record.SilentSince.After(p.now.Add(clockSlack)):
+		p.setNodeAside(n, "the ledger gives it a time in the future", "set the clock right, or "+rebuildRemedy)
+	case n.seen != nil && n.seen.Unrecognised:
+		p.setNodeAside(n, fmt.Sprintf("its state %s is not known to this release", n.seen.StateText), "change the state with scontrol")
+	case n.seen != nil && n.seen.Flags.Has(slurm.FlagDynamic):
+		p.setNodeAside(n, "it is a dynamic node that Muster never defined", "remove it with scontrol delete")
+	case n.record.Phase == PhaseForeign && n.member == nil && n.seen != nil:
+		p.setAside(n.name, "Muster never defined this node", "take it out of slurm.conf and run scontrol reconfigure")
+	}
+}
+
+// adopt makes a record for a node that exists without one, so that it is not dropped from slurm.conf.
+func (p *planner) adopt(n *node) {
+	rebuilding := p.before.Version == 0
+	if n.seen == nil && (n.defined == nil || !rebuilding) || n.seen != nil && n.seen.Flags.Has(slurm.FlagDynamic) {
+		return
+	}
+	var partitions []string
+	var cause Cause
+	if n.seen != nil {
+		partitions = n.seen.Partitions
+		if holderOf(n.seen, nil) == HeldByMuster {
+			cause, _ = CauseOf(n.seen.Reason)
+		}
+	}
+	application := applicationOf(n.name)
+	n.recorded = true
+	n.record = nodeRecord{Phase: PhaseActive, Partition: application, Definition: n.adoptedDefinition()}
+	n.record.Attached = len(partitions) > 0 || n.seen == nil && p.definedInPartition(n.name, application)
+
+	switch {
+	case n.member != nil:
+		n.record.Partition = n.member.Partition
+	case cause == "" && !n.frozen && (!rebuilding || application == ""):
+		n.record.Phase, n.record.Partition = PhaseForeign, ""
+		if len(partitions) > 0 {
+			n.record.Partition = partitions[0]
+		}
+		return
+	}
+	switch cause {
+	case CauseNew:
+		n.record.Phase = PhaseNew
+	case CauseLeaving, CauseLost:
+		n.record.Phase = PhaseDraining
+	case CauseMaintenance:
+		n.record.Maintenance, n.record.Tag = true, detailOf(n.seen.Reason, cause)
+	case CauseHealth:
+		n.record.Doubted = true
+	default:
+	}
+}
+
+// adoptedDefinition prefers slurm.conf, and failing that whatever least changes what Slurm runs.
+func (n *node) adoptedDefinition() Definition {
+	switch {
+	case n.defined != nil:
+		return *n.defined
+	case n.member != nil:
+		return n.member.Definition
+	}
+	return Definition{
+		Hostname: cmp.Or(n.seen.Hostname, n.name), Address: cmp.Or(n.seen.Address, departedAddress),
+		Resources: fmt.Sprintf("CPUs=%d RealMemory=%d", max(n.seen.CPUs, 1), max(n.seen.RealMemory, 1)),
+	}
+}
+
+func (p *planner) definedInPartition(name, partitionName string) bool {
+	part := p.partitionByName[partitionName]
+	if part == nil || part.defined == nil {
+		return false
+	}
+	_, found := slices.BinarySearchFunc(part.defined.Nodes, name, hostlist.Compare)
+	return found
+}
+
+// applicationOf returns "compute" for compute-3, and nothing for a name that no unit would have.
+func applicationOf(name string) string {
+	dash := strings.LastIndexByte(name, '-')
+	if dash < 1 || dash == len(name)-1 || strings.Trim(name[dash+1:], "0123456789") != "" {
+		return ""
+	}
+	return name[:dash]
+}

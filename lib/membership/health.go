@@ -1,0 +1,62 @@
+package membership
+
+import (
+	"cmp"
+	"slices"
+)
+
+// unhealthy also believes a drain by the node's own check, whose verdict is still on its way.
+func (n *node) unhealthy() bool {
+	if n.member == nil {
+		return false
+	}
+	return n.member.Health == Unhealthy || n.drainedForHealth() && (n.member.Health == Unchecked || !n.record.Doubted)
+}
+
+func (n *node) drainedForHealth() bool {
+	if n.holder != HeldByMuster {
+		return false
+	}
+	cause, _ := CauseOf(n.seen.Reason)
+	return cause == CauseHealth
+}
+
+func (n *node) healthDetail() string {
+	if n.member.Health != Unhealthy {
+		return cmp.Or(detailOf(n.seen.Reason, CauseHealth), "a check failed")
+	}
+	return cmp.Or(n.member.HealthDetail, "a check failed")
+}
+
+// limitHealthDrains spares the unhealthy nodes beyond each partition's limit, so that a bad check
+// cannot empty it. Those drained first stay drained.
+func (p *planner) limitHealthDrains() {
+	candidates := map[string][]*node{}
+	for _, n := range p.nodes {
+		if !n.wanted() || !n.recorded {
+			continue
+		}
+		n.record.Doubted = n.member.Health != Healthy || n.record.Doubted && n.drainedForHealth()
+		if cause, _ := n.cause(); cause == CauseHealth && n.holder != HeldByOperator {
+			candidates[n.record.Partition] = append(candidates[n.record.Partition], n)
+		}
+	}
+	for name, nodes := range candidates {
+		slices.SortStableFunc(nodes, drainedFirst)
+		for _, n := range nodes[min(max(p.desired.HealthLimits[name], 1), len(nodes)):] {
+			n.spared = true
+		}
+	}
+}
+
+func drainedFirst(a, b *node) int {
+	switch first, second := a.drainedForHealth(), b.drainedForHealth(); {
+	case first && second:
+		return a.seen.ReasonTime.Compare(b.seen.ReasonTime)
+	case first:
+		return -1
+	case second:
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,79 @@
+package membership
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Holder is who keeps a node out of service, and so who may let it back in.
+type Holder string
+
+// The holders. A node in service has none.
+const (
+	HeldByMuster Holder = "muster"
+	// HeldBySlurm is a node that went silent, rebooted or registered with the wrong hardware.
+	HeldBySlurm Holder = "slurm"
+	// HeldByOperator also covers what Slurm leaves for a person to look at, such as a failed prolog.
+	HeldByOperator Holder = "operator"
+)
+
+const silenceSuffix = " : Not responding"
+
+func holderOf(seen *slurm.Node, stale *staleReason) Holder {
+	if seen == nil || !drained(seen) && seen.State != slurm.NodeDown {
+		return ""
+	}
+	if _, ours := CauseOf(seen.Reason); ours {
+		return HeldByMuster
+	}
+	if slurmsOwn(seen) || stale.explains(seen) {
+		return HeldBySlurm
+	}
+	return HeldByOperator
+}
+
+func drained(seen *slurm.Node) bool { return seen.Flags.Has(slurm.FlagDrain | slurm.FlagFail) }
+
+// slurmsOwn recognises the reasons that end with their cause. An operator may type the same words.
+func slurmsOwn(seen *slurm.Node) bool {
+	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" {
+		return false
+	}
+	prefixes := []string{"Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "gres/"}
+	if !drained(seen) {
+		prefixes = append(prefixes, "Not responding", "Node unexpectedly rebooted")
+	}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(seen.Reason, prefix) })
+}
+
+// explains reports whether Slurm took the node out itself and only left an old text on it.
+func (s *staleReason) explains(seen *slurm.Node) bool {
+	if s == nil {
+		return false
+	}
+	untouched := seen.Reason == s.Text && !s.Set.IsZero() && seen.ReasonTime.Equal(s.Set)
+	wentSilent := !drained(seen) && seen.Reason == s.Text+silenceSuffix
+	return untouched || wentSilent
+}
+
+// noteStaleReason remembers the text that some versions of Slurm keep on a resumed node.
+func (p *planner) noteStaleReason(n *node) {
+	if n.holder == HeldBySlurm {
+		return
+	}
+	n.record.Stale = nil
+	_, ours := CauseOf(n.seen.Reason)
+	// Slurm counts in seconds, so a younger reason could be set again without its time changing.
+	if n.holder == "" && n.seen.Reason != "" && !ours && p.now.Sub(n.seen.ReasonTime) > 2*time.Second {
+		n.record.Stale = &staleReason{Text: n.seen.Reason, Set: n.seen.ReasonTime.UTC()}
+	}
+}
+
+// detailOf returns what follows the cause in one of Muster's reasons.
+func detailOf(reason string, cause Cause) string {
+	detail := strings.TrimPrefix(strings.TrimSuffix(reason, silenceSuffix), cause.Reason(""))
+	return strings.TrimLeft(detail, ": ")
+}

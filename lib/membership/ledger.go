@@ -1,0 +1,141 @@
+package membership
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const ledgerVersion = 1
+
+// ErrNewerLedger reports a ledger that a later release wrote. It must not be overwritten.
+var ErrNewerLedger = errors.New("the ledger is from a newer release")
+
+// Ledger remembers what Juju and Slurm forget. The zero value stands for one that is missing:
+// [Plan] rebuilds it from slurm.conf and Slurm.
+type Ledger struct{ data ledgerData }
+
+type ledgerData struct {
+	Version int `json:"version"`
+	// LayoutID is the layout that was planned together with this ledger.
+	LayoutID   string                     `json:"layout"`
+	Nodes      map[string]nodeRecord      `json:"nodes"`
+	Partitions map[string]partitionRecord `json:"partitions"`
+	// Parked holds the operators' reasons of nodes that have gone, in case they return.
+	Parked map[string]parkedReason `json:"parked,omitempty"`
+	// Stranded is keyed by job number.
+	Stranded map[uint32]retryRecord `json:"stranded,omitempty"`
+}
+
+type nodeRecord struct {
+	Unit       string     `json:"unit,omitempty"`
+	Instance   string     `json:"instance,omitempty"`
+	Partition  string     `json:"partition,omitempty"`
+	Phase      Phase      `json:"phase"`
+	Definition Definition `json:"definition"`
+	// Attached is set while the node belongs to its partitions.
+	Attached bool `json:"attached,omitempty"`
+	// Next waits until the node is empty. Applying is set while the layout holds it.
+	Next     *Definition `json:"next,omitempty"`
+	Applying bool        `json:"applying,omitempty"`
+	// SilentSince is when a leaving node stopped responding.
+	SilentSince time.Time `json:"silent-since,omitzero"`
+	// Restore is an operator's reason that Slurm is about to forget, or has.
+	Restore string `json:"restore,omitempty"`
+	// Stale is the reason that Slurm kept showing after the node was resumed.
+	Stale *staleReason `json:"stale,omitempty"`
+	// Doubted is set from a verdict other than healthy until the node is back in service.
+	Doubted     bool   `json:"doubted,omitempty"`
+	Maintenance bool   `json:"maintenance,omitempty"`
+	Tag         string `json:"tag,omitempty"`
+}
+
+type staleReason struct {
+	Text string    `json:"text"`
+	Set  time.Time `json:"set,omitzero"`
+}
+
+type parkedReason struct {
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+}
+
+type partitionRecord struct {
+	Spec PartitionSpec `json:"spec"`
+	// Order is lower for older partitions.
+	Order   int  `json:"order"`
+	Closing bool `json:"closing,omitempty"`
+	// Written is the state in the layout. Override is one that an operator set with scontrol.
+	Written  slurm.PartitionState `json:"written"`
+	Override slurm.PartitionState `json:"override,omitempty"`
+	// Superseded holds earlier states that Slurm may still show without anyone having asked for them.
+	Superseded []slurm.PartitionState `json:"superseded,omitempty"`
+	// Watched holds the job families that may name a closing partition unseen. Once Sealed, no job
+	// that is submitted can.
+	Watched []uint32 `json:"watched,omitempty"`
+	Sealed  bool     `json:"sealed,omitempty"`
+}
+
+type retryRecord struct {
+	// Capacity is a digest of the nodes that the last attempt had to choose from.
+	Capacity string `json:"capacity"`
+	Attempts int    `json:"attempts"`
+	Restated bool   `json:"restated,omitempty"`
+}
+
+// DecodeLedger reads what [Ledger.Encode] wrote. Any error but [ErrNewerLedger] means that the
+// data is corrupt, and the zero Ledger should stand in.
+func DecodeLedger(encoded []byte) (Ledger, error) {
+	var data ledgerData
+	err := json.Unmarshal(encoded, &data)
+	// Unmarshal carries on past a field of the wrong type, so a newer version shows either way.
+	switch {
+	case data.Version > ledgerVersion:
+		return Ledger{}, fmt.Errorf("%w: it has version %d and this one reads %d", ErrNewerLedger, data.Version, ledgerVersion)
+	case err != nil:
+		return Ledger{}, fmt.Errorf("cannot read the ledger: %w", err)
+	case data.Version < 1 || data.Nodes == nil || data.Partitions == nil:
+		return Ledger{}, errors.New("cannot read the ledger: its version, nodes or partitions are missing")
+	}
+	return Ledger{data}, nil
+}
+
+// Encode returns the ledger as versioned JSON. Equal ledgers give equal bytes.
+func (l Ledger) Encode() ([]byte, error) {
+	encoded, err := json.Marshal(l.data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot encode the ledger: %w", err)
+	}
+	return append(encoded, '\n'), nil
+}
+
+// Missing reports whether this is the zero Ledger.
+func (l Ledger) Missing() bool { return l.data.Version == 0 }
+
+// SetMaintenance starts or ends a node's maintenance, during which it is drained, and leaves a tag
+// on it for whoever does the work. It reports whether the ledger has the node.
+func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {
+	record, known := l.data.Nodes[name]
+	if !known || record.Phase == PhaseForeign {
+		return false
+	}
+	record.Maintenance, record.Tag = on, tag
+	l.data.Nodes[name] = record
+	return true
+}
+
+// Done notes that Slurm has answered a step, and reports whether that changed the ledger.
+// Most steps show in Slurm itself; the retry of a job does not.
+func (l *Ledger) Done(step Step) bool {
+	if step.Action != RetryJob && step.Action != RestateJob {
+		return false
+	}
+	if l.data.Stranded == nil {
+		l.data.Stranded = map[uint32]retryRecord{}
+	}
+	l.data.Stranded[step.Job.Number] = step.retry
+	return true
+}

@@ -1,0 +1,154 @@
+package membership
+
+import (
+	"maps"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// parkedFor is how long an operator's reason outlives its node. Nothing tells whether a unit that
+// was unrelated still exists.
+const parkedFor = 365 * 24 * time.Hour
+
+// advanceNode moves a node's record one step along its life. It commands nothing.
+func (p *planner) advanceNode(n *node) {
+	if n.seen != nil {
+		p.noteStaleReason(n)
+	}
+	if n.holder == HeldByOperator {
+		n.record.Restore = ""
+	}
+	switch {
+	case n.frozen:
+		if n.record.Phase == PhasePurging && n.member == nil {
+			p.forgetIfGone(n)
+		}
+	case n.member == nil && !n.recorded:
+	case n.member == nil && n.record.Phase == PhaseForeign:
+		n.dropped = n.seen == nil
+		p.forgetIfGone(n)
+	case n.member == nil:
+		p.retire(n)
+	case n.replaced() && n.occupied():
+		// The old machine's jobs come first: they end, or it is found to be lost.
+		p.setAside(n.name, "it is both leaving and joining: a new machine has its name while jobs run on the old one",
+			"it joins when they have ended")
+		n.member = nil
+		p.retire(n)
+	default:
+		p.admit(n)
+	}
+}
+
+func (n *node) replaced() bool {
+	return n.member != nil && n.record.Instance != "" && n.record.Instance != n.member.Instance
+}
+
+func (p *planner) admit(n *node) {
+	if part := p.partitionByName[n.member.Partition]; part == nil || !part.recorded || part.record.Closing {
+		n.frozen = true
+		return
+	}
+	if !n.recorded {
+		n.recorded = true
+		n.record = nodeRecord{Phase: PhaseNew, Restore: p.parked[n.name].Reason}
+		delete(p.parked, n.name)
+	}
+	if n.replaced() {
+		n.record.Maintenance, n.record.Tag = false, ""
+	}
+	// A node that returns takes the way in again, which asks that it be ready.
+	if n.seen == nil || n.replaced() || !n.member.Configured || n.record.Phase != PhaseActive {
+		p.move(n, PhaseNew)
+	}
+	n.record.Unit, n.record.Instance, n.record.Partition = n.member.Unit, n.member.Instance, n.member.Partition
+	n.record.SilentSince = time.Time{}
+	p.redefine(n)
+
+	// A queued job would start the moment an undrained node entered a partition.
+	n.record.Attached = n.seen != nil && (n.record.Attached || n.holder != "")
+	if n.record.Attached && n.member.Configured && n.member.Health == Healthy && n.answers() && n.record.Next == nil {
+		p.move(n, PhaseActive)
+	}
+	p.busy = p.busy || n.record.Phase == PhaseNew && n.member.Configured && n.member.Health != Unhealthy
+}
+
+// redefine takes over what is harmless at once, and the rest when the node is empty.
+func (p *planner) redefine(n *node) {
+	want, record := n.member.Definition, &n.record
+	if n.seen == nil || !record.Definition.disrupts(want) {
+		record.Definition, record.Next = want, nil
+		return
+	}
+	record.Definition.Hostname, record.Definition.Address, record.Definition.Labels = want.Hostname, want.Address, want.Labels
+	record.Next, record.Applying = &want, n.empty()
+	p.busy = true
+}
+
+func (p *planner) retire(n *node) {
+	p.busy = true
+	n.record.Next = nil
+	if !n.record.Phase.Leaving() || !n.empty() {
+		p.move(n, PhaseDraining)
+	}
+	p.noteSilence(n)
+	if !n.empty() {
+		return
+	}
+	p.move(n, PhasePurging)
+	if n.frozen || n.seen != nil && len(n.references) > 0 {
+		return
+	}
+	// Slurm accepts --nodelist for a drained node, but not for one outside every partition. So the
+	// node goes only when it has been seen there, and still nothing names it.
+	n.record.Attached = false
+	n.dropped = n.seen == nil || len(n.seen.Partitions) == 0
+	p.result.Reload = p.result.Reload || p.loaded && !n.dropped && !p.before.Nodes[n.name].Attached
+	if n.dropped && n.holder == HeldByOperator {
+		n.record.Restore = n.seen.Reason
+	}
+	p.forgetIfGone(n)
+}
+
+// forgetIfGone waits until neither Slurm nor the file that it would start from has the node.
+func (p *planner) forgetIfGone(n *node) {
+	if n.seen != nil || n.defined != nil {
+		return
+	}
+	if p.move(n, phaseGone); n.record.Phase != phaseGone {
+		return
+	}
+	n.recorded = false
+	if n.record.Restore != "" {
+		if p.parked == nil {
+			p.parked = map[string]parkedReason{}
+		}
+		p.parked[n.name] = parkedReason{Reason: n.record.Restore, Since: p.now.UTC()}
+	}
+}
+
+func (p *planner) expireParkedReasons() {
+	maps.DeleteFunc(p.parked, func(_ string, parked parkedReason) bool { return p.now.Sub(parked.Since) > parkedFor })
+}
+
+func (p *planner) noteSilence(n *node) {
+	switch {
+	case n.seen == nil || !n.seen.Flags.Has(slurm.FlagNotResponding) || n.away():
+		n.record.SilentSince = time.Time{}
+	case n.record.SilentSince.IsZero():
+		n.record.SilentSince = p.now.UTC()
+	}
+}
+
+// away reports that Slurm is rebooting the node or has powered it down, so silence is expected.
+func (n *node) away() bool {
+	return n.seen.Flags.Has(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
+}
+
+// answers reports that slurmd has registered, with hardware that Slurm accepts, and still responds.
+func (n *node) answers() bool {
+	const unfit = slurm.FlagNotResponding | slurm.FlagInvalidRegistration | slurm.FlagRebootRequested | slurm.FlagRebootIssued
+	return n.seen != nil && n.seen.State != slurm.NodeUnknown && !n.seen.Flags.Has(unfit) &&
+		(!n.seen.SlurmdStartTime.IsZero() || n.seen.Flags.Has(slurm.FlagPowerSaving))
+}

@@ -1,0 +1,183 @@
+package membership
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// gatherPartitions joins the four views of each partition.
+func (p *planner) gatherPartitions() {
+	for name, record := range p.before.Partitions {
+		part := p.partition(name)
+		part.record, part.recorded = record, true
+	}
+	for i := range p.observed.Defined.Partitions {
+		p.partition(p.observed.Defined.Partitions[i].Name).defined = &p.observed.Defined.Partitions[i]
+	}
+	for i := range p.observed.Partitions {
+		p.partition(p.observed.Partitions[i].Name).seen = &p.observed.Partitions[i]
+	}
+	for _, name := range p.desired.UndecidedPartitions {
+		p.partition(name).frozen = true
+	}
+	for i := range p.desired.Partitions {
+		part := p.partition(p.desired.Partitions[i].Name)
+		if part.spec != nil {
+			part.frozen = true
+			p.setAside(part.name, "two partitions have this name", "rename one of them")
+		}
+		part.spec = &p.desired.Partitions[i]
+	}
+	slices.SortFunc(p.partitions, func(a, b *partition) int { return cmp.Compare(a.name, b.name) })
+
+	for _, part := range p.partitions {
+		part.frozen = part.frozen || !p.decided
+		if !part.recorded && (part.seen != nil || part.defined != nil && p.before.Version == 0) {
+			p.adoptPartition(part)
+		}
+	}
+	for _, spec := range p.desired.Partitions {
+		if part := p.partitionByName[spec.Name]; !part.recorded && !part.frozen {
+			part.record, part.recorded = partitionRecord{Spec: spec, Order: p.nextOrder(), Written: configuredState(spec)}, true
+		}
+	}
+}
+
+func (p *planner) partition(name string) *partition {
+	part := p.partitionByName[name]
+	if part == nil {
+		part = &partition{name: name}
+		p.partitionByName[name] = part
+		p.partitions = append(p.partitions, part)
+	}
+	return part
+}
+
+func (p *planner) nextOrder() int {
+	order := 0
+	for _, part := range p.partitions {
+		order = max(order, part.record.Order)
+	}
+	return order + 1
+}
+
+// adoptPartition makes a record for a partition that exists without one. Until it is wanted it
+// selects the nodes that it has; whoever closed it, only an operator opens it.
+func (p *planner) adoptPartition(part *partition) {
+	record := partitionRecord{Spec: PartitionSpec{Name: part.name, Site: true}, Order: p.nextOrder()}
+	isDefault := false
+	if defined := part.defined; defined != nil {
+		record.Spec.Selector, record.Spec.Parameters = hostlist.Compress(defined.Nodes), defined.Parameters
+		record.Written, isDefault = defined.State, defined.Default
+	}
+	if seen := part.seen; seen != nil {
+		record.Spec.Selector, record.Written, isDefault = seen.Nodes, seen.State, seen.Default
+	}
+	if isDefault {
+		record.Order = 0
+	}
+	if part.spec != nil {
+		record.Spec.State = part.spec.State
+	}
+	record.Written = cmp.Or(record.Written, slurm.PartitionUp)
+	if record.Written != configuredState(record.Spec) {
+		record.Override = record.Written
+	}
+	part.record, part.recorded = record, true
+}
+
+func (p *planner) advancePartition(part *partition) {
+	if !part.recorded {
+		return
+	}
+	record := &part.record
+	if part.seen != nil && !knownState(part.seen.State) {
+		p.setAside(part.name, fmt.Sprintf("its state %s is not known to this release", part.seen.State), "change the state with scontrol")
+		return
+	}
+	closedOnDisk := p.loaded && record.Closing
+	p.followOperator(part)
+	if !part.frozen {
+		record.Closing = part.spec == nil
+		if part.spec != nil {
+			if part.spec.State != record.Spec.State {
+				record.Override = ""
+			}
+			record.Spec = *part.spec
+		}
+	}
+	p.settleState(part)
+	if !record.Closing {
+		record.Watched, record.Sealed = nil, false
+		p.result.Reload = p.result.Reload || p.loaded && part.seen == nil && part.defined != nil
+		return
+	}
+	p.busy = true
+	if part.seen == nil {
+		part.dropped, part.recorded = true, part.defined != nil
+		return
+	}
+	closed := !accepts(part.seen.State)
+	record.Sealed = record.Sealed && closed
+	p.findPartitionBlockers(part)
+	record.Sealed = record.Sealed || closed && closedOnDisk
+	part.dropped = !part.frozen && record.Sealed && len(part.blockers) == 0
+}
+
+// followOperator takes a state that is not of our making for the operator's, to be kept in the file.
+func (p *planner) followOperator(part *partition) {
+	record := &part.record
+	switch {
+	case part.seen == nil:
+	case part.seen.State == record.Written:
+		if p.loaded {
+			record.Superseded = nil
+		}
+	case !slices.Contains(record.Superseded, part.seen.State):
+		record.Override = part.seen.State
+		if record.Override == configuredState(record.Spec) {
+			record.Override = ""
+		}
+		// A restart from the old file must not pass for the operator opening the partition.
+		record.Superseded = nil
+		if record.Written == slurm.PartitionUp {
+			record.Superseded = []slurm.PartitionState{slurm.PartitionUp}
+		}
+		record.Written = part.seen.State
+	}
+}
+
+// settleState works out the partition's state, and sets it at once rather than at the next reconfigure.
+func (p *planner) settleState(part *partition) {
+	record := &part.record
+	state := cmp.Or(record.Override, configuredState(record.Spec))
+	switch {
+	case record.Closing && state == slurm.PartitionUp:
+		state = slurm.PartitionDrain
+	case record.Closing && state == slurm.PartitionDown:
+		state = slurm.PartitionInactive
+	}
+	if state != record.Written && !slices.Contains(record.Superseded, record.Written) {
+		record.Superseded = append(slices.Clone(record.Superseded), record.Written)
+	}
+	record.Written = state
+	if part.seen != nil && part.seen.State != state {
+		p.result.Steps = append(p.result.Steps, Step{Action: SetPartitionState, Partition: part.name, State: state})
+	}
+}
+
+func configuredState(spec PartitionSpec) slurm.PartitionState {
+	return cmp.Or(spec.State, slurm.PartitionUp)
+}
+
+func accepts(state slurm.PartitionState) bool {
+	return state == slurm.PartitionUp || state == slurm.PartitionDown
+}
+
+func knownState(state slurm.PartitionState) bool {
+	return accepts(state) || state == slurm.PartitionDrain || state == slurm.PartitionInactive
+}

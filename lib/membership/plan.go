@@ -1,0 +1,162 @@
+package membership
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+const (
+	// A lost node or a stranded job tells nobody, so even a quiet cluster is looked at.
+	quietInterval = time.Minute
+	busyInterval  = 10 * time.Second
+)
+
+// Plan returns the next step from observed towards desired. It changes none of its arguments.
+func Plan(desired Desired, observed Observed, ledger Ledger, now time.Time) Result {
+	p := newPlanner(desired, observed, ledger, now)
+	p.gatherPartitions()
+	p.gatherNodes()
+	if observed.Known {
+		p.findReferences()
+		p.settleAddresses()
+		for _, part := range p.partitions {
+			p.advancePartition(part)
+		}
+		for _, n := range p.nodes {
+			p.advanceNode(n)
+		}
+		p.limitHealthDrains()
+		p.planService()
+		p.planStrandedJobs()
+	}
+	return p.finish()
+}
+
+// planner is the working state of one plan.
+type planner struct {
+	desired  Desired
+	observed Observed
+	before   ledgerData
+	now      time.Time
+	// loaded is set if Slurm runs the layout that the last plan made.
+	loaded bool
+	// decided is set if both sides are known, so that things may join and leave.
+	decided bool
+
+	nodes           []*node
+	nodeByName      map[string]*node
+	partitions      []*partition
+	partitionByName map[string]*partition
+
+	parked   map[string]parkedReason
+	stranded map[uint32]retryRecord
+	busy     bool
+	result   Result
+}
+
+// node joins all that is known under one node name.
+type node struct {
+	name   string
+	record nodeRecord
+	// member is nil if the node is not wanted, seen if Slurm lacks it, defined if slurm.conf does.
+	member  *Member
+	seen    *slurm.Node
+	defined *Definition
+	// recorded is unset until the node has a record, old or new.
+	recorded bool
+	frozen   bool
+	holder   Holder
+	// references is filled only for nodes that have to become empty.
+	references []Blocker
+	running    []Blocker
+	dropped    bool
+	spared     bool
+}
+
+// partition joins all that is known under one partition name.
+type partition struct {
+	name     string
+	record   partitionRecord
+	spec     *PartitionSpec
+	seen     *slurm.Partition
+	defined  *LayoutPartition
+	recorded bool
+	frozen   bool
+	blockers []Blocker
+	dropped  bool
+}
+
+func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time) *planner {
+	if !observed.Known {
+		observed = Observed{Defined: observed.Defined}
+	}
+	return &planner{
+		desired: desired, observed: observed, before: ledger.data, now: now,
+		loaded:          observed.Known && observed.LayoutID == ledger.data.LayoutID,
+		decided:         observed.Known && desired.Complete,
+		nodeByName:      make(map[string]*node, max(len(ledger.data.Nodes), len(desired.Members))),
+		partitionByName: map[string]*partition{},
+		parked:          maps.Clone(ledger.data.Parked),
+		stranded:        maps.Clone(ledger.data.Stranded),
+	}
+}
+
+func (p *planner) finish() Result {
+	p.nodes = slices.DeleteFunc(p.nodes, func(n *node) bool { return !n.recorded })
+	p.partitions = slices.DeleteFunc(p.partitions, func(part *partition) bool { return !part.recorded })
+	result := &p.result
+	p.layOut()
+	p.expireParkedReasons()
+
+	next := ledgerData{
+		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, Stranded: p.stranded,
+		Nodes: make(map[string]nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
+	}
+	result.Nodes = make([]NodeStatus, 0, len(p.nodes))
+	for _, n := range p.nodes {
+		next.Nodes[n.name] = n.record
+		result.Nodes = append(result.Nodes, n.status())
+	}
+	for _, part := range p.partitions {
+		next.Partitions[part.name] = part.record
+	}
+	result.Ledger = Ledger{next}
+
+	result.LookAgain = quietInterval
+	if p.busy || !p.observed.Known || len(result.Steps) > 0 || next.LayoutID != p.observed.LayoutID {
+		result.LookAgain = busyInterval
+	}
+	return *result
+}
+
+func (p *planner) setAside(subject, problem, remedy string) {
+	p.result.SetAside = append(p.result.SetAside, Contradiction{Subject: subject, Problem: problem, Remedy: remedy})
+}
+
+func (p *planner) setNodeAside(n *node, problem, remedy string) {
+	n.frozen = true
+	p.setAside(n.name, problem, remedy)
+}
+
+func byNodeName(a, b *node) int { return hostlist.Compare(a.name, b.name) }
+
+func (n *node) status() NodeStatus {
+	status := NodeStatus{
+		Name: n.name, Unit: n.record.Unit, Partition: n.record.Partition, Phase: n.record.Phase,
+		Seen: n.seen, Holder: n.holder, Spared: n.spared, Undecided: n.frozen,
+		Unconfigured: n.member != nil && !n.member.Configured,
+		Maintenance:  n.record.Maintenance, Tag: n.record.Tag, Blockers: n.running,
+	}
+	status.Cause, status.Reason = n.cause()
+	if n.unhealthy() {
+		status.Unhealthy = n.healthDetail()
+	}
+	if n.record.Phase.Leaving() {
+		status.Blockers = n.references
+	}
+	return status
+}

@@ -1,0 +1,130 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// findReferences notes every record that names a node which has to become empty.
+func (p *planner) findReferences() {
+	wanted := map[string]*node{}
+	for _, n := range p.nodes {
+		if n.recorded && n.mustEmpty() {
+			wanted[n.name] = n
+		}
+	}
+	for i := range p.observed.Jobs {
+		job := &p.observed.Jobs[i]
+		if job.State.Stage() == slurm.StageUnknown {
+			p.setAside("job "+job.ID, fmt.Sprintf("its state %s is not known to this release, so it counts as running", job.State),
+				"wait for it to end")
+		}
+		if len(wanted) == 0 {
+			continue
+		}
+		blocker := Blocker{Job: job}
+		for _, n := range named(wanted, job.Nodes) {
+			n.references = append(n.references, blocker)
+			if alive(job) {
+				n.running = append(n.running, blocker)
+			}
+		}
+		for _, n := range named(wanted, job.RequiredNodes) {
+			if last := len(n.references) - 1; last < 0 || n.references[last] != blocker {
+				n.references = append(n.references, blocker)
+			}
+		}
+	}
+	for i := range p.observed.Reservations {
+		reservation := &p.observed.Reservations[i]
+		for _, n := range named(wanted, reservation.Nodes) {
+			n.references = append(n.references, Blocker{Reservation: reservation})
+		}
+	}
+}
+
+func (n *node) mustEmpty() bool {
+	return n.member == nil || n.record.Phase.Leaving() || n.record.Maintenance || n.replaced() ||
+		n.record.Definition.disrupts(n.member.Definition)
+}
+
+// named returns the wanted nodes in a hostlist. One that cannot be read might name any of them.
+func named(wanted map[string]*node, list string) []*node {
+	if list == "" || len(wanted) == 0 {
+		return nil
+	}
+	var nodes []*node
+	names, err := hostlist.Expand(list)
+	if err != nil {
+		for _, n := range wanted {
+			nodes = append(nodes, n)
+		}
+	}
+	for _, name := range names {
+		if n := wanted[name]; n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func alive(job *slurm.Job) bool {
+	stage := job.State.Stage()
+	return stage == slurm.StageLive || stage == slurm.StageUnknown
+}
+
+// occupied asks the node as well as the jobs, since a requeued job no longer names the node it is leaving.
+func (n *node) occupied() bool {
+	return len(n.running) > 0 || n.seen != nil &&
+		(n.seen.State == slurm.NodeMixed || n.seen.State == slurm.NodeAllocated || n.seen.Flags.Has(slurm.FlagCompleting))
+}
+
+// empty reports that the node has no job and can get none.
+func (n *node) empty() bool { return n.seen == nil || n.holder != "" && !n.occupied() }
+
+// family sums up the records of one job or array, as they bear on one partition.
+type family struct{ names, alive, queued bool }
+
+// findPartitionBlockers keeps a closing partition's watch list and notes what holds it back.
+//
+// A job that was submitted to several partitions shows only the one it runs in, yet dies when any
+// of them is removed. So every job that had started before the partition closed is suspect.
+func (p *planner) findPartitionBlockers(part *partition) {
+	families := map[uint32]family{}
+	for i := range p.observed.Jobs {
+		job := &p.observed.Jobs[i]
+		f := families[job.Family]
+		f.names = f.names || slices.Contains(job.Partitions, part.name)
+		f.alive = f.alive || alive(job)
+		f.queued = f.queued || job.State.Stage() == slurm.StageQueued
+		families[job.Family] = f
+	}
+	var watched []uint32
+	for id, f := range families {
+		_, suspect := slices.BinarySearch(part.record.Watched, id)
+		// A waiting job shows all its partitions, which clears it.
+		cleared := f.queued && !f.alive
+		if f.names || (suspect || !part.record.Sealed) && !cleared {
+			watched = append(watched, id)
+		}
+	}
+	slices.Sort(watched)
+	part.record.Watched = watched
+
+	for i := range p.observed.Jobs {
+		job := &p.observed.Jobs[i]
+		if slices.Contains(job.Partitions, part.name) {
+			part.blockers = append(part.blockers, Blocker{Job: job})
+		} else if _, suspect := slices.BinarySearch(watched, job.Family); suspect && alive(job) {
+			part.blockers = append(part.blockers, Blocker{Job: job, Unseen: true})
+		}
+	}
+	for i := range p.observed.Reservations {
+		if reservation := &p.observed.Reservations[i]; reservation.Partition == part.name {
+			part.blockers = append(part.blockers, Blocker{Reservation: reservation})
+		}
+	}
+}

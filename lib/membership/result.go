@@ -1,0 +1,103 @@
+package membership
+
+import (
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Result is a plan, and the state of the cluster that explains it.
+type Result struct {
+	// Ledger must be saved before anything else is done.
+	Ledger Ledger
+	// Steps name only what Slurm has now, so they come before Layout is loaded.
+	Steps  []Step
+	Layout Layout
+	// Reload is set if Slurm must load Layout even though it claims to have it.
+	Reload bool
+	// LookAgain is when to plan again if nothing else prompts it.
+	LookAgain time.Duration
+
+	Nodes      []NodeStatus
+	Partitions []PartitionStatus
+	// SetAside holds what cannot be right. Nothing is done about it, and the rest carries on.
+	SetAside []Contradiction
+	// Stranded holds the jobs that stay stuck after every retry that they are due.
+	Stranded []slurm.Job
+}
+
+// Action is a kind of [Step].
+type Action string
+
+// The actions.
+const (
+	SetPartitionState Action = "set-partition-state"
+	Drain             Action = "drain"
+	Down              Action = "down"
+	Undrain           Action = "undrain"
+	Resume            Action = "resume"
+	RetryJob          Action = "retry-job"
+	RestateJob        Action = "restate-job"
+)
+
+// Step is one command to Slurm. Its Action says which of the other fields are set.
+type Step struct {
+	Action Action
+	Nodes  []string
+	Reason string
+
+	Partition string
+	State     slurm.PartitionState
+
+	Job   slurm.Job
+	retry retryRecord
+}
+
+// NodeStatus is where one node stands.
+type NodeStatus struct {
+	Name, Unit, Partition string
+	Phase                 Phase
+	// Seen is nil unless Slurm reported the node.
+	Seen *slurm.Node
+	// Holder is who keeps the node out of service now. Cause is why Muster would, with its Reason.
+	Holder Holder
+	Cause  Cause
+	Reason string
+	// Unconfigured is set while the node waits for the operator to let it in.
+	Unconfigured bool
+	// Unhealthy says what is wrong with the node. Spared is set if the health limit keeps it in service.
+	Unhealthy string
+	Spared    bool
+	// Undecided is set if the plan leaves the node alone, for lack of facts or because it is set aside.
+	Undecided   bool
+	Maintenance bool
+	Tag         string
+	// Blockers keep the node from leaving, changing or being free for maintenance.
+	Blockers []Blocker
+}
+
+// PartitionStatus is where one partition stands.
+type PartitionStatus struct {
+	Name          string
+	State         slurm.PartitionState
+	Default, Site bool
+	Closing       bool
+	// Blockers keep a closing partition defined.
+	Blockers []Blocker
+}
+
+// Blocker is a job record or a reservation. Exactly one of the two is set.
+type Blocker struct {
+	Job         *slurm.Job
+	Reservation *slurm.Reservation
+	// Unseen is set for a job that does not show the partition, but may have been submitted to it too.
+	Unseen bool
+}
+
+// Contradiction is a state that should be impossible.
+type Contradiction struct {
+	// Subject is the name of a node, unit or partition, or "job 41".
+	Subject string
+	Problem string
+	Remedy  string
+}

@@ -1,0 +1,113 @@
+package membership
+
+import (
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// lostAfter is well above the blip that a node shows when it misses one message.
+const lostAfter = time.Minute
+
+// cause returns the weightiest reason for which Muster keeps the node out of service, if any.
+func (n *node) cause() (Cause, string) {
+	switch {
+	case n.record.Phase == PhaseForeign:
+		return "", ""
+	case n.record.Phase.Leaving():
+		return CauseLeaving, CauseLeaving.Reason("")
+	case n.record.Next != nil:
+		return CauseChanging, CauseChanging.Reason("")
+	case n.record.Maintenance:
+		return CauseMaintenance, slurm.CleanReason(CauseMaintenance.Reason(n.record.Tag))
+	case n.member != nil && !n.member.Configured:
+		return CauseNew, slurm.CleanReason(CauseNew.Reason(n.member.NewReason))
+	case n.record.Phase == PhaseNew || !n.record.Attached:
+		return CauseNew, CauseNew.Reason("")
+	case n.unhealthy() && !n.spared:
+		return CauseHealth, slurm.CleanReason(CauseHealth.Reason(n.healthDetail()))
+	}
+	return "", ""
+}
+
+// command is the rule for every node: the first case that matches decides.
+func (p *planner) command(n *node) (action Action, reason string) {
+	cause, reason := n.cause()
+	switch {
+	// Only a node that is both in Slurm and accounted for is ever named in a command.
+	case n.seen == nil || n.frozen || !n.recorded || n.record.Phase == PhaseForeign:
+		return "", ""
+	// Slurm has drained such a node, and refuses every other change until it registers anew.
+	case n.seen.Flags.Has(slurm.FlagInvalidRegistration):
+		return "", ""
+	// Only DOWN frees the jobs of a dead machine. The operator's words stay.
+	case p.lost(n) && n.holder == HeldByOperator:
+		return Down, n.seen.Reason
+	case p.lost(n):
+		return Down, CauseLost.Reason("")
+	// An operator's drain is theirs, and serves every cause of ours as well.
+	case n.holder == HeldByOperator:
+		return "", ""
+	case n.record.Restore != "":
+		return Drain, n.record.Restore
+	case cause != "" && n.shows(cause, reason):
+		return "", ""
+	case cause != "":
+		return Drain, reason
+	// No cause is left, but the node returns only when it is known to be fit.
+	case n.holder == "" || !n.fit():
+		return "", ""
+	case n.seen.State == slurm.NodeDown:
+		return Resume, ""
+	}
+	return Undrain, ""
+}
+
+func (n *node) fit() bool { return n.member != nil && n.member.Health != Unchecked && n.answers() }
+
+// shows reports whether the node is already out of service for this cause.
+func (n *node) shows(cause Cause, reason string) bool {
+	if n.holder != HeldByMuster {
+		return false
+	}
+	shown, _ := CauseOf(n.seen.Reason)
+	switch cause {
+	case CauseLeaving:
+		return shown == CauseLeaving || shown == CauseLost
+	case CauseNew, CauseMaintenance:
+		// These carry an operator's text, which may have changed.
+		return strings.HasPrefix(n.seen.Reason, reason)
+	default:
+		return shown == cause
+	}
+}
+
+// lost reports a leaving node that has been silent for long, and not just since a reconfigure.
+func (p *planner) lost(n *node) bool {
+	since := n.record.SilentSince
+	return !since.IsZero() && n.seen.State != slurm.NodeDown &&
+		p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter
+}
+
+// planService gathers the nodes' commands into one step for each action and reason.
+func (p *planner) planService() {
+	type batch struct {
+		action Action
+		reason string
+	}
+	steps := map[batch]int{}
+	for _, n := range p.nodes {
+		action, reason := p.command(n)
+		if action == "" {
+			continue
+		}
+		index, exists := steps[batch{action, reason}]
+		if !exists {
+			index = len(p.result.Steps)
+			steps[batch{action, reason}] = index
+			p.result.Steps = append(p.result.Steps, Step{Action: action, Reason: reason})
+		}
+		p.result.Steps[index].Nodes = append(p.result.Steps[index].Nodes, n.name)
+	}
+}
