@@ -1,0 +1,190 @@
+package slurmctld
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// compute is what Juju says of the compute applications.
+type compute struct {
+	// unsure is why an absence proves nothing in this pass. It is empty if Juju's answer is whole.
+	unsure string
+	// applications holds those that have published their partition, the oldest first.
+	applications []application
+	// undecided holds the applications and nodes that are staying, but have said nothing usable.
+	undecidedPartitions, undecidedNodes []string
+	setAside                            []membership.Contradiction
+	anyContainer                        bool
+}
+
+type application struct {
+	name      string
+	partition slurmd.Partition
+	members   []membership.Member
+}
+
+// unitState is what Juju keeps for this unit.
+type unitState struct {
+	// Related is set once the unit has seen a compute relation. Before that, as on a controller
+	// that was restored from a backup, the lack of one does not mean that the nodes have left.
+	Related bool `juju:"v1-related"`
+}
+
+// readCompute reads goal-state afresh. Call it after reading Slurm.
+func (c *controller) readCompute(ctx context.Context) (*compute, error) {
+	relations, err := c.unit.Relations(ctx, slurmdEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	var state unitState
+	if err := c.unit.State(ctx, &state); err != nil {
+		return nil, err
+	}
+	state.Related = state.Related || len(relations) > 0
+	if err := c.unit.SetState(ctx, state); err != nil {
+		return nil, err
+	}
+
+	found := &compute{}
+	goal, err := c.unit.RefreshGoalState(ctx)
+	dying := false
+	if err == nil {
+		dying, err = c.unit.Dying(ctx)
+	}
+	switch {
+	case err != nil:
+		found.unsure = fmt.Sprintf("cannot read goal-state: %v", err)
+	case dying:
+		found.unsure = "this unit is being removed"
+	case !state.Related:
+		found.unsure = "no compute application is related yet"
+	}
+	announced := map[string]bool{}
+	for _, relation := range relations {
+		announced[relation.App] = true
+		if err := c.readRelation(ctx, relation, found); err != nil {
+			return nil, err
+		}
+	}
+	found.awaitUnannounced(goal.Endpoints[slurmdEndpoint], announced)
+	return found, nil
+}
+
+// awaitUnannounced keeps what goal-state lists under a relation that no hook has told of yet.
+func (found *compute) awaitUnannounced(goal juju.EndpointGoal, announced map[string]bool) {
+	awaited := map[string]bool{}
+	for name, state := range goal.Apps {
+		if !announced[name] && !state.Dying() {
+			awaited[name] = true
+			found.undecidedPartitions = append(found.undecidedPartitions, name)
+		}
+	}
+	for unit, state := range goal.Units {
+		if awaited[applicationOf(unit)] && !state.Dying() {
+			found.undecidedNodes = append(found.undecidedNodes, slurmd.NodeName(unit))
+		}
+	}
+}
+
+func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, found *compute) error {
+	view, err := relation.Membership(ctx)
+	switch {
+	case err != nil:
+		return err
+	case errors.Is(view.Err, juju.ErrCrossModel):
+		found.putAside(relation.App, "it is in another model, where a departure cannot be told from a delay", "deploy it in this model")
+		return nil
+	case view.Err != nil:
+		found.unsure = cmp.Or(found.unsure, fmt.Sprintf("cannot tell who is in %s: %v", relation, view.Err))
+	case view.Dying:
+		return nil
+	}
+
+	app := application{name: relation.App}
+	bag, err := relation.AppData(ctx)
+	if err == nil {
+		if err = decode(bag, slurmd.Version, &app.partition); err != nil {
+			found.putAside(app.name, "its relation data "+err.Error(), "see its units' status")
+		}
+	}
+	usable := err == nil && app.partition.Version > 0
+	for _, unit := range view.Members {
+		if unit.State == juju.Leaving {
+			continue
+		}
+		if member, ok := c.readMember(ctx, relation, unit, found); ok && usable {
+			member.NewReason = app.partition.NewNodeReason
+			app.members = append(app.members, member)
+		} else {
+			found.undecidedNodes = append(found.undecidedNodes, slurmd.NodeName(unit.Unit))
+		}
+	}
+	if usable {
+		found.applications = append(found.applications, app)
+	} else {
+		found.undecidedPartitions = append(found.undecidedPartitions, app.name)
+	}
+	return nil
+}
+
+func (c *controller) readMember(ctx context.Context, relation *juju.Relation, unit juju.Member, found *compute) (membership.Member, bool) {
+	if !unit.Joined {
+		return membership.Member{}, false
+	}
+	bag, err := relation.UnitData(ctx, unit.Unit)
+	if err != nil {
+		return membership.Member{}, false
+	}
+	var node slurmd.Node
+	if err := decode(bag, slurmd.Version, &node); err != nil {
+		found.putAside(unit.Unit, "its relation data "+err.Error(), "see that unit's status")
+		return membership.Member{}, false
+	}
+	if node.Version == 0 {
+		return membership.Member{}, false
+	}
+	definition, err := c.define(unit.Unit, node)
+	if err != nil {
+		found.putAside(unit.Unit, err.Error(), "see that unit's status")
+		return membership.Member{}, false
+	}
+	found.anyContainer = found.anyContainer || node.Container
+	return membership.Member{
+		Name: node.Name, Unit: unit.Unit, Instance: node.Instance, Partition: relation.App, Definition: definition,
+		Configured: node.Configured, Health: verdict(node.Health), HealthDetail: slurm.CleanReason(node.HealthDetail),
+	}, true
+}
+
+func (c *controller) define(unit string, node slurmd.Node) (membership.Definition, error) {
+	if own := slurmd.NodeName(unit); node.Name != own {
+		return membership.Definition{}, fmt.Errorf("it claims the node name %.64q instead of %s", node.Name, own)
+	}
+	theirs, err := slurm.ParseVersion(node.SlurmVersion)
+	if ours, ourErr := slurm.ParseVersion(c.version); err == nil && ourErr == nil && theirs.CompareRelease(ours) > 0 {
+		return membership.Definition{}, fmt.Errorf("its Slurm %s is newer than the controller's %s", theirs, ours)
+	}
+	return settings.Define(node)
+}
+
+func (found *compute) putAside(subject, problem, remedy string) {
+	found.setAside = append(found.setAside, membership.Contradiction{Subject: subject, Problem: problem, Remedy: remedy})
+}
+
+func verdict(health slurmd.Health) membership.Health {
+	switch health {
+	case slurmd.Healthy:
+		return membership.Healthy
+	case slurmd.Unhealthy:
+		return membership.Unhealthy
+	default:
+		return membership.Unchecked
+	}
+}

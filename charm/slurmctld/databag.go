@@ -1,0 +1,25 @@
+package slurmctld
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// maxBagSize is far above any real node, and above the longest partition-config that is accepted.
+const maxBagSize = 256 << 10
+
+// decode reads a versioned databag. Its errors are worded to follow the name of the data.
+func decode(bag juju.Bag, supported int, into any) error {
+	if size := bag.Size(); size > maxBagSize {
+		return fmt.Errorf("has %d KiB, over the limit of %d", size>>10, maxBagSize>>10)
+	}
+	if version, err := strconv.Atoi(bag["version"]); err == nil && version > supported {
+		return fmt.Errorf("has version %d, from a newer release; refresh this charm", version)
+	}
+	if err := bag.Decode(into); err != nil {
+		return fmt.Errorf("is malformed: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+type: charm
+platforms:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
+  ubuntu@24.04:amd64:
+  ubuntu@24.04:arm64:
+parts:
+  dispatch:
+    plugin: nil
+    source: .
+    build-snaps: [go]
+    override-build: |
+      CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$CRAFT_PART_INSTALL/dispatch" ./hooks/slurmctld
+
+config:
+  options:
+    cluster-name:
+      type: string
+      default: ""
+      description: >-
+        The cluster's name; empty means "muster". Set it when deploying: it cannot change once
+        slurmctld has saved state.
+    default-partition:
+      type: string
+      default: ""
+      description: >-
+        The partition for jobs that name none. If empty, or while that partition is not open, the
+        oldest open one serves.
+    slurm-conf-parameters:
+      type: string
+      default: ""
+      description: >-
+        Settings for slurm.conf, in its own syntax. They replace the charm's defaults; lists that
+        the charm depends on are merged. A PartitionName line lays a partition over the nodes. While
+        the value is bad, the last good one stays in force.
+    cgroup-parameters:
+      type: string
+      default: ""
+      description: Settings for cgroup.conf, in its own syntax.
+    health-check-interval:
+      type: int
+      default: 120
+      description: Seconds between health checks on each compute node; 0 turns the periodic checks off.
+    stranded-job-retries:
+      type: int
+      default: 20
+      description: >-
+        How many changes of capacity a job that is stuck in BadConstraints is retried for; 0 turns
+        recovery off.
+    package-source:
+      type: string
+      default: ""
+      description: An apt repository to add before Slurm is installed, as ppa:OWNER/NAME or a deb line.
+
+actions:
+  plan:
+    description: >-
+      Show what the next pass would do, each node's phase, and what blocks each removal. Changes
+      nothing. Returns `text`, and `json` with a version.
+    params:
+      nodes:
+        type: string
+        description: Also list the jobs running on these nodes.
+    additionalProperties: false
+  drain:
+    description: >-
+      Keep new jobs off nodes. The drain is yours: nothing automatic lifts it or changes its reason.
+      Returns `status`, `nodes`, `reason`, and `skipped` if any were.
+    params:
+      nodename:
+        type: string
+        description: Hostlists or units, such as compute-[1-3] or compute/3.
+      reason:
+        type: string
+        description: Why the nodes are drained.
+    required: [nodename, reason]
+    additionalProperties: false
+  resume:
+    description: >-
+      Return drained or down nodes to service. Nodes that have departed, or that Muster keeps out for
+      a cause of its own, are skipped. Returns `status`, `nodes`, and `skipped` with the causes.
+    params:
+      nodename:
+        type: string
+        description: Hostlists or units, such as compute-[1-3] or compute/3.
+    required: [nodename]
+    additionalProperties: false
+  set-node-state:
+    description: >-
+      Set the state of nodes. `down` ends their jobs at once, and requeues those that allow it.
+      Returns `status`, `nodes`, and `skipped` if any were.
+    params:
+      nodes:
+        type: string
+        description: Hostlists or units, such as compute-[1-3] or compute/3.
+      state:
+        type: string
+        description: One of idle (or resume), drain, down and fail.
+      reason:
+        type: string
+        description: Why; needed for every state but idle.
+    required: [nodes, state]
+    additionalProperties: false
+  evict:
+    description: >-
+      Clear nodes or a partition of the jobs that block their removal. Running jobs are requeued if
+      they allow it. Nothing is cancelled unless `cancel` is set. Returns `jobs`, a line for each,
+      and `summary`.
+    params:
+      nodes:
+        type: string
+        description: Hostlists or units. They must be out of service, or the jobs would return.
+      partition:
+        type: string
+        description: A partition, instead of nodes.
+      move-to:
+        type: string
+        description: The partition to move pending and requeued jobs to.
+      cancel:
+        type: boolean
+        default: false
+        description: Cancel the jobs that can be neither requeued nor moved.
+      dry-run:
+        type: boolean
+        default: false
+        description: Only report what would be done.
+    additionalProperties: false
+  set-maintenance:
+    description: >-
+      Start or end the maintenance of nodes; `juju slurm` uses it. Unlike `resume`, ending it leaves
+      an operator's drain alone and waits until the node is healthy. Returns `nodes`.
+    params:
+      nodes:
+        type: string
+        description: Hostlists or units.
+      drain:
+        type: boolean
+        default: true
+        description: Whether the nodes are in maintenance.
+      tag:
+        type: string
+        default: ""
+        description: A short note that `plan` shows on each node until it is replaced.
+    required: [nodes]
+    additionalProperties: false
+  show-current-config:
+    description: Return the slurm.conf that is in force, as `slurm.conf`.
+    additionalProperties: false
+  rotate-auth-key:
+    description: >-
+      Replace the key that authenticates the cluster's messages, in three steps that each wait for
+      every unit. Run it on the leader. Returns `status`.
+    additionalProperties: false
+  promote:
+    description: >-
+      Make this unit the primary controller after the primary has been removed. Run it on the
+      leader, once the controller's state is restored there. Returns `status`.
+    params:
+      without-state:
+        type: boolean
+        default: false
+        description: Start without the old state. Every queued and running job is lost.
+    additionalProperties: false

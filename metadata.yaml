@@ -1,0 +1,19 @@
+name: muster-slurmctld
+display-name: Muster Slurm controller
+summary: The controller of a Slurm cluster that can grow, shrink and heal without losing a job.
+description: |
+  Runs slurmctld and keeps slurm.conf in step with the related compute applications, one partition
+  each. A node or partition leaves the file only when no job record or reservation names it.
+requires:
+  slurmd:
+    interface: muster-slurmd
+  sackd:
+    interface: sackd
+    optional: true
+  slurmdbd:
+    interface: slurmdbd
+    limit: 1
+    optional: true
+peers:
+  slurmctld-peer:
+    interface: muster-slurmctld-peer
