@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -70,8 +71,14 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 	return state, s.record().Save(s.Host, want)
 }
 
+// Managed reports whether Ensure has set the service up, and Remove has not undone that.
+func (s Service) Managed() bool { return machine.Exists(s.Host, s.dropInPath()) }
+
 // Remove stops the daemon and takes away what Ensure gave systemd.
 func (s Service) Remove(ctx context.Context) error {
+	if !s.Managed() {
+		return nil
+	}
 	if err := s.Stop(ctx); err != nil {
 		return err
 	}

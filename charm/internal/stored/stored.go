@@ -10,8 +10,11 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// Dir holds the records that outlive a reboot.
-const Dir = "/var/lib/muster"
+// The records in Dir outlive a reboot; those in BootDir do not.
+const (
+	Dir     = "/var/lib/muster"
+	BootDir = "/run/muster"
+)
 
 // ErrNewer means that a later release wrote the file. It is neither read nor overwritten.
 var ErrNewer = errors.New("a newer release of the charm wrote it; refresh to that release")

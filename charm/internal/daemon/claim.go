@@ -1,0 +1,45 @@
+package daemon
+
+import (
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Role is something that only one unit on a machine can have.
+type Role string
+
+// The roles. slurmd and sackd both serve Slurm's clients from /run/slurm.
+const (
+	ClientSocket Role = "client-socket"
+	Accounting   Role = "accounting"
+)
+
+type claim struct {
+	Unit string `json:"unit"`
+	// CharmDir shows whether the unit still exists, for a forced removal runs no hook.
+	CharmDir string `json:"charm-dir"`
+}
+
+func (r Role) file() stored.File[claim] {
+	return stored.File[claim]{Path: stored.Dir + "/claim-" + string(r) + ".json", Version: 1}
+}
+
+// Claim gives the role to the first unit that asks, and blocks any other. Juju runs one hook at a
+// time on a machine, so there is no race.
+func (r Role) Claim(unit *juju.Unit) error {
+	holder, err := r.file().Load(unit.Host())
+	if err != nil {
+		return err
+	}
+	if holder.Unit != "" && holder.Unit != unit.Name() && machine.Exists(unit.Host(), holder.CharmDir) {
+		return juju.Blocked("cannot share a machine with %s; remove this unit and add one on another machine", holder.Unit)
+	}
+	return r.file().Save(unit.Host(), claim{Unit: unit.Name(), CharmDir: unit.CharmDir()})
+}
+
+// HeldByAnother reports whether what is on the machine is another unit's, and so not this one's to stop.
+func (r Role) HeldByAnother(unit *juju.Unit) bool {
+	holder, _ := r.file().Load(unit.Host())
+	return holder.Unit != "" && holder.Unit != unit.Name()
+}

@@ -1,0 +1,115 @@
+// Package daemon holds the steps that the slurmd, sackd and slurmdbd charms share. Each runs one
+// daemon, which a controller gives its keys.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/keys"
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Endpoint is the name under which each of these charms meets its controller.
+const Endpoint = "slurmctld"
+
+// Install installs a charm's packages and reports Slurm's version to Juju.
+// As with [packages.Set.Ensure], the version is set whenever Slurm can run, even beside an error.
+func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source string) (version string, err error) {
+	h := unit.Host()
+	if !set.Installed(h) {
+		if err := unit.SetStatus(ctx, juju.Maintenance("installing %s", set.Daemon)); err != nil {
+			return "", err
+		}
+	}
+	h.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+		cmd.Env = slices.Concat(cmd.Env, unit.ProxyEnv())
+		return unit.Host().Runner.Run(ctx, cmd)
+	})
+	version, err = set.Ensure(ctx, h, source)
+	if errors.Is(err, packages.ErrBusy) {
+		err = juju.Waiting("%v", err)
+	}
+	if version == "" {
+		return "", err
+	}
+	return version, errors.Join(err, unit.SetWorkloadVersion(ctx, version))
+}
+
+// Address returns the IP address at which the controller reaches this unit.
+func Address(ctx context.Context, relation *juju.Relation) (string, error) {
+	network, err := relation.Network(ctx)
+	if err != nil {
+		return "", juju.Waiting("cannot read this unit's address: %v", err)
+	}
+	// Some clouds give a host name, and nothing here relies on DNS.
+	for _, address := range slices.Concat(network.IngressAddresses, network.BindAddresses) {
+		if ip, err := netip.ParseAddr(address); err == nil {
+			return ip.String(), nil
+		}
+	}
+	return "", juju.Waiting("waiting for Juju to give this unit an IP address")
+}
+
+var hostAndPort = regexp.MustCompile(`^(\w[\w.-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):\d{1,5}$`)
+
+// ConfServer returns the primary among the controllers, in a form that is safe in a command line.
+func ConfServer(controllers []string) (string, error) {
+	if len(controllers) == 0 {
+		return "", juju.Waiting("waiting for the controller's address")
+	}
+	if !hostAndPort.MatchString(controllers[0]) {
+		return "", juju.Blocked("the controller published %.80q, which is not address:port; check its charm", controllers[0])
+	}
+	return controllers[0], nil
+}
+
+// ReadSecret reads a secret that a related application has shared. what names it for the operator.
+func ReadSecret(ctx context.Context, unit *juju.Unit, what, id string, into any) error {
+	if id == "" {
+		return juju.Waiting("waiting for %s", what)
+	}
+	if err := unit.ReadSecret(ctx, id, into); err != nil {
+		return juju.Waiting("waiting for %s: %v", what, err)
+	}
+	return nil
+}
+
+// AuthFile returns the file that holds the cluster's keys, and the state that acknowledges them.
+func AuthFile(ctx context.Context, unit *juju.Unit, secretID, slurmVersion string) (file host.File, state string, err error) {
+	var auth slurmctld.AuthKeys
+	if err := ReadSecret(ctx, unit, "the controller's key", secretID, &auth); err != nil {
+		return host.File{}, "", err
+	}
+	owner, err := machine.SlurmUser(ctx, unit.Host())
+	if err != nil {
+		return host.File{}, "", err
+	}
+	file, err = keys.AuthFile(auth, slurmVersion, owner)
+	return file, auth.State(), err
+}
+
+// Retire stops a daemon for good, and deletes the keys unless another daemon here may need them.
+func Retire(ctx context.Context, daemon service.Service) error {
+	if err := daemon.Remove(ctx); err != nil {
+		return err
+	}
+	inUse := func(name string) bool { return service.Service{Host: daemon.Host, Name: name}.Managed() }
+	if slices.ContainsFunc([]string{"slurmd", "sackd", "slurmdbd"}, inUse) || machine.Exists(daemon.Host, "/usr/sbin/slurmctld") {
+		return nil
+	}
+	for _, path := range []string{keys.KeySetPath, keys.SingleKeyPath, keys.JWTPath} {
+		if _, err := daemon.Host.RemoveFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

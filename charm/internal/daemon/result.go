@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Watch wraps a status whose cause can end without a hook, so that a timer looks again.
+// [Result] takes every waiting or maintenance status, and every other error, to be such.
+func Watch(status juju.Status) error { return watched{status} }
+
+type watched struct{ juju.Status } //nolint:errname // It is a status first.
+
+// Result ends a pass. The gravest of the findings becomes the status, the first among equals. One
+// that is not a status blocks the unit and is tried again: no outside cause fails the hook.
+func Result(ctx context.Context, unit *juju.Unit, findings ...error) (juju.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return juju.Result{}, err
+	}
+	var result juju.Result
+	var pending []string
+	for _, finding := range flatten(findings) {
+		status, watch := classify(finding)
+		if gravity[status.Kind] > gravity[result.Status.Kind] {
+			result.Status = status
+		}
+		if watch {
+			pending = append(pending, status.Message)
+		}
+	}
+	result.RequeueAfter = pace(unit, strings.Join(pending, "; "))
+	return result, nil
+}
+
+var gravity = map[juju.StatusKind]int{juju.StatusActive: 1, juju.StatusWaiting: 2, juju.StatusMaintenance: 3, juju.StatusBlocked: 4}
+
+func flatten(findings []error) (flat []error) {
+	for _, finding := range findings {
+		if joined, ok := finding.(interface{ Unwrap() []error }); ok && strings.Contains(finding.Error(), "\n") {
+			flat = append(flat, flatten(joined.Unwrap())...)
+		} else if finding != nil {
+			flat = append(flat, finding)
+		}
+	}
+	return flat
+}
+
+func classify(finding error) (status juju.Status, watch bool) {
+	if w, ok := errors.AsType[watched](finding); ok {
+		return w.Status, true
+	}
+	if status, ok := errors.AsType[juju.Status](finding); ok {
+		return status, status.Kind == juju.StatusWaiting || status.Kind == juju.StatusMaintenance
+	}
+	return juju.Blocked("%v", finding), true
+}
+
+type wait struct {
+	For   string    `json:"for"`
+	Since time.Time `json:"since"`
+}
+
+// pace looks again soon at a new wait and rarely at an old one, since a thousand units may be
+// waiting for the same thing.
+func pace(unit *juju.Unit, pending string) time.Duration {
+	h := unit.Host()
+	file := stored.File[wait]{Path: stored.BootDir + "/wait-" + strings.Replace(unit.Name(), "/", "-", 1) + ".json", Version: 1}
+	if pending == "" {
+		_, _ = h.RemoveFile(file.Path)
+		return 0
+	}
+	current, _ := file.Load(h)
+	if current.For != pending {
+		current = wait{For: pending, Since: h.Clock.Now().UTC()}
+		// Without the record the wait only stays new.
+		_ = file.Save(h, current)
+	}
+	switch age := h.Clock.Now().Sub(current.Since); {
+	case age < time.Minute:
+		return 5 * time.Second
+	case age < 10*time.Minute:
+		return 20 * time.Second
+	}
+	return 2 * time.Minute
+}
+
+// NotRunning is the status of a daemon that systemd keeps trying to start.
+func NotRunning(ctx context.Context, daemon service.Service) juju.Status {
+	if complaint := daemon.Complaint(ctx); complaint != "" {
+		return juju.Waiting("%s is not up yet; it last said %q", daemon.Name, complaint)
+	}
+	return juju.Waiting("%s is starting", daemon.Name)
+}
+
+// Unrelated is the status of a unit that lacks a relation. other stands for the application it needs.
+func Unrelated(unit *juju.Unit, endpoint, other string) juju.Status {
+	return juju.Blocked("needs a relation: run `juju integrate %s:%s %s`", unit.App(), endpoint, other)
+}
