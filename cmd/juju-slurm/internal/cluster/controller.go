@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+const (
+	controllerCharm = "muster-slurmctld"
+	// actionWait allows for an action that is queued behind a slow hook.
+	actionWait = 10 * time.Minute
+	// lostCheck is how often the agent of a unit that does not answer is looked at.
+	lostCheck = 10 * time.Second
+)
+
+// ErrUnavailable marks a controller unit that cannot answer now, but may later.
+var ErrUnavailable = errors.New("cannot ask the Slurm controller")
+
+var unitName = regexp.MustCompile(`[a-z][a-z0-9-]*/[0-9]+`)
+
+// Observe reads the model and the controller's plan. The plan lists the live jobs of jobsOn.
+func (c *Cluster) Observe(ctx context.Context, jobsOn []string) (*Snapshot, error) {
+	applications, err := c.applications(ctx)
+	if err != nil {
+		return nil, err
+	}
+	controller, err := c.findController(applications)
+	if err != nil {
+		return nil, err
+	}
+	task, err := c.askPrimary(ctx, controller, Params{Nodes: hostlist.Compress(jobsOn)})
+	if err != nil {
+		return nil, err
+	}
+	plan, err := report.Decode(task.Results["json"])
+	if err != nil {
+		return nil, err
+	}
+	return NewSnapshot(c.model.Name(), c.primary, plan, applications), nil
+}
+
+// SetMaintenance records a drain, or its end, and a tag on nodes. Observe must have come first.
+func (c *Cluster) SetMaintenance(ctx context.Context, nodes []string, to Maintenance) error {
+	if len(nodes) == 0 {
+		return nil
+	}
+	list := hostlist.Compress(nodes)
+	task, err := c.run(ctx, c.primary, "set-maintenance", Params{Nodes: list, Maintenance: &to})
+	if err == nil && task.Failure != "" {
+		return fmt.Errorf("cannot set the maintenance of %s: %s", list, task.Failure)
+	}
+	return err
+}
+
+func (c *Cluster) findController(applications []Application) (Application, error) {
+	var names []string
+	var found []Application
+	for _, application := range applications {
+		if application.Charm != controllerCharm {
+			continue
+		}
+		names = append(names, application.Name)
+		if c.options.Application == "" || c.options.Application == application.Name {
+			found = append(found, application)
+		}
+	}
+	slices.Sort(names)
+	problem := ""
+	switch {
+	case len(names) == 0:
+		problem = "no application runs the charm " + controllerCharm
+	case len(found) == 0:
+		problem = fmt.Sprintf("--cluster is %q, not one of %s", c.options.Application, strings.Join(names, ", "))
+	case len(found) > 1:
+		problem = "choose one of " + strings.Join(names, ", ") + " with --cluster"
+	case len(found[0].Units) == 0:
+		problem = found[0].Name + " has no units"
+	default:
+		return found[0], nil
+	}
+	return Application{}, fmt.Errorf("cannot find the cluster in model %s: %s", c.model.Name(), problem)
+}
+
+// askPrimary runs plan on the unit that answered last, or else the oldest. A standby refuses, and
+// names the primary.
+func (c *Cluster) askPrimary(ctx context.Context, controller Application, params Params) (Task, error) {
+	units := slices.SortedFunc(slices.Values(controller.Units), func(a, b Unit) int { return hostlist.Compare(a.Name, b.Name) })
+	first := slices.IndexFunc(units, func(u Unit) bool { return u.Name == c.primary })
+	if first < 0 {
+		first = max(0, slices.IndexFunc(units, func(u Unit) bool { return !u.Lost }))
+	}
+	task, err := c.plan(ctx, units[first], params)
+	if err == nil && task.Failure != "" {
+		named := unitName.FindAllString(task.Failure, -1)
+		if i := slices.IndexFunc(units, func(u Unit) bool { return u.Name != c.primary && slices.Contains(named, u.Name) }); i >= 0 {
+			task, err = c.plan(ctx, units[i], params)
+		}
+	}
+	if err == nil && task.Failure != "" {
+		err = fmt.Errorf("%w: plan failed on %s: %s", ErrUnavailable, c.primary, task.Failure)
+	}
+	return task, err
+}
+
+func (c *Cluster) plan(ctx context.Context, unit Unit, params Params) (Task, error) {
+	if unit.Lost {
+		return Task{}, errLost(unit.Name)
+	}
+	c.primary = unit.Name
+	return c.run(ctx, unit.Name, "plan", params)
+}
+
+func errLost(unit string) error {
+	return fmt.Errorf("%w: the agent of %s is lost", ErrUnavailable, unit)
+}
+
+// run runs an action on a controller unit and waits for it.
+func (c *Cluster) run(ctx context.Context, unit, action string, params Params) (Task, error) {
+	id, err := retry(ctx, c, func() (string, error) { return c.model.StartAction(ctx, unit, action, params) })
+	if err != nil {
+		return Task{}, err
+	}
+	started, checked, told := c.Now(), c.Now(), false
+	for pause := 100 * time.Millisecond; ; pause = min(pause*3/2, 2*time.Second) {
+		task, err := c.Task(ctx, id)
+		if err != nil || task.Finished {
+			return task, err
+		}
+		if c.Now().Sub(checked) >= lostCheck {
+			checked = c.Now()
+			if err := c.stillExpected(ctx, unit, action, started); err != nil {
+				// Left in the queue, it would act at some later time. If this fails, err says enough.
+				_ = c.model.CancelTask(ctx, id)
+				return Task{}, err
+			}
+			if !told {
+				c.options.Notify(fmt.Sprintf("Waiting for %s to run %s.", unit, action))
+			}
+			told = true
+		}
+		if err := c.Sleep(ctx, pause); err != nil {
+			return Task{}, err
+		}
+	}
+}
+
+func (c *Cluster) stillExpected(ctx context.Context, unit, action string, started time.Time) error {
+	applications, err := c.applications(ctx)
+	found, exists := unitsOf(applications)[unit]
+	switch {
+	case !exists || found.Lost:
+		return cmp.Or(err, errLost(unit))
+	case c.Now().Sub(started) >= actionWait:
+		return fmt.Errorf("%w: %s has not run %s in %.0f minutes", ErrUnavailable, unit, action, actionWait.Minutes())
+	}
+	return nil
+}

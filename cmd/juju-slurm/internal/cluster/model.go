@@ -1,0 +1,86 @@
+// Package cluster reaches a Muster cluster through its Juju model, with the charms' actions.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrDisconnected marks a failure that may pass. The call may or may not have taken effect.
+var ErrDisconnected = errors.New("the Juju controller does not answer")
+
+// Model is all that the plugin asks of Juju. A call after ErrDisconnected connects again.
+type Model interface {
+	Name() string
+	Applications(ctx context.Context) ([]Application, error)
+	// StartAction and StartCommand queue a task on a unit and return its id. A unit runs one at a time.
+	StartAction(ctx context.Context, unit, action string, params Params) (string, error)
+	StartCommand(ctx context.Context, unit, script string, timeout time.Duration) (string, error)
+	Task(ctx context.Context, id string) (Task, error)
+	CancelTask(ctx context.Context, id string) error
+	// RemoveUnits never forces, and accepts units that are already dying or gone.
+	RemoveUnits(ctx context.Context, units []string) error
+	Close() error
+}
+
+// Application is a Juju application.
+type Application struct {
+	Name string
+	// Charm is the charm's bare name.
+	Charm string
+	Units []Unit
+}
+
+// Unit is a Juju unit.
+type Unit struct {
+	Name    string
+	Machine string
+	// Lost is set while its agent is not connected to Juju.
+	Lost  bool
+	Dying bool
+}
+
+// Params are the parameters of the actions that the plugin runs.
+type Params struct {
+	Nodes string
+	// Maintenance is nil except for set-maintenance.
+	Maintenance *Maintenance
+}
+
+// Maintenance is what set-maintenance records on a node.
+type Maintenance struct {
+	Drain bool
+	Tag   string
+}
+
+// Task is an action or a command on one unit.
+type Task struct {
+	Finished bool
+	// Failure says why a finished task did not succeed.
+	Failure string
+	// Results hold an action's results, or stdout and stderr.
+	Results map[string]string
+}
+
+// Clock tells the time and waits.
+type Clock interface {
+	Now() time.Time
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// WallClock is the real clock.
+type WallClock struct{}
+
+// Now returns the local time.
+func (WallClock) Now() time.Time { return time.Now() }
+
+// Sleep waits for d, or until ctx ends.
+func (WallClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,38 @@
+package view
+
+import "strings"
+
+const gutter = "  "
+
+type cell struct {
+	text   string
+	colour colour
+	right  bool
+}
+
+// table aligns rows under the first, their heading. Every line is used columns wide.
+func (s Screen) table(rows [][]cell) (lines []string, used int) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, c := range row {
+			widths[i] = max(widths[i], columns(c.text))
+		}
+	}
+	for n, row := range rows {
+		parts := make([]string, len(row))
+		for i, c := range row {
+			if n == 0 {
+				c.colour = bold
+			}
+			space := strings.Repeat(" ", widths[i]-columns(c.text))
+			if parts[i] = s.paint(c.colour, c.text) + space; c.right {
+				parts[i] = space + s.paint(c.colour, c.text)
+			}
+		}
+		lines = append(lines, strings.Join(parts, gutter))
+	}
+	for _, width := range widths {
+		used += width + len(gutter)
+	}
+	return lines, used - len(gutter)
+}

@@ -1,0 +1,30 @@
+// Command juju-slurm is the `juju slurm` plugin: it shows a Muster cluster, and removes or
+// maintains its nodes without losing a job.
+//
+// It links github.com/juju/juju, which is under the AGPL.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cli"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/jujuapi"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := cli.Run(ctx, os.Args[1:], cli.Environment{
+		Stdin:   os.Stdin,
+		Stdout:  view.ScreenOf(os.Stdout, os.Getenv),
+		Stderr:  view.ScreenOf(os.Stderr, os.Getenv),
+		Clock:   cluster.WallClock{},
+		Connect: jujuapi.Connect,
+	})
+	stop()
+	os.Exit(code)
+}
