@@ -1,0 +1,64 @@
+ARCH ?= $(shell go env GOARCH)
+DIST ?= dist
+# What `make lint` and `make unit` look at.
+PACKAGES ?= ./...
+# Which lab tests run, and how many at once. They mostly wait, so more than the cores is quicker.
+RUN ?= .
+PARALLEL ?= 4
+
+CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))
+PLUGIN := $(if $(wildcard cmd/juju-slurm/main.go),$(DIST)/juju-slurm)
+
+# sudo clears the environment, and the lab needs Go and these settings.
+PASSED_ON := PATH GOPROXY GOFLAGS http_proxy https_proxy no_proxy MUSTER_LAB MUSTER_LAB_CACHE MUSTER_LAB_KEEP
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env $(foreach name,$(PASSED_ON),$(if $($(name)),"$(name)=$($(name))")))
+
+.PHONY: help pack test lint unit test-long lab test-lab bench demo demo-down clean FORCE
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+pack: $(CHARMS) $(PLUGIN) ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64)
+
+# Go knows what is out of date, so these rules always run.
+$(DIST)/%.charm: FORCE
+	@mkdir -p $(DIST)
+	go run -buildvcs=false ./cmd/charm-pack -arch $(ARCH) -main ./hooks/$* -o $@ $(if $(wildcard charm/$*/metadata.yaml),charm/$*,.)
+
+$(DIST)/juju-slurm: FORCE
+	CGO_ENABLED=0 GOARCH=$(ARCH) go build -trimpath -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/juju-slurm
+
+test: lint unit ## Lint, then run the unit and simulated tests; needs no root
+
+lint: bin/golangci-lint ## Lint (PACKAGES=./lib/... for a part)
+	bin/golangci-lint run $(PACKAGES)
+
+bin/golangci-lint: tools/lint/go.mod
+	go -C tools/lint build -buildvcs=false -ldflags '-s -w' -o ../../bin/ tool
+
+unit: ## Run the unit and simulated tests alone
+	go test $(PACKAGES)
+
+test-long: ## Run them with the race detector, and many more generated cases
+	RAPID_CHECKS=5000 go test -race -count=1 -timeout 3h $(PACKAGES)
+
+bin/lab: FORCE
+	@go build -buildvcs=false -o $@ ./tests/lab/cmd/lab
+
+lab: bin/lab ## Build the lab, and bin/lab to use it by hand; asks for root
+	$(AS_ROOT) bin/lab build
+
+test-lab: lab ## Run the integration tests on real Juju and Slurm (RUN=regexp); asks for root
+	$(AS_ROOT) go test -tags lab -count=1 -v -timeout 60m -parallel $(PARALLEL) -run '$(RUN)' ./tests
+
+bench: lab ## Run the benchmarks, those in the lab too; asks for root
+	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' -benchmem $(PACKAGES)
+
+demo: lab pack ## Bring up a cluster, run jobs, remove a unit, and leave it up; asks for root
+	$(AS_ROOT) bin/lab demo $(DIST)
+
+demo-down: bin/lab ## Take the demo down
+	$(AS_ROOT) bin/lab down
+
+clean: ## Delete bin/ and dist/
+	rm -rf bin dist

@@ -1,0 +1,111 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Build installs the host's tools and makes the images and Juju, unless they are cached. Compiling
+// Juju needs the working directory to be in the repository. Each step is reported to progress.
+func Build(ctx context.Context, progress io.Writer) error {
+	if err := requireRoot(); err != nil {
+		return err
+	}
+	if err := installHostTools(ctx, progress); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(cacheRoot(), 0o700); err != nil {
+		return fmt.Errorf("cannot make the lab's cache: %w", err)
+	}
+	lock, err := waitLock(ctx, filepath.Join(cacheRoot(), "lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	// The images mostly wait for downloads and the disk, so Juju compiles meanwhile.
+	group, ctx := errgroup.WithContext(ctx)
+	imagesReady := make(chan struct{})
+	group.Go(func() error {
+		err := cached(progress, "the Debian 13 images", imagesDir(), func(dir string) error { return buildImages(ctx, dir) })
+		if err == nil {
+			close(imagesReady)
+		}
+		return err
+	})
+	group.Go(func() error {
+		return cached(progress, "Juju", jujuDir(), func(dir string) error { return buildJuju(ctx, dir, imagesReady) })
+	})
+	return group.Wait()
+}
+
+// cached has build fill dir, which appears only once it is complete.
+func cached(progress io.Writer, what, dir string, build func(dir string) error) error {
+	if exists(dir) {
+		return nil
+	}
+	fmt.Fprintf(progress, "lab: building %s; this takes some minutes, once\n", what)
+	start, partial := time.Now(), dir+".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return fmt.Errorf("cannot clear an interrupted build: %w", err)
+	}
+	defer os.RemoveAll(partial)
+	if err := os.Mkdir(partial, 0o755); err != nil {
+		return fmt.Errorf("cannot build %s: %w", what, err)
+	}
+	if err := build(partial); err != nil {
+		return fmt.Errorf("cannot build %s: %w", what, err)
+	}
+	fmt.Fprintf(progress, "lab: built %s in %s\n", what, time.Since(start).Round(time.Second))
+	return os.Rename(partial, dir)
+}
+
+func installHostTools(ctx context.Context, progress io.Writer) error {
+	var missing []string
+	for program, packages := range map[string][]string{
+		"debootstrap":    {"debootstrap", "debian-archive-keyring"},
+		"systemd-nspawn": {"systemd-container"},
+		"ip":             {"iproute2"},
+		"nsenter":        {"util-linux"},
+		"gcc":            {"gcc", "libc6-dev"},
+	} {
+		if _, err := exec.LookPath(program); err != nil {
+			missing = append(missing, packages...)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	slices.Sort(missing)
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return fmt.Errorf("cannot install the lab's tools without apt-get: install the equivalents of %s", strings.Join(missing, ", "))
+	}
+	fmt.Fprintf(progress, "lab: installing %s\n", strings.Join(missing, ", "))
+	// One unreachable repository fails the update although the rest serve; the install decides.
+	_ = run(ctx, "apt-get", "-qq", "update")
+	return run(ctx, "apt-get", append([]string{"-qq", "-y", "-o", "DPkg::Lock::Timeout=300", "--no-install-recommends", "install"}, missing...)...)
+}
+
+// Repository returns the root of the checkout that holds the working directory.
+func Repository() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for !exists(filepath.Join(dir, jujuModule, "go.mod")) {
+		if dir == filepath.Dir(dir) {
+			return "", fmt.Errorf("cannot find %s: run this inside Muster's repository", jujuModule)
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir, nil
+}

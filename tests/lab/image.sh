@@ -1,0 +1,92 @@
+# Makes, in the working directory:
+#   bare/    the root of a machine
+#   slurm/   a layer over it in which Slurm is installed
+#   sdk/     the development files that Juju's agent is compiled against
+umask 022
+unset TMPDIR
+offered="slurmctld slurmd slurm-client sackd slurmdbd slurmrestd slurm-wlm-jwt-plugin mariadb-server"
+preinstalled="slurmctld slurmd slurm-client sackd slurm-wlm-jwt-plugin"
+
+apt() {
+	root=$1
+	shift
+	chroot "$root" apt-get -qq -y --no-install-recommends -o Acquire::Retries=5 "$@"
+}
+forbid_starts() {
+	printf '#!/bin/sh\nexit 101\n' >"$1/usr/sbin/policy-rc.d"
+	chmod 755 "$1/usr/sbin/policy-rc.d"
+}
+
+bootstrap() { rm -rf bare && debootstrap --variant=minbase trixie bare; }
+bootstrap || bootstrap # It does not retry a failed download itself.
+cat >bare/etc/dpkg/dpkg.cfg.d/lab <<EOF
+force-unsafe-io
+path-exclude=/usr/share/doc/*
+path-exclude=/usr/share/locale/*
+EOF
+forbid_starts bare
+mount -t proc proc bare/proc
+apt bare update
+apt bare install systemd systemd-sysv dbus iproute2 procps ca-certificates \
+	openssh-server sudo curl tmux apt-utils libdqlite0
+apt bare clean
+
+archives=bare/var/cache/apt/archives
+chroot bare sh -c 'cd /tmp && apt-get -qq -o Acquire::Retries=5 download libdqlite-dev libsqlite3-dev'
+for deb in bare/tmp/*.deb; do
+	chroot bare dpkg-deb --extract "${deb#bare}" /tmp/sdk
+	rm "$deb"
+done
+mv bare/tmp/sdk sdk
+
+# Machines have no route out, so their only repository is on their disk.
+apt bare install --download-only $offered
+mkdir bare/srv/packages
+mv $archives/*.deb bare/srv/packages
+chroot bare sh -c 'cd /srv/packages && apt-ftparchive packages . >Packages'
+echo 'deb [trusted=yes] file:/srv/packages ./' >bare/etc/apt/sources.list
+apt bare update
+
+# Juju's provisioning expects an Ubuntu cloud image: its name, its accounts, and ssh with sudo.
+rm bare/etc/os-release
+cat >bare/etc/os-release <<EOF
+NAME="Ubuntu"
+PRETTY_NAME="Debian 13 presenting itself as Ubuntu $BASE"
+ID=ubuntu
+ID_LIKE=debian
+VERSION_ID="$BASE"
+EOF
+chroot bare useradd --system syslog
+chroot bare useradd --create-home --shell /bin/bash ubuntu
+chroot bare useradd --create-home --shell /bin/bash --uid "$JOB_UID" "$JOB_USER"
+echo 'ubuntu ALL=(ALL) NOPASSWD:ALL' >bare/etc/sudoers.d/ubuntu
+chroot bare install -d -m 700 /root/.ssh
+chroot bare ssh-keygen -q -t ed25519 -N '' -C lab -f /root/.ssh/id_ed25519
+chroot bare install -d -m 700 -o ubuntu -g ubuntu /home/ubuntu/.ssh
+chroot bare install -m 600 -o ubuntu -g ubuntu /root/.ssh/id_ed25519.pub /home/ubuntu/.ssh/authorized_keys
+cat >bare/root/.ssh/config <<EOF
+LogLevel ERROR
+StrictHostKeyChecking no
+UserKnownHostsFile /dev/null
+EOF
+# A juju client that finds no data directory tries to fetch the list of public clouds.
+mkdir -p bare/root/.local/share/juju
+
+chroot bare systemctl mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
+	fstrim.timer console-getty.service systemd-logind.service
+sed -i '/pam_systemd/d' bare/etc/pam.d/common-session
+sed -i 's/^hosts:.*/hosts: files/' bare/etc/nsswitch.conf
+rm -f bare/usr/sbin/policy-rc.d bare/etc/resolv.conf bare/var/lib/dbus/machine-id
+: >bare/etc/resolv.conf
+: >bare/etc/machine-id
+umount bare/proc
+
+mkdir slurm work merged
+mount -t overlay overlay -o lowerdir=bare,upperdir=slurm,workdir=work,index=off merged
+mount -t proc proc merged/proc
+forbid_starts merged
+apt merged install $preinstalled
+chroot merged systemctl disable slurmctld slurmd sackd munge
+rm merged/usr/sbin/policy-rc.d
+umount merged/proc merged
+rm -r work merged

@@ -1,0 +1,57 @@
+package labtest
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/juju/juju/api"
+	"github.com/juju/juju/api/common"
+	"github.com/juju/loggo/v3"
+	"github.com/stretchr/testify/assert"
+)
+
+// Log returns what the model's units have logged so far, at that level or above.
+func (m *Model) Log(level loggo.Level) (lines []string, err error) {
+	err = m.TryAPI(func(ctx context.Context, conn api.Connection) error {
+		messages, err := common.StreamDebugLog(ctx, conn, common.DebugLogParams{
+			IncludeEntity: []string{"unit-*"}, Level: level, Replay: true, NoTail: true,
+		})
+		if err != nil {
+			return err
+		}
+		for message := range messages {
+			lines = append(lines, fmt.Sprintf("%s %s %s %s",
+				message.Timestamp.UTC().Format(time.TimeOnly), message.Entity, message.Severity, message.Message))
+		}
+		return nil
+	})
+	return lines, err
+}
+
+var hookFailure = regexp.MustCompile(`hook "[^"]+" \(via .*\) failed: `)
+
+// FailedHooks returns the log's line for each hook that has failed, even if it passed when Juju ran
+// it again. A hook that was stopped along with its agent does not count.
+func (m *Model) FailedHooks() ([]string, error) {
+	lines, err := m.Log(loggo.ERROR)
+	var failed []string
+	for _, line := range lines {
+		if hookFailure.MatchString(line) && !strings.HasSuffix(line, "signal: terminated") && !strings.HasSuffix(line, "signal: killed") {
+			failed = append(failed, line)
+		}
+	}
+	return failed, err
+}
+
+func (m *Model) checkHooks() {
+	m.t.Helper()
+	if m.HooksMayFail {
+		return
+	}
+	failed, err := m.FailedHooks()
+	assert.NoError(m.t, err, "cannot read the model's log")
+	assert.Empty(m.t, failed, "no hook may fail")
+}
