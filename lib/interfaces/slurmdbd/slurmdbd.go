@@ -1,0 +1,11 @@
+// Package slurmdbd is what an accounting daemon publishes on the slurmdbd interface. The
+// controller's half is in package slurmctld.
+//
+// The layout is that of Canonical's Slurm charms, in which each value is JSON by itself.
+package slurmdbd
+
+// Daemon is the application databag of the accounting daemon.
+type Daemon struct {
+	// Hostname is where slurmdbd listens, and is empty until it does. Muster gives an IP address.
+	Hostname string `juju:"hostname,json"`
+}
