@@ -54,6 +54,8 @@ type Node struct {
 	// Reason comes without the user and time that Slurm appends. It can outlive the drain that set it.
 	Reason     string
 	ReasonTime time.Time
+	// ReasonUser is who set the reason: SlurmUser for those of slurmctld itself.
+	ReasonUser string
 	Partitions []string
 	CPUs       int
 	// RealMemory is in MiB.

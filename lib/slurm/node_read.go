@@ -66,6 +66,7 @@ type jsonNode struct {
 	State, Partitions                              []string
 	CPUs                                           int
 	RealMemory                                     int64      `json:"real_memory"`
+	ReasonUser                                     string     `json:"reason_set_by_user"`
 	ReasonTime                                     jsonNumber `json:"reason_changed_at"`
 	BootTime                                       jsonNumber `json:"boot_time"`
 	SlurmdStartTime                                jsonNumber `json:"slurmd_start_time"`
@@ -94,7 +95,7 @@ func parseJSONNodes(text string) ([]Node, error) {
 			BootTime: unixTime(int64(n.BootTime)), SlurmdStartTime: unixTime(int64(n.SlurmdStartTime)),
 		}
 		if node.Reason != "" {
-			node.ReasonTime = unixTime(int64(n.ReasonTime))
+			node.ReasonUser, node.ReasonTime = n.ReasonUser, unixTime(int64(n.ReasonTime))
 		}
 		node.setState(strings.Join(n.State, "+"))
 		nodes = append(nodes, node)
