@@ -56,3 +56,14 @@ func (v Version) ReadsJWKS() bool { return v.atLeast(24, 5) }
 // SparesJobsOfOtherPartitions reports whether a job submitted to partitions a and b, and running in
 // a, survives the removal of b.
 func (v Version) SparesJobsOfOtherPartitions() bool { return v.atLeast(25, 11) }
+
+// Serves reports whether a slurmctld of version v accepts a slurmd or a client of another version:
+// one of its own release, or of the three before it.
+func (v Version) Serves(other Version) bool {
+	const monthsPerRelease = 6
+	age := (v.Major-other.Major)*12 + v.Minor - other.Minor
+	return age >= 0 && age <= 3*monthsPerRelease
+}
+
+// CanDisableCgroups reports whether cgroup.conf takes CgroupPlugin=disabled.
+func (v Version) CanDisableCgroups() bool { return v.atLeast(24, 5) }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
 	"github.com/muster-hpc/muster/charm/internal/machine"
@@ -46,7 +47,11 @@ func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source stri
 
 // Address returns the IP address at which the controller reaches this unit.
 func Address(ctx context.Context, relation *juju.Relation) (string, error) {
-	network, err := relation.Network(ctx)
+	return IPAddress(relation.Network(ctx))
+}
+
+// IPAddress picks the address at which others reach a unit.
+func IPAddress(network juju.Network, err error) (string, error) {
 	if err != nil {
 		return "", juju.Waiting("cannot read this unit's address: %v", err)
 	}
@@ -103,7 +108,7 @@ func Retire(ctx context.Context, daemon service.Service) error {
 		return err
 	}
 	inUse := func(name string) bool { return service.Service{Host: daemon.Host, Name: name}.Managed() }
-	if slices.ContainsFunc([]string{"slurmd", "sackd", "slurmdbd"}, inUse) || machine.Exists(daemon.Host, "/usr/sbin/slurmctld") {
+	if slices.ContainsFunc([]string{"slurmd", "sackd", "slurmdbd"}, inUse) || packages.Slurmctld.Installed(daemon.Host) {
 		return nil
 	}
 	for _, path := range []string{keys.KeySetPath, keys.SingleKeyPath, keys.JWTPath} {
@@ -112,4 +117,16 @@ func Retire(ctx context.Context, daemon service.Service) error {
 		}
 	}
 	return nil
+}
+
+// TearingDown reports whether the unit is being removed. goal-state fails whenever a unit vanishes
+// during the call, as many do in a removal, so it is asked more than once.
+func TearingDown(ctx context.Context, unit *juju.Unit) bool {
+	const attempts = 10
+	dying, err := unit.TearingDown(ctx)
+	for attempt := 1; err != nil && attempt < attempts && unit.Host().Clock.Sleep(ctx, time.Second) == nil; attempt++ {
+		_, _ = unit.RefreshGoalState(ctx)
+		dying, err = unit.TearingDown(ctx)
+	}
+	return dying
 }

@@ -42,7 +42,7 @@ var gravity = map[juju.StatusKind]int{juju.StatusActive: 1, juju.StatusWaiting: 
 
 func flatten(findings []error) (flat []error) {
 	for _, finding := range findings {
-		if joined, ok := finding.(interface{ Unwrap() []error }); ok && strings.Contains(finding.Error(), "\n") {
+		if joined, ok := finding.(interface{ Unwrap() []error }); ok && isJoin(finding, joined.Unwrap()) {
 			flat = append(flat, flatten(joined.Unwrap())...)
 		} else if finding != nil {
 			flat = append(flat, finding)
@@ -50,6 +50,9 @@ func flatten(findings []error) (flat []error) {
 	}
 	return flat
 }
+
+// isJoin tells the result of errors.Join from one message that wraps several errors.
+func isJoin(err error, parts []error) bool { return err.Error() == errors.Join(parts...).Error() }
 
 func classify(finding error) (status juju.Status, watch bool) {
 	if w, ok := errors.AsType[watched](finding); ok {

@@ -214,3 +214,16 @@ func SplitParams(params slurmconf.Params) (resources, labels string, err error) 
 	labels, err = changeable.Sorted().Line()
 	return resources, labels, err
 }
+
+// CPUs returns the number of CPUs that Slurm gives a node with these parameters.
+func CPUs(params slurmconf.Params) uint64 {
+	_, _, threads := topology(params)
+	return number(params, "CPUs", threads)
+}
+
+// MemoryPerCPU returns the megabytes that a node has for jobs, divided by its CPUs.
+func MemoryPerCPU(params slurmconf.Params) int {
+	_, _, threads := topology(params)
+	memory := number(params, "RealMemory", 1)
+	return int((memory - min(memory, number(params, "MemSpecLimit", 0))) / max(number(params, "CPUs", threads), 1)) //nolint:gosec // The rules bound it.
+}

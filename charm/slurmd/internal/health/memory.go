@@ -1,14 +1,15 @@
 package health
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/afero"
-
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
@@ -25,65 +26,69 @@ const (
 	marginPercent  = 2
 )
 
+// Figures are the amounts of memory that the check compares, in MiB.
+type Figures struct {
+	// Available is MemAvailable. Expected is what Slurm may hand to jobs.
+	Available, Expected, Margin int64
+}
+
 // checkMemory fails an idle node that could not give its next job the memory that Slurm promises.
 // mayHaveJobs is false before slurmd's first start, when sockets of the last boot may pose as jobs.
-func checkMemory(ctx context.Context, h host.Host, in inputs, mayHaveJobs bool) Finding {
-	if !in.settings.Memory {
-		return finding(Passed, "idle-memory-check is off")
-	}
-	expected, margin, err := expectedMemory(in.metadata)
-	if err != nil {
-		return finding(Unknown, "%v", err)
-	}
+func checkMemory(ctx context.Context, h host.Host, in inputs, mayHaveJobs bool) (Finding, Figures) {
 	for sample := 1; ; sample++ {
-		available, err := sampleIdle(ctx, h, in.metadata.get(NodeNameVariable), mayHaveJobs)
+		figures, err := measure(h, in.metadata)
+		if !in.settings.Memory {
+			return finding(Passed, "idle-memory-check is off"), figures
+		}
+		if err == nil && mayHaveJobs {
+			figures, err = measureIdle(ctx, h, in.metadata, figures)
+		}
+		amounts := fmt.Sprintf("%d MiB of memory available, %d MiB expected", figures.Available, figures.Expected)
 		switch {
 		case err != nil:
-			return finding(Unknown, "memory not judged: %v", err)
-		case available >= expected-margin:
-			return finding(Passed, "%d MiB of memory available, %d MiB expected, with a margin of %d MiB", available, expected, margin)
+			return finding(Unknown, "memory not judged: %v", err), figures
+		case figures.Available >= figures.Expected-figures.Margin:
+			return finding(Passed, "%s", amounts), figures
 		case sample == samples:
-			return finding(Failed, "idle with %d MiB of memory available, %d MiB expected; %s", available, expected, advice(ctx, h))
+			return finding(Failed, "idle with %s; %s", amounts, advice(ctx, h)), figures
 		}
 		if err := h.Clock.Sleep(ctx, samplePause); err != nil {
-			return finding(Unknown, "memory not judged: %v", err)
+			return finding(Unknown, "memory not judged: %v", err), figures
 		}
 	}
 }
 
-func expectedMemory(metadata Metadata) (expected, margin int64, err error) {
-	total, err := metadata.number(RealMemoryVariable)
+func measure(h host.Host, metadata Metadata) (Figures, error) {
+	total, totalErr := metadata.number(RealMemoryVariable)
+	reserved, reservedErr := metadata.number(MemSpecLimitVariable)
+	meminfo, readErr := h.ReadFile("/proc/meminfo")
+	if err := cmp.Or(totalErr, reservedErr, readErr); err != nil {
+		return Figures{}, err
+	}
+	kib, err := strconv.ParseInt(machine.ProcValue(meminfo, "MemAvailable"), 10, 64)
 	if err != nil {
-		return 0, 0, err
+		return Figures{}, errors.New("/proc/meminfo has no MemAvailable")
 	}
-	reserved, err := metadata.number(MemSpecLimitVariable)
-	return total - reserved, max(leastMarginMiB, total*marginPercent/100), err
+	return Figures{Available: kib >> 10, Expected: total - reserved, Margin: max(leastMarginMiB, total*marginPercent/100)}, nil
 }
 
-// sampleIdle returns MemAvailable in MiB, if the node was idle both before and after reading it.
-func sampleIdle(ctx context.Context, h host.Host, node string, mayHaveJobs bool) (int64, error) {
+// measureIdle fails unless the node is idle both before and after it measures. The figures are then the earlier ones.
+func measureIdle(ctx context.Context, h host.Host, metadata Metadata, earlier Figures) (Figures, error) {
 	idle := func() error {
-		if !mayHaveJobs {
-			return nil
-		}
-		jobs, err := LocalJobs(ctx, h, node)
+		jobs, err := LocalJobs(ctx, h, metadata.get(NodeNameVariable))
 		if err == nil && len(jobs) > 0 {
 			err = fmt.Errorf("the node is busy with job %d", jobs[0])
 		}
 		return err
 	}
 	if err := idle(); err != nil {
-		return 0, err
+		return earlier, err
 	}
-	meminfo, err := h.ReadFile("/proc/meminfo")
+	figures, err := measure(h, metadata)
 	if err != nil {
-		return 0, err
+		return earlier, err
 	}
-	kib, err := strconv.ParseInt(strings.TrimSuffix(procValue(meminfo, "MemAvailable"), " kB"), 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("cannot read MemAvailable in /proc/meminfo: %w", err)
-	}
-	return kib >> 10, idle()
+	return figures, idle()
 }
 
 // localConfig is all that scontrol needs to find the jobs on this machine. The cluster's own file
@@ -97,15 +102,6 @@ func LocalJobs(ctx context.Context, h host.Host, node string) ([]uint32, error) 
 		return nil, err
 	}
 	return slurm.NewClient(h, slurm.WithConfigFile(config.Path)).LocalJobs(ctx, node)
-}
-
-func procValue(content []byte, key string) string {
-	for line := range strings.Lines(string(content)) {
-		if value, found := strings.CutPrefix(line, key+":"); found {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
 }
 
 // advice names the largest holder of memory and what to do about it.
@@ -122,13 +118,9 @@ func advice(ctx context.Context, h host.Host) string {
 }
 
 func largestProcess(h host.Host) (name string, kib int64) {
-	paths, _ := afero.Glob(h.FS, "/proc/[0-9]*/status")
-	for _, path := range paths {
-		status, _ := h.ReadFile(path)
-		// Pages of files can be dropped, and shared ones belong to a tmpfs.
-		held, _ := strconv.ParseInt(strings.TrimSuffix(procValue(status, "RssAnon"), " kB"), 10, 64)
-		if held > kib {
-			name, kib = procValue(status, "Name")+", pid "+procValue(status, "Pid"), held
+	for _, p := range machine.Processes(h) {
+		if p.PrivateKiB > kib {
+			name, kib = fmt.Sprintf("%s, pid %d", p.Name, p.PID), p.PrivateKiB
 		}
 	}
 	return name, kib

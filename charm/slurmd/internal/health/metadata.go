@@ -19,7 +19,7 @@ const (
 	MemSpecLimitVariable = "MUSTER_MEM_SPEC_LIMIT"
 )
 
-// Variable is one line of [MetadataPath]. Its name is a shell's, and its value has no line break.
+// Variable is one line of [MetadataPath]. Its name is a shell's.
 type Variable struct{ Name, Value string }
 
 // Metadata is the content of [MetadataPath].
@@ -28,10 +28,12 @@ type Metadata []Variable
 // Inside single quotes a shell expands nothing, and only the quote itself needs care.
 const escapedQuote = `'\''`
 
+var quoter = strings.NewReplacer("'", escapedQuote, "\n", " ", "\x00", "")
+
 func (m Metadata) render() []byte {
 	text := []byte("# Written by Muster; changes are lost. Add your own with the node-metadata option.\n")
 	for _, v := range m {
-		text = fmt.Appendf(text, "%s='%s'\n", v.Name, strings.ReplaceAll(v.Value, "'", escapedQuote))
+		text = fmt.Appendf(text, "%s='%s'\n", v.Name, quoter.Replace(v.Value))
 	}
 	return text
 }

@@ -30,6 +30,7 @@ type Report struct {
 	// State is what is known afterwards; Memory and Site are what this run found.
 	State        State
 	Memory, Site Finding
+	Figures      Figures
 }
 
 // Check runs the checks now, for the charm.
@@ -50,7 +51,7 @@ func Refresh(ctx context.Context, h host.Host) (State, error) {
 		return State{}, err
 	}
 	state, err := Current(h)
-	if err != nil || state.Inputs == in.digest() && (state.Verdict() == slurmd.Healthy || state.within(h, overdue)) {
+	if err != nil || state.Inputs == in.digest() && (state.Verdict() == slurmd.Healthy && state.Undecided == "" || state.within(h, overdue)) {
 		return state, err
 	}
 	report, err := Check(ctx, h)
@@ -102,14 +103,20 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Memory: checkMemory(ctx, h, in, before.Admitted), Site: checkSite(ctx, h, in)}
+	var report Report
+	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
+	report.Site = checkSite(ctx, h, in)
 
 	state := before
 	state.Memory, state.Site = before.Memory.update(report.Memory), before.Site.update(report.Site)
 	state.CheckedAt, state.Inputs = h.Clock.Now().UTC(), in.digest()
+	state.Undecided = ""
+	if report.Site.Outcome == Unknown {
+		state.Undecided = report.Site.Detail
+	}
 	state.Admitted = before.Admitted || state.Verdict() == slurmd.Healthy
 	changed := state.Verdict() != before.Verdict()
-	state.WakeOwed = before.WakeOwed || changed || state.Detail() != before.Detail()
+	state.WakeOwed = before.WakeOwed || changed || state.Detail() != before.Detail() || state.Undecided != before.Undecided
 	// Until it is admitted slurmd is not running, and the controller decides on its entry.
 	state.SlurmOwed = before.SlurmOwed || changed && before.Admitted
 	if err := stateFile.Save(h, state); err != nil {

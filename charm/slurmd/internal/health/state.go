@@ -37,6 +37,9 @@ type Finding struct {
 	Detail  string  `json:"detail,omitempty"`
 }
 
+// String returns a form such as "passed: idle-memory-check is off".
+func (f Finding) String() string { return string(f.Outcome) + ": " + f.Detail }
+
 func finding(outcome Outcome, format string, args ...any) Finding {
 	return Finding{Outcome: outcome, Detail: fmt.Sprintf(format, args...)}
 }
@@ -46,6 +49,8 @@ type State struct {
 	// Memory and Site are the last findings that could tell, if there were any.
 	Memory Finding `json:"memory"`
 	Site   Finding `json:"site"`
+	// Undecided is why the site's check could not tell in its last run, if it could not.
+	Undecided string `json:"undecided,omitempty"`
 	// Admitted is set once the checks have passed, which lets slurmd start.
 	Admitted bool `json:"admitted"`
 	// SlurmOwed and WakeOwed are set until Slurm and the unit have been told of a change.

@@ -1,0 +1,10 @@
+package service
+
+import "bytes"
+
+// Has reports, without asking systemd, whether [Service.Ensure] has given it this spec's settings.
+func (s Service) Has(spec Spec) bool {
+	have, err := s.record().Load(s.Host)
+	dropIn, _ := s.Host.ReadFile(s.dropInPath())
+	return err == nil && have.DropIn != "" && bytes.Equal(dropIn, spec.dropIn())
+}

@@ -1,0 +1,113 @@
+// Package slurmd is the charm of a compute node.
+package slurmd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+const port = 6818
+
+// New returns the charm.
+func New() juju.Charm { return charm{} }
+
+type charm struct{}
+
+func (charm) Actions() []juju.Action {
+	return []juju.Action{
+		juju.NewAction("node-configured", nodeConfigured),
+		juju.NewAction("set-node-config", setNodeConfig),
+		juju.NewAction("check-health", checkHealth),
+	}
+}
+
+func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+	w, err := open(ctx, unit)
+	if err != nil {
+		return juju.Result{}, err
+	}
+	if daemon.TearingDown(ctx, unit) {
+		return daemon.Result(ctx, unit, w.leave(ctx))
+	}
+	w.note(w.serve(ctx))
+	if err := unit.SetState(ctx, w.state); err != nil {
+		return juju.Result{}, err
+	}
+	return daemon.Result(ctx, unit, w.findings...)
+}
+
+// unitState is what Juju keeps for this unit. It ends with the unit, so the next one on the same
+// machine or under the same name starts afresh.
+type unitState struct {
+	Instance   string `juju:"v1-instance"`
+	Configured bool   `juju:"v1-configured"`
+	// Overrides is the sum of the set-node-config actions.
+	Overrides string `juju:"v1-overrides"`
+	// RealMemory is the figure last derived from the hardware.
+	RealMemory int64 `juju:"v1-real-memory"`
+	lastGood
+}
+
+// worker is one pass over one compute unit.
+type worker struct {
+	unit    *juju.Unit
+	name    string
+	daemon  service.Service
+	state   unitState
+	options options
+	// findings holds the statuses and failures that did not stop the pass.
+	findings []error
+}
+
+func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
+	w := &worker{
+		unit: unit, name: slurmd.NodeName(unit.Name()),
+		daemon: service.Service{Host: unit.Host(), Name: "slurmd", Background: true},
+	}
+	var typed config
+	if err := errors.Join(unit.State(ctx, &w.state), unit.Config(ctx, &typed)); err != nil {
+		return nil, err
+	}
+	w.readOptions(typed)
+	if w.state.Instance == "" {
+		w.state.Instance = rand.Text()
+	}
+	return w, nil
+}
+
+func (w *worker) note(finding error) { w.findings = append(w.findings, finding) }
+
+// serve sets the machine up as a node, and returns where the node stands.
+func (w *worker) serve(ctx context.Context) error {
+	if err := daemon.ClientSocket.Claim(w.unit); err != nil {
+		return err
+	}
+	version, err := daemon.Install(ctx, w.unit, packages.Slurmd, w.options.packageSource)
+	if version == "" {
+		return err
+	}
+	w.note(err)
+	w.unit.SetPorts(juju.TCP(port))
+	w.note(w.checkPartition(ctx))
+	w.state.Configured = w.state.Configured || w.options.startInService
+
+	relation, err := w.unit.Relation(ctx, daemon.Endpoint)
+	if err != nil && !errors.Is(err, juju.ErrRelationNotFound) {
+		return err
+	}
+	node, err := w.describe(ctx, version)
+	if err != nil {
+		return err
+	}
+	if relation == nil {
+		return w.withoutController(ctx)
+	}
+	return w.join(ctx, relation, node)
+}

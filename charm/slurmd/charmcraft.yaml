@@ -1,0 +1,92 @@
+type: charm
+platforms:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
+  ubuntu@24.04:amd64:
+  ubuntu@24.04:arm64:
+parts:
+  dispatch:
+    plugin: nil
+    source: ../..
+    build-snaps: [go]
+    override-build: |
+      CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$CRAFT_PART_INSTALL/dispatch" ./hooks/slurmd
+
+config:
+  options:
+    partition-config:
+      type: string
+      default: ""
+      description: >-
+        Settings for this application's partition, in slurm.conf's syntax, such as
+        "DefaultTime=45:00 MaxTime=1:00:00". While the value is bad, the last good one stays in force.
+    default-node-state:
+      type: string
+      default: down
+      description: >-
+        With "down" a new node takes no job until node-configured is run on its unit. With "idle" it
+        enters service once its health checks pass. A node that has been let in stays so.
+    default-node-reason:
+      type: string
+      default: ""
+      description: Text that Slurm adds to the drain reason of nodes that wait for node-configured.
+    drain-timeout:
+      type: string
+      default: 24h
+      description: >-
+        How long a unit that is being removed waits for its jobs, such as 90m, 24h or 7d. Then they are
+        requeued, and those that cannot be requeued are lost. The value is read as the removal begins.
+    idle-memory-check:
+      type: string
+      default: auto
+      description: >-
+        Whether to drain an idle node that lacks the memory that Slurm would give its next job: "on",
+        "off", or "auto", which is on except in containers.
+    health-check-command:
+      type: string
+      default: ""
+      description: >-
+        The site's own check, as a program and its arguments with a shell's quoting; no shell runs it.
+        It runs as root for up to 30 seconds. Exit code 0 passes, and 1 to 125 drain the node with the
+        last line printed. A hang or a crash changes nothing.
+    health-drain-limit:
+      type: string
+      default: 25%
+      description: >-
+        How many of the partition's nodes may be drained for their health at once, as a count or a
+        percentage. One node always may.
+    node-metadata:
+      type: string
+      default: ""
+      description: >-
+        KEY=value pairs in slurm.conf's syntax. Each becomes MUSTER_META_KEY in /etc/muster/node.env,
+        which prologs and jobs can source.
+    package-source:
+      type: string
+      default: ""
+      description: An apt repository to add before Slurm is installed, as ppa:OWNER/NAME or a deb line.
+
+actions:
+  node-configured:
+    description: >-
+      Say that the machine is ready for jobs. Its hardware is detected again, and the node enters
+      service shortly afterwards if its health checks pass. Returns `status`.
+    additionalProperties: false
+  set-node-config:
+    description: >-
+      Override keys of the node's line in slurm.conf. A change of CPUs, memory or GRES waits until the
+      node's jobs have ended. Returns `parameters`, the whole line, and `overrides`.
+    params:
+      parameters:
+        type: string
+        description: Keys to add to the earlier overrides, such as "Weight=200 Gres=gpu:tesla:1".
+      reset:
+        type: boolean
+        default: false
+        description: Drop the earlier overrides first.
+    additionalProperties: false
+  check-health:
+    description: >-
+      Run the health checks now, and drain or undrain the node as they decide. Returns `healthy` (true
+      or false), `memory`, `command`, `available-mib`, `expected-mib` and `margin-mib`.
+    additionalProperties: false

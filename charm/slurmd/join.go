@@ -1,0 +1,183 @@
+package slurmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// node is all that the unit knows of itself.
+type node struct {
+	slurmd.Node
+	definition
+	checks health.State
+}
+
+// describe looks at the machine. It needs no controller.
+func (w *worker) describe(ctx context.Context, version string) (node, error) {
+	h := w.unit.Host()
+	n := node{Node: slurmd.Node{
+		Version: slurmd.Version, Name: w.name, Instance: w.state.Instance, SlurmVersion: version,
+		Container: machine.IsContainer(h), Configured: w.state.Configured,
+	}}
+	var err error
+	if n.Hostname, err = machine.Hostname(h); err != nil {
+		return n, err
+	}
+	if n.definition, err = w.define(ctx); err != nil {
+		return n, err
+	}
+	if n.Parameters, err = n.params.Line(); err != nil {
+		return n, err
+	}
+	if err := w.installChecks(n.definition); err != nil {
+		return n, err
+	}
+	if n.checks, err = health.Refresh(ctx, h); err != nil {
+		return n, err
+	}
+	n.Gres, n.Health, n.HealthDetail = n.gres, n.checks.Verdict(), n.checks.Detail()
+	return n, nil
+}
+
+// join runs slurmd for the related controller, and publishes the node.
+func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err error) {
+	if n.Address, err = daemon.Address(ctx, relation); err != nil {
+		return err
+	}
+	if _, err := settings.Define(n.Node); err != nil {
+		return err
+	}
+	// The acknowledgement stands until slurmd has loaded other keys.
+	published, err := relation.UnitData(ctx, w.unit.Name())
+	if err != nil {
+		return err
+	}
+	var before slurmd.Node
+	_ = published.Decode(&before)
+	n.Keys = before.Keys
+
+	running, startErr := w.runDaemon(ctx, relation, &n)
+	if err := w.publish(ctx, relation, n.Node); err != nil {
+		return err
+	}
+	if startErr != nil {
+		return startErr
+	}
+	return w.standing(ctx, relation, n, running)
+}
+
+func (w *worker) publish(ctx context.Context, relation *juju.Relation, n slurmd.Node) error {
+	if err := relation.SetUnitData(ctx, n); err != nil {
+		return err
+	}
+	if leader, err := w.unit.IsLeader(ctx); !leader {
+		return err
+	}
+	return relation.SetAppData(ctx, w.options.partition)
+}
+
+func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node) (running bool, err error) {
+	controller, err := readController(ctx, relation)
+	if err != nil {
+		return false, err
+	}
+	server, err := daemon.ConfServer(controller.Controllers)
+	if err != nil {
+		return false, err
+	}
+	// These keep slurmd from its first start. Stopping one that runs would cost its jobs.
+	unfit := checkVersions(n.SlurmVersion, controller.SlurmVersion)
+	if unfit == nil && w.options.commandMissing {
+		unfit = juju.Waiting("waiting for a usable health-check-command")
+	}
+	if unfit != nil && !w.daemon.Managed() {
+		return false, unfit
+	}
+	w.note(unfit)
+
+	key, keys, err := daemon.AuthFile(ctx, w.unit, controller.AuthSecretID, n.SlurmVersion)
+	if err != nil {
+		return false, err
+	}
+	address, _, _ := net.SplitHostPort(server)
+	if err := w.takeOver(ctx, tenancy{Node: w.name, Cluster: controller.AuthSecretID, WithController: address == n.Address}); err != nil {
+		return false, err
+	}
+	state, err := w.daemon.Ensure(ctx, service.Spec{
+		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, server),
+		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument},
+		Reload:   []host.File{key},
+	})
+	if err != nil {
+		return false, err
+	}
+	n.Keys = keys
+	return state.Running(), nil
+}
+
+func readController(ctx context.Context, relation *juju.Relation) (slurmd.Controller, error) {
+	var controller slurmd.Controller
+	bag, err := relation.AppData(ctx)
+	if err != nil {
+		return controller, juju.Waiting("cannot read the controller's relation data: %v", err)
+	}
+	err = bag.Decode(&controller)
+	switch {
+	case controller.Version > slurmd.Version:
+		return controller, juju.Blocked("%s runs a newer release of Muster; refresh this application", relation.App)
+	case err != nil:
+		return controller, juju.Blocked("the relation data of %s is malformed: %v; check its charm", relation.App, err)
+	}
+	return controller, nil
+}
+
+func checkVersions(own, controllers string) error {
+	ours, ourErr := slurm.ParseVersion(own)
+	theirs, theirErr := slurm.ParseVersion(controllers)
+	switch {
+	case errors.Join(ourErr, theirErr) != nil || theirs.Serves(ours):
+		return nil
+	case ours.CompareRelease(theirs) > 0:
+		return juju.Blocked("Slurm %s here is newer than the controller's %s; upgrade the controller first", ours, theirs)
+	}
+	return juju.Blocked("Slurm %s here is too old for the controller's %s; upgrade this machine's packages", ours, theirs)
+}
+
+// tenancy is what this machine's slurmd was last started as. It outlives the unit.
+type tenancy struct {
+	Node string `json:"node"`
+	// Cluster is the id of the controller's secret.
+	Cluster string `json:"cluster"`
+	// WithController is set if slurmctld runs on this machine too.
+	WithController bool `json:"with-controller,omitempty"`
+}
+
+var tenancyFile = stored.File[tenancy]{Path: stored.Dir + "/tenancy.json", Version: 1}
+
+// takeOver waits for the jobs of an earlier node or cluster, which a new slurmd would abandon.
+func (w *worker) takeOver(ctx context.Context, next tenancy) error {
+	h := w.unit.Host()
+	last, err := tenancyFile.Load(h)
+	if err != nil {
+		return err
+	}
+	if last.Node != "" && (last.Node != next.Node || last.Cluster != next.Cluster) {
+		if work := lookForWork(ctx, h, last.Node); work.level == working {
+			return juju.Waiting("waiting for %s, started here under an earlier unit or controller", work.name())
+		}
+	}
+	return tenancyFile.Save(h, next)
+}

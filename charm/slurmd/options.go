@@ -1,0 +1,178 @@
+package slurmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const (
+	defaultDrainTimeout = 24 * time.Hour
+	longestDrainTimeout = 10 * 365 * day
+	day                 = 24 * time.Hour
+
+	defaultHealthDrainLimit = "25%"
+	mostCommandBytes        = 16 << 10
+)
+
+// config is the application's config, as typed.
+type config struct {
+	PartitionConfig    string `juju:"partition-config"`
+	DefaultNodeState   string `juju:"default-node-state"`
+	DefaultNodeReason  string `juju:"default-node-reason"`
+	DrainTimeout       string `juju:"drain-timeout"`
+	IdleMemoryCheck    string `juju:"idle-memory-check"`
+	HealthCheckCommand string `juju:"health-check-command"`
+	HealthDrainLimit   string `juju:"health-drain-limit"`
+	NodeMetadata       string `juju:"node-metadata"`
+	PackageSource      string `juju:"package-source"`
+}
+
+// lastGood holds the texts that stand in for bad options. An empty one means the default.
+type lastGood struct {
+	DrainTimeout       string `juju:"v1-drain-timeout"`
+	IdleMemoryCheck    string `juju:"v1-idle-memory-check"`
+	HealthCheckCommand string `juju:"v1-health-check-command"`
+	HealthDrainLimit   string `juju:"v1-health-drain-limit"`
+	NodeMetadata       string `juju:"v1-node-metadata"`
+}
+
+// options is the config that is in force.
+type options struct {
+	partition      slurmd.Partition
+	startInService bool
+	drainTimeout   time.Duration
+	checks         health.Settings
+	// commandMissing is set if the site asks for a check and has never given one that can run.
+	commandMissing bool
+	metadata       health.Metadata
+	packageSource  string
+}
+
+func (w *worker) readOptions(typed config) {
+	good := &w.state.lastGood
+	memory := accept(w, typed.IdleMemoryCheck, &good.IdleMemoryCheck, oneOf("idle-memory-check", "auto", "on", "off"))
+	command := accept(w, typed.HealthCheckCommand, &good.HealthCheckCommand, parseCommand)
+	w.options = options{
+		partition: slurmd.Partition{
+			Version: slurmd.Version, Config: typed.PartitionConfig, NewNodeReason: slurm.CleanReason(typed.DefaultNodeReason),
+			HealthDrainLimit: accept(w, typed.HealthDrainLimit, &good.HealthDrainLimit, parseDrainLimit),
+		},
+		startInService: accept(w, typed.DefaultNodeState, new(string), oneOf("default-node-state", "down", "idle")) == "idle",
+		drainTimeout:   accept(w, typed.DrainTimeout, &good.DrainTimeout, parseDrainTimeout),
+		// A container sees its host's memory.
+		checks:         health.Settings{Memory: memory == "on" || memory == "auto" && !machine.IsContainer(w.unit.Host()), Command: command},
+		commandMissing: len(command) == 0 && tidy(typed.HealthCheckCommand) != "",
+		metadata:       accept(w, typed.NodeMetadata, &good.NodeMetadata, parseMetadata),
+		packageSource:  typed.PackageSource,
+	}
+}
+
+// accept parses an option. A bad value blocks the unit, and the last good one serves meanwhile.
+func accept[T any](w *worker, typed string, good *string, parse func(string) (T, error)) T {
+	value, err := parse(typed)
+	if err == nil {
+		*good = typed
+		return value
+	}
+	w.note(juju.Blocked("%v", err))
+	if value, err = parse(*good); err != nil {
+		value, _ = parse("")
+	}
+	return value
+}
+
+// checkPartition only reports. The controller judges the same text, and keeps the last good one.
+func (w *worker) checkPartition(ctx context.Context) error {
+	_, err := settings.Reader{Host: w.unit.Host()}.Partition(ctx, w.unit.App(), w.options.partition.Config)
+	if err == nil || errors.Is(err, settings.ErrUnchecked) {
+		return nil
+	}
+	return juju.Blocked("%v", err)
+}
+
+func tidy(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
+
+// oneOf reads one of some words, the first of which is the default.
+func oneOf(option string, words ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		word := cmp.Or(strings.ToLower(tidy(text)), words[0])
+		if !slices.Contains(words, word) {
+			return "", fmt.Errorf("%s: %.40q must be one of %s", option, text, strings.Join(words, ", "))
+		}
+		return word, nil
+	}
+}
+
+func parseDrainLimit(text string) (string, error) {
+	text = cmp.Or(tidy(text), defaultHealthDrainLimit)
+	_, err := settings.ParseLimit("health-drain-limit", text)
+	return text, err
+}
+
+func parseDrainTimeout(text string) (time.Duration, error) {
+	clock := strings.Join(strings.Fields(strings.ToLower(tidy(text))), "")
+	if clock == "" {
+		return defaultDrainTimeout, nil
+	}
+	var days uint64
+	var badDays error
+	if count, rest, found := strings.Cut(clock, "d"); found {
+		days, badDays = strconv.ParseUint(count, 10, 16)
+		clock = cmp.Or(rest, "0")
+	}
+	rest, err := time.ParseDuration(clock)
+	if err != nil || badDays != nil || rest < 0 || rest > longestDrainTimeout-time.Duration(days)*day {
+		return 0, fmt.Errorf("drain-timeout: %.40q must be a time with its unit, such as 90m, 24h or 7d, and at most 3650d", text)
+	}
+	return time.Duration(days)*day + rest, nil
+}
+
+func parseCommand(text string) ([]string, error) {
+	if len(text) > mostCommandBytes {
+		return nil, fmt.Errorf("health-check-command: the text is over the limit of %d KiB; put it in a script", mostCommandBytes>>10)
+	}
+	words, err := shellquote.Split(strings.ReplaceAll(tidy(text), "\r\n", "\n"))
+	if err != nil {
+		return nil, fmt.Errorf("health-check-command: %s", strings.ToLower(err.Error()))
+	}
+	for _, word := range words {
+		if slices.Contains([]string{"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}, word) {
+			return nil, fmt.Errorf("health-check-command: %q needs a shell, and none runs the command; write sh -c '...'", word)
+		}
+	}
+	return words, nil
+}
+
+// parseMetadata gives every name a prefix, so that sourcing the file can never set PATH or the like.
+func parseMetadata(text string) (health.Metadata, error) {
+	pairs, err := settings.Metadata(text)
+	if err != nil {
+		return nil, err
+	}
+	var variables health.Metadata
+	keys := map[string]string{}
+	for _, pair := range pairs {
+		name := "MUSTER_META_" + strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(pair.Key))
+		if other, taken := keys[name]; taken {
+			return nil, fmt.Errorf("node-metadata: %w", pair.Errorf("and %s would both be %s; rename one", other, name))
+		}
+		keys[name] = pair.Key
+		variables = append(variables, health.Variable{Name: name, Value: pair.Value})
+	}
+	return variables, nil
+}
