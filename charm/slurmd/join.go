@@ -130,18 +130,11 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 
 func readController(ctx context.Context, relation *juju.Relation) (slurmd.Controller, error) {
 	var controller slurmd.Controller
-	bag, err := relation.AppData(ctx)
-	if err != nil {
-		return controller, juju.Waiting("cannot read the controller's relation data: %v", err)
+	err := daemon.ReadAppData(ctx, relation, &controller)
+	if controller.Version > slurmd.Version {
+		err = juju.Blocked("%s runs a newer release of Muster; refresh this application", relation.App)
 	}
-	err = bag.Decode(&controller)
-	switch {
-	case controller.Version > slurmd.Version:
-		return controller, juju.Blocked("%s runs a newer release of Muster; refresh this application", relation.App)
-	case err != nil:
-		return controller, juju.Blocked("the relation data of %s is malformed: %v; check its charm", relation.App, err)
-	}
-	return controller, nil
+	return controller, err
 }
 
 func checkVersions(own, controllers string) error {

@@ -1,7 +1,11 @@
 package daemon
 
 import (
+	"context"
+	"errors"
+
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/lib/juju"
 )
@@ -42,4 +46,13 @@ func (r Role) Claim(unit *juju.Unit) error {
 func (r Role) HeldByAnother(unit *juju.Unit) bool {
 	holder, _ := r.file().Load(unit.Host())
 	return holder.Unit != "" && holder.Unit != unit.Name()
+}
+
+// Retire is the pass of a unit that is being removed, and has no jobs to wait for.
+func (r Role) Retire(ctx context.Context, unit *juju.Unit, daemon service.Service) error {
+	leaving := juju.Maintenance("leaving the cluster")
+	if r.HeldByAnother(unit) {
+		return leaving
+	}
+	return errors.Join(Retire(ctx, daemon), leaving)
 }

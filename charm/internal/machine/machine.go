@@ -64,3 +64,18 @@ func findSlurm(passwd []byte) (host.Owner, bool) {
 	}
 	return host.Owner{}, false
 }
+
+// Listens reports whether a program on the machine accepts connections at a TCP port.
+func Listens(h host.Host, port int) bool {
+	const listening = "0A"
+	suffix := fmt.Sprintf(":%04X", port)
+	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		table, _ := h.ReadFile(path)
+		for line := range strings.Lines(string(table)) {
+			if fields := strings.Fields(line); len(fields) > 3 && strings.HasSuffix(fields[1], suffix) && fields[3] == listening {
+				return true
+			}
+		}
+	}
+	return false
+}

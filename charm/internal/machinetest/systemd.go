@@ -37,6 +37,7 @@ func (m *Machine) Crash(name string) {
 		return
 	}
 	m.daemons[name].pid = 0
+	m.listSockets()
 	if m.Exit != nil {
 		m.Exit(name)
 	}
@@ -108,6 +109,19 @@ func (m *Machine) start(name string) {
 		m.lastPID++
 		d.pid = m.lastPID
 	}
+	m.listSockets()
+}
+
+// listSockets shows the one port that a charm waits for, which is slurmdbd's.
+func (m *Machine) listSockets() {
+	if m.daemons["slurmdbd"] == nil {
+		return
+	}
+	table := "  sl  local_address rem_address   st\n"
+	if m.Running("slurmdbd") {
+		table += "   0: 00000000:1AA3 00000000:0000 0A\n"
+	}
+	m.write("/proc/net/tcp", table)
 }
 
 func (m *Machine) stop(name string) {

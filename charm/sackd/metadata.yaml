@@ -1,0 +1,10 @@
+name: muster-sackd
+display-name: Muster Slurm login node
+summary: A login node, from which users submit jobs to a Slurm cluster.
+description: |
+  Installs Slurm's commands and runs sackd, which gives them the cluster's configuration and signs
+  their requests.
+provides:
+  slurmctld:
+    interface: sackd
+    limit: 1

@@ -1,0 +1,107 @@
+// Package slurmdbd is the charm of the accounting daemon.
+package slurmdbd
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmdbd"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+const port = 6819
+
+type config struct {
+	Parameters    string `juju:"slurmdbd-conf-parameters"`
+	PackageSource string `juju:"package-source"`
+}
+
+// New returns the charm.
+func New() juju.Charm { return juju.ReconcileFunc(reconcile) }
+
+// accountant is one pass over one unit.
+type accountant struct {
+	unit    *juju.Unit
+	daemon  service.Service
+	config  config
+	version string
+}
+
+func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+	a := accountant{unit: unit, daemon: service.Service{Host: unit.Host(), Name: "slurmdbd"}}
+	if daemon.TearingDown(ctx, unit) {
+		return daemon.Result(ctx, unit, daemon.Accounting.Retire(ctx, unit, a.daemon), a.removeSettings())
+	}
+	err := errors.Join(unit.Config(ctx, &a.config), daemon.Accounting.Claim(unit))
+	if err == nil {
+		a.version, err = daemon.Install(ctx, unit, packages.Slurmdbd, a.config.PackageSource)
+	}
+	if a.version == "" {
+		return daemon.Result(ctx, unit, err)
+	}
+	unit.SetPorts(juju.TCP(port))
+	return daemon.Result(ctx, unit, err, a.serve(ctx))
+}
+
+func (a accountant) serve(ctx context.Context) error {
+	relation, err := a.unit.Relation(ctx, daemon.Endpoint)
+	if err != nil && !errors.Is(err, juju.ErrRelationNotFound) {
+		return err
+	}
+	leader, err := a.unit.IsLeader(ctx)
+	if err != nil {
+		return err
+	}
+	if !leader {
+		return errors.Join(a.stop(ctx, relation), juju.Active("standing by; the leader runs slurmdbd"))
+	}
+	database, err := a.unit.Relation(ctx, databaseEndpoint)
+	if errors.Is(err, juju.ErrRelationNotFound) {
+		// The address stays published, so the controller keeps its records until there is a database again.
+		return errors.Join(a.stop(ctx, relation), daemon.Unrelated(a.unit, databaseEndpoint, "mysql"))
+	} else if err != nil {
+		return err
+	}
+	store, err := a.requestStorage(ctx, database)
+	if relation == nil {
+		// A running slurmdbd is left to take the controller's last records.
+		return errors.Join(daemon.Unrelated(a.unit, daemon.Endpoint, "slurmctld"), err)
+	} else if err != nil {
+		return err
+	}
+	return a.join(ctx, relation, store)
+}
+
+func (a accountant) join(ctx context.Context, relation *juju.Relation, store storage) error {
+	address, err := daemon.Address(ctx, relation)
+	if err != nil {
+		return err
+	}
+	keys, err := a.readKeys(ctx, relation)
+	if err != nil {
+		return err
+	}
+	outcome, err := a.run(ctx, store, keys)
+	if err != nil {
+		return err
+	}
+	if err := daemon.Acknowledge(ctx, relation, keys.state); err != nil {
+		return err
+	}
+	if !outcome.listening {
+		return errors.Join(outcome.refusal, daemon.NotRunning(ctx, a.daemon))
+	}
+	// slurmctld cannot turn accounting on until slurmdbd answers.
+	return errors.Join(outcome.refusal, relation.SetAppData(ctx, slurmdbd.Daemon{Hostname: address}), juju.Active("accounting is ready"))
+}
+
+// stop also withdraws the acknowledgement, so that no key rotation waits for this unit.
+func (a accountant) stop(ctx context.Context, relation *juju.Relation) error {
+	if err := errors.Join(daemon.Retire(ctx, a.daemon), a.removeSettings()); err != nil || relation == nil {
+		return err
+	}
+	return daemon.Acknowledge(ctx, relation, "")
+}

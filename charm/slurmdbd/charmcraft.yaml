@@ -1,0 +1,26 @@
+type: charm
+platforms:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
+  ubuntu@24.04:amd64:
+  ubuntu@24.04:arm64:
+parts:
+  dispatch:
+    plugin: nil
+    source: ../..
+    build-snaps: [go]
+    override-build: |
+      CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$CRAFT_PART_INSTALL/dispatch" ./hooks/slurmdbd
+
+config:
+  options:
+    slurmdbd-conf-parameters:
+      type: string
+      default: ""
+      description: >-
+        Settings for slurmdbd.conf, in its own syntax, such as "PurgeJobAfter=12months". A change
+        restarts slurmdbd. While the value is bad, the last good one stays in force.
+    package-source:
+      type: string
+      default: ""
+      description: An apt repository to add before Slurm is installed, as ppa:OWNER/NAME or a deb line.

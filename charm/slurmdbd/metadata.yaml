@@ -1,0 +1,13 @@
+name: muster-slurmdbd
+display-name: Muster Slurm accounting
+summary: Keeps the records of a Slurm cluster's jobs in MySQL or MariaDB.
+description: |
+  Runs slurmdbd on the leader, between a Slurm controller and a database. Other units stand by.
+provides:
+  slurmctld:
+    interface: slurmdbd
+    limit: 1
+requires:
+  database:
+    interface: mysql_client
+    limit: 1

@@ -1,0 +1,94 @@
+package slurmdbd
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+const (
+	startPolls = 20
+	startPause = 500 * time.Millisecond
+)
+
+// trials is what slurmdbd has made of the operator's parameters. No program checks them offline.
+type trials struct {
+	// Good is the last text with which slurmdbd came up.
+	Good string `json:"good"`
+	// Refused is a digest of the text, version and database with which it last exited, and Complaint says why.
+	Refused   string `json:"refused,omitempty"`
+	Complaint string `json:"complaint,omitempty"`
+}
+
+var trialsFile = stored.File[trials]{Path: stored.Dir + "/slurmdbd-parameters.json", Version: 1}
+
+type outcome struct {
+	listening, exited bool
+	// refusal is the status that says why the typed parameters are not in force.
+	refusal error
+}
+
+// run starts slurmdbd with the typed parameters, or failing that with the last good ones.
+func (a accountant) run(ctx context.Context, store storage, cluster clusterKeys) (outcome, error) {
+	h := a.unit.Host()
+	known, err := trialsFile.Load(h)
+	if err != nil {
+		return outcome{}, err
+	}
+	reader := settings.Reader{Host: h}
+	attempt := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s %v", a.config.Parameters, a.version, store.Endpoint)))
+	typed, refusal := reader.Slurmdbd(ctx, a.config.Parameters)
+	if refusal == nil && attempt != known.Refused {
+		result, err := a.start(ctx, store, cluster, typed)
+		switch {
+		case err != nil:
+			return result, err
+		case result.listening:
+			return result, trialsFile.Save(h, trials{Good: a.config.Parameters})
+		case !result.exited || a.config.Parameters == known.Good:
+			return result, nil
+		}
+		known.Refused, known.Complaint = attempt, a.daemon.Complaint(ctx)
+	}
+	if refusal == nil {
+		refusal = fmt.Errorf("slurmdbd-conf-parameters: slurmdbd exits with them, saying %q", known.Complaint)
+	}
+	good, _ := reader.Slurmdbd(ctx, known.Good)
+	result, err := a.start(ctx, store, cluster, good)
+	result.refusal = juju.Blocked("%v", refusal)
+	// If it fails with the last good ones too, the parameters were not the cause.
+	if err != nil || result.exited {
+		return result, err
+	}
+	return result, trialsFile.Save(h, known)
+}
+
+// start waits a little for slurmdbd to listen, which it does only once it has reached its database.
+func (a accountant) start(ctx context.Context, store storage, cluster clusterKeys, typed slurmconf.Params) (outcome, error) {
+	files, err := render(store, cluster, typed)
+	if err != nil {
+		return outcome{}, err
+	}
+	// slurmdbd reads its keys only as it starts. slurmctld keeps its records meanwhile.
+	first, err := a.daemon.Ensure(ctx, service.Spec{Settings: []string{"EnvironmentFile=-" + environmentPath}, Restart: files})
+	for state, poll := first, 0; err == nil && poll < startPolls; poll++ {
+		if !state.Running() || state.PID != first.PID {
+			return outcome{exited: true}, nil
+		}
+		if machine.Listens(a.unit.Host(), port) {
+			return outcome{listening: true}, nil
+		}
+		if err = a.unit.Host().Clock.Sleep(ctx, startPause); err == nil {
+			state, err = a.daemon.State(ctx)
+		}
+	}
+	return outcome{}, err
+}

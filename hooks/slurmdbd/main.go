@@ -1,0 +1,9 @@
+// The dispatch program of the slurmdbd charm.
+package main
+
+import (
+	"github.com/muster-hpc/muster/charm/slurmdbd"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+func main() { juju.Main(slurmdbd.New()) }
