@@ -13,8 +13,12 @@ import (
 // changes compares slurm.conf as it is with the plan's layout.
 func changes(s *survey) []report.Change {
 	before, after := s.observed.Defined, s.plan.Layout
-	found := append(nodeChanges(before.Nodes, after.Nodes), partitionChanges(before.Partitions, after.Partitions)...)
-	if s.settingsPending {
+	found := []report.Change{}
+	if !s.observed.Known || !s.candidate.Due(s.loaded) {
+		return found
+	}
+	found = append(append(found, nodeChanges(before.Nodes, after.Nodes)...), partitionChanges(before.Partitions, after.Partitions)...)
+	if len(found) == 0 || !s.candidate.SettingsLoaded(s.loaded) {
 		found = append(found, report.Change{Op: "change", Kind: "settings", Name: "slurm.conf"})
 	}
 	return found
@@ -22,7 +26,8 @@ func changes(s *survey) []report.Change {
 
 // nodeChanges folds the nodes that change alike into one hostlist.
 func nodeChanges(before, after []membership.LayoutNode) []report.Change {
-	found, names := []report.Change{}, map[report.Change][]string{}
+	var found []report.Change
+	names := map[report.Change][]string{}
 	add := func(op, name, detail string) {
 		change := report.Change{Op: op, Kind: "nodes", Detail: detail}
 		if names[change] == nil {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -22,7 +24,23 @@ type compute struct {
 	// undecided holds the applications and nodes that are staying, but have said nothing usable.
 	undecidedPartitions, undecidedNodes []string
 	setAside                            []membership.Contradiction
-	anyContainer                        bool
+	containers, machines                int
+
+	// verdicts holds Slurm's own on each set of node parameters.
+	verdicts map[[2]string]error
+}
+
+// outdated reports that a member has drained itself to leave, which goal-state may have learnt since.
+func (found *compute) outdated(nodes []slurm.Node) bool {
+	leaving := map[string]bool{}
+	for i := range nodes {
+		if cause, _ := membership.CauseOf(nodes[i].Reason); cause == membership.CauseLeaving {
+			leaving[nodes[i].Name] = true
+		}
+	}
+	return len(leaving) > 0 && slices.ContainsFunc(found.applications, func(app application) bool {
+		return slices.ContainsFunc(app.members, func(member membership.Member) bool { return leaving[member.Name] })
+	})
 }
 
 type application struct {
@@ -39,7 +57,7 @@ type unitState struct {
 }
 
 // readCompute reads goal-state afresh. Call it after reading Slurm.
-func (c *controller) readCompute(ctx context.Context) (*compute, error) {
+func (c *controller) readCompute(ctx context.Context, defined membership.Layout) (*compute, error) {
 	relations, err := c.unit.Relations(ctx, slurmdEndpoint)
 	if err != nil {
 		return nil, err
@@ -53,7 +71,10 @@ func (c *controller) readCompute(ctx context.Context) (*compute, error) {
 		return nil, err
 	}
 
-	found := &compute{}
+	found := &compute{verdicts: map[[2]string]error{}}
+	for _, node := range defined.Nodes {
+		found.verdicts[[2]string{node.Resources, node.Labels}] = nil
+	}
 	goal, err := c.unit.RefreshGoalState(ctx)
 	dying := false
 	if err == nil {
@@ -107,6 +128,10 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 	case view.Dying:
 		return nil
 	}
+	if err := settings.CheckPartitionName(relation.App); err != nil {
+		found.putAside(relation.App, "the application's name "+err.Error(), "deploy it under another name")
+		return nil
+	}
 
 	app := application{name: relation.App}
 	bag, err := relation.AppData(ctx)
@@ -152,14 +177,21 @@ func (c *controller) readMember(ctx context.Context, relation *juju.Relation, un
 		return membership.Member{}, false
 	}
 	definition, err := c.define(unit.Unit, node)
+	if err == nil {
+		err = found.verdict(ctx, c.host, definition)
+	}
 	if err != nil {
 		found.putAside(unit.Unit, err.Error(), "see that unit's status")
 		return membership.Member{}, false
 	}
-	found.anyContainer = found.anyContainer || node.Container
+	if node.Container {
+		found.containers++
+	} else {
+		found.machines++
+	}
 	return membership.Member{
 		Name: node.Name, Unit: unit.Unit, Instance: node.Instance, Partition: relation.App, Definition: definition,
-		Configured: node.Configured, Health: verdict(node.Health), HealthDetail: slurm.CleanReason(node.HealthDetail),
+		Configured: node.Configured, Health: healthOf(node.Health), HealthDetail: slurm.CleanReason(node.HealthDetail),
 	}, true
 }
 
@@ -174,11 +206,22 @@ func (c *controller) define(unit string, node slurmd.Node) (membership.Definitio
 	return settings.Define(node)
 }
 
+// verdict has Slurm parse parameters that it has not seen, so that one node cannot spoil the file.
+func (found *compute) verdict(ctx context.Context, h host.Host, definition membership.Definition) error {
+	keys := [2]string{definition.Resources, definition.Labels}
+	err, known := found.verdicts[keys]
+	if !known {
+		err = settings.Reader{Host: h}.CheckRecord(ctx, "NodeName=probe "+keys[0]+" "+keys[1])
+		found.verdicts[keys] = err
+	}
+	return err
+}
+
 func (found *compute) putAside(subject, problem, remedy string) {
 	found.setAside = append(found.setAside, membership.Contradiction{Subject: subject, Problem: problem, Remedy: remedy})
 }
 
-func verdict(health slurmd.Health) membership.Health {
+func healthOf(health slurmd.Health) membership.Health {
 	switch health {
 	case slurmd.Healthy:
 		return membership.Healthy

@@ -7,8 +7,8 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// maxBagSize is far above any real node, and above the longest partition-config that is accepted.
-const maxBagSize = 256 << 10
+// maxBagSize is far above any real node or partition-config.
+const maxBagSize = 1 << 20
 
 // decode reads a versioned databag. Its errors are worded to follow the name of the data.
 func decode(bag juju.Bag, supported int, into any) error {

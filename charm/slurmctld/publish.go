@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -44,7 +45,7 @@ func (c *controller) publish(ctx context.Context) error {
 	if primary.Address == "" {
 		return nil
 	}
-	controllers := []string{net.JoinHostPort(primary.Address, strconv.Itoa(port))}
+	controllers := []string{net.JoinHostPort(primary.Address, strconv.Itoa(config.Port))}
 	accounting := shared.Controller{AuthSecretID: c.authSecret.ID}
 	if c.jwtSecret != nil {
 		accounting.JWTSecretID = c.jwtSecret.ID

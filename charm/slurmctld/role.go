@@ -32,6 +32,9 @@ type peerUnit struct {
 
 // findPrimary reads which unit is the primary. If none is yet, the leader records the first.
 func (c *controller) findPrimary(ctx context.Context) (err error) {
+	if c.leader, err = c.unit.IsLeader(ctx); err != nil {
+		return err
+	}
 	c.peers, err = c.unit.Relation(ctx, peerEndpoint)
 	if errors.Is(err, juju.ErrRelationNotFound) {
 		return juju.Waiting("waiting for the peer relation")
@@ -74,6 +77,21 @@ func (c *controller) primaryData(ctx context.Context) peerUnit {
 		return peerUnit{}
 	}
 	return data
+}
+
+// announce tells the leader where the primary is, and which keys it runs with.
+func (c *controller) announce(ctx context.Context, s *survey) error {
+	if s == nil || !s.observed.Known {
+		return nil
+	}
+	data := peerUnit{Version: peerVersion, Address: c.self.Address, SlurmVersion: s.loaded.Version.String(), Keys: c.primaryData(ctx).Keys}
+	if s.candidate.SettingsLoaded(s.loaded) {
+		data.Keys = c.auth.State()
+	}
+	if rotating(c.auth) {
+		data.KeysHeld = keysHeld(s)
+	}
+	return c.peers.SetUnitData(ctx, data)
 }
 
 // primaryIsGone asks goal-state, since a removed peer can linger in relation-list.

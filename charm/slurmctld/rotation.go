@@ -8,6 +8,7 @@ import (
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
 )
 
 // A rotation takes three steps, so that every daemon accepts whatever any other may sign with:
@@ -53,6 +54,7 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 	if !rotating(c.auth) {
 		return nil
 	}
+	c.pending = true
 	late, err := c.lateUnits(ctx)
 	if err != nil {
 		return err
@@ -73,6 +75,23 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 		return c.authSecret.Set(ctx, next)
 	}
 	return nil
+}
+
+// keysHeld names the nodes whose units can take no new key, and whose jobs would be cut off by one.
+func keysHeld(s *survey) string {
+	if s.compute.unsure != "" {
+		return s.compute.unsure
+	}
+	var busy []string
+	for _, node := range s.plan.Nodes {
+		if node.Phase == membership.PhaseDraining {
+			busy = append(busy, node.Name)
+		}
+	}
+	if len(busy) == 0 {
+		return ""
+	}
+	return nodeList(busy) + " must finish leaving"
 }
 
 // lateUnits leaves out units that acknowledge nothing: they run no daemon yet, or are not Muster's.

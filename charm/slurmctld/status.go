@@ -2,6 +2,7 @@ package slurmctld
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,21 @@ func (c *controller) note(problem juju.Status) {
 	}
 }
 
+// noteError notes a failure. Whatever is not a status already blocks the unit, and is tried again.
+func (c *controller) noteError(err error) {
+	if err == nil {
+		return
+	}
+	status, ok := errors.AsType[juju.Status](err)
+	if !ok {
+		status = juju.Blocked("%v", err)
+	}
+	c.pending = true
+	c.note(status)
+}
+
+var gravity = map[juju.StatusKind]int{juju.StatusWaiting: 1, juju.StatusBlocked: 2}
+
 // status leads with the gravest problem, and then says where the cluster stands.
 func (c *controller) status(s *survey) juju.Status {
 	problems := slices.Clone(c.notes)
@@ -40,16 +56,14 @@ func (c *controller) status(s *survey) juju.Status {
 	}
 	kind := juju.StatusActive
 	if len(problems) > 0 {
-		gravest := problems[max(slices.IndexFunc(problems, func(p juju.Status) bool { return p.Kind == juju.StatusBlocked }), 0)]
+		gravest := slices.MaxFunc(problems, func(a, b juju.Status) int { return cmp.Compare(gravity[a.Kind], gravity[b.Kind]) })
 		kind, parts = gravest.Kind, append([]string{gravest.Message}, parts...)
 		if len(problems) > 1 {
 			parts[0] += fmt.Sprintf(" (and %d more; run plan)", len(problems)-1)
 		}
 	}
-	for length := 0; len(parts) > 1; parts = parts[:len(parts)-1] {
-		if length = len(strings.Join(parts, "; ")); length <= maxStatus {
-			break
-		}
+	for len(parts) > 1 && len(strings.Join(parts, "; ")) > maxStatus {
+		parts = parts[:len(parts)-1]
 	}
 	return juju.Status{Kind: kind, Message: strings.Join(parts, "; ")}
 }

@@ -109,7 +109,9 @@ func (b Blocked) lines() []string {
 	return lines
 }
 
-func (j Job) text() string { return fmt.Sprintf("job %s (%s, %s, %s)", j.ID, j.User, j.State, end(j.End)) }
+func (j Job) text() string {
+	return fmt.Sprintf("job %s (%s, %s, %s)", j.ID, j.User, j.State, end(j.End))
+}
 
 func end(at time.Time) string {
 	if at.IsZero() {

@@ -1,0 +1,182 @@
+package slurmctld
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// survey is one look at the cluster, and the plan that follows from it. Making one changes nothing.
+type survey struct {
+	daemon service.State
+	// loaded is set if observed.Known is, and slurmErr if it is not.
+	loaded    slurm.Config
+	slurmErr  error
+	observed  membership.Observed
+	compute   *compute
+	plan      membership.Result
+	candidate *config.Candidate
+	problems  []juju.Status
+}
+
+var errNotRunning = errors.New("slurmctld is not running")
+
+func (c *controller) survey(ctx context.Context) (*survey, error) {
+	if err := c.describeSelf(ctx); err != nil {
+		return nil, err
+	}
+	ledger, err := c.loadLedger()
+	if err != nil {
+		return nil, err
+	}
+	disk := config.ReadDisk(c.host)
+	if ledger.Missing() && !disk.Usable && c.hasJobState() {
+		return nil, juju.Blocked("found job state but neither the ledger nor slurm.conf, and starting without its nodes would " +
+			"lose the jobs; restore one of the two, or empty " + settings.StateSaveLocation)
+	}
+	s := &survey{}
+	if s.daemon, err = config.Daemon(c.host).State(ctx); err != nil {
+		return nil, err
+	}
+	if s.slurmErr = c.observe(ctx, s, disk); s.slurmErr != nil {
+		s.observed = membership.Observed{}
+	}
+	s.observed.Defined = disk.Layout
+
+	if c.compute == nil || c.compute.outdated(s.observed.Nodes) {
+		if c.compute, err = c.readCompute(ctx, disk.Layout); err != nil {
+			return nil, err
+		}
+	}
+	s.compute = c.compute
+	resolved, err := c.resolve(ctx, s, disk)
+	if err != nil {
+		return nil, err
+	}
+	s.plan = membership.Plan(c.desire(s, resolved), s.observed, ledger, c.host.Clock.Now())
+	if s.candidate, err = resolved.Render(s.plan.Layout); err != nil {
+		return nil, err
+	}
+	c.findProblems(s)
+	return s, nil
+}
+
+// surveyKnown is for actions, which do nothing on a guess.
+func (c *controller) surveyKnown(ctx context.Context) (*survey, error) {
+	s, err := c.survey(ctx)
+	if err == nil && s.slurmErr != nil {
+		return nil, silent(s.slurmErr)
+	}
+	return s, err
+}
+
+// observe reads Slurm in the order that the planner asks for.
+func (c *controller) observe(ctx context.Context, s *survey, disk config.Disk) (err error) {
+	if !s.daemon.Running() || !disk.Usable {
+		return errNotRunning
+	}
+	if s.loaded, err = c.slurm.Config(ctx); err != nil {
+		return err
+	}
+	o := &s.observed
+	o.LayoutID, o.Started = config.LoadedLayout(s.loaded), s.loaded.BootTime
+	if o.Nodes, err = c.slurm.Nodes(ctx); err != nil {
+		return err
+	}
+	if o.Partitions, err = c.slurm.Partitions(ctx); err != nil {
+		return err
+	}
+	if o.Jobs, err = c.slurm.Jobs(ctx); err != nil {
+		return err
+	}
+	if o.Reservations, err = c.slurm.Reservations(ctx); err != nil {
+		return err
+	}
+	o.Known = true
+	return nil
+}
+
+func (c *controller) resolve(ctx context.Context, s *survey, disk config.Disk) (*config.Settings, error) {
+	in := config.Inputs{
+		Machine: c.self, Disk: disk, Containers: s.compute.containers, Machines: s.compute.machines,
+		Usage: config.Usage{Unknown: !s.observed.Known && c.hasJobState(), Nodes: s.observed.Nodes, Jobs: s.observed.Jobs},
+		Options: config.Options{
+			ClusterName: c.options.ClusterName, SlurmConf: c.options.SlurmConfParameters, Cgroup: c.options.CgroupParameters,
+			HealthInterval: c.options.HealthCheckInterval, Partitions: map[string]string{},
+		},
+	}
+	in.Accounting, in.KeepAccounting = c.readAccounting(ctx)
+	for _, app := range s.compute.applications {
+		in.Partitions[app.name] = app.partition.Config
+	}
+	resolved, err := config.Resolve(ctx, c.host, in)
+	if err != nil {
+		return nil, err
+	}
+	s.problems = slices.Clone(resolved.Problems)
+	return resolved, nil
+}
+
+func (c *controller) desire(s *survey, resolved *config.Settings) membership.Desired {
+	desired := membership.Desired{
+		Complete: s.compute.unsure == "", UndecidedNodes: s.compute.undecidedNodes, UndecidedPartitions: s.compute.undecidedPartitions,
+		DefaultPartition: strings.TrimSpace(c.options.DefaultPartition), StrandedRetries: max(c.options.StrandedJobRetries, 0),
+		HealthLimits: map[string]int{},
+	}
+	for _, app := range s.compute.applications {
+		desired.Members = append(desired.Members, app.members...)
+		desired.Partitions = append(desired.Partitions, resolved.Partition(app.name))
+		// The units report a bad limit themselves. Meanwhile the strictest holds.
+		limit, _ := settings.ParseLimit("health-drain-limit", app.partition.HealthDrainLimit)
+		desired.HealthLimits[app.name] = limit.Of(len(app.members))
+	}
+	desired.Partitions = append(desired.Partitions, resolved.SitePartitions()...)
+	for _, partition := range desired.Partitions {
+		if strings.EqualFold(partition.Name, desired.DefaultPartition) {
+			desired.DefaultPartition = partition.Name
+		}
+	}
+	return desired
+}
+
+func (c *controller) findProblems(s *survey) {
+	add := func(problem juju.Status) { s.problems = append(s.problems, problem) }
+	if c.options.StrandedJobRetries < 0 {
+		add(juju.Blocked("stranded-job-retries: must be 0 or more"))
+	}
+	if !s.observed.Known {
+		return
+	}
+	if refusal := s.candidate.Refusal(s.loaded); refusal != "" {
+		add(juju.Blocked("slurmctld refused the new slurm.conf and runs the old one: %s; put that right, then run scontrol reconfigure", refusal))
+	}
+	if s.compute.unsure != "" && len(s.plan.Nodes) > 0 {
+		add(juju.Waiting("no node joins or leaves: %s", s.compute.unsure))
+	}
+	wanted := strings.TrimSpace(c.options.DefaultPartition)
+	for _, partition := range s.plan.Partitions {
+		if partition.Default && wanted != "" && !strings.EqualFold(partition.Name, wanted) {
+			add(juju.Active("default-partition %.64q is not open, so %s serves", wanted, partition.Name))
+		}
+	}
+}
+
+func (s *survey) setAside() []membership.Contradiction {
+	return slices.Concat(s.compute.setAside, s.plan.SetAside)
+}
+
+func (s *survey) nodesByName() map[string]*membership.NodeStatus {
+	nodes := make(map[string]*membership.NodeStatus, len(s.plan.Nodes))
+	for i := range s.plan.Nodes {
+		nodes[s.plan.Nodes[i].Name] = &s.plan.Nodes[i]
+	}
+	return nodes
+}
