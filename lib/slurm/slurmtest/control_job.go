@@ -1,0 +1,121 @@
+package slurmtest
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const (
+	alreadyFinished = "Job has already finished"
+	notPending      = "Job is no longer pending execution"
+	notSupported    = "Requested operation is presently disabled"
+)
+
+// eachJob applies a change, which returns Slurm's complaint if it has one, to the records of an id.
+func (c *Cluster) eachJob(id string, change func(*job) (complaint string)) (out host.Output) {
+	jobs := c.find(id)
+	if len(jobs) == 0 {
+		return refused(invalidJob + " for job " + id)
+	}
+	for _, j := range jobs {
+		if complaint := change(j); complaint != "" {
+			out = refused(complaint + " for job " + id)
+		}
+	}
+	return out
+}
+
+func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint string) {
+	if j.finished() {
+		return alreadyFinished
+	}
+	if list, given := settings["partition"]; given {
+		if j.state != slurm.Pending {
+			return notPending
+		}
+		asked, complaint := c.openPartitions(list)
+		if complaint != "" {
+			return complaint
+		}
+		j.asked = asked
+	}
+	if count, given := settings["numnodes"]; given {
+		least, _, _ := strings.Cut(count, "-")
+		n, err := strconv.Atoi(least)
+		if err != nil || n < 1 || j.state != slurm.Pending {
+			return notSupported
+		}
+		j.nodeCount, j.stranded = max(n, len(j.required)), false
+	}
+	if requeue, given := settings["requeue"]; given {
+		j.requeue = requeue == "1"
+	}
+	j.reconsider()
+	return ""
+}
+
+func (c *Cluster) controlJob(j *job, verb string) (complaint string) {
+	switch {
+	case verb == "requeue":
+		return c.requeueOnRequest(j)
+	case j.finished():
+		return alreadyFinished
+	case verb == "hold":
+		j.held = slurm.ReasonHeldByAdmin
+	case verb == "uhold":
+		j.held = slurm.ReasonHeldByUser
+	case verb == "release":
+		j.held = ""
+	case verb == "suspend" && j.state == slurm.Running:
+		j.state, j.left = slurm.Suspended, max(j.exitAt.Sub(c.now), time.Second)
+		j.setExit(time.Time{})
+	case verb == "resume" && j.state == slurm.Suspended:
+		if j.state = slurm.Running; j.length > 0 {
+			j.setExit(c.now.Add(j.left))
+		}
+	default:
+		return notSupported
+	}
+	return ""
+}
+
+// requeueOnRequest also revives a finished record, even in a partition that is closed.
+func (c *Cluster) requeueOnRequest(j *job) (complaint string) {
+	switch {
+	case !j.batch:
+		return "Only batch jobs are accepted or processed"
+	case j.state == slurm.Pending:
+		return "Job is pending execution"
+	case !j.requeue, j.together()[0] != j,
+		slices.ContainsFunc(j.asked, func(name string) bool { return c.partition(name) == nil }),
+		slices.ContainsFunc(j.required, func(name string) bool { return c.nodeByName[name] == nil }):
+		return notSupported
+	}
+	for _, component := range j.together() {
+		c.requeue(component, Requested)
+	}
+	return ""
+}
+
+// cancel takes a heterogeneous job's own id for all of it, and refuses a pending component alone.
+func (c *Cluster) cancel(id string) host.Output {
+	for _, found := range c.find(id) {
+		jobs := found.together()
+		if found.components != nil && id != strconv.Itoa(int(jobs[0].number)) {
+			if jobs = []*job{found}; found.state == slurm.Pending {
+				return refused("scancel: error: Kill job error on job id " + id + ": Operation not permitted on individual component of heterogeneous job")
+			}
+		}
+		for _, j := range jobs {
+			if !j.finished() {
+				c.kill(j, slurm.Cancelled, Requested)
+			}
+		}
+	}
+	return host.Output{}
+}

@@ -1,0 +1,19 @@
+// Package slurmtest is a Slurm cluster in memory. Each [Machine] is a host.Runner that answers the
+// command lines of scontrol, squeue, scancel, sbatch and salloc with Slurm's own text, so a test
+// covers the client as well as the code above it.
+//
+// slurmctld loads /etc/slurm/slurm.conf from its machine's disk, and is as unforgiving as the real
+// one: a file that drops a node or a partition kills the jobs that name it. It starts every job the
+// moment that it can, so a race that is possible happens. [Cluster.OnEvent] tells what became of
+// each job and why; [Cluster.BeforeCommand] stages races and faults.
+//
+// Time comes from a host.Clock and costs nothing. A job's script is "sleep SECONDS" or
+// "sleep infinity"; any other runs for a second. A cluster belongs to one goroutine.
+//
+// # Limits
+//
+// One suite of tests holds this package and Slurm 24.11 to the same behaviour. What differs in other
+// releases, and reboots, follow Slurm's source and are not checked. Jobs start in the order of their
+// submission and ask only for nodes, CPUs and memory. There is no accounting, preemption, power
+// saving or dynamic node, and nothing runs a Prolog or the HealthCheckProgram.
+package slurmtest

@@ -1,0 +1,65 @@
+package slurmtest
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Event is a turn in the life of a job or a reservation.
+type Event struct {
+	Time time.Time
+	Kind EventKind
+	// Subject is a job's id or a reservation's name.
+	Subject string
+	// Cause is empty for [Started].
+	Cause Cause
+	// Where names the nodes that a job started on, or the node or partition that the cause concerns.
+	Where []string
+}
+
+// EventKind says what happened.
+type EventKind string
+
+// The kinds of event.
+const (
+	Started  EventKind = "started"
+	Requeued EventKind = "requeued"
+	// Killed is any end of a job but its script's own.
+	Killed EventKind = "killed"
+	// Orphaned is a finished record or a reservation that names what slurm.conf no longer has.
+	Orphaned EventKind = "orphaned"
+)
+
+// Cause says why it happened.
+type Cause string
+
+// The causes.
+const (
+	NodeRemoved      Cause = "node removed"
+	PartitionRemoved Cause = "partition removed"
+	HardwareChanged  Cause = "hardware changed"
+	// StateLost means that slurmctld started without the content of StateSaveLocation.
+	StateLost Cause = "state lost"
+	// NodeSetDown is `scontrol update state=down`. NodeFailed is a timeout or a reboot.
+	NodeSetDown Cause = "node set down"
+	NodeFailed  Cause = "node failed"
+	// Requested is scancel or `scontrol requeue`.
+	Requested Cause = "requested"
+)
+
+// String returns a line for a test's log.
+func (e Event) String() string {
+	text := fmt.Sprint(e.Time.Format(time.TimeOnly), " ", e.Subject, " ", e.Kind, " ", e.Where, " ", e.Cause)
+	return strings.TrimSpace(text)
+}
+
+// OnEvent has f told of each event, in place of any earlier f. It must not use the cluster. An event
+// that only time brings about is told when the cluster is next used.
+func (c *Cluster) OnEvent(f func(Event)) { c.onEvent = f }
+
+func (c *Cluster) emit(kind EventKind, subject string, cause Cause, where ...string) {
+	if c.onEvent != nil {
+		c.onEvent(Event{Time: c.now, Kind: kind, Subject: subject, Cause: cause, Where: where})
+	}
+}

@@ -1,0 +1,227 @@
+package slurmtest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// epilog is how long a job is COMPLETING on a node that answers.
+const epilog = time.Second
+
+// request is what a job asks for.
+type request struct {
+	user            string
+	asked, required []string
+	nodeCount, cpus int
+	// memory is in MiB for each node; 0 is all of it.
+	memory                    int64
+	exclusive, batch, requeue bool
+	// length is 0 for a job that never ends.
+	length time.Duration
+}
+
+type job struct {
+	request
+	number uint32
+	// array is the id of the job's array, whose own record holds every task that has not started.
+	array uint32
+	tasks []int
+	// components lists a heterogeneous job, its leader first.
+	components []*job
+
+	state  slurm.JobState
+	reason string
+	// held is the reason for which the job has priority 0, if it has.
+	held     string
+	stranded bool
+	restarts int
+	// partition, nodes and machines are set from its start until it is requeued.
+	partition  string
+	nodes      []*node
+	machines   []*Machine
+	completing []*node
+
+	eligibleAt, stoppedAt time.Time
+	// exitAt is when the script exits, or zero; left is what remains of a suspended job.
+	exitAt time.Time
+	left   time.Duration
+}
+
+func (j *job) id() string {
+	switch {
+	case j.components != nil:
+		return fmt.Sprintf("%d+%d", j.components[0].number, slices.Index(j.components, j))
+	case len(j.tasks) == 1:
+		return fmt.Sprintf("%d_%d", j.array, j.tasks[0])
+	case j.array != 0:
+		return fmt.Sprintf("%d_[%d-%d]", j.array, j.tasks[0], j.tasks[len(j.tasks)-1])
+	}
+	return strconv.Itoa(int(j.number))
+}
+
+func (j *job) live() bool     { return j.state == slurm.Running || j.state == slurm.Suspended }
+func (j *job) finished() bool { return j.state != slurm.Pending && !j.live() }
+
+// shownPartitions hides the others of a job that has started in one.
+func (j *job) shownPartitions() []string {
+	if j.partition != "" {
+		return []string{j.partition}
+	}
+	return j.asked
+}
+
+// shownNodes narrows, while a job is completing, to the nodes that have yet to clear it away.
+func (j *job) shownNodes() []*node {
+	if len(j.completing) > 0 {
+		return j.completing
+	}
+	return j.nodes
+}
+
+// together returns the records that start and stop as one.
+func (j *job) together() []*job {
+	if j.components != nil {
+		return j.components
+	}
+	return []*job{j}
+}
+
+func (j *job) cpusOn(n *node) int {
+	if j.exclusive {
+		return n.cpus
+	}
+	return j.cpus
+}
+
+func (j *job) memoryOn(n *node) int64 {
+	if j.memory == 0 {
+		return n.memory - n.reserve
+	}
+	return j.memory
+}
+
+// find returns the records that an id addresses: 7 is a whole array, and 7_2 the record with that task.
+func (c *Cluster) find(id string) []*job {
+	family, task, _ := strings.Cut(id, "_")
+	index, notOne := strconv.Atoi(task)
+	return slices.DeleteFunc(slices.Clone(c.jobs), func(j *job) bool {
+		whole := strconv.Itoa(int(j.number)) == id || strconv.Itoa(int(j.array)) == id
+		holds := notOne == nil && strconv.Itoa(int(j.array)) == family && slices.Contains(j.tasks, index)
+		return !whole && !holds && j.id() != id
+	})
+}
+
+// Finish makes the script of each running record of a job exit now.
+func (c *Cluster) Finish(id string) {
+	c.change(func() {
+		for _, found := range c.find(id) {
+			for _, j := range found.together() {
+				if j.state == slurm.Running {
+					j.setExit(c.now)
+				}
+			}
+		}
+	})
+}
+
+func (j *job) setExit(at time.Time) {
+	j.exitAt = at
+	for _, m := range j.machines {
+		if _, alive := m.steps[j.number]; alive {
+			m.steps[j.number] = at
+		}
+	}
+}
+
+// progress ends a job whose script has exited, once its first node can say so.
+func (c *Cluster) progress(j *job) {
+	if j.state == slurm.Running && !j.exitAt.IsZero() && c.due(j.exitAt) {
+		if _, ran := j.machines[0].steps[j.number]; ran && c.machineOf(j.nodes[0]) != nil {
+			c.stop(j, slurm.Completed)
+		}
+	}
+	c.clearAway(j)
+}
+
+func (c *Cluster) clearAway(j *job) {
+	j.completing = slices.DeleteFunc(j.completing, func(n *node) bool {
+		answers := c.machineOf(n) != nil
+		if !n.down && (!answers || !c.due(j.stoppedAt.Add(epilog))) {
+			n.notResponding = n.notResponding || !answers
+			return false
+		}
+		n.completing--
+		return true
+	})
+}
+
+// stop takes a job off its nodes. Its processes survive on those that do not answer.
+func (c *Cluster) stop(j *job, state slurm.JobState) {
+	if j.live() {
+		for _, n := range j.nodes {
+			n.jobs = slices.DeleteFunc(n.jobs, func(other *job) bool { return other == j })
+			n.completing++
+			if m := c.machineOf(n); m != nil {
+				delete(m.steps, j.number)
+			}
+		}
+		j.completing, j.reason = slices.Clone(j.nodes), "None"
+	}
+	j.state, j.stoppedAt = state, c.now
+}
+
+func (c *Cluster) kill(j *job, state slurm.JobState, cause Cause, where ...string) {
+	c.stop(j, state)
+	c.emit(Killed, j.id(), cause, where...)
+}
+
+func (c *Cluster) requeue(j *job, cause Cause, where ...string) {
+	c.stop(j, slurm.Pending)
+	j.partition, j.nodes, j.machines = "", nil, nil
+	j.reason, j.eligibleAt = "BeginTime", c.now.Add(c.config.requeueDelay)
+	j.restarts++
+	j.stranded = c.options.StrandRequeuedJobs && cause != Requested
+	c.emit(Requeued, j.id(), cause, where...)
+}
+
+// evict requeues the jobs on a node, and kills those that do not allow it.
+func (c *Cluster) evict(n *node, cause Cause) {
+	for _, victim := range slices.Clone(n.jobs) {
+		for _, j := range victim.together() {
+			switch {
+			case !j.live():
+			case j.batch && j.requeue:
+				c.requeue(j, cause, n.name)
+			default:
+				c.kill(j, slurm.NodeFail, cause, n.name)
+			}
+		}
+	}
+}
+
+// purge forgets the records that are older than MinJobAge, at the sweep after that.
+func (c *Cluster) purge() {
+	sweep := min(max(c.config.minJobAge, 10*time.Second), time.Minute)
+	expired := func(j *job) bool {
+		return j.finished() && len(j.completing) == 0 && c.due(j.stoppedAt.Add(c.config.minJobAge).Truncate(sweep).Add(sweep))
+	}
+	if !slices.ContainsFunc(c.jobs, expired) {
+		return
+	}
+	// An array's own record waits for its tasks, and a component for the others.
+	pinned := map[uint32]bool{}
+	for _, j := range c.jobs {
+		if !expired(j) {
+			pinned[j.array] = true
+			for _, component := range j.together() {
+				pinned[component.number] = true
+			}
+		}
+	}
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return !pinned[j.number] })
+}

@@ -1,0 +1,229 @@
+package slurmtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// selfRetryDelay is how long after a reconfigure slurmctld looks again at jobs in BadConstraints.
+const selfRetryDelay = 30 * time.Second
+
+type partition struct {
+	name      string
+	state     slurm.PartitionState
+	isDefault bool
+	nodes     []*node
+}
+
+func (p *partition) accepts() bool {
+	return p.state == slurm.PartitionUp || p.state == slurm.PartitionDown
+}
+func (p *partition) starts() bool {
+	return p.state == slurm.PartitionUp || p.state == slurm.PartitionDrain
+}
+
+func (c *Cluster) partition(name string) *partition {
+	for _, p := range c.partitions {
+		if p.name == name {
+			return p
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) startController(m *Machine) error {
+	conf, err := c.readConfig(m.spec.FS, confPath)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(conf.unreadable, conf.unusable, c.checkHost(m, conf)); err != nil {
+		appendLine(m.spec.FS, conf.globals.Get("SlurmctldLogFile"), c.now.Format("[2006-01-02T15:04:05.000]")+" fatal: "+err.Error())
+		return err
+	}
+	if err := c.openState(m, conf); err != nil {
+		return err
+	}
+	reconfigure := c.controller == m
+	c.controller, c.config, c.keys, c.started = m, conf, c.readKeys(m), c.now
+	c.retryAt = c.now.Add(selfRetryDelay)
+	c.loadPartitions(c.loadNodes())
+	if reconfigure {
+		c.restartSlurmds()
+	}
+	for _, n := range c.nodes {
+		// Every node is asked to register, and has its full time to answer.
+		n.recheck, n.silentSince, n.notResponding = true, time.Time{}, c.machineOf(n) == nil
+	}
+	return nil
+}
+
+func (c *Cluster) checkHost(m *Machine, conf *config) error {
+	if name, _, _ := strings.Cut(conf.globals.Get("SlurmctldHost"), "("); name != m.spec.Hostname {
+		return fmt.Errorf("this host (%s) is not a valid controller", m.spec.Hostname)
+	}
+	if c.controller != nil && c.controller != m {
+		return errors.New("another slurmctld runs this cluster")
+	}
+	return nil
+}
+
+// openState stands files in for the state, which itself stays in memory.
+func (c *Cluster) openState(m *Machine, conf *config) error {
+	dir, name := cmp.Or(conf.globals.Get("StateSaveLocation"), "/var/spool"), strings.ToLower(conf.globals.Get("ClusterName"))
+	if saved, err := afero.ReadFile(m.spec.FS, dir+"/clustername"); err == nil {
+		if old, _, _ := strings.Cut(strings.TrimSpace(string(saved)), "|"); old != name {
+			return fmt.Errorf("CLUSTER NAME MISMATCH: slurmctld has been started with %q, but its state has %q", name, old)
+		}
+		return nil
+	}
+	for _, j := range c.jobs {
+		if !j.finished() {
+			c.emit(Killed, j.id(), StateLost)
+		}
+	}
+	c.jobs, c.nodes, c.nodeByName, c.partitions, c.reservations, c.lastJob = nil, nil, nil, nil, nil, 0
+	for _, file := range []string{"clustername", "job_state", "node_state"} {
+		appendLine(m.spec.FS, dir+"/"+file, name)
+	}
+	return nil
+}
+
+func appendLine(fs afero.Fs, name, line string) {
+	if name == "" {
+		return
+	}
+	_ = fs.MkdirAll(path.Dir(name), 0o755)
+	if file, err := fs.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
+		_, _ = file.WriteString(line + "\n")
+		_ = file.Close()
+	}
+}
+
+// loadNodes keeps the state of the nodes that stay, and returns the others.
+func (c *Cluster) loadNodes() (removed []*node) {
+	before, byName := c.nodes, c.nodeByName
+	c.nodes, c.nodeByName = make([]*node, len(c.config.nodes)), make(map[string]*node, len(c.config.nodes))
+	for i, line := range c.config.nodes {
+		n := byName[line.name]
+		if n == nil {
+			n = &node{nodeLine: line, unknown: true}
+		}
+		changed := n.hardware != line.hardware
+		n.nodeLine, n.partitions = line, nil
+		c.nodes[i], c.nodeByName[line.name] = n, n
+		if changed {
+			c.evict(n, HardwareChanged)
+		}
+		if line.state == "DOWN" || line.state == "DRAIN" {
+			n.down, n.drain = n.down || line.state == "DOWN", n.drain || line.state == "DRAIN"
+			n.setReason(line.reason, slurmUser, c.now)
+		}
+	}
+	return slices.DeleteFunc(before, func(n *node) bool { return c.nodeByName[n.name] != nil })
+}
+
+func (c *Cluster) loadPartitions(removedNodes []*node) {
+	before := c.partitions
+	c.partitions = nil
+	for _, line := range c.config.partitions {
+		p := &partition{name: line.name, state: line.state, isDefault: line.isDefault}
+		for _, other := range c.partitions {
+			other.isDefault = other.isDefault && !p.isDefault
+		}
+		c.partitions = append(c.partitions, p)
+		c.setMembers(p, line.nodes)
+	}
+	for _, p := range before {
+		if c.partition(p.name) == nil {
+			c.dropPartition(p.name)
+		}
+	}
+	for _, n := range removedNodes {
+		c.dropNode(n)
+	}
+}
+
+func (c *Cluster) setMembers(p *partition, names []string) {
+	for _, n := range p.nodes {
+		n.partitions = slices.DeleteFunc(slices.Clone(n.partitions), func(name string) bool { return name == p.name })
+	}
+	p.nodes = nil
+	if slices.Contains(names, "ALL") {
+		names = namesOf(c.nodes)
+	}
+	for _, name := range names {
+		if n := c.nodeByName[name]; n != nil && !slices.Contains(n.partitions, p.name) {
+			p.nodes, n.partitions = append(p.nodes, n), append(n.partitions, p.name)
+		}
+	}
+}
+
+func (c *Cluster) dropPartition(name string) {
+	for _, j := range c.jobs {
+		switch {
+		case !slices.Contains(j.asked, name):
+		case j.finished():
+			if slices.Contains(j.shownPartitions(), name) {
+				c.emit(Orphaned, j.id(), PartitionRemoved, name)
+			}
+		case c.since(25, 11) && len(j.asked) > 1 && j.partition != name:
+			j.asked = slices.DeleteFunc(slices.Clone(j.asked), func(asked string) bool { return asked == name })
+		default:
+			c.kill(j, slurm.NodeFail, PartitionRemoved, name)
+		}
+	}
+	c.reservations = slices.DeleteFunc(c.reservations, func(r *reservation) bool {
+		if r.partition == name {
+			c.emit(Orphaned, r.name, PartitionRemoved, name)
+		}
+		return r.partition == name
+	})
+}
+
+func (c *Cluster) dropNode(n *node) {
+	for _, j := range c.jobs {
+		if j.finished() && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
+			c.emit(Orphaned, j.id(), NodeRemoved, n.name)
+		}
+	}
+	n.down = true
+	c.evict(n, NodeRemoved)
+	for _, j := range c.jobs {
+		if !j.finished() && slices.Contains(j.required, n.name) {
+			c.kill(j, slurm.NodeFail, NodeRemoved, n.name)
+		}
+	}
+	c.reservations = slices.DeleteFunc(c.reservations, func(r *reservation) bool {
+		if at := slices.Index(r.nodes, n); at >= 0 {
+			c.emit(Orphaned, r.name, NodeRemoved, n.name)
+			r.nodes = slices.Delete(r.nodes, at, at+1)
+		}
+		return len(r.nodes) == 0
+	})
+}
+
+// restartSlurmds is what a reconfigure does to each slurmd that it reaches. One whose node has left
+// the file is not told, and runs on.
+func (c *Cluster) restartSlurmds() {
+	for _, n := range c.nodes {
+		m := c.machines[n.address]
+		if m == nil || m.slurmd == nil || !c.connected(m, m.slurmd.keys) {
+			continue
+		}
+		daemon := *m.slurmd
+		daemon.keys, daemon.started = c.readKeys(m), c.now
+		if c.identify(m, &daemon) == nil {
+			m.slurmd, m.lastNode = &daemon, daemon.node
+		}
+	}
+}

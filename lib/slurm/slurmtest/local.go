@@ -1,0 +1,84 @@
+package slurmtest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// runLocally ends the calls that never get as far as slurmctld.
+func (c *Cluster) runLocally(call *call) (out host.Output, done bool) {
+	m := call.machine
+	switch {
+	case call.has("-V"):
+		return printed("slurm-wlm " + c.options.Version.String() + "\n"), true
+	case call.Name == "slurmd" && call.has("-C"):
+		const form = "NodeName=%s CPUs=%d Boards=1 SocketsPerBoard=1 CoresPerSocket=%[2]d ThreadsPerCore=1 RealMemory=%d\nUpTime=0-00:01:00\n"
+		return printed(fmt.Sprintf(form, m.spec.Hostname, m.spec.CPUs, m.spec.RealMemory)), true
+	case call.Name == "slurmd" || call.Name == "slurmctld":
+		return call.unsupported(), true
+	}
+	if complaint := c.configure(call); complaint != "" {
+		return refused(complaint), true
+	}
+	switch {
+	case call.Name != "scontrol":
+	case call.word(0) == "listjobs":
+		return c.listJobs(call), true
+	case call.word(0) == "listpids":
+		return listPIDs(call), true
+	case call.word(0) == "show" && call.word(1) == "hostnames":
+		names, err := hostlist.Expand(call.word(2))
+		if err != nil {
+			return refused("Invalid hostlist: " + call.word(2)), true
+		}
+		return printed(strings.Join(names, "\n") + "\n"), true
+	}
+	return out, false
+}
+
+// configure is how every client begins: it reads slurm.conf, from the disk or from slurmd.
+func (c *Cluster) configure(call *call) (complaint string) {
+	given := optionOf(call.Env, "SLURM_CONF")
+	conf, err := c.readConfig(call.machine.spec.FS, cmp.Or(given, confPath))
+	switch {
+	case err == nil && conf.unreadable != nil:
+		err = conf.unreadable
+	case err == nil, given == "" && call.machine.slurmd != nil:
+		return ""
+	case given == "":
+		return call.Name + ": fatal: Could not establish a configuration source"
+	case strings.Contains(given, "/conf-cache/") && call.machine.lastNode != "":
+		return ""
+	}
+	return fmt.Sprintf("%s: error: %v\n%[1]s: fatal: Unable to process configuration file", call.Name, err)
+}
+
+func (c *Cluster) listJobs(call *call) host.Output {
+	if !c.since(24, 11) {
+		return refused("invalid keyword: listjobs")
+	}
+	if !call.has("--json") {
+		return call.unsupported()
+	}
+	var jobs []string
+	for _, id := range call.machine.localJobs(call.word(1)) {
+		jobs = append(jobs, fmt.Sprintf(`{"job_id":%d}`, id))
+	}
+	return printed(`{"jobs":[` + strings.Join(jobs, ",") + `],"errors":[],"warnings":[]}` + "\n")
+}
+
+func listPIDs(call *call) host.Output {
+	ids := call.machine.localJobs(call.word(2))
+	if len(ids) == 0 {
+		return refused("No job steps exist on this node.")
+	}
+	out := printed("PID      JOBID    STEPID   LOCALID GLOBALID\n")
+	for i, id := range ids {
+		out.Stdout = fmt.Appendf(out.Stdout, "%-8d %-8d batch    0       0       \n", 1000+i, id)
+	}
+	return out
+}

@@ -1,0 +1,168 @@
+package slurmtest
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/spf13/afero"
+)
+
+const confPath = "/etc/slurm/slurm.conf"
+
+// MachineSpec describes a machine.
+type MachineSpec struct {
+	// FS holds slurm.conf, the keys and slurmctld's state. The default is an empty disk.
+	FS                afero.Fs
+	Hostname, Address string
+	CPUs              int
+	// RealMemory is in MiB.
+	RealMemory int64
+}
+
+// Machine is a machine with Slurm's programs on it. Its daemons run only when told to.
+type Machine struct {
+	cluster  *Cluster
+	spec     MachineSpec
+	isolated bool
+	boots    int
+	bootTime time.Time
+	slurmd   *slurmd
+	// lastNode is the name under which slurmd last ran, and left a copy of slurm.conf.
+	lastNode string
+	// steps holds when the processes of each job exit, or zero for never.
+	steps map[uint32]time.Time
+}
+
+// slurmd is one run of the daemon; a reconfigure makes another.
+type slurmd struct {
+	node string
+	// named is set if the node's name was given with -N, rather than found by the hostname.
+	named   bool
+	keys    keySet
+	started time.Time
+}
+
+// AddMachine adds a machine, which takes the address from any other that has it.
+func (c *Cluster) AddMachine(spec MachineSpec) *Machine {
+	m := &Machine{cluster: c, bootTime: c.clock.Now(), steps: map[uint32]time.Time{}}
+	if spec.FS == nil {
+		spec.FS = afero.NewMemMapFs()
+	}
+	m.SetSpec(spec)
+	return m
+}
+
+// Spec returns the machine's description.
+func (m *Machine) Spec() MachineSpec { return m.spec }
+
+// SetSpec changes the machine. slurmd reports new hardware when it next starts.
+func (m *Machine) SetSpec(spec MachineSpec) {
+	m.cluster.change(func() {
+		if m.cluster.machines[m.spec.Address] == m {
+			delete(m.cluster.machines, m.spec.Address)
+		}
+		m.spec, m.cluster.machines[spec.Address] = spec, m
+	})
+}
+
+// Isolate cuts the machine off from the network, or connects it again. Its jobs run on.
+func (m *Machine) Isolate(isolated bool) { m.cluster.change(func() { m.isolated = isolated }) }
+
+// PowerOff ends the machine's daemons and jobs, and tells nobody. Starting a daemon boots it again.
+func (m *Machine) PowerOff() {
+	m.StopSlurmctld()
+	m.cluster.change(func() {
+		m.slurmd, m.bootTime = nil, time.Time{}
+		m.boots++
+		clear(m.steps)
+	})
+}
+
+// StartSlurmctld starts slurmctld, or has it read its files again. The error is its fatal line, and
+// one that was running then carries on. Without the files that an earlier slurmctld left in
+// StateSaveLocation, every job is lost.
+func (m *Machine) StartSlurmctld() (err error) {
+	m.cluster.change(func() { err = m.cluster.startController(m) })
+	return err
+}
+
+// StopSlurmctld stops slurmctld if it runs here. Jobs run on.
+func (m *Machine) StopSlurmctld() {
+	if m.cluster.controller == m {
+		m.cluster.change(func() { m.cluster.controller = nil })
+	}
+}
+
+// StartSlurmd starts a configless slurmd, or has it read its keys again. Of its arguments,
+// "-N NAME" and "--conf-server HOST:PORT" count. The error is its fatal line.
+func (m *Machine) StartSlurmd(args ...string) (err error) {
+	c := m.cluster
+	c.change(func() {
+		daemon := &slurmd{node: optionOf(args, "-N"), keys: c.readKeys(m), started: c.now}
+		daemon.named = daemon.node != ""
+		server, _, _ := net.SplitHostPort(optionOf(args, "--conf-server"))
+		if !c.connected(m, daemon.keys) || server != "" && server != c.controller.spec.Address {
+			err = errors.New("slurmd initialization failed: cannot load the configuration from the controller")
+			return
+		}
+		if err = c.identify(m, daemon); err == nil {
+			m.slurmd, m.lastNode = daemon, daemon.node
+			if m.bootTime.IsZero() {
+				m.bootTime = c.now
+			}
+		}
+	})
+	return err
+}
+
+// StopSlurmd stops slurmd. Jobs run on.
+func (m *Machine) StopSlurmd() { m.cluster.change(func() { m.slurmd = nil }) }
+
+// NodeName returns the name under which slurmd runs here, or "" if it does not.
+func (m *Machine) NodeName() string {
+	if m.slurmd == nil {
+		return ""
+	}
+	return m.slurmd.node
+}
+
+// identify finds a slurmd's node in the configuration.
+func (c *Cluster) identify(m *Machine, daemon *slurmd) error {
+	if !daemon.named {
+		daemon.node = c.config.nodeOfHost[m.spec.Hostname]
+	}
+	if c.nodeByName[daemon.node] == nil {
+		return errors.New("Unable to determine this slurmd's NodeName") //nolint:staticcheck // Slurm's words.
+	}
+	return nil
+}
+
+// connected reports whether a daemon with these keys and slurmctld can talk.
+func (c *Cluster) connected(m *Machine, keys keySet) bool {
+	return c.controller != nil && (m == c.controller || !m.isolated && !c.controller.isolated) && keys.agrees(c.keys)
+}
+
+// machineOf returns the machine that answers for a node, or nil.
+func (c *Cluster) machineOf(n *node) *Machine {
+	m := c.machines[n.address]
+	if m == nil || m.slurmd == nil || m.slurmd.node != n.name || !c.connected(m, m.slurmd.keys) {
+		return nil
+	}
+	return m
+}
+
+// localJobs returns the jobs that have processes here. A wrong name finds none.
+func (m *Machine) localJobs(node string) (ids []uint32) {
+	if node != m.lastNode {
+		return nil
+	}
+	for id, exit := range m.steps {
+		if exit.IsZero() || exit.After(m.cluster.now) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,203 @@
+package slurmtest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const (
+	slurmUser     = "slurm"
+	rootUser      = "root"
+	notResponding = "Not responding"
+	// registrationDelay is how long a node that was resumed shows NOT_RESPONDING.
+	registrationDelay = 2 * time.Second
+)
+
+type node struct {
+	nodeLine
+	partitions []string
+
+	// unknown is set until the node first registers or is set down.
+	unknown, down, drain, fail    bool
+	notResponding, invalid        bool
+	rebootRequested, rebootIssued bool
+	shownReason, reasonUser       string
+	reasonTime                    time.Time
+	comment                       string
+
+	// jobs are running or suspended. completing counts those that the node has yet to clear away.
+	jobs       []*job
+	completing int
+
+	// What the node last registered.
+	slurmd   *slurmd
+	machine  *Machine
+	boots    int
+	bootTime time.Time
+	// recheck asks for a registration, and deafUntil delays it.
+	recheck                bool
+	deafUntil, silentSince time.Time
+}
+
+func namesOf(nodes []*node) []string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.name
+	}
+	return names
+}
+
+func (n *node) setReason(text, user string, now time.Time) {
+	n.shownReason, n.reasonUser, n.reasonTime = text, user, now.Truncate(time.Second).UTC()
+}
+
+// explain gives a reason only to a node that has none, so an old text hides the new cause.
+func (n *node) explain(text string, now time.Time) {
+	if n.shownReason == "" || n.shownReason == notResponding {
+		n.setReason(text, slurmUser, now)
+	}
+}
+
+// appendReason is how slurmctld itself adds to a reason.
+func (n *node) appendReason(text string, now time.Time) {
+	switch {
+	case strings.HasSuffix(n.shownReason, text):
+		text = n.shownReason
+	case n.shownReason != "":
+		text = n.shownReason + " : " + text
+	}
+	n.setReason(text, slurmUser, now)
+}
+
+// watch is slurmctld's ping of one node.
+func (c *Cluster) watch(n *node) {
+	m := c.machineOf(n)
+	if m == nil {
+		c.miss(n)
+		return
+	}
+	n.silentSince = time.Time{}
+	if !c.due(n.deafUntil) {
+		return
+	}
+	n.notResponding = false
+	if n.recheck || n.slurmd != m.slurmd {
+		c.register(n, m)
+	}
+	if len(m.steps) > 0 {
+		maps.DeleteFunc(m.steps, func(id uint32, _ time.Time) bool {
+			return !slices.ContainsFunc(n.jobs, func(j *job) bool { return j.number == id })
+		})
+	}
+	if n.rebootRequested && len(n.jobs)+n.completing == 0 {
+		n.rebootRequested, n.rebootIssued, n.down = false, true, true
+		n.appendReason("reboot issued", c.now)
+	}
+}
+
+func (c *Cluster) miss(n *node) {
+	if n.silentSince.IsZero() {
+		n.silentSince = c.now
+	}
+	timeout := c.config.slurmdTimeout
+	n.notResponding = n.notResponding || timeout > 0 && c.due(n.silentSince.Add(timeout/3))
+	if !n.down && timeout > 0 && c.due(n.silentSince.Add(timeout*3/2)) {
+		n.appendReason(notResponding, c.now)
+		c.setDown(n, NodeFailed)
+	}
+}
+
+func (c *Cluster) register(n *node, m *Machine) {
+	rebooted := n.machine != nil && (n.machine != m || n.boots != m.boots)
+	n.slurmd, n.machine, n.boots, n.bootTime, n.recheck, n.unknown = m.slurmd, m, m.boots, m.bootTime, false, false
+	shortfall := n.shortfall(m.spec)
+	n.invalid = shortfall != ""
+	policy := c.config.returnToService
+	switch {
+	case n.invalid:
+		if !n.down && !n.drain && !n.fail {
+			n.drain = true
+			n.explain(shortfall, c.now)
+		}
+	case n.rebootIssued && rebooted:
+		n.rebootIssued, n.down = false, false
+		if !n.drain {
+			n.shownReason = ""
+		}
+	case n.down && (policy == "2" || policy == "1" && !rebooted && n.shownReason == notResponding):
+		n.down = false
+	case rebooted && policy != "2":
+		n.explain("Node unexpectedly rebooted", c.now)
+		n.down = true
+	}
+	if rebooted {
+		c.evict(n, NodeFailed)
+	}
+}
+
+func (n *node) shortfall(spec MachineSpec) string {
+	switch {
+	case spec.CPUs < n.cpus:
+		return "Low socket*core*thread count, Low CPUs"
+	case spec.RealMemory < n.memory:
+		return fmt.Sprintf("Low RealMemory (reported:%d < 100.00%% of configured:%d)", spec.RealMemory, n.memory)
+	}
+	return ""
+}
+
+func (c *Cluster) setDown(n *node, cause Cause) {
+	n.down, n.unknown = true, false
+	c.evict(n, cause)
+}
+
+// setState is `scontrol update state=`, and reports whether the node's state allows it.
+func (c *Cluster) setState(n *node, state string) bool {
+	switch state {
+	case "drain":
+		n.drain, n.fail = true, false
+	case "fail":
+		n.drain, n.fail = false, true
+	case "down":
+		c.setDown(n, NodeSetDown)
+	case "undrain":
+		if n.invalid {
+			return false
+		}
+		c.bringBack(n)
+	default:
+		if n.invalid || !n.down && !n.drain && !n.fail && !n.rebootRequested {
+			return false
+		}
+		n.down, n.rebootRequested, n.rebootIssued, n.silentSince = false, false, false, time.Time{}
+		c.bringBack(n)
+	}
+	return true
+}
+
+func (c *Cluster) bringBack(n *node) {
+	n.drain, n.fail = false, false
+	n.notResponding, n.recheck, n.deafUntil = true, true, c.now.Add(registrationDelay)
+	if c.since(26, 5) && !n.down {
+		n.shownReason = ""
+	}
+}
+
+func (n *node) takesJobs() bool {
+	return !n.unknown && !n.down && !n.drain && !n.fail && !n.notResponding && !n.invalid && n.completing == 0
+}
+
+// used returns what jobs hold. One that is suspended gives up its CPUs and keeps its memory.
+func (n *node) used() (cpus int, memory int64) {
+	for _, j := range n.jobs {
+		if j.state == slurm.Running {
+			cpus += j.cpusOn(n)
+		}
+		memory += j.memoryOn(n)
+	}
+	return cpus, memory
+}

@@ -1,0 +1,141 @@
+package slurmtest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// schedule starts every job that can start, and notes why the others wait.
+func (c *Cluster) schedule() {
+	if !c.retryAt.IsZero() && c.due(c.retryAt) {
+		c.retryAt = time.Time{}
+		for _, j := range c.jobs {
+			j.reconsider()
+		}
+	}
+	// Tasks that split off are appended, and have started already.
+	for _, j := range c.jobs {
+		for j.together()[0] == j && c.start(j) {
+		}
+	}
+}
+
+// reconsider lifts BadConstraints, and no other hold.
+func (j *job) reconsider() {
+	if j.held == slurm.ReasonBadConstraints {
+		j.held = ""
+	}
+}
+
+// start starts a job, or one task of an array, and reports whether it did.
+func (c *Cluster) start(leader *job) bool {
+	if leader.state != slurm.Pending {
+		return false
+	}
+	components := leader.together()
+	var taken []*node
+	var places []*partition
+	for _, j := range components {
+		if j.state != slurm.Pending || j.held != "" || len(j.completing) > 0 || !c.due(j.eligibleAt) {
+			return false
+		}
+		p, nodes := c.place(j, taken)
+		if p == nil {
+			return false
+		}
+		taken, places = append(taken, nodes...), append(places, p)
+	}
+	for i, j := range components {
+		c.launch(c.splitTask(j), places[i], slices.Clone(taken[:j.nodeCount]))
+		taken = taken[j.nodeCount:]
+	}
+	return true
+}
+
+// splitTask gives an array's next task a record of its own. The last keeps the array's.
+func (c *Cluster) splitTask(j *job) *job {
+	if len(j.tasks) < 2 {
+		return j
+	}
+	task := *j
+	c.lastJob++
+	task.number, task.tasks, j.tasks = c.lastJob, j.tasks[:1], j.tasks[1:]
+	c.jobs = append(c.jobs, &task)
+	return &task
+}
+
+func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
+	j.state, j.reason, j.partition, j.nodes, j.exitAt = slurm.Running, "None", p.name, nodes, time.Time{}
+	if j.length > 0 {
+		j.exitAt = c.now.Add(j.length)
+		c.due(j.exitAt)
+	}
+	for _, n := range nodes {
+		m := c.machineOf(n)
+		m.steps[j.number], j.machines = j.exitAt, append(j.machines, m)
+		n.jobs, n.shownReason = append(n.jobs, j), ""
+	}
+	c.emit(Started, j.id(), "", namesOf(nodes)...)
+}
+
+// place finds nodes for a job in the first of its partitions that has them free.
+func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
+	fits, tooFew := false, false
+	j.reason = "Resources"
+	for _, name := range j.asked {
+		p := c.partition(name)
+		switch {
+		case p == nil || len(j.pick(p, func(*node) bool { return true })) < j.nodeCount:
+			tooFew, j.reason = true, "PartitionConfig"
+		case j.stranded || len(j.pick(p, j.fitsOn)) < j.nodeCount:
+		case !p.starts():
+			fits, j.reason = true, "PartitionDown"
+		default:
+			fits = true
+			free := func(n *node) bool { return !slices.Contains(taken, n) && c.hasRoom(n, j) }
+			if nodes := j.pick(p, free); len(nodes) == j.nodeCount {
+				return p, nodes
+			}
+		}
+	}
+	if !fits && !tooFew {
+		j.held = slurm.ReasonBadConstraints
+	}
+	return nil, nil
+}
+
+// pick returns up to as many suitable nodes as the job needs, and none if a required one is not among them.
+func (j *job) pick(p *partition, suits func(*node) bool) (nodes []*node) {
+	for _, name := range j.required {
+		at := slices.IndexFunc(p.nodes, func(n *node) bool { return n.name == name })
+		if at < 0 || !suits(p.nodes[at]) {
+			return nil
+		}
+		nodes = append(nodes, p.nodes[at])
+	}
+	for _, n := range p.nodes {
+		if len(nodes) >= j.nodeCount {
+			break
+		}
+		if !slices.Contains(j.required, n.name) && suits(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (j *job) fitsOn(n *node) bool { return j.cpus <= n.cpus && j.memory <= n.memory-n.reserve }
+
+func (c *Cluster) hasRoom(n *node, j *job) bool {
+	if !n.takesJobs() || c.reserved(n) {
+		return false
+	}
+	if cpus, memory := n.used(); cpus+j.cpusOn(n) > n.cpus || memory+j.memoryOn(n) > n.memory-n.reserve {
+		return false
+	}
+	// A launch is how slurmctld first learns of some dead nodes.
+	n.notResponding = c.machineOf(n) == nil
+	return !n.notResponding
+}
