@@ -1,0 +1,133 @@
+//go:build lab
+
+package tests
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/tests/lab"
+	"github.com/muster-hpc/muster/tests/labtest"
+)
+
+func TestRemovalKeepsJobs(t *testing.T) {
+	t.Parallel()
+	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "b", Units: 1}, {Name: "a", Units: 2}}})}
+
+	s.scene("a job outlives remove-unit, and a pinned one keeps the node defined", func() {
+		running := s.Submit("-p", "a", "-w", "a-1", "--exclusive")
+		running.WaitRunning()
+		pinned := s.Submit("-p", "a", "-w", "a-1")
+		s.RemoveUnits("a/1")
+		s.WaitUnit("a/1", "maintenance", running.ID)
+		s.WaitUnit(ctl, "active", "a-1 draining (jobs "+running.ID+", "+pinned.ID+")")
+
+		s.Controller.Run("scontrol", "suspend", running.ID)
+		s.pass()
+		assert.Regexp(t, `a-1: draining.*\n.*\n.*job `+running.ID+` \(alice, SUSPENDED`, s.plan().Text())
+
+		file := s.Controller.ReadFile("/etc/slurm/slurm.conf")
+		s.Controller.Run("systemctl", "mask", "--now", "slurmctld")
+		s.WaitUnit(ctl, "blocked", "slurmctld is masked")
+		assert.Equal(t, file, s.Controller.ReadFile("/etc/slurm/slurm.conf"), "no answer changes nothing")
+		assert.Equal(t, "maintenance", s.Status().Units["a/1"].Workload, "nor does it end the hold")
+		s.Controller.Run("systemctl", "unmask", "slurmctld")
+		s.pass()
+
+		running.Wait("is still suspended", func(r labtest.JobRecord) bool { return r.State == "SUSPENDED" })
+		s.Controller.Run("scontrol", "resume", running.ID)
+		running.FinishUndisturbed()
+		s.WaitGone("a/1")
+		s.WaitUnit(ctl, "active", "a-1 purging (job "+pinned.ID+")")
+		assert.Equal(t, "PENDING", pinned.Record().State)
+
+		assert.Contains(t, s.Run(ctl, "evict", labtest.Params{"nodes": "a/1"}).Results["jobs"], "left: it requires these nodes")
+		assert.Contains(t, s.Run(ctl, "evict", labtest.Params{"nodes": "a/1", "cancel": true}).Results["jobs"], "cancelled")
+		s.WaitNodesGone("a-1")
+	})
+
+	s.scene("a partition closes at once, and outlives every job that may name it", func() {
+		inB := s.Submit("-p", "b", "--exclusive")
+		inB.WaitRunning()
+		inEither := s.Submit("-p", "a,b")
+		require.Equal(t, "a-0", inEither.WaitRunning())
+		queued := s.Submit("-p", "b")
+
+		s.RemoveApplication("b")
+		s.WaitPartition("b", "DRAIN")
+		_, err := s.TrySubmit("-p", "b")
+		require.ErrorContains(t, err, "Required partition not available")
+		s.Eventually("a is the default", func() error { return labtest.Expect(s.Partitions()["a"].Default, "it is not") })
+
+		s.Controller.PowerOff()
+		s.Controller.Boot()
+		require.Equal(t, "DRAIN", s.Partitions()["b"].State)
+
+		inB.FinishUndisturbed()
+		assert.Contains(t, s.Run(ctl, "evict", labtest.Params{"partition": "b", "move-to": "a"}).Results["jobs"], "moved to a")
+		queued.FinishUndisturbed()
+		s.WaitNodesGone("b-0")
+		s.WaitUnit(ctl, "active", "partition b closing (job "+inEither.ID+")")
+		require.Equal(t, "DRAIN", s.Partitions()["b"].State)
+
+		inEither.FinishUndisturbed()
+		s.WaitPartition("b", "")
+	})
+
+	// Without local evidence that it is idle, the last unit would hold for a day.
+	s.scene("destroy-model finishes", s.Destroy)
+}
+
+func TestGrowAndShrink(t *testing.T) {
+	t.Parallel()
+	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "a", Units: 1}, {Name: "b", Units: 1}}})}
+	bystander := s.Submit("-p", "a")
+	bystander.WaitRunning()
+	slurmd := starts(s.Machine("a/0"), "slurmd")
+
+	s.scene("an application is unrelated, and related again halfway", func() {
+		job := s.Submit("-p", "b")
+		job.WaitRunning()
+		s.RemoveRelation(labtest.ControllerApp, "b")
+		s.WaitPartition("b", "DRAIN")
+		s.WaitDrained("b-0", "muster: leaving")
+
+		s.Integrate(labtest.ControllerApp, "b")
+		s.WaitPartition("b", "UP")
+		s.Submit("-p", "b").FinishUndisturbed()
+		job.FinishUndisturbed()
+	})
+
+	s.scene("a partition stays for the record of a job that has just ended", func() {
+		s.configureSlurm("MinJobAge=3600")
+		s.waitSetting("MinJobAge", "3600")
+		job := s.Submit("-p", "b")
+		job.FinishUndisturbed()
+		s.RemoveApplication("b")
+		s.WaitUnit(ctl, "active", "partition b closing (job "+bystander.ID+")")
+		assert.Contains(t, s.plan().Text(), "job "+job.ID+" (alice, COMPLETED")
+		bystander.FinishUndisturbed()
+		s.WaitUnit(ctl, "active", "partition b closing (finished job")
+		require.Equal(t, "DRAIN", s.Partitions()["b"].State)
+		s.configureSlurm("")
+		s.WaitPartition("b", "")
+		s.WaitNodesGone("b-0")
+	})
+
+	s.scene("one node grows to eight and shrinks to one", func() {
+		bystander = s.Submit()
+		bystander.WaitRunning()
+		wide := s.Submit("--nodes=8")
+		units := s.AddUnits("a", s.AddMachines(lab.Slurm, 7)...)
+		wide.FinishUndisturbed()
+		s.RemoveUnits(units...)
+		s.WaitUnit(ctl, "active", "1 node")
+		s.WaitNodes("one is left", func(nodes map[string]labtest.Node) error { return labtest.Expect(len(nodes) == 1, "they are %v", nodes) })
+		assert.Equal(t, "a-0\n", s.Controller.Run("sinfo", "--noheader", "--format=%N"))
+	})
+
+	bystander.FinishUndisturbed()
+	assert.Equal(t, slurmd, starts(s.Machine("a/0"), "slurmd"), "the node that stayed noticed nothing")
+}
