@@ -11,9 +11,9 @@ import (
 	"syscall"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cli"
-	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/jujuapi"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
+	"github.com/muster-hpc/muster/lib/host"
 )
 
 func main() {
@@ -22,7 +22,7 @@ func main() {
 		Stdin:   os.Stdin,
 		Stdout:  view.ScreenOf(os.Stdout, os.Getenv),
 		Stderr:  view.ScreenOf(os.Stderr, os.Getenv),
-		Clock:   cluster.WallClock{},
+		Clock:   host.Local().Clock,
 		Connect: jujuapi.Connect,
 	})
 	stop()

@@ -10,13 +10,13 @@ import (
 // Storage is a volume or a filesystem that is attached to the unit.
 type Storage struct {
 	// ID is such as "data/0".
-	ID string `json:"-"`
+	ID string
 	// Kind is "filesystem" or "block".
-	Kind string `json:"kind"`
+	Kind string
 	// Location is the mount point or the device.
-	Location string `json:"location"`
+	Location string
 	// Detaching is set in the last pass before Juju takes it away.
-	Detaching bool `json:"-"`
+	Detaching bool
 }
 
 // Storage returns what is attached under a name of metadata.yaml, oldest first.
@@ -28,10 +28,15 @@ func (u *Unit) Storage(ctx context.Context, name string) ([]Storage, error) {
 	slices.SortFunc(ids, compareUnits)
 	attached := make([]Storage, len(ids))
 	for i, id := range ids {
-		attached[i] = Storage{ID: id, Detaching: u.trigger.hook == name+"-storage-detaching" && u.env.Getenv("JUJU_STORAGE_ID") == id}
-		if err := u.query(ctx, &attached[i], "storage-get", "-s", id); err != nil {
+		var answer struct {
+			Kind     string `json:"kind"`
+			Location string `json:"location"`
+		}
+		if err := u.query(ctx, &answer, "storage-get", "-s", id); err != nil {
 			return nil, err
 		}
+		detaching := u.trigger.hook == name+"-storage-detaching" && u.env.Getenv("JUJU_STORAGE_ID") == id
+		attached[i] = Storage{ID: id, Kind: answer.Kind, Location: answer.Location, Detaching: detaching}
 	}
 	return attached, nil
 }

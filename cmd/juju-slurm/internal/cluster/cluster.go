@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
 )
 
 const (
 	// reconnectFor outlasts a restart of the Juju controller.
 	reconnectFor = 5 * time.Minute
 	maxBackoff   = 15 * time.Second
+	// statusAttempts allows for Juju's status failing when something vanishes while it is read.
+	statusAttempts = 5
 )
 
 // ErrTimeout is returned by any wait once the cluster's timeout has run out.
@@ -28,14 +32,14 @@ type Options struct {
 // made again, so every action and script that they carry must be safe to run twice.
 type Cluster struct {
 	model    Model
-	clock    Clock
+	clock    host.Clock
 	options  Options
 	primary  string
 	deadline time.Time
 }
 
 // New returns the cluster in a model.
-func New(model Model, clock Clock, options Options) *Cluster {
+func New(model Model, clock host.Clock, options Options) *Cluster {
 	return &Cluster{model: model, clock: clock, options: options}
 }
 
@@ -76,6 +80,12 @@ func (c *Cluster) Task(ctx context.Context, id string) (Task, error) {
 	return retry(ctx, c, func() (Task, error) { return c.model.Task(ctx, id) })
 }
 
+// CancelTask takes a task out of its unit's queue, or ends it.
+func (c *Cluster) CancelTask(ctx context.Context, id string) error {
+	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.CancelTask(ctx, id) })
+	return err
+}
+
 // RemoveUnits asks Juju to remove units.
 func (c *Cluster) RemoveUnits(ctx context.Context, units []string) error {
 	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.RemoveUnits(ctx, units) })
@@ -83,7 +93,15 @@ func (c *Cluster) RemoveUnits(ctx context.Context, units []string) error {
 }
 
 func (c *Cluster) applications(ctx context.Context) ([]Application, error) {
-	return retry(ctx, c, func() ([]Application, error) { return c.model.Applications(ctx) })
+	for attempt := 1; ; attempt++ {
+		applications, err := retry(ctx, c, func() ([]Application, error) { return c.model.Applications(ctx) })
+		if err == nil || attempt == statusAttempts || errors.Is(err, ErrDisconnected) {
+			return applications, err
+		}
+		if err := c.Sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func retry[T any](ctx context.Context, c *Cluster, call func() (T, error)) (T, error) {

@@ -53,10 +53,9 @@ func (c *Cluster) SetMaintenance(ctx context.Context, nodes []string, to Mainten
 	if len(nodes) == 0 {
 		return nil
 	}
-	list := hostlist.Compress(nodes)
-	task, err := c.run(ctx, c.primary, "set-maintenance", Params{Nodes: list, Maintenance: &to})
+	task, err := c.run(ctx, c.primary, "set-maintenance", Params{Nodes: hostlist.Compress(nodes), Maintenance: &to})
 	if err == nil && task.Failure != "" {
-		return fmt.Errorf("cannot set the maintenance of %s: %s", list, task.Failure)
+		return fmt.Errorf("%w: set-maintenance failed on %s: %s", ErrUnavailable, c.primary, task.Failure)
 	}
 	return err
 }

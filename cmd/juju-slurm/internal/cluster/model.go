@@ -62,25 +62,3 @@ type Task struct {
 	// Results hold an action's results, or stdout and stderr.
 	Results map[string]string
 }
-
-// Clock tells the time and waits.
-type Clock interface {
-	Now() time.Time
-	Sleep(ctx context.Context, d time.Duration) error
-}
-
-// WallClock is the real clock.
-type WallClock struct{}
-
-// Now returns the local time.
-func (WallClock) Now() time.Time { return time.Now() }
-
-// Sleep waits for d, or until ctx ends.
-func (WallClock) Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

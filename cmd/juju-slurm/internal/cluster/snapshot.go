@@ -75,8 +75,9 @@ func (n Node) Busy() bool {
 	return n.Jobs > 0 || n.HasState("ALLOCATED") || n.HasState("MIXED") || n.HasState("COMPLETING")
 }
 
-// Empty reports that the node has no job and can get none. It holds only if Slurm answered.
-func (n Node) Empty() bool { return n.Holder != "" && !n.Busy() }
+// Empty reports that the node has no job and, being in maintenance, will get none. It holds only
+// if Slurm answered.
+func (n Node) Empty() bool { return n.Maintenance && (n.State == "" || n.Holder != "" && !n.Busy()) }
 
 // InService reports whether the node can take jobs.
 func (n Node) InService() bool { return n.State != "" && n.Holder == "" && n.Responding }
@@ -113,4 +114,20 @@ func UnitNames(nodes []Node) []string {
 		}
 	}
 	return names
+}
+
+// JobsOn returns those of the plan's running jobs that use any of the nodes.
+func (s *Snapshot) JobsOn(nodes []Node) []report.Job {
+	wanted := map[string]bool{}
+	for _, node := range nodes {
+		wanted[node.Name] = true
+	}
+	var jobs []report.Job
+	for _, job := range s.Plan.Running {
+		names, err := hostlist.Expand(job.Nodes)
+		if err != nil || slices.ContainsFunc(names, func(name string) bool { return wanted[name] }) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
 }

@@ -36,3 +36,16 @@ func (s Screen) table(rows [][]cell) (lines []string, used int) {
 	}
 	return lines, used - len(gutter)
 }
+
+// Definitions lists terms, each with a text that wraps beside it.
+func Definitions(s Screen, items [][2]string) []string {
+	indent := 0
+	for _, item := range items {
+		indent = max(indent, columns(gutter+item[0]+gutter))
+	}
+	var lines []string
+	for _, item := range items {
+		lines = append(lines, hang(pad(gutter+item[0], indent), indent, item[1], max(s.width(), indent+minWidth/2))...)
+	}
+	return lines
+}

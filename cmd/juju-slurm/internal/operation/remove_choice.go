@@ -1,0 +1,108 @@
+package operation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// chooseForRemoval returns the nodes to remove, and what the operator should know about the choice.
+func chooseForRemoval(snapshot *cluster.Snapshot, targets []string, count int) (nodes []cluster.Node, notes []string, err error) {
+	if count > 0 {
+		nodes, notes, err = soonestFree(snapshot, targets[0], count)
+	} else {
+		nodes, notes, err = selectForRemoval(snapshot, targets)
+	}
+	for _, node := range nodes {
+		switch {
+		case node.Unit == "":
+			return nil, nil, fmt.Errorf("cannot remove %s: no unit stands behind it", node.Name)
+		case node.Lost && !node.Dying:
+			return nil, nil, fmt.Errorf("cannot remove %s: its agent is lost; %s", node.Unit, lostRemedy(snapshot, node.Unit))
+		case node.Leaving() && removalStage(snapshot, node) == Untouched:
+			return nil, nil, fmt.Errorf("cannot remove %s yet: its relation has ended; wait until Slurm has forgotten %s, then run `juju remove-unit`", node.Unit, node.Name)
+		}
+	}
+	return nodes, notes, err
+}
+
+// selectForRemoval forgives unknown targets only beside a removal that has begun, which may have removed them.
+func selectForRemoval(snapshot *cluster.Snapshot, targets []string) (nodes []cluster.Node, notes []string, err error) {
+	selection, err := snapshot.Select(targets)
+	if err != nil || len(selection.Unknown) == 0 {
+		return selection.Nodes, nil, err
+	}
+	if !slices.ContainsFunc(selection.Nodes, markedForRemoval) {
+		return nil, nil, snapshot.UnknownError(selection.Unknown)
+	}
+	return selection.Nodes, []string{fmt.Sprintf("The cluster has no %s, or no longer.", view.List(selection.Unknown))}, nil
+}
+
+// soonestFree chooses no further node while a removal from the application is unfinished.
+func soonestFree(snapshot *cluster.Snapshot, application string, count int) (nodes []cluster.Node, notes []string, err error) {
+	all, err := snapshot.NodesOf(application)
+	if err != nil {
+		return nil, nil, err
+	}
+	if begun := cluster.Filter(all, markedForRemoval); len(begun) > 0 {
+		return begun, []string{"This continues an unfinished removal, and chooses no other node."}, nil
+	}
+	nodes = cluster.Filter(all, func(n cluster.Node) bool { return !n.Leaving() && !n.Lost })
+	if count > len(nodes) {
+		return nil, nil, fmt.Errorf("cannot remove %s from %s: it has %d that are neither leaving nor lost", view.Count(count, "node"), application, len(nodes))
+	}
+	slices.SortFunc(nodes, func(a, b cluster.Node) int {
+		return cmp.Or(
+			compareBools(a.Jobs > 0, b.Jobs > 0),
+			view.CompareEnds(a.FreeBy, b.FreeBy),
+			compareBools(a.InService(), b.InService()), // Losing a node that is out costs no capacity.
+			cmp.Compare(a.Jobs, b.Jobs),
+			hostlist.Compare(b.Name, a.Name),
+		)
+	})
+	nodes = nodes[:count]
+	slices.SortFunc(nodes, func(a, b cluster.Node) int { return hostlist.Compare(a.Name, b.Name) })
+	return nodes, nil, nil
+}
+
+// compareBools puts false first.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+func (s Session) previewRemoval(snapshot *cluster.Snapshot, nodes []cluster.Node, notes []string) {
+	s.Preview.Say(fmt.Sprintf("Remove %s (%s) from model %s.", listOf(nodes), view.List(cluster.UnitNames(nodes)), snapshot.Model))
+	if emptied := emptiedPartitions(snapshot, nodes); len(emptied) > 0 {
+		notes = append(notes, fmt.Sprintf("This leaves no node in partition %s, so its queued jobs cannot start.", strings.Join(emptied, ", ")))
+	}
+	for _, note := range notes {
+		s.Preview.Say(note)
+	}
+	s.Preview.Print("")
+	s.Preview.Print(view.Jobs(s.Preview, snapshot.Plan.Running, s.Cluster.Now())...)
+}
+
+func emptiedPartitions(snapshot *cluster.Snapshot, removed []cluster.Node) (names []string) {
+	going := map[string]bool{}
+	for _, node := range slices.Concat(removed, cluster.Filter(snapshot.Nodes, cluster.Node.Leaving)) {
+		going[node.Name] = true
+	}
+	for _, partition := range snapshot.Plan.Partitions {
+		members, _ := hostlist.Expand(partition.Nodes)
+		if len(members) > 0 && !partition.Closing && !slices.ContainsFunc(members, func(name string) bool { return !going[name] }) {
+			names = append(names, partition.Name)
+		}
+	}
+	return names
+}
