@@ -75,9 +75,13 @@ func TestDeploy(t *testing.T) {
 	})
 
 	s.scene("units that were never configured leave together, and are never resumed", func() {
-		queued := s.Submit("--nodes=3")
+		filler := s.Submit("--nodes=2", "--exclusive")
+		filler.WaitRunning()
+		queued := s.Submit()
 		units := s.AddUnits("slurmd", s.AddMachines(lab.Slurm, 2)...)
-		s.WaitUnit(ctl, "active", "slurmd-[2-3] new")
+		s.WaitNodes("they are in the partition", func(nodes map[string]labtest.Node) error {
+			return labtest.Expect(len(nodes["slurmd-2"].Partitions)+len(nodes["slurmd-3"].Partitions) == 2, "they are %+v", nodes)
+		})
 		s.Run(ctl, "drain", labtest.Params{"nodename": "slurmd/0", "reason": "new fan"})
 		s.RemoveUnits(units...)
 		s.WaitNodesGone("slurmd-2", "slurmd-3")
@@ -87,7 +91,8 @@ func TestDeploy(t *testing.T) {
 		assert.Equal(t, "slurmd-0", resumed["nodes"])
 		assert.Equal(t, "slurmd-1: already in service\nslurmd-[2-3]: not known to Slurm", resumed["skipped"])
 		assert.Empty(t, queued.Starts())
-		s.Controller.Run("scancel", queued.ID)
+		filler.FinishUndisturbed()
+		queued.FinishUndisturbed()
 	})
 
 	s.scene("the daemons come back after a power cut, in either order", func() {

@@ -119,9 +119,9 @@ func TestGrowAndShrink(t *testing.T) {
 	s.scene("one node grows to eight and shrinks to one", func() {
 		bystander = s.Submit()
 		bystander.WaitRunning()
-		wide := s.Submit("--nodes=8")
 		units := s.AddUnits("a", s.AddMachines(lab.Slurm, 7)...)
-		wide.FinishUndisturbed()
+		s.WaitIdle("a-1", "a-2", "a-3", "a-4", "a-5", "a-6", "a-7")
+		s.Submit("--nodes=8").FinishUndisturbed()
 		s.RemoveUnits(units...)
 		s.WaitUnit(ctl, "active", "1 node")
 		s.WaitNodes("one is left", func(nodes map[string]labtest.Node) error { return labtest.Expect(len(nodes) == 1, "they are %v", nodes) })

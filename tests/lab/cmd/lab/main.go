@@ -36,7 +36,7 @@ func commands() []command {
 		{"boot", "MACHINE", "start it again, with its disk", 1, 1, inLab(boot)},
 		{"list", "", "show every lab's machines", 0, 0, list},
 		{"down", "", "delete the lab and its machines", 0, 0, down},
-		{"demo", "", "bring up a Slurm cluster from dist/, run jobs and remove a unit", 0, 0, demo},
+		{"demo", "DIR", "bring up a Slurm cluster from the charms in DIR, run jobs and remove a unit", 1, 1, demo},
 	}
 }
 

@@ -1,0 +1,199 @@
+package settings_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/spf13/afero"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// newReader has a Slurm that knows one key more than we do.
+func newReader() settings.Reader {
+	h := host.Host{FS: afero.NewMemMapFs()}
+	h.Runner = host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
+		probe, err := h.ReadFile(strings.TrimPrefix(cmd.Env[0], "SLURM_CONF="))
+		if strings.Contains(string(probe), "MetricsType=") {
+			return host.Output{}, err
+		}
+		return host.Output{ExitCode: 1, Stderr: []byte("scontrol: error: _parse_next_key: Parsing error at unrecognized key: X\n")}, err
+	})
+	return settings.Reader{Host: h}
+}
+
+func line(t *testing.T, params slurmconf.Params) string {
+	t.Helper()
+	text, err := params.Line()
+	require.NoError(t, err)
+	return text
+}
+
+const siteConf = "JobAcctGatherFrequency=task=30,network=40\nSlurmctldDebug=debug2 SlurmdDebug=debug2\nPartitionName=all-gpus \\\n Nodes=gpu-[001-002,004] State=DOWN MaxTime=5\n"
+
+func TestSlurmConfAsTyped(t *testing.T) {
+	for _, text := range []string{
+		siteConf,
+		"\ufeff# ours\r\n\r\n" + strings.ReplaceAll(siteConf, "\n", "  \r\n"),
+		strings.NewReplacer("SlurmdDebug", "SLURMDDEBUG", "PartitionName", "partitionname", "State=DOWN", "state=down").Replace(siteConf),
+		"SlurmctldDebug=info\n" + siteConf,
+	} {
+		conf, err := newReader().SlurmConf(t.Context(), text)
+		require.NoError(t, err, "%q", text)
+		assert.Equal(t, "JobAcctGatherFrequency=task=30,network=40 SlurmctldDebug=debug2 SlurmdDebug=debug2", line(t, conf.Globals))
+		assert.Equal(t, []membership.PartitionSpec{
+			{Name: "all-gpus", Site: true, Selector: "gpu-[001-002,004]", State: slurm.PartitionDown, Parameters: "MaxTime=5"},
+		}, conf.Partitions)
+	}
+}
+
+func TestAKeyThatOnlySlurmKnowsWorks(t *testing.T) {
+	conf, err := newReader().SlurmConf(t.Context(), "MetricsType=metrics/openmetrics")
+	require.NoError(t, err)
+	assert.Equal(t, "metrics/openmetrics", conf.Globals.Get("MetricsType"))
+}
+
+func TestSlurmConfRefusals(t *testing.T) {
+	for text, want := range map[string]string{
+		"\nMinJobAeg=5":                          "line 2: MinJobAeg is not a known key; did you mean MinJobAge?",
+		"MaxTime=5":                              "line 1: MaxTime does not belong here; set it in partition-config",
+		`Prolog=""`:                              "line 1: Prolog has no value",
+		"clustername=x":                          "line 1: ClusterName is set by the charm; use the cluster-name option",
+		"nodename=x":                             "line 1: nodename is not allowed",
+		"JobRequeue=0":                           "line 1: JobRequeue must be 1",
+		"ReconfigFlags=keeppartstate":            "line 1: ReconfigFlags may not hold KeepPartState",
+		"SlurmctldParameters=muster_layout=0":    "line 1: SlurmctldParameters may not hold muster_",
+		"PartitionName=DEFAULT MaxTime=5":        `line 1: PartitionName "DEFAULT" is reserved`,
+		"PartitionName=a\nPartitionName=A":       `line 2: PartitionName "A" is defined twice`,
+		"KillWait=5 PartitionName=a":             "line 1: PartitionName must start its line",
+		"PartitionName=a Nodes=n[1-9][1-999999]": "line 1: Nodes is not a list of nodes",
+		strings.Repeat("#", 5<<20):               "the text is over the limit of 4 MiB",
+	} {
+		_, err := newReader().SlurmConf(t.Context(), text)
+		assert.ErrorContains(t, err, "slurm-conf-parameters: "+want, "%.60q", text)
+	}
+}
+
+func TestPartition(t *testing.T) {
+	spec, err := newReader().Partition(t.Context(), "gpu", "maxtime=1:00:00 DefaultTime=45:00\nOverSubscribe=FORCE default=yes")
+	require.NoError(t, err)
+	assert.Equal(t, membership.PartitionSpec{Name: "gpu", Default: true, Parameters: "DefaultTime=45:00 MaxTime=1:00:00 OverSubscribe=FORCE"}, spec)
+
+	_, err = newReader().Partition(t.Context(), "gpu", "Nodes=ALL")
+	require.ErrorContains(t, err, "partition-config: line 1: Nodes is always the application's nodes")
+	_, err = newReader().Partition(t.Context(), "default", "")
+	require.ErrorContains(t, err, `"default" is reserved by Slurm`)
+}
+
+func TestCgroup(t *testing.T) {
+	params, err := newReader().Cgroup(t.Context(), "constraincores=no")
+	require.NoError(t, err)
+	assert.Equal(t, "ConstrainCores=no", line(t, params))
+	_, err = newReader().Cgroup(t.Context(), "ConstrainCore=no")
+	require.ErrorContains(t, err, "cgroup-parameters: line 1: ConstrainCore is not a known key; did you mean ConstrainCores?")
+}
+
+func TestNodeConfig(t *testing.T) {
+	hardware, err := settings.ParseHardware("NodeName=h CPUs=8 Boards=1 SocketsPerBoard=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=9000\nUpTime=1\n")
+	require.NoError(t, err)
+	merge := func(text string) (slurmconf.Params, error) {
+		over, err := newReader().NodeConfig(t.Context(), text)
+		if err != nil {
+			return nil, err
+		}
+		return settings.MergeNode(hardware.Params, over)
+	}
+	merged, err := merge("weight=100 memspeclimit=1000 Gres=gpu:tesla:1,bandwidth:lustre:no_consume:4G")
+	require.NoError(t, err)
+	assert.Equal(t, 1000, settings.MemoryPerCPU(merged))
+	_, labels, err := settings.SplitParams(merged)
+	require.NoError(t, err)
+	assert.Equal(t, "Weight=100", labels)
+	gres, err := settings.DeriveGres(merged.Get("Gres"), settings.GPUs{Files: []string{"/dev/nvidia0"}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"Name=gpu Type=tesla File=/dev/nvidia0", "Name=bandwidth Type=lustre Count=4G Flags=CountOnly"}, gres)
+
+	for text, want := range map[string]string{
+		"OverSubscribe=FORCE": "does not belong on a node",
+		"State=DOWN":          "would be applied again at every reconfigure",
+		"RealMemory=4G":       "whole number of megabytes",
+		"MemSpecLimit=9000":   "must be below RealMemory (9000)",
+		"Gres=gpu:1,gpu:a:1":  "both with and without a type",
+	} {
+		_, err := merge(text)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestADatabagCannotAddToTheFile(t *testing.T) {
+	good := slurmd.Node{Hostname: "h", Address: "10.0.0.1", Parameters: "CPUs=2 RealMemory=900"}
+	_, err := settings.Define(good)
+	require.NoError(t, err)
+	for _, spoil := range []func(*slurmd.Node){
+		func(n *slurmd.Node) { n.Hostname = "h\nProlog=/x" },
+		func(n *slurmd.Node) { n.Hostname = "h,i" },
+		func(n *slurmd.Node) { n.Address = "10.0.0.1 State=IDLE" },
+		func(n *slurmd.Node) { n.Address = "fe80::1%a b" },
+		func(n *slurmd.Node) { n.Parameters += "\nNodeName=other" },
+		func(n *slurmd.Node) { n.Gres = []string{"Name=a\nNodeName=b Name=c"} },
+	} {
+		node := good
+		spoil(&node)
+		_, err := settings.Define(node)
+		assert.Error(t, err, "%+v", node)
+	}
+}
+
+func TestNodeList(t *testing.T) {
+	for text, want := range map[string]string{
+		"node-[1,2]":                  "node-1 node-2",
+		"gpu-[001-002,004],cpu-[1-2]": "gpu-001 gpu-002 gpu-004 cpu-1 cpu-2",
+		"\ufeffCompute/3, compute-3\r\n# spare\r\nr[1-2]n[1]": "compute-3 r1n1 r2n1",
+	} {
+		names, err := settings.NodeList("nodes", text)
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.Join(names, " "))
+	}
+	for _, text := range []string{"", "all", "al[l]", "--help", "n[1-9999999]", "n[2-1]", "state=idle"} {
+		_, err := settings.NodeList("nodes", text)
+		assert.ErrorContains(t, err, "nodes: ", "%q", text)
+	}
+}
+
+func TestLimit(t *testing.T) {
+	for text, want := range map[string]int{"25%": 2, " 1 % ": 1, "3": 3, "100%": 10} {
+		limit, err := settings.ParseLimit("limit", text)
+		require.NoError(t, err)
+		assert.Equal(t, want, limit.Of(10), text)
+	}
+	for _, text := range []string{"", "-1", "101%", "NaN%", "half"} {
+		_, err := settings.ParseLimit("limit", text)
+		assert.Error(t, err, text)
+	}
+}
+
+func FuzzWhatIsAcceptedIsOneLine(f *testing.F) {
+	f.Add(siteConf)
+	f.Add("CPUs=2 RealMemory=900 Features=a,b")
+	f.Add("n[1-3],compute/3")
+	f.Fuzz(func(t *testing.T, text string) {
+		if spec, err := newReader().Partition(t.Context(), "p", text); err == nil {
+			require.NotContains(t, spec.Parameters, "\n")
+		}
+		if resources, labels, err := settings.SplitNode(text); err == nil {
+			sameResources, sameLabels, err := settings.SplitNode(resources + " " + labels)
+			require.NoError(t, err)
+			require.Equal(t, resources+"\n"+labels, sameResources+"\n"+sameLabels)
+		}
+		names, _ := settings.NodeList("nodes", text)
+		require.False(t, strings.ContainsAny(strings.Join(names, ""), " \n,=[]"))
+	})
+}
