@@ -21,7 +21,8 @@ func TestRemovalKeepsJobs(t *testing.T) {
 		running.WaitRunning()
 		pinned := s.Submit("-p", "a", "-w", "a-1")
 		s.RemoveUnits("a/1")
-		s.WaitUnit("a/1", "maintenance", running.ID)
+		s.WaitUnit("a/1", "maintenance", "job "+running.ID)
+		s.pass()
 		s.WaitUnit(ctl, "active", "a-1 draining (jobs "+running.ID+", "+pinned.ID+")")
 
 		s.Controller.Run("scontrol", "suspend", running.ID)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
@@ -54,6 +55,9 @@ type unitState struct {
 	// Related is set once the unit has seen a compute relation. Before that, as on a controller
 	// that was restored from a backup, the lack of one does not mean that the nodes have left.
 	Related bool `juju:"v1-related"`
+	// Announced holds the applications that hooks have told of, for as long as goal-state lists them.
+	// It goes on calling a relation "joined" after the relation-broken hook.
+	Announced []string `juju:"v1-announced"`
 }
 
 // readCompute reads goal-state afresh. Call it after reading Slurm.
@@ -67,9 +71,6 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 		return nil, err
 	}
 	state.Related = state.Related || len(relations) > 0
-	if err := c.unit.SetState(ctx, state); err != nil {
-		return nil, err
-	}
 
 	found := &compute{verdicts: map[[2]string]error{}}
 	for _, node := range defined.Nodes {
@@ -88,15 +89,22 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 	case !state.Related:
 		found.unsure = "no compute application is related yet"
 	}
+	listed := goal.Endpoints[slurmdEndpoint]
 	announced := map[string]bool{}
+	for _, name := range state.Announced {
+		if _, lingers := listed.Apps[name]; lingers || err != nil {
+			announced[name] = true
+		}
+	}
 	for _, relation := range relations {
 		announced[relation.App] = true
 		if err := c.readRelation(ctx, relation, found); err != nil {
 			return nil, err
 		}
 	}
-	found.awaitUnannounced(goal.Endpoints[slurmdEndpoint], announced)
-	return found, nil
+	found.awaitUnannounced(listed, announced)
+	state.Announced = slices.Sorted(maps.Keys(announced))
+	return found, c.unit.SetState(ctx, state)
 }
 
 // awaitUnannounced keeps what goal-state lists under a relation that no hook has told of yet.
