@@ -93,9 +93,13 @@ type probeModel struct {
 
 func newProbeModel(t testing.TB) *probeModel {
 	m := &probeModel{t: t, charm: suite.Pack(t, "tests/contract/probe", "tests/contract/probe/dispatch"), Model: suite.NewModel(t)}
+	// No routine hook may stand in for one that is missing.
+	m.Juju("model-config", "update-status-hook-interval=60m")
 	m.machine = m.AddMachines(lab.Bare, 1)[0]
 	return m
 }
+
+func (m *probeModel) Major() int { return 4 }
 
 func (m *probeModel) Deploy(app string, port int) {
 	// The juju client uploads the resource. It may have to change the charm's bytes, so it gets a copy.

@@ -151,8 +151,9 @@ func (s *Secret) Revoke(ctx context.Context, relation *Relation) error {
 	return nil
 }
 
-// Remove deletes the secret with all its revisions. It is buffered. Revisions that nobody reads any
-// more are removed without being asked for.
+// Remove deletes the secret with all its revisions. It is buffered, and Juju 4 takes some seconds
+// more, during which the secret is still found. Revisions that nobody reads any more are removed
+// without being asked for.
 func (s *Secret) Remove(ctx context.Context) error {
 	if err := s.requireManager(ctx); err != nil {
 		return fmt.Errorf("cannot remove the secret %s: %w", s.Label, err)

@@ -17,6 +17,8 @@ const Blob = "a resource\n"
 
 // Model is a Juju model with one machine. A method that fails ends the test.
 type Model interface {
+	// Major is 3 or 4.
+	Major() int
 	// Deploy puts one unit of the probe charm on the machine, with [Blob] and the option port.
 	Deploy(app string, port int)
 	AddUnit(app string)

@@ -3,6 +3,7 @@ package contract
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -134,8 +135,14 @@ func (s *suite) failedTick() {
 	require.NoError(s.t, s.wakeUnit(taker))
 	s.awaitPass(taker, "fails a timed pass", func(p pass) bool { return p.Failed })
 	s.script(taker, query("state-get text").prints(`"again"`))
+	s.Eventually("the timer will repeat the pass, as Juju does not", func() error {
+		if s.timerRuns(taker) {
+			return nil
+		}
+		// A late hook has succeeded since, and stopped the timer.
+		return errors.Join(errors.New("there is no timer"), s.wakeUnit(taker))
+	})
 	s.RemoveFile(probe.FailFile)
-	assert.True(s.t, s.timerRuns(taker), "Juju does not repeat a timed pass, so the timer must")
 	s.Eventually("the failure is in the log", func() error {
 		return expect(strings.Contains(s.Log(), `cannot reconcile error="told to fail"`), "it has %s", s.Log())
 	})
@@ -144,7 +151,8 @@ func (s *suite) failedTick() {
 func (s *suite) timer() {
 	before := len(s.passes(taker))
 	s.Configure("taker", map[string]string{"requeue": "2s"})
-	ticks := s.awaitPasses(taker, "runs timed passes", before, 3, isTick)
+	s.awaitPasses(taker, "has the new config", before, 1, func(p pass) bool { return p.Hook == "hooks/config-changed" })
+	ticks := s.awaitPasses(taker, "runs timed passes", len(s.passes(taker)), 3, isTick)
 	assert.GreaterOrEqual(s.t, ticks[2].Time.Sub(ticks[1].Time), 2*time.Second)
 
 	s.Configure("taker", map[string]string{"requeue": "0s", "coalesce": "true"})

@@ -17,13 +17,13 @@ import (
 
 func TestSimulatorKeepsTheContract(t *testing.T) {
 	for name, options := range map[string]jujutest.Options{
-		"Juju 4":          {},
-		"Juju 4 shuffled": {Seed: 7, HookCost: 200 * time.Millisecond},
+		"Juju 4":          {Juju: jujutest.Juju4},
+		"Juju 4 shuffled": {Juju: jujutest.Juju4, Seed: 7, HookCost: 200 * time.Millisecond},
 		"Juju 3":          {Juju: jujutest.Juju3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := &simulated{Model: jujutest.New(t, options), t: t, charm: jujutest.LoadCharm(t, nil, "probe")}
+			m := &simulated{Model: jujutest.New(t, options), t: t, major: int(options.Juju), charm: jujutest.LoadCharm(t, nil, "probe")}
 			m.charm.Dispatch = probe.Dispatch
 			m.machine = m.AddMachine()
 			m.machine.OnBoot(func() { m.rebooted = true })
@@ -42,8 +42,11 @@ type simulated struct {
 	t        *testing.T
 	charm    jujutest.Charm
 	machine  *jujutest.Machine
+	major    int
 	rebooted bool
 }
+
+func (m *simulated) Major() int { return m.major }
 
 func (m *simulated) Deploy(app string, port int) {
 	m.Model.Deploy(app, m.charm, jujutest.OnMachines(m.machine),

@@ -80,7 +80,7 @@ func (s *suite) networkTools() {
 		tool("open-port 7000/tcp"),
 		tool("open-port 7005/udp").fails(1, `conflicts`),
 		tool("open-port 8081/tcp").fails(1, `conflicts`),
-		tool("open-port 70000/tcp").fails(2, `between 1 and 65535`),
+		tool("open-port 70000/tcp").fails(2, `between 0 and 65535`),
 	)
 	s.script(follower,
 		query("opened-ports").prints(`["7000/tcp","7000-7010/udp"]`),
@@ -119,9 +119,13 @@ func (s *suite) relationTools() {
 		tool("relation-set --app shared=1 -r", give),
 		tool("relation-set --app shared=2 -r", peers),
 	)
+	ownSide := query("relation-get --app -r", give, "shared", "giver").prints(`"1"`)
+	if s.Major() == 3 {
+		ownSide = ownSide.fails(1, `permission denied`)
+	}
 	s.script(follower,
 		query("relation-get --app -r", peers, "shared", "giver").prints(`"2"`),
-		query("relation-get --app -r", give, "-", "giver").fails(1, `permission denied`),
+		ownSide,
 		tool("relation-set --app shared=3 -r", give).fails(1, `cannot write relation settings`),
 	)
 	// A member's databag is cached until its hook has come, so this write needs something to wait for.
@@ -171,8 +175,11 @@ func (s *suite) secretTools() {
 	s.script(giver, tool("secret-revoke", uri, "-r", give))
 	s.script(taker, query("secret-get", uri).fails(1, `is not allowed to read this secret`))
 	s.script(giver, tool("secret-remove", uri))
+	s.Eventually("the secret has gone", func() error {
+		ids := s.script(giver, query("secret-ids").matches(`^\[`))[0]
+		return expect(!strings.Contains(ids, id), "it is among %s", ids)
+	})
 	s.script(giver, query("secret-get", uri).fails(1, `not found`))
-
 	s.script(follower, query("secret-info-get --label mine").matches(`"owner":"unit"`))
 }
 

@@ -24,7 +24,8 @@ type Version int
 
 const (
 	// Juju4 tells other units of a departure only once the unit has run relation-broken. It does not
-	// wait for stop and remove. Removed peers and force-removed units linger in relation-list.
+	// wait for stop and remove. Removed peers and force-removed units linger in relation-list, and a
+	// removed secret can be read for ten more seconds.
 	Juju4 Version = 4
 	// Juju3 tells other units of a departure as soon as the unit is dying.
 	Juju3 Version = 3

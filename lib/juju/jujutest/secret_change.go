@@ -162,8 +162,12 @@ func (s *secretChange) apply(m *Model, u *Unit) {
 	}
 	target.grants = slices.DeleteFunc(target.grants, func(g grant) bool { return slices.Contains(s.revokes, g.target) })
 	target.revisions = slices.DeleteFunc(target.revisions, func(r *revision) bool { return slices.Contains(s.removedRevisions, r.number) })
-	if s.removed || len(target.revisions) == 0 {
-		m.secrets = slices.DeleteFunc(m.secrets, func(other *secret) bool { return other == target })
+	forget := func() { m.secrets = slices.DeleteFunc(m.secrets, func(other *secret) bool { return other == target }) }
+	switch {
+	case s.removed && !s.created && len(target.revisions) > 0 && m.options.Juju == Juju4:
+		m.loop.After(removalInterval, forget)
+	case s.removed || len(target.revisions) == 0:
+		forget()
 	}
 }
 

@@ -93,8 +93,8 @@ func parsePortRange(text string) (portRange, error) {
 		return r, usagef("invalid port range %q", text)
 	case r.protocol != "tcp" && r.protocol != "udp":
 		return r, usagef(`invalid protocol %q, expected "tcp", "udp", or "icmp"`, protocol)
-	case from < 1 || to > 65535:
-		return r, usagef("port range bounds must be between 1 and 65535, got %d-%d", from, to)
+	case from < 0 || to > 65535:
+		return r, usagef("port range bounds must be between 0 and 65535, got %d-%d", from, to)
 	}
 	return r, nil
 }

@@ -153,9 +153,9 @@ func (c *hookContext) readBag(view *relationView, owner string) (*bag, error) {
 func (c *hookContext) fetchBag(view *relationView, owner string) (*bag, error) {
 	r := view.relation
 	b := r.bags[owner]
-	ownSide := appOf(owner) == c.unit.app.name && owner != c.unit.name && !r.isPeer()
+	leadersOnly := owner == c.unit.app.name && !r.isPeer() && c.model.options.Juju == Juju3
 	switch {
-	case r.life == Gone, ownSide && !isUnitName(owner) && !c.isLeader(), b == nil && !isUnitName(owner):
+	case r.life == Gone, leadersOnly && !c.isLeader(), b == nil && !isUnitName(owner):
 		return nil, errPermission
 	case b == nil:
 		return nil, fmt.Errorf("cannot read settings for unit %q in relation %d: relation unit not found", owner, r.id)

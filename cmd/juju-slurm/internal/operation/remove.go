@@ -157,7 +157,7 @@ func (r *removal) waits(snapshot *cluster.Snapshot, staying []cluster.Node) (wai
 		for _, name := range purging {
 			node, _ := snapshot.Node(name)
 			if blockers := view.Blockers(node.Blocked, r.Cluster.Now(), false); len(blockers) > 0 {
-				wait += ": " + blockers[0]
+				wait += ", held by " + blockers[0]
 				break
 			}
 		}

@@ -69,9 +69,11 @@ func rollStage(n cluster.Node) Stage {
 }
 
 // available reports whether a roll may have the node.
-func available(n cluster.Node) bool {
+func available(n cluster.Node) bool { return !n.Leaving() && (inRoll(n) || !n.Maintenance) }
+
+func inRoll(n cluster.Node) bool {
 	_, step := rollOf(n)
-	return !n.Leaving() && (step != "" || !n.Maintenance)
+	return step != ""
 }
 
 // choose returns the nodes to roll, and takes on the id of a roll that it continues.
@@ -80,7 +82,7 @@ func (r *roll) choose(all []cluster.Node) (nodes []cluster.Node, notes []string)
 	if skipped := cluster.Filter(all, func(n cluster.Node) bool { return !available(n) }); len(skipped) > 0 {
 		notes = append(notes, fmt.Sprintf("This skips %s: leaving, or in other maintenance.", listOf(skipped)))
 	}
-	begun := cluster.Filter(nodes, func(n cluster.Node) bool { _, step := rollOf(n); return step != "" })
+	begun := cluster.Filter(nodes, inRoll)
 	if len(begun) == 0 {
 		return nodes, notes
 	}
@@ -92,15 +94,16 @@ func (r *roll) choose(all []cluster.Node) (nodes []cluster.Node, notes []string)
 	return begun, append(notes, "This continues an unfinished roll, with the nodes that are left.")
 }
 
-// checkRoom refuses a roll that could not take a single node out of service.
+// checkRoom refuses a new roll that could not take a single node out of service. One that has begun
+// waits instead, since the nodes that it has just handed back may still be out.
 func (r *roll) checkRoom(all, nodes []cluster.Node) error {
 	if len(nodes) == 0 {
 		return fmt.Errorf("cannot roll %s: all its nodes are leaving or in other maintenance", r.Application)
 	}
-	out := cluster.Filter(all, func(n cluster.Node) bool {
-		_, step := rollOf(n)
-		return !n.InService() && !(n.Maintenance && step != "")
-	})
+	if slices.ContainsFunc(nodes, inRoll) {
+		return nil
+	}
+	out := cluster.Filter(all, func(n cluster.Node) bool { return !n.InService() })
 	if limit := r.MaxUnavailable.of(len(all)); len(out) >= limit && slices.ContainsFunc(nodes, cluster.Node.InService) {
 		return fmt.Errorf("cannot roll %s: %s (%s) already out of service, and --max-unavailable allows %d",
 			r.Application, view.Count(len(out), "node"), listOf(out), limit)
@@ -151,7 +154,7 @@ func (s Session) AbortRoll(ctx context.Context, application string) (*Outcome, e
 	if err != nil {
 		return nil, err
 	}
-	nodes := cluster.Filter(all, func(n cluster.Node) bool { _, step := rollOf(n); return step != "" })
+	nodes := cluster.Filter(all, inRoll)
 	outcome := newOutcome(nodes, nil, rollStage)
 	touched := func(n cluster.Node) bool { return rollStage(n) == Acting || rollStage(n) == Failed }
 	err = s.release(ctx, outcome, nodes, func(n cluster.Node) cluster.Maintenance {

@@ -112,11 +112,11 @@ func (s Session) mark(ctx context.Context, nodes []cluster.Node, to func(cluster
 
 // awaitingJobs says which jobs keep the nodes from being empty.
 func (s Session) awaitingJobs(snapshot *cluster.Snapshot, nodes []cluster.Node) string {
-	list := listOf(nodes)
-	if jobs := snapshot.JobsOn(nodes); len(jobs) > 0 {
-		return view.JobsInBrief(jobs, s.Cluster.Now()) + " on " + list
+	busy := cluster.Filter(nodes, cluster.Node.Busy)
+	if jobs := snapshot.JobsOn(busy); len(busy) > 0 && len(jobs) > 0 {
+		return view.JobsInBrief(jobs, s.Cluster.Now()) + " on " + listOf(busy)
 	}
-	return list + " to drain"
+	return listOf(nodes) + " to drain"
 }
 
 // command returns a command line of this plugin, for the operator to copy.

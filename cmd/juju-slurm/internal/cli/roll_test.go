@@ -1,0 +1,196 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const rollByOne = "roll c --no-prompt --max-unavailable 1 --exec upgrade"
+
+func TestRoll(t *testing.T) {
+	f := newFake(t, 2)
+	f.job("c-0", time.Hour)
+	r := f.succeeds("roll c --max-unavailable 1 --reboot --no-prompt")
+	assert.Equal(t, `Reboot c-[0-1] in model hpc, with at most 1 of 2 nodes out of service.
+Each node first waits for its jobs: at present job 41 until 13:00.
+12:00:00 Draining c-1
+12:00:00 Waiting for c-1 to drain
+12:00:04 Rebooting c-1
+12:00:04 Waiting for c-1 to reboot
+12:03:52 Waiting for the checks of c-1
+12:03:54 Checks passed on c-1
+12:03:54 Waiting for c-1 to return
+12:03:58 c-1 is back in service
+12:03:58 Draining c-0
+12:03:58 Waiting for c-0 to drain
+12:04:00 Waiting for job 41 until 13:00 on c-0
+13:00:18 Rebooting c-0
+13:00:18 Waiting for c-0 to reboot
+13:04:05 Waiting for the checks of c-0
+13:04:07 Checks passed on c-0
+13:04:07 Waiting for c-0 to return
+13:04:12 c-0 is back in service
+13:04:12 Rolled 2 nodes
+`, r.stdout+r.stderr)
+	assert.Equal(t, []int{1, 1}, f.worked())
+	assert.Empty(t, f.drained()+f.tagged())
+
+	f.succeeds("roll c --max-unavailable 1 --reboot --no-prompt")
+	assert.Equal(t, []int{2, 2}, f.worked(), "a finished roll is not continued")
+}
+
+func TestRollUsesItsBudgetAndNoMore(t *testing.T) {
+	for budget, want := range map[string]int{"1": 1, "3": 3, "25%": 2, "1%": 1, "100%": 10, "99": 10} {
+		t.Run(budget, func(t *testing.T) {
+			f := newFake(t, 10)
+			f.job("c-[2-5]", time.Hour)
+			f.succeeds("roll c --exec true --no-prompt --max-unavailable", budget)
+			assert.Equal(t, want, f.mostOut)
+			assert.Equal(t, "c-[0-9]", f.where(func(n *node) bool { return n.worked == 1 }))
+		})
+	}
+}
+
+func TestNodesThatAreOutCountAndStayOut(t *testing.T) {
+	f := newFake(t, 6)
+	f.nodes[3].operator = "bad fan"
+	f.nodes[4].maintenance, f.nodes[4].tag = true, "new disk"
+	f.refuses(1, "roll c --reboot --max-unavailable 2", "cannot roll c: 2 nodes (c-[3-4]) already out of service, and --max-unavailable allows 2")
+
+	r := f.succeeds("roll c --reboot --max-unavailable 3 --no-prompt")
+	assert.Equal(t, 3, f.mostOut)
+	assert.Equal(t, []int{1, 1, 1, 1, 0, 1}, f.worked())
+	assert.Equal(t, "c-4", f.drained())
+	assert.Contains(t, r.stdout, "This skips c-4")
+	assert.Contains(t, r.stderr, "c-3 is done, and stays out of service (bad fan)")
+}
+
+func TestRollWaitsWhileOthersUseTheBudget(t *testing.T) {
+	f := newFake(t, 3)
+	f.in(10*time.Second, func() { f.nodes[0].operator = "bad fan" })
+	f.in(time.Hour, func() { f.nodes[0].operator = "" })
+	assert.Contains(t, f.succeeds(rollByOne).stderr, "Waiting for room within --max-unavailable, which c-0 took")
+	assert.Equal(t, 1, f.mostOut)
+}
+
+func TestFirstFailureStopsTheRoll(t *testing.T) {
+	f := newFake(t, 4)
+	f.job("c-[1-3]", time.Hour)
+	f.nodes[0].commandFails = true
+	r := f.run("roll c --no-prompt --max-unavailable 2 --exec", "apt-get install 'it'")
+	assert.Equal(t, 1, r.code)
+	assert.Regexp(t, "ERROR the roll has stopped at c-0: exit status 100 \\(E: no such package\\); see `juju show-task \\d+`\n", r.stderr)
+	assert.True(t, strings.HasSuffix(r.stderr, `
+  c-0      failed, and stays drained
+  c-[1-3]  not begun
+To continue: juju slurm roll c --max-unavailable 2 --exec 'apt-get install '\''it'\'''
+To give up:  juju slurm roll --abort c
+`), r.stderr)
+	assert.Equal(t, "c-0", f.drained(), "the node that was only draining is given back")
+
+	f.nodes[0].commandFails = false
+	assert.Contains(t, f.succeeds("roll c --no-prompt --max-unavailable 2 --exec", "apt-get install 'it'").stdout, "This continues")
+	assert.Equal(t, []int{1, 1, 1, 1}, f.worked())
+}
+
+func TestWorkUnderWayIsSeenThroughAfterAFailure(t *testing.T) {
+	f := newFake(t, 3)
+	f.nodes[0].commandFails = true
+	assert.Equal(t, 1, f.run("roll c --no-prompt --max-unavailable 2 --reboot").code)
+	assert.Equal(t, []int{0, 1, 0}, f.worked())
+	assert.Equal(t, "c-0", f.drained())
+}
+
+func TestFailingChecksHoldTheRollAndThenStopIt(t *testing.T) {
+	f := newFake(t, 3)
+	f.job("c-[1-2]", 5*time.Minute)
+	f.nodes[0].commandSickens = true
+	r := f.run("roll c --no-prompt --max-unavailable 2 --exec upgrade")
+	assert.Contains(t, r.stderr, "ERROR the roll has stopped at c-0: its checks still fail (low memory) after 30m0s")
+	assert.Equal(t, []int{1, 0, 0}, f.worked())
+
+	f.nodes[0].sick = false
+	f.succeeds("roll c --no-prompt --max-unavailable 2 --exec upgrade")
+	assert.Equal(t, []int{1, 1, 1}, f.worked())
+}
+
+func TestNodeThatDoesNotComeBackStopsTheRoll(t *testing.T) {
+	f := newFake(t, 2)
+	f.in(2*time.Minute, func() { f.nodes[0].lost = true })
+	r := f.run("roll c --no-prompt --max-unavailable 1 --reboot --node-timeout 10m")
+	assert.Contains(t, r.stderr, "ERROR the roll has stopped at c-0: its agent is still lost after 10m0s")
+	assert.Contains(t, r.stderr, "--reboot --node-timeout 10m0s\n")
+	assert.Contains(t, f.calls, "cancel")
+	assert.Equal(t, []int{1, 0}, f.worked())
+}
+
+func TestNodeThatTheControllerKeepsOutStopsTheRoll(t *testing.T) {
+	f := newFake(t, 2)
+	f.in(10*time.Second, func() { f.nodes[0].stuck = true })
+	assert.Contains(t, f.run(rollByOne).stderr, "ERROR the roll has stopped at c-0: it has not returned to service within 30m0s (muster: health: low memory)")
+	assert.Equal(t, []int{1, 0}, f.worked())
+}
+
+func TestLostAgentIsLeftForLast(t *testing.T) {
+	f := newFake(t, 3)
+	f.nodes[0].lost = true
+	r := f.run("roll c --no-prompt --max-unavailable 2 --exec upgrade")
+	assert.Contains(t, r.stderr, "ERROR cannot roll c-0: Juju has lost the agent\n")
+	assert.Equal(t, []int{0, 1, 1}, f.worked())
+	assert.Empty(t, f.drained())
+}
+
+func TestNodeThatLeavesIsSkipped(t *testing.T) {
+	f := newFake(t, 3)
+	f.in(10*time.Second, func() { f.nodes[2].dying = f.now })
+	assert.Contains(t, f.succeeds(rollByOne).stderr, "Skipping c-2")
+	assert.Equal(t, []int{1, 1, 0}, f.worked())
+}
+
+func TestOtherWorkReplacesAnUnfinishedRoll(t *testing.T) {
+	f := newFake(t, 3)
+	f.nodes[1].commandFails = true
+	assert.Equal(t, 1, f.run(rollByOne).code)
+	f.nodes[1].commandFails = false
+	assert.Contains(t, f.succeeds(rollByOne+"-mended").stdout, "This replaces an unfinished roll")
+	assert.Equal(t, []int{2, 1, 1}, f.worked())
+	assert.Equal(t, 1, f.mostOut)
+}
+
+func TestAbortedRollKeepsOutWhatItHasTouched(t *testing.T) {
+	f := newFake(t, 3)
+	f.job("c-[1-2]", time.Hour)
+	f.interruptIn(time.Minute)
+	assert.Equal(t, 130, f.run("roll c --no-prompt --max-unavailable 2 --reboot").code)
+	assert.Equal(t, "c-[0-1]", f.drained())
+
+	assert.Contains(t, f.succeeds("roll c --abort").stdout, "juju run -m hpc ctl/0 set-maintenance nodes=c-0 drain=false")
+	assert.Equal(t, "c-0", f.drained())
+	assert.Equal(t, "c-0", f.tagged())
+}
+
+func TestRollThatIsAbortedElsewhereStops(t *testing.T) {
+	f := newFake(t, 2)
+	f.job("c-[0-1]", time.Hour)
+	f.in(time.Minute, func() { f.nodes[0].maintenance, f.nodes[0].tag, f.nodes[1].tag = false, "", "" })
+	assert.Contains(t, f.run(rollByOne).stderr, "someone else has ended or replaced the roll of c-0")
+	assert.Equal(t, []int{0, 0}, f.worked())
+}
+
+func TestRollOutlastsAnOutageOfSlurmAtAnyPoint(t *testing.T) {
+	t.Parallel()
+	for call := 8; call < 200; call++ {
+		f := build(t, 3)
+		f.before = atCall(call, func() error {
+			f.extra.SlurmError = "timed out"
+			f.in(10*time.Second, func() { f.extra.SlurmError = "" })
+			return nil
+		})
+		f.succeeds("roll c --no-prompt --max-unavailable 2 --exec upgrade")
+		assert.True(t, rolledOnce(f), "at call %d", call)
+		assert.Equal(t, 2, f.mostOut, "at call %d", call)
+	}
+}
