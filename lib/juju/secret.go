@@ -128,6 +128,9 @@ func (s *Secret) Set(ctx context.Context, content any) error {
 
 // Grant lets the application on the other side of a relation read the secret while the relation
 // lasts. It is buffered, and does nothing if the grant exists.
+//
+// Call it in every pass. Juju 4 silently drops a grant that is committed together with its secret,
+// so another pass follows such a one.
 func (s *Secret) Grant(ctx context.Context, relation *Relation) error {
 	if err := s.requireManager(ctx); err != nil {
 		return fmt.Errorf("cannot grant the secret %s: %w", s.Label, err)
@@ -135,6 +138,9 @@ func (s *Secret) Grant(ctx context.Context, relation *Relation) error {
 	if !slices.ContainsFunc(s.grants, relation.hasGrant) {
 		s.grants = append(s.grants, secretGrant{Target: "application-" + relation.App, Scope: relation.ownSide()})
 		s.unit.atFlush("secret-grant", s.ID, "-r", relation.String())
+		if s.added {
+			s.unit.ReconcileAgain()
+		}
 	}
 	return nil
 }

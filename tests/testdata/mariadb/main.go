@@ -66,24 +66,28 @@ func provide(ctx context.Context, unit *juju.Unit, relation *juju.Relation) erro
 		return juju.Blocked("%s asks for a database named %q", relation.App, request.Database)
 	}
 	user := fmt.Sprint("relation", relation.ID)
-	if _, err := unit.Secret(ctx, user); !errors.Is(err, juju.ErrSecretNotFound) {
-		return err
+	secret, err := unit.Secret(ctx, user)
+	if errors.Is(err, juju.ErrSecretNotFound) {
+		secret, err = createUser(ctx, unit, user, request.Database)
 	}
-	// The password has characters that slurmdbd.conf must escape.
-	credentials := mysqlclient.Credentials{Username: user, Password: "#= " + rand.Text()}
-	statements := fmt.Sprintf("CREATE DATABASE IF NOT EXISTS `%[1]s`; CREATE OR REPLACE USER '%[2]s' IDENTIFIED BY '%[3]s'; GRANT ALL ON `%[1]s`.* TO '%[2]s';",
-		request.Database, user, credentials.Password)
-	if _, err := unit.Host().Run(ctx, host.Command{Name: "mariadb", Stdin: []byte(statements)}); err != nil {
+	if err != nil {
 		return err
 	}
 	network, err := relation.Network(ctx)
 	if err != nil {
 		return err
 	}
-	secret, err := unit.AddSecret(ctx, juju.SecretSpec{Label: user}, credentials)
-	if err != nil {
-		return err
-	}
 	offer := mysqlclient.Offer{Endpoints: net.JoinHostPort(network.IngressAddress(), "3306"), UserSecretID: secret.ID}
 	return errors.Join(secret.Grant(ctx, relation), relation.SetAppData(ctx, offer))
+}
+
+func createUser(ctx context.Context, unit *juju.Unit, user, database string) (*juju.Secret, error) {
+	// The password has characters that slurmdbd.conf must escape.
+	credentials := mysqlclient.Credentials{Username: user, Password: "#= " + rand.Text()}
+	statements := fmt.Sprintf("CREATE DATABASE IF NOT EXISTS `%[1]s`; CREATE OR REPLACE USER '%[2]s' IDENTIFIED BY '%[3]s'; GRANT ALL ON `%[1]s`.* TO '%[2]s';",
+		database, user, credentials.Password)
+	if _, err := unit.Host().Run(ctx, host.Command{Name: "mariadb", Stdin: []byte(statements)}); err != nil {
+		return nil, err
+	}
+	return unit.AddSecret(ctx, juju.SecretSpec{Label: user}, credentials)
 }
