@@ -114,7 +114,7 @@ func (u *nodeUpdate) apply(ctx context.Context, names []string) error {
 		case !errors.Is(err, ErrNoSuchNode) || attempt == maxAttempts:
 			return err
 		}
-		// One unknown name voids the whole batch.
+		// Slurm stops at the first unknown name, and does not say which it was.
 		nodes, err := u.present(ctx, names)
 		if err != nil {
 			return err

@@ -21,6 +21,11 @@ func (m *Machine) Running(name string) bool {
 	return m.daemons[name] != nil && m.daemons[name].pid != 0
 }
 
+// Starting reports whether systemd is trying to start a daemon that is not up.
+func (m *Machine) Starting(name string) bool {
+	return m.daemons[name] != nil && m.daemons[name].wanted && !m.Running(name)
+}
+
 // Retry starts the daemons that have exited, as systemd does every few seconds.
 // Every query of a service's state does so too.
 func (m *Machine) Retry() {

@@ -53,9 +53,9 @@ func (c *call) word(i int) string {
 	return ""
 }
 
-// optionOf returns the value in "name value" or "name=value".
+// optionOf returns the last value in "name value" or "name=value".
 func optionOf(args []string, name string) string {
-	for i, arg := range args {
+	for i, arg := range slices.Backward(args) {
 		if rest, found := strings.CutPrefix(arg, name); found && rest == "" && i+1 < len(args) {
 			return args[i+1]
 		} else if found && strings.HasPrefix(rest, "=") {

@@ -50,7 +50,8 @@ func (c *Cluster) nodesNamed(list string) (nodes []*node, all bool) {
 	return nodes, err == nil && len(nodes) == len(names)
 }
 
-// updateNodes does nothing if a name is unknown, but all that it can if a node's state forbids the change.
+// updateNodes stops at the first unknown name in sorted order, but passes over a node whose state
+// forbids the change.
 func (c *Cluster) updateNodes(settings map[string]string) (out host.Output) {
 	state, reason := strings.ToLower(settings["state"]), strings.Trim(settings["reason"], `"`)
 	switch state {
@@ -62,11 +63,16 @@ func (c *Cluster) updateNodes(settings map[string]string) (out host.Output) {
 	default:
 		return refused("Invalid input: state=" + state + "\nRequest aborted")
 	}
-	nodes, all := c.nodesNamed(settings["nodename"])
-	if !all {
-		return refused("slurm_update error: " + invalidNode)
+	names, _ := hostlist.Expand(settings["nodename"])
+	if strings.EqualFold(settings["nodename"], "ALL") {
+		names = namesOf(c.nodes)
 	}
-	for _, n := range nodes {
+	slices.SortFunc(names, hostlist.Compare)
+	for _, name := range names {
+		n := c.nodeByName[name]
+		if n == nil {
+			return refused("slurm_update error: " + invalidNode)
+		}
 		if comment, given := settings["comment"]; given {
 			n.comment = comment
 		}

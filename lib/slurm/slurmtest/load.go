@@ -192,7 +192,8 @@ func (c *Cluster) dropPartition(name string) {
 
 func (c *Cluster) dropNode(n *node) {
 	for _, j := range c.jobs {
-		if j.finished() && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
+		// A submission that was refused is no job.
+		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
 			c.emit(Orphaned, j.id(), NodeRemoved, n.name)
 		}
 	}

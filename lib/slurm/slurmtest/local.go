@@ -65,20 +65,20 @@ func (c *Cluster) listJobs(call *call) host.Output {
 		return call.unsupported()
 	}
 	var jobs []string
-	for _, id := range call.machine.localJobs(call.word(1)) {
-		jobs = append(jobs, fmt.Sprintf(`{"job_id":%d}`, id))
+	for _, step := range call.machine.stepsOf(call.word(1)) {
+		jobs = append(jobs, fmt.Sprintf(`{"job_id":%d}`, step.Job))
 	}
 	return printed(`{"jobs":[` + strings.Join(jobs, ",") + `],"errors":[],"warnings":[]}` + "\n")
 }
 
 func listPIDs(call *call) host.Output {
-	ids := call.machine.localJobs(call.word(2))
-	if len(ids) == 0 {
+	steps := call.machine.stepsOf(call.word(2))
+	if len(steps) == 0 {
 		return refused("No job steps exist on this node.")
 	}
 	out := printed("PID      JOBID    STEPID   LOCALID GLOBALID\n")
-	for i, id := range ids {
-		out.Stdout = fmt.Appendf(out.Stdout, "%-8d %-8d batch    0       0       \n", 1000+i, id)
+	for i, step := range steps {
+		out.Stdout = fmt.Appendf(out.Stdout, "%-8d %-8d batch    0       0       \n", 1000+i, step.Job)
 	}
 	return out
 }

@@ -2,6 +2,7 @@ package slurmtest
 
 import (
 	"errors"
+	"maps"
 	"net"
 	"slices"
 	"time"
@@ -153,16 +154,28 @@ func (c *Cluster) machineOf(n *node) *Machine {
 	return m
 }
 
-// localJobs returns the jobs that have processes here. A wrong name finds none.
-func (m *Machine) localJobs(node string) (ids []uint32) {
+// Step is a job's slurmstepd on one machine.
+type Step struct {
+	Job uint32
+	// Exited is set once the job's own processes have ended. The step stays until slurmctld knows.
+	Exited bool
+}
+
+// Steps returns the machine's steps, by job.
+func (m *Machine) Steps() []Step {
+	m.cluster.catchUp()
+	var steps []Step
+	for _, id := range slices.Sorted(maps.Keys(m.steps)) {
+		exit := m.steps[id]
+		steps = append(steps, Step{Job: id, Exited: !exit.IsZero() && !exit.After(m.cluster.now)})
+	}
+	return steps
+}
+
+// stepsOf finds none under a wrong name.
+func (m *Machine) stepsOf(node string) []Step {
 	if node != m.lastNode {
 		return nil
 	}
-	for id, exit := range m.steps {
-		if exit.IsZero() || exit.After(m.cluster.now) {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
+	return m.Steps()
 }

@@ -133,16 +133,21 @@ func (c *Cluster) openPartitions(list string) (names []string, complaint string)
 	return names, ""
 }
 
-// checkFit refuses a job that no node of its partitions could run, whatever their state.
+// checkFit refuses a job that no node of its partitions could run, whatever their state, and keeps a
+// record of the refusal. A job that is held is not checked.
 func (c *Cluster) checkFit(j *job) (complaint string) {
 	if slices.ContainsFunc(j.required, func(name string) bool { return c.nodeByName[name] == nil }) {
 		return invalidNode
 	}
 	for _, name := range j.asked {
 		p := c.partition(name)
-		if len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.required) == 0 && c.since(26, 5) {
+		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.required) == 0 && c.since(26, 5) {
 			return ""
 		}
 	}
+	c.lastJob++
+	j.number, j.tasks, j.reason = c.lastJob, nil, slurm.ReasonBadConstraints
+	c.stop(j, slurm.Failed)
+	c.jobs = append(c.jobs, j)
 	return "Requested node configuration is not available"
 }

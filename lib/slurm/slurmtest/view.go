@@ -74,7 +74,7 @@ func (n *node) baseState() slurm.NodeState {
 		return slurm.NodeDown
 	case n.unknown:
 		return slurm.NodeUnknown
-	case cpus == 0:
+	case len(n.jobs) == 0:
 		return slurm.NodeIdle
 	case cpus < n.cpus:
 		return slurm.NodeMixed

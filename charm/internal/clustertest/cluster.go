@@ -1,0 +1,205 @@
+// Package clustertest runs the real slurmctld and slurmd charms on a simulated Juju, simulated
+// machines and a simulated Slurm, and holds them to Muster's promises all the while.
+//
+// Whatever a test does, it fails if a hook fails, if a job is lost that no fault of the test's
+// explains, if slurm.conf drops something that is still named, if a job starts on a node that is not
+// configured, if a departed node is resumed, or if an operator's drain is touched.
+package clustertest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/slurmctld"
+	"github.com/muster-hpc/muster/charm/slurmd"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// The controller's application and its first unit.
+const (
+	ControllerApp = "slurmctld"
+	Controller    = ControllerApp + "/0"
+)
+
+// patience is how long [Cluster.Until] waits.
+const patience = time.Hour
+
+// Values are config options or action parameters.
+type Values = jujutest.Values
+
+// T is the part of [testing.TB] that a cluster needs.
+type T interface {
+	jujutest.T
+	Errorf(format string, args ...any)
+	Failed() bool
+}
+
+// Spec says what [New] deploys.
+type Spec struct {
+	Juju  jujutest.Options
+	Slurm slurmtest.Options
+	// Controller is the config of slurmctld.
+	Controller Values
+	// Compute lists the slurmd applications, the oldest first.
+	Compute []App
+}
+
+// App is one slurmd application. Its config has default-node-state=idle unless it says otherwise.
+type App struct {
+	Name   string
+	Units  int
+	Config Values
+}
+
+// Cluster is a model with Muster's charms in it.
+type Cluster struct {
+	// Model is for changes to the model. Use [Cluster.BeforeOperation] in place of its own.
+	Model *jujutest.Model
+	// Slurm is for reading. Use [Cluster.Scontrol] to change it, and [Cluster.Fault] for its faults.
+	Slurm *slurmtest.Cluster
+	// Fault, if set, decides the fate of each request to slurmctld. It may change the cluster.
+	Fault func(Request) slurmtest.Fault
+	// BeforeOperation, if set, is called as by [jujutest.Model.BeforeOperation].
+	BeforeOperation func(jujutest.Operation)
+
+	t        T
+	spec     Spec
+	machines map[*jujutest.Machine]*Machine
+	bySlurm  map[*slurmtest.Machine]*Machine
+	all      []*Machine
+	watch    watch
+	changes  []Request
+	events   []slurmtest.Event
+}
+
+// New deploys a cluster and waits until it is at rest.
+func New(t T, spec Spec) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, spec: spec, machines: map[*jujutest.Machine]*Machine{}, bySlurm: map[*slurmtest.Machine]*Machine{}, watch: newWatch()}
+	spec.Juju.Provision = c.provision
+	c.Model = jujutest.New(t, spec.Juju)
+	c.Slurm = slurmtest.New(c.Model.Clock(), spec.Slurm)
+	c.Model.BeforeOperation(c.onOperation)
+	c.Slurm.BeforeCommand(c.onRequest)
+	c.Slurm.OnEvent(c.onEvent)
+	t.Cleanup(c.finish)
+	c.scheduleHealthChecks(defaultHealthInterval)
+
+	c.Model.Deploy(ControllerApp, ControllerCharm(), jujutest.WithConfig(spec.Controller))
+	c.Model.Settle()
+	for _, app := range spec.Compute {
+		c.Deploy(app)
+		c.Model.Settle()
+	}
+	c.Until("the cluster is up", func() bool { return c.joined(spec.Compute) })
+	return c
+}
+
+// joined reports whether each node is in its partition, and in service if it is configured.
+func (c *Cluster) joined(apps []App) bool {
+	missing := 0
+	for _, app := range apps {
+		missing += app.Units
+	}
+	for _, node := range c.Slurm.Nodes() {
+		if len(node.Partitions) > 0 && (node.StateText == "IDLE" || !c.watch.configured(node.Name)) {
+			missing--
+		}
+	}
+	return missing == 0
+}
+
+// Deploy adds a compute application and relates it to the controller.
+func (c *Cluster) Deploy(app App) {
+	c.t.Helper()
+	config := Values{"default-node-state": "idle"}
+	maps.Copy(config, app.Config)
+	c.watch.waitsForOperator[app.Name] = config["default-node-state"] != "idle"
+	c.Model.Deploy(app.Name, ComputeCharm(), jujutest.WithUnits(app.Units), jujutest.WithConfig(config))
+	c.Model.Integrate(ControllerApp, app.Name)
+}
+
+// The charms, as they are packed.
+var (
+	ControllerCharm = sync.OnceValue(func() jujutest.Charm { return jujutest.LoadCharm(nil, slurmctld.New(), repository()) })
+	ComputeCharm    = sync.OnceValue(func() jujutest.Charm {
+		return jujutest.LoadCharm(nil, slurmd.New(), filepath.Join(repository(), "charm", "slurmd"))
+	})
+)
+
+func repository() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}
+
+// Now returns the simulated time.
+func (c *Cluster) Now() time.Time { return c.Model.Clock().Now() }
+
+// Advance runs the cluster for a while.
+func (c *Cluster) Advance(d time.Duration) {
+	c.t.Helper()
+	c.Model.Advance(d)
+	c.Check()
+}
+
+// Until runs the cluster until done reports true, which it asks each simulated second. The test ends
+// if that takes an hour.
+func (c *Cluster) Until(what string, done func() bool) {
+	c.t.Helper()
+	for deadline := c.Now().Add(patience); !done(); c.Model.Advance(time.Second) {
+		if c.Now().After(deadline) {
+			c.Check()
+			c.t.Fatalf("waited an hour in vain until %s", what)
+		}
+	}
+	c.Check()
+}
+
+// Status returns a unit's status, such as "active: 3 nodes".
+func (c *Cluster) Status(unit string) string { return c.Model.Unit(unit).Status().String() }
+
+func (c *Cluster) slurmVersion() string {
+	if version := c.spec.Slurm.Version; version.Major != 0 {
+		return version.String()
+	}
+	return "24.11.5"
+}
+
+func (c *Cluster) finish() {
+	if !c.t.Failed() {
+		for _, broken := range c.broken() {
+			c.t.Errorf("%s", broken)
+		}
+	}
+	if c.t.Failed() {
+		c.t.Logf("%s", c.describe())
+	}
+}
+
+// describe tells what happened and where things stand.
+func (c *Cluster) describe() string {
+	text := fmt.Sprintf("at %s:\n%s", c.Now().Format(time.TimeOnly), c.journal())
+	for _, app := range c.Model.Applications() {
+		for _, unit := range c.Model.Units(app) {
+			text += fmt.Sprintf("unit %s (%s, in %s): %s\n", unit.Name(), unit.Life(), cmp.Or(unit.RunningHook(), "no hook"), unit.Status())
+		}
+	}
+	for _, node := range c.Slurm.Nodes() {
+		text += fmt.Sprintf("node %s at %s in %v: %s %q by %s\n", node.Name, node.Address, node.Partitions, node.StateText, node.Reason, node.ReasonUser)
+	}
+	for _, job := range c.Slurm.Jobs() {
+		text += fmt.Sprintf("job %s in %v on %q requiring %q: %s %s\n", job.ID, job.Partitions, job.Nodes, job.RequiredNodes, job.State, job.Reason)
+	}
+	return text + fmt.Sprintf("partitions %+v\nreservations %+v", c.Slurm.Partitions(), c.Slurm.Reservations())
+}

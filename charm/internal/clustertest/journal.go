@@ -1,0 +1,94 @@
+package clustertest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// Request is a command on its way from a machine to slurmctld.
+type Request struct {
+	Time    time.Time
+	Machine *Machine
+	host.Command
+}
+
+// String returns the command line.
+func (r Request) String() string { return r.Name + " " + strings.Join(r.Args, " ") }
+
+// Has reports whether the command line holds the text.
+func (r Request) Has(text string) bool { return strings.Contains(r.String(), text) }
+
+// Changes reports whether the command is more than a query.
+func (r Request) Changes() bool {
+	return r.Name != "squeue" && !slices.Contains(r.Args, "show") && !slices.Contains(r.Args, "ping")
+}
+
+// Changes returns every request of the charms so far that was more than a query.
+func (c *Cluster) Changes() []Request { return slices.Clip(c.changes) }
+
+// Events returns what has happened to jobs so far.
+func (c *Cluster) Events() []slurmtest.Event {
+	c.Slurm.Reservations() // Any query brings the cluster up to date.
+	return slices.Clip(c.events)
+}
+
+func (c *Cluster) onRequest(machine *slurmtest.Machine, cmd host.Command) (fault slurmtest.Fault) {
+	request := Request{Time: c.Now(), Machine: c.bySlurm[machine], Command: cmd}
+	if c.Fault != nil {
+		fault = c.Fault(request)
+	}
+	if request.Changes() {
+		c.changes = append(c.changes, request)
+		c.watchRequest(request, fault)
+	}
+	return fault
+}
+
+func (c *Cluster) onOperation(op jujutest.Operation) {
+	if c.BeforeOperation != nil {
+		c.BeforeOperation(op)
+	}
+	if op.Name == "goal-state" && strings.HasPrefix(op.Unit, ControllerApp+"/") {
+		c.noteDepartures()
+	}
+}
+
+// Writes runs the cluster for a while, and returns all that the charms changed meanwhile: in Slurm, in
+// Juju, and on the controller's disk.
+func (c *Cluster) Writes(d time.Duration) (writes []string) {
+	c.t.Helper()
+	before, outer := len(c.changes), c.BeforeOperation
+	c.BeforeOperation = func(op jujutest.Operation) {
+		lasting := op.Kind == jujutest.FileOperation && !strings.HasPrefix(op.Args[0], "/run/")
+		restarts := op.Name == "systemctl" && slices.ContainsFunc(op.Args, func(arg string) bool { return strings.HasPrefix(arg, "slurm") }) && op.Args[0] != "show"
+		if lasting && strings.HasPrefix(op.Unit, ControllerApp+"/") || restarts || slices.Contains([]string{"relation-set", "state-set", "secret-set", "secret-add"}, op.Name) {
+			writes = append(writes, op.Unit+": "+op.String())
+		}
+	}
+	c.Advance(d)
+	c.BeforeOperation = outer
+	for _, request := range c.changes[before:] {
+		writes = append(writes, request.String())
+	}
+	return writes
+}
+
+// journal lists the latest changes to Slurm and events of jobs, in order of time.
+func (c *Cluster) journal() string {
+	const most = 80
+	var lines []string
+	for _, request := range c.changes {
+		lines = append(lines, fmt.Sprintf("%s machine %s: %s\n", request.Time.Format(time.TimeOnly), request.Machine.Juju.ID(), request))
+	}
+	for _, event := range c.events {
+		lines = append(lines, event.String()+"\n")
+	}
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:len(time.TimeOnly)], b[:len(time.TimeOnly)]) })
+	return strings.Join(lines[max(0, len(lines)-most):], "")
+}

@@ -1,0 +1,256 @@
+package clustertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/charm/slurmd"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+const (
+	// SiteCheck is a value for health-check-command. It ends as [Machine.Check] says.
+	SiteCheck = "site-check"
+
+	restartDelay          = 3 * time.Second
+	defaultHealthInterval = 2 * time.Minute
+)
+
+// CheckResult is how [SiteCheck] ends.
+type CheckResult int
+
+// The results.
+const (
+	Passes CheckResult = iota
+	Fails
+	Hangs
+	Crashes
+)
+
+// Machine is one machine, as Juju, systemd and Slurm know it. It starts with 4 CPUs and 16000 MiB.
+type Machine struct {
+	Juju   *jujutest.Machine
+	System *machinetest.Machine
+	Slurm  *slurmtest.Machine
+	Check  CheckResult
+
+	cluster *Cluster
+	// restarting is set while systemd waits to start a daemon again. gate is what slurmd's
+	// ExecStartPre says, which is known only for the moment after it has run.
+	restarting bool
+	gate       error
+	shownSteps []slurmtest.Step
+}
+
+var errStarting = errors.New("starting")
+
+// Machine returns the machine that a unit is or was on.
+func (c *Cluster) Machine(unit string) *Machine { return c.machines[c.Model.Unit(unit).Machine()] }
+
+// AddMachine adds a machine without a unit.
+func (c *Cluster) AddMachine() *Machine { return c.machines[c.Model.AddMachine()] }
+
+func (c *Cluster) provision(machine *jujutest.Machine) {
+	hostname := "host" + machine.ID()
+	m := &Machine{Juju: machine, System: machinetest.New(machine.FS(), hostname), cluster: c, gate: errStarting}
+	m.Slurm = c.Slurm.AddMachine(slurmtest.MachineSpec{FS: machine.FS(), Hostname: hostname, Address: machine.Address(), CPUs: 4, RealMemory: 16000})
+	c.machines[machine], c.bySlurm[m.Slurm], c.all = m, m, append(c.all, m)
+
+	m.System.Slurm, m.System.Load, m.System.Exit = c.slurmVersion(), m.load, m.exit
+	m.WriteFile("/proc/1/status", "Name:\tsystemd\nPid:\t1\n")
+	machine.Intercept(m.System.Runner)
+	machine.Install("scontrol", host.RunnerFunc(m.scontrol))
+	machine.Install("squeue", m.Slurm)
+	machine.Install("scancel", m.Slurm)
+	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
+	machine.OnBoot(m.System.Boot)
+	machine.OnPowerOff(func() {
+		m.System.PowerOff()
+		m.Slurm.PowerOff()
+	})
+}
+
+// ReadFile returns a file's content, or "" if there is none.
+func (m *Machine) ReadFile(name string) string {
+	data, _ := afero.ReadFile(m.Juju.FS(), name)
+	return string(data)
+}
+
+// WriteFile replaces a file, making its folders.
+func (m *Machine) WriteFile(name, content string) {
+	fs := m.Juju.FS()
+	if err := errors.Join(fs.MkdirAll(path.Dir(name), 0o755), afero.WriteFile(fs, name, []byte(content), 0o644)); err != nil {
+		m.cluster.t.Fatalf("cannot write %s: %v", name, err)
+	}
+}
+
+// PowerOff cuts the power, which excuses the loss of the jobs that are there.
+func (m *Machine) PowerOff() {
+	m.Excuse()
+	m.Juju.PowerOff()
+}
+
+// Reboot is [Machine.PowerOff], and a boot at once.
+func (m *Machine) Reboot() {
+	m.PowerOff()
+	m.Juju.PowerOn()
+}
+
+// ForceRemove is juju remove-machine --force.
+func (m *Machine) ForceRemove() {
+	m.Excuse()
+	m.cluster.Model.ForceRemoveMachine(m.Juju)
+}
+
+// Resize reboots the machine with other hardware.
+func (m *Machine) Resize(cpus, mib int) {
+	m.PowerOff()
+	spec := m.Slurm.Spec()
+	spec.CPUs, spec.RealMemory = cpus, int64(mib)
+	m.Slurm.SetSpec(spec)
+	m.System.Hardware = fmt.Sprintf("CPUs=%d Boards=1 SocketsPerBoard=1 CoresPerSocket=%[1]d ThreadsPerCore=1 RealMemory=%d", cpus, mib)
+	m.System.SetAvailableMemory(mib - mib/32)
+	m.Juju.PowerOn()
+}
+
+// SetAddress gives the machine another IP address.
+func (m *Machine) SetAddress(address string) {
+	spec := m.Slurm.Spec()
+	spec.Address = address
+	m.Slurm.SetSpec(spec)
+	m.Juju.SetAddress(address)
+}
+
+// load is systemd's start or reload of a daemon.
+func (m *Machine) load(daemon string) (err error) {
+	switch {
+	case daemon == "slurmctld":
+		if err = m.Slurm.StartSlurmctld(); err != nil {
+			m.restoreFallback()
+		}
+	case m.System.Running(daemon) || m.gate == nil:
+		_, command, _ := strings.Cut(m.ReadFile("/etc/systemd/system/slurmd.service.d/50-muster.conf"), "ExecStart=/")
+		err = m.Slurm.StartSlurmd(strings.Fields(command)...)
+	default:
+		err = m.gate
+	}
+	if errors.Is(err, errStarting) {
+		m.restartAfter(0)
+	} else if err != nil {
+		m.restartAfter(restartDelay)
+	}
+	return err
+}
+
+func (m *Machine) exit(daemon string) {
+	if daemon == "slurmctld" {
+		m.Slurm.StopSlurmctld()
+	} else {
+		m.Slurm.StopSlurmd()
+	}
+	m.restartAfter(restartDelay)
+}
+
+// restoreFallback is the ExecStopPost of slurmctld, which moves the last good files back.
+func (m *Machine) restoreFallback() {
+	_, command, _ := strings.Cut(m.ReadFile("/etc/systemd/system/slurmctld.service.d/50-muster.conf"), "|| mv ")
+	pattern, _, _ := strings.Cut(command, " ")
+	if m.System.Running("slurmctld") || m.ReadFile(path.Dir(pattern)+"/slurm.conf") == "" {
+		return
+	}
+	files, _ := afero.Glob(m.Juju.FS(), pattern)
+	for _, file := range files {
+		_ = m.Juju.FS().Rename(file, "/etc/slurm/"+path.Base(file))
+	}
+}
+
+// restartAfter is Restart=always, with the ExecStartPre of slurmd.
+func (m *Machine) restartAfter(delay time.Duration) {
+	if m.restarting {
+		return
+	}
+	m.restarting = true
+	m.cluster.Model.Clock().AfterFunc(delay, func() {
+		m.restarting = m.Juju.IsOn()
+		m.Juju.Go(func(ctx context.Context, h host.Host) {
+			gate := errStarting
+			if m.System.Starting("slurmd") {
+				gate = slurmd.RunHealth(ctx, h, []string{"gate"})
+			}
+			m.gate, m.restarting = gate, false
+			m.System.Retry()
+			m.gate = errStarting
+		})
+	})
+}
+
+// scheduleHealthChecks is slurmctld having each slurmd run the HealthCheckProgram.
+func (c *Cluster) scheduleHealthChecks(delay time.Duration) {
+	c.Model.Clock().AfterFunc(delay, func() {
+		config, _ := c.Slurm.Run("scontrol", "show", "config")
+		_, setting, _ := strings.Cut(config, "HealthCheckInterval = ")
+		setting, _, _ = strings.Cut(setting, "\n")
+		if seconds, _ := strconv.Atoi(setting); seconds > 0 {
+			delay = time.Duration(seconds) * time.Second
+			for _, m := range c.all {
+				if m.Slurm.NodeName() != "" {
+					m.Juju.Go(func(ctx context.Context, h host.Host) { _ = slurmd.RunHealth(ctx, h, nil) })
+				}
+			}
+		}
+		c.scheduleHealthChecks(delay)
+	})
+}
+
+func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (host.Output, error) {
+	switch m.Check {
+	case Fails:
+		return host.Output{Stderr: []byte("scratch is not mounted\n"), ExitCode: 1}, nil
+	case Hangs:
+		return host.Output{}, m.cluster.Model.Clock().Sleep(ctx, time.Hour)
+	case Crashes:
+		return host.Output{ExitCode: -1}, nil
+	default:
+		return host.Output{}, nil
+	}
+}
+
+// scontrol also brings /proc up to date, since the charm reads it just after it lists the local jobs.
+func (m *Machine) scontrol(ctx context.Context, cmd host.Command) (host.Output, error) {
+	if slices.Contains(cmd.Args, "listjobs") || slices.Contains(cmd.Args, "listpids") {
+		m.showSteps(m.Slurm.Steps())
+	}
+	return m.Slurm.Run(ctx, cmd)
+}
+
+func (m *Machine) showSteps(steps []slurmtest.Step) {
+	if slices.Equal(steps, m.shownSteps) {
+		return
+	}
+	pid := func(step slurmtest.Step) uint32 { return 1000 + 2*step.Job }
+	for _, step := range m.shownSteps {
+		for _, name := range []string{"%d/status", "%d/cmdline", "%d"} {
+			_ = m.Juju.FS().Remove(fmt.Sprintf("/proc/"+name, pid(step)))
+			_ = m.Juju.FS().Remove(fmt.Sprintf("/proc/"+name, pid(step)+1))
+		}
+	}
+	for _, step := range steps {
+		m.WriteFile(fmt.Sprintf("/proc/%d/status", pid(step)), fmt.Sprintf("Name:\tslurmstepd\nPid:\t%d\nPPid:\t1\n", pid(step)))
+		m.WriteFile(fmt.Sprintf("/proc/%d/cmdline", pid(step)), fmt.Sprintf("slurmstepd: [%d.batch]", step.Job))
+		if !step.Exited {
+			m.WriteFile(fmt.Sprintf("/proc/%d/status", pid(step)+1), fmt.Sprintf("Name:\tsleep\nPid:\t%d\nPPid:\t%d\n", pid(step)+1, pid(step)))
+		}
+	}
+	m.shownSteps = steps
+}

@@ -1,0 +1,185 @@
+package clustertest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// watch is what the cluster needs to know to tell a broken promise from the test's own doing.
+type watch struct {
+	broken    []string
+	hooksSeen int
+
+	// byHand is set while the test runs a command as an operator. byAction is set while the
+	// controller's latest request comes from an action that may end jobs.
+	byHand, byAction bool
+	// excused holds the runs of jobs that a fault may cost, by job id.
+	excused   map[string]bool
+	tolerated []slurmtest.Cause
+
+	// waitsForOperator is by application, and the rest by node.
+	waitsForOperator map[string]bool
+	admitted         map[string]bool
+	drains           map[string]string
+	// staying holds the nodes whose units were alive and related when the controller last read goal-state.
+	staying map[string]bool
+}
+
+func newWatch() watch {
+	return watch{
+		excused: map[string]bool{}, waitsForOperator: map[string]bool{}, admitted: map[string]bool{},
+		drains: map[string]string{}, staying: map[string]bool{},
+	}
+}
+
+func (w *watch) configured(node string) bool {
+	return w.admitted[node] || !w.waitsForOperator[node[:max(strings.LastIndexByte(node, '-'), 0)]]
+}
+
+func (c *Cluster) breach(format string, args ...any) {
+	c.watch.broken = append(c.watch.broken, "broken promise: "+fmt.Sprintf(format, args...))
+}
+
+// Check ends the test if a promise has been broken. [Cluster.Advance] and [Cluster.Until] call it.
+func (c *Cluster) Check() {
+	c.t.Helper()
+	if broken := c.broken(); len(broken) > 0 {
+		c.t.Fatalf("%s", broken[0])
+	}
+}
+
+func (c *Cluster) broken() []string {
+	history := c.Model.History()
+	for _, run := range history[c.watch.hooksSeen:] {
+		if run.Err != nil && run.Kind != jujutest.ActionRun && !errors.Is(run.Err, jujutest.ErrKilled) {
+			c.breach("a hook failed: %v", run)
+		}
+	}
+	c.watch.hooksSeen = len(history)
+	for _, node := range c.Slurm.Nodes() {
+		// A node that returns is drained again before it enters a partition.
+		if reason, drained := c.watch.drains[node.Name]; drained && len(node.Partitions) > 0 && !holds(node, reason) {
+			c.breach("an operator's drain was touched: %s is %s %q, not %q", node.Name, node.StateText, node.Reason, reason)
+		}
+	}
+	return c.watch.broken
+}
+
+func holds(node slurm.Node, reason string) bool {
+	return (node.State == slurm.NodeDown || node.Flags.Has(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
+}
+
+// Excuse allows the loss of the jobs that are on the machine now.
+func (m *Machine) Excuse() {
+	c, steps := m.cluster, m.Slurm.Steps()
+	for _, job := range c.Slurm.Jobs() {
+		if slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
+			c.watch.excused[leaderOf(job.ID)] = true
+		}
+	}
+}
+
+// Tolerate allows whatever Slurm does to jobs for a cause.
+func (c *Cluster) Tolerate(cause slurmtest.Cause) {
+	c.watch.tolerated = append(c.watch.tolerated, cause)
+}
+
+// leaderOf stands one id for a heterogeneous job, whose components share their fate.
+func leaderOf(id string) string {
+	leader, _, _ := strings.Cut(id, "+")
+	return leader
+}
+
+func (c *Cluster) onEvent(event slurmtest.Event) {
+	c.events = append(c.events, event)
+	w, job := &c.watch, leaderOf(event.Subject)
+	switch cause := event.Cause; {
+	case event.Kind == slurmtest.Started:
+		delete(w.excused, job)
+		if at := slices.IndexFunc(event.Where, func(node string) bool { return !w.configured(node) }); at >= 0 {
+			c.breach("a job started on a node that was not ready: %v", event)
+		}
+	case slices.Contains(w.tolerated, cause):
+	case (w.byHand || w.byAction) && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
+	case w.excused[job] && (cause == slurmtest.NodeFailed || cause == slurmtest.NodeSetDown):
+	case event.Kind == slurmtest.Orphaned:
+		c.breach("slurm.conf dropped what was still named: %v", event)
+	default:
+		c.breach("a job was lost: %v", event)
+	}
+}
+
+func (c *Cluster) noteDepartures() {
+	clear(c.watch.staying)
+	for _, app := range c.Model.Applications() {
+		if relation := c.Model.Relation(ControllerApp, app); relation != nil && relation.Life() == jujutest.Alive {
+			for _, unit := range c.Model.Units(app) {
+				c.watch.staying[slurmd.NodeName(unit.Name())] = unit.Life() == jujutest.Alive
+			}
+		}
+	}
+}
+
+// watchRequest judges a change that a charm is about to make.
+func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
+	hook := ""
+	for _, unit := range c.Model.Units(ControllerApp) {
+		if unit.Machine() == request.Machine.Juju {
+			hook = unit.RunningHook()
+		}
+	}
+	c.watch.byAction = hook == "evict" || hook == "set-node-state"
+	nodes, state, reason := readUpdate(request.Args)
+	lifts := state == "resume" || state == "undrain"
+	if hook != "" && lifts {
+		if at := slices.IndexFunc(nodes, func(node string) bool { return !c.watch.staying[node] }); at >= 0 {
+			c.breach("a departed node was resumed: %s", request)
+		}
+	}
+	// The pass that follows an action has the action's name, but never these words.
+	switch ours := strings.HasPrefix(reason, "muster: "); {
+	case fault == slurmtest.Unreachable:
+	case hook == "resume" && (lifts || ours), hook == "set-node-state" && lifts:
+		for _, node := range nodes {
+			delete(c.watch.drains, node)
+		}
+	case (hook == "drain" || hook == "set-node-state") && !ours:
+		c.watch.noteUpdate(request.Args, c.Slurm.Nodes())
+	}
+}
+
+// noteUpdate keeps track of the nodes that an operator takes out of service and lets back in.
+func (w *watch) noteUpdate(args []string, known []slurm.Node) {
+	names, state, reason := readUpdate(args)
+	for _, node := range known {
+		switch {
+		case !slices.Contains(names, node.Name) || state == "":
+		case reason == "":
+			delete(w.drains, node.Name)
+		default:
+			w.drains[node.Name] = reason
+		}
+	}
+}
+
+func readUpdate(args []string) (nodes []string, state, reason string) {
+	for _, arg := range args {
+		switch key, value, _ := strings.Cut(arg, "="); key {
+		case "nodename":
+			nodes, _ = hostlist.Expand(value)
+		case "state":
+			state = value
+		case "reason":
+			reason = value
+		}
+	}
+	return nodes, state, reason
+}

@@ -1,0 +1,83 @@
+// Package slurmcontract is what Muster relies on Slurm 24.11 to do, as seen through the client. The
+// same cases run against slurmtest and against real Slurm, so the simulator cannot drift.
+package slurmcontract
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// Machine is a machine with Slurm installed, and with the cluster's key.
+type Machine interface {
+	host.Runner
+	Hostname() string
+	Address() string
+	WriteFile(path, content string) error
+	// Start starts slurmctld, or a configless slurmd, afresh.
+	Start(daemon string) error
+	Stop(daemon string) error
+	PowerOff() error
+}
+
+// Site is a controller and two workers, each with at least 2 CPUs and 2000 MiB.
+type Site struct {
+	Controller Machine
+	Workers    [2]Machine
+	Clock      host.Clock
+}
+
+type testCase struct {
+	name string
+	run  func(*cluster)
+}
+
+// parts divides the cases among sites that can run side by side. A part's last case may leave its site broken.
+var parts = map[string][]testCase{
+	"nodes": {
+		{"a healthy cluster reads back as configured", readsBack},
+		{"an unknown name stops a batch and a wrong state does not", batches},
+		{"a drain replaces a reason and a resume leaves it", reasons},
+		{"free text cannot forge a record", forgery},
+		{"a node outside every partition takes no job", unattachedNode},
+		{"a node with too little memory can be drained and not resumed", invalidRegistration},
+		{"a bad file is refused and the old daemon runs on", refusedFiles},
+		{"a closed partition refuses jobs until a reconfigure", closedPartition},
+		{"a stopped controller is never taken for an empty one", stoppedController},
+		{"a dead machine keeps its jobs until its node is down", deadMachine},
+	},
+	"jobs": {
+		{"every kind of job is listed until it is purged", kindsOfJob},
+		{"jobs can be requeued and moved", requeueAndMove},
+		{"dropping a partition by hand kills its jobs", droppedPartition},
+		{"dropping a node by hand requeues or kills its jobs", droppedNode},
+		{"a change of CPUs requeues running jobs", changedHardware},
+		{"an update frees a job in BadConstraints and lifts no hold", badConstraints},
+	},
+}
+
+// Run runs the contract on sites that newSite makes.
+func Run(t *testing.T, newSite func(*testing.T) Site) {
+	for name, cases := range parts {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := &cluster{Site: newSite(t)}
+			c.bind(t)
+			c.boot()
+			for _, test := range cases {
+				t.Run(test.name, func(t *testing.T) {
+					c.bind(t)
+					c.reset()
+					test.run(c)
+				})
+			}
+		})
+	}
+}
+
+const (
+	// patience only has to tell slow from stuck.
+	patience     = 3 * time.Minute
+	pollInterval = 250 * time.Millisecond
+)

@@ -1,0 +1,65 @@
+package slurmcontract_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+	"github.com/muster-hpc/muster/tests/slurmcontract"
+)
+
+func TestSimulatorKeepsTheContract(t *testing.T) {
+	slurmcontract.Run(t, func(*testing.T) slurmcontract.Site {
+		clock := &steppedClock{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+		cluster := slurmtest.New(clock, slurmtest.Options{})
+		add := func(n int) simulated {
+			return simulated{cluster.AddMachine(slurmtest.MachineSpec{
+				Hostname: fmt.Sprint("host", n), Address: fmt.Sprint("10.0.0.", n), CPUs: 2, RealMemory: 4000,
+			})}
+		}
+		return slurmcontract.Site{Controller: add(1), Workers: [2]slurmcontract.Machine{add(2), add(3)}, Clock: clock}
+	})
+}
+
+type steppedClock struct{ now time.Time }
+
+func (c *steppedClock) Now() time.Time { return c.now }
+
+func (c *steppedClock) Sleep(_ context.Context, d time.Duration) error {
+	c.now = c.now.Add(d)
+	return nil
+}
+
+type simulated struct{ *slurmtest.Machine }
+
+func (m simulated) Hostname() string { return m.Spec().Hostname }
+func (m simulated) Address() string  { return m.Spec().Address }
+
+func (m simulated) WriteFile(path, content string) error {
+	return afero.WriteFile(m.Spec().FS, path, []byte(content), 0o644)
+}
+
+func (m simulated) Start(daemon string) error {
+	if daemon == "slurmd" {
+		return m.StartSlurmd()
+	}
+	return m.StartSlurmctld()
+}
+
+func (m simulated) Stop(daemon string) error {
+	if daemon == "slurmd" {
+		m.StopSlurmd()
+	} else {
+		m.StopSlurmctld()
+	}
+	return nil
+}
+
+func (m simulated) PowerOff() error {
+	m.Machine.PowerOff()
+	return nil
+}
