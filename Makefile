@@ -25,8 +25,9 @@ $(DIST)/%.charm: FORCE
 	@mkdir -p $(DIST)
 	go run -buildvcs=false ./cmd/charm-pack -arch $(ARCH) -main ./hooks/$* -o $@ $(if $(wildcard charm/$*/metadata.yaml),charm/$*,.)
 
+# The compiler's default flags, so that Juju's API client is compiled once for this, the lab and the tests.
 $(DIST)/juju-slurm: FORCE
-	CGO_ENABLED=0 GOARCH=$(ARCH) go build -trimpath -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/juju-slurm
+	GOARCH=$(ARCH) go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/juju-slurm
 
 test: lint unit ## Lint, then run the unit and simulated tests; needs no root
 

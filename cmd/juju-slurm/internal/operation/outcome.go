@@ -17,6 +17,8 @@ type Outcome struct {
 	Abort    string `json:"abort,omitempty"`
 
 	byName map[string]*NodeOutcome
+	// brokenOff is set if the operation began and did not finish.
+	brokenOff bool
 }
 
 // NodeOutcome is how far one node has come.
@@ -29,8 +31,8 @@ type NodeOutcome struct {
 // Stage is a point on a node's way through an operation.
 type Stage string
 
-// The stages. A node has one before the request that leads to it is sent, so that an interruption
-// never hides a change.
+// The stages. A node counts as draining or being removed as soon as that is asked for, so that an
+// interruption never hides a change.
 const (
 	Untouched Stage = "untouched"
 	Draining  Stage = "draining"
@@ -91,7 +93,7 @@ func (o *Outcome) at(stage Stage) []string {
 
 // Unfinished says what state things are in and how to go on. It is empty if nothing is half done.
 func (o *Outcome) Unfinished(screen view.Screen) []string {
-	if o.Continue == "" {
+	if !o.brokenOff {
 		return nil
 	}
 	var items [][2]string
@@ -102,7 +104,10 @@ func (o *Outcome) Unfinished(screen view.Screen) []string {
 			items = append(items, [2]string{view.List(o.at(node.Stage)), meanings[node.Stage]})
 		}
 	}
-	lines := append(view.Definitions(screen, items), "To continue: "+o.Continue)
+	lines := view.Definitions(screen, items)
+	if o.Continue != "" {
+		lines = append(lines, "To continue: "+o.Continue)
+	}
 	if o.Abort != "" {
 		lines = append(lines, "To give up:  "+o.Abort)
 	}

@@ -172,6 +172,7 @@ func lostRemedy(snapshot *cluster.Snapshot, unit string) string {
 
 // suggest names the nodes, so that continuing a --count cannot choose further ones.
 func (r *removal) suggest() {
+	r.outcome.brokenOff = true
 	draining := r.outcome.at(Draining)
 	if begun := slices.Concat(draining, r.outcome.at(Removing), r.outcome.at(Purging)); len(begun) > 0 {
 		r.outcome.Continue = r.command("remove", hostlist.Compress(append(begun, r.outcome.at(Untouched)...)))

@@ -130,6 +130,7 @@ func (r *roll) preview(snapshot *cluster.Snapshot, total int, nodes []cluster.No
 }
 
 func (r *roll) suggest() {
+	r.outcome.brokenOff = true
 	if len(r.outcome.at(Done))+len(r.outcome.at(Skipped))+len(r.outcome.at(Returning)) == len(r.outcome.Nodes) {
 		return // No tag is left, so the same command would start a new roll.
 	}

@@ -68,7 +68,8 @@ func (r *roll) dropStrays(snapshot *cluster.Snapshot) error {
 		case !exists || !available(node):
 			known.Stage = Skipped
 			r.Progress.Event(fmt.Sprintf("Skipping %s, which is leaving or in other maintenance", known.Name))
-		case r.enrolled && known.Stage != Returning && (id != r.id || step == ""):
+		case known.Stage == Returning || known.Stage == Checking && r.visits[known.Name].passed:
+		case r.enrolled && (id != r.id || step == ""):
 			return fmt.Errorf("cannot go on: someone else has ended or replaced the roll of %s", known.Name)
 		}
 	}
@@ -95,10 +96,10 @@ func (r *roll) enrol(ctx context.Context, snapshot *cluster.Snapshot) error {
 	return err
 }
 
-// settle takes back the stages that a failed action did not bring about.
+// settle corrects the stages after an action whose outcome was unknown.
 func (r *roll) settle(snapshot *cluster.Snapshot) {
 	r.outcome.set(cluster.Filter(r.nodesAt(snapshot, Draining), func(n cluster.Node) bool { return !n.Maintenance }), Untouched)
-	r.outcome.set(cluster.Filter(r.nodesAt(snapshot, Returning), func(n cluster.Node) bool { return n.Maintenance }), Checking)
+	r.outcome.set(cluster.Filter(r.nodesAt(snapshot, Checking), func(n cluster.Node) bool { return !n.Maintenance }), Returning)
 }
 
 // admit drains further nodes while the budget allows. One that is already out costs none of it.
@@ -222,7 +223,7 @@ func (r *roll) move(ctx context.Context, nodes []cluster.Node, stage Stage, to c
 		return nil
 	}
 	if err := r.Cluster.SetMaintenance(ctx, cluster.Names(nodes), to); err != nil {
-		if stage == Draining || stage == Returning {
+		if stage == Draining {
 			// The action may have had its effect. The next look settles that.
 			r.outcome.set(nodes, stage)
 		}
