@@ -3,8 +3,9 @@ package membership
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -54,11 +55,21 @@ type LayoutPartition struct {
 // ID is a short digest of the layout. Written into slurm.conf, it shows which layout Slurm has loaded.
 func (l Layout) ID() string {
 	digest := sha256.New()
-	for _, node := range l.Nodes {
-		_, _ = fmt.Fprintln(digest, node.Name, node.Hostname, node.Address, node.Resources, node.Labels, node.Gres)
+	var line []byte
+	write := func(fields ...string) {
+		line = line[:0]
+		for _, field := range fields {
+			line = append(append(line, field...), 0)
+		}
+		line = append(line, '\n')
+		_, _ = digest.Write(line)
+	}
+	for i := range l.Nodes {
+		node := &l.Nodes[i]
+		write(node.Name, node.Hostname, node.Address, node.Resources, node.Labels, strings.Join(node.Gres, "\n"))
 	}
 	for _, partition := range l.Partitions {
-		_, _ = fmt.Fprintln(digest, partition.Name, partition.State, partition.Default, partition.Nodes, partition.Parameters)
+		write(partition.Name, string(partition.State), strconv.FormatBool(partition.Default), strings.Join(partition.Nodes, ","), partition.Parameters)
 	}
 	return hex.EncodeToString(digest.Sum(nil)[:8])
 }

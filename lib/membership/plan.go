@@ -94,11 +94,13 @@ func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time
 	if !observed.Known {
 		observed = Observed{Defined: observed.Defined}
 	}
+	size := max(len(ledger.data.Nodes), len(desired.Members))
 	return &planner{
+		nodes:   make([]*node, 0, size),
 		desired: desired, observed: observed, before: ledger.data, now: now,
 		loaded:          observed.Known && observed.LayoutID == ledger.data.LayoutID,
 		decided:         observed.Known && desired.Complete,
-		nodeByName:      make(map[string]*node, max(len(ledger.data.Nodes), len(desired.Members))),
+		nodeByName:      make(map[string]*node, size),
 		partitionByName: map[string]*partition{},
 		parked:          maps.Clone(ledger.data.Parked),
 		stranded:        maps.Clone(ledger.data.Stranded),

@@ -49,7 +49,7 @@ func ReadDisk(h host.Host) Disk {
 		}
 	}
 	slices.SortFunc(disk.Layout.Nodes, func(a, b membership.LayoutNode) int { return hostlist.Compare(a.Name, b.Name) })
-	shares := memoryShares(shapesOf(disk.Layout.Nodes))
+	shares := sharesOf(shapesOf(disk.Layout.Nodes))
 	for _, record := range partitions {
 		disk.Layout.Partitions = append(disk.Layout.Partitions, readPartition(record, shares))
 	}
@@ -83,7 +83,7 @@ func readNodes(record slurmconf.Params, gres map[string][]string) []membership.L
 	return nodes
 }
 
-func readPartition(record slurmconf.Params, shares map[string]int) membership.LayoutPartition {
+func readPartition(record slurmconf.Params, shares memoryShares) membership.LayoutPartition {
 	partition := membership.LayoutPartition{
 		Name:    record[0].Value,
 		State:   slurm.PartitionState(strings.ToUpper(cmp.Or(record.Get("State"), "UP"))),
@@ -91,7 +91,7 @@ func readPartition(record slurmconf.Params, shares map[string]int) membership.La
 		Nodes:   expand(record, "Nodes"),
 	}
 	slices.SortFunc(partition.Nodes, hostlist.Compare)
-	if record.Get("DefMemPerCPU") == leastShare(shares, partition.Nodes) {
+	if record.Get("DefMemPerCPU") == shares.least(partition.Nodes) {
 		record = record.Without("DefMemPerCPU")
 	}
 	partition.Parameters, _ = record.Without("PartitionName", "Nodes", "State", "Default").Sorted().Line()

@@ -1,10 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +83,8 @@ func tag(loaded slurm.Config, name string) string {
 func digest(texts ...string) string {
 	sum := sha256.New()
 	for _, text := range texts {
-		_, _ = sum.Write(append([]byte(text), 0))
+		_, _ = fmt.Fprintln(sum, len(text))
+		_, _ = io.WriteString(sum, text)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
@@ -138,7 +142,7 @@ func inOrder(names []string) string {
 }
 
 func partitionLines(partitions []membership.LayoutPartition, shapes []*shape, globals slurmconf.Params) string {
-	shares := memoryShares(shapes)
+	shares := sharesOf(shapes)
 	var text strings.Builder
 	for _, partition := range partitions {
 		line := "PartitionName=" + partition.Name
@@ -149,7 +153,7 @@ func partitionLines(partitions []membership.LayoutPartition, shapes []*shape, gl
 		if partition.Default {
 			line += " Default=YES"
 		}
-		if share := leastShare(shares, partition.Nodes); share != "" && !setsMemory(globals) && !setsMemory(parseLine(partition.Parameters)) {
+		if share := shares.least(partition.Nodes); share != "" && !setsMemory(globals) && !setsMemory(parseLine(partition.Parameters)) {
 			line += " DefMemPerCPU=" + share
 		}
 		text.WriteString(strings.TrimSpace(line+" "+partition.Parameters) + "\n")
@@ -163,26 +167,41 @@ func setsMemory(params slurmconf.Params) bool {
 	})
 }
 
-// memoryShares gives each node's memory for jobs, per CPU. Without such a default, a job that asks
+// memoryShares holds each node's memory for jobs, per CPU. Without such a default, a job that asks
 // for no memory takes all of it.
-func memoryShares(shapes []*shape) map[string]int {
-	shares := map[string]int{}
+type memoryShares struct {
+	// usual is the share of the most common shape, and others holds the nodes of any other.
+	usual  int
+	others map[string]int
+}
+
+func sharesOf(shapes []*shape) memoryShares {
+	if len(shapes) == 0 {
+		return memoryShares{}
+	}
+	common := slices.MaxFunc(shapes, func(a, b *shape) int { return cmp.Compare(len(a.nodes), len(b.nodes)) })
+	shares := memoryShares{usual: settings.MemoryPerCPU(common.params), others: map[string]int{}}
 	for _, s := range shapes {
-		share := settings.MemoryPerCPU(s.params)
-		for _, node := range s.nodes {
-			shares[node.Name] = share
+		if share := settings.MemoryPerCPU(s.params); share != shares.usual {
+			for _, node := range s.nodes {
+				shares.others[node.Name] = share
+			}
 		}
 	}
 	return shares
 }
 
-func leastShare(shares map[string]int, nodes []string) string {
+func (m memoryShares) least(nodes []string) string {
 	if len(nodes) == 0 {
 		return ""
 	}
-	least := shares[nodes[0]]
+	least := math.MaxInt
 	for _, name := range nodes {
-		least = min(least, shares[name])
+		share, unusual := m.others[name]
+		if !unusual {
+			share = m.usual
+		}
+		least = min(least, share)
 	}
 	return strconv.Itoa(max(least, 1))
 }
