@@ -148,7 +148,8 @@ func (l login) dial(ctx context.Context, modelUUID string) (api.Connection, erro
 
 // refused reports a login that is wrong or has expired, which no retry mends.
 func refused(err error) bool {
-	return params.IsCodeUnauthorized(err) || params.IsCodeLoginExpired(err) || params.IsCodeNoCreds(err) ||
+	return params.IsCodeUnauthorized(err) || params.ErrCode(err) == params.CodeLoginExpired || params.IsCodeNoCreds(err) ||
+		params.IsCodeSessionTokenInvalid(err) ||
 		// An expired macaroon gives an error that has lost its type on the way up.
 		strings.Contains(err.Error(), "cannot get discharge")
 }
