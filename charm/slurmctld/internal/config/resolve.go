@@ -125,7 +125,7 @@ func (s *Settings) try(c change) {
 		}
 		s.refuse(c.option, err.Error())
 	}
-	s.problem(juju.Blocked("%s; its last good value stays in force", s.record.Refused[c.option]))
+	s.problem(juju.Blocked("%s (its last good value stays in force)", s.record.Refused[c.option]))
 }
 
 func (s *Settings) changes(ctx context.Context) (changes []change) {
