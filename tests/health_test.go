@@ -1,0 +1,204 @@
+//go:build lab
+
+package tests
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/tests/labtest"
+)
+
+const (
+	// siteCheck does whatever the machine's fault file says, and counts the runs that get past it.
+	siteCheck = `sh -c '[ ! -e /etc/fault ] || . /etc/fault; echo >>/run/checks'`
+	faultFile = "/etc/fault"
+	badDisk   = "echo 'the disk is full'; exit 1"
+
+	healthDrain = "muster: health"
+)
+
+// healthLab is a cluster of two nodes, of which one may be drained for its health.
+type healthLab struct {
+	*labtest.Cluster
+	t             *testing.T
+	first, second *labtest.Machine
+}
+
+func TestHealth(t *testing.T) {
+	t.Parallel()
+	cluster := suite.NewCluster(t, labtest.ClusterSpec{
+		Controller: labtest.Config{"health-check-interval": "2"},
+		Compute: []labtest.Compute{{Name: "compute", Units: 2, Config: labtest.Config{
+			"health-check-command": siteCheck,
+			"node-metadata":        "rack=\"it's $(touch /tmp/expanded) `id`\"",
+		}}},
+	})
+	h := healthLab{Cluster: cluster, t: t, first: cluster.Machine("compute/0"), second: cluster.Machine("compute/1")}
+	// A container sees its host's memory, so each node gets a meminfo of the test's own.
+	for _, machine := range []*labtest.Machine{h.first, h.second} {
+		h.setAvailableMemory(machine, h.Node("compute-0").RealMemory)
+		machine.Run("mount", "--bind", "/run/meminfo", "/proc/meminfo")
+	}
+	h.Configure("compute", labtest.Config{"idle-memory-check": "on"})
+
+	h.aJobCanSourceTheMetadata()
+	h.aHealthyNodeMakesNoRPC()
+	h.leakedMemoryDrainsOnlyAnIdleNode()
+	h.theLimitKeepsAPartitionAlive()
+	h.anOperatorsDrainOutlastsTheChecks()
+	h.aCheckThatHangsOrCrashesDecidesNothing()
+	h.aRebootedNodeWaitsForItsCheck()
+}
+
+func (h healthLab) aJobCanSourceTheMetadata() {
+	out := h.Controller.RunAsUser("srun", "-w", "compute-1", "sh", "-c",
+		`. /etc/muster/node.env; echo "$MUSTER_NODE_NAME $MUSTER_PARTITION $MUSTER_REAL_MEMORY $MUSTER_META_RACK"`)
+	assert.Equal(h.t, fmt.Sprintf("compute-1 compute %d it's $(touch /tmp/expanded) `id`\n", h.Node("compute-1").RealMemory), out)
+}
+
+// The controller's charm has requests of its own now and then, so one silent stretch is the proof:
+// a node that asked at each check or each hook would leave none.
+func (h healthLab) aHealthyNodeMakesNoRPC() {
+	h.WaitActive("compute/0", "compute/1")
+	h.Eventually("a stretch of checks and hooks with no RPC", func() error {
+		h.Controller.Run("sdiag", "--reset")
+		report := h.Run("compute/0", "check-health", nil).Results
+		h.Dispatch("compute/1", "update-status")
+		h.awaitChecks(h.first, 2)
+		h.awaitChecks(h.second, 1)
+		requests := h.requests()
+		return labtest.Expect(len(requests) == 0 && strings.HasPrefix(report["memory"], "passed: "+report["available-mib"]), "%v, %v", requests, report)
+	})
+	h.first.Run("scontrol", "show", "node", "compute-0")
+	assert.NotEmpty(h.t, h.requests(), "sdiag must be able to show a node's request")
+}
+
+func (h healthLab) leakedMemoryDrainsOnlyAnIdleNode() {
+	job := h.Submit("-w", "compute-0")
+	job.WaitRunning()
+	h.first.Run("fallocate", "--length=64M", "/dev/shm/leftover")
+	h.setAvailableMemory(h.first, 100)
+	h.awaitChecks(h.first, 2)
+	assert.Contains(h.t, h.Run("compute/0", "check-health", nil).Results["memory"], "busy with job "+job.ID)
+	assert.False(h.t, h.Node("compute-0").Is("DRAIN"))
+
+	job.FinishUndisturbed()
+	h.WaitDrained("compute-0", healthDrain)
+	assert.Regexp(h.t, `100 MiB of memory available, \d+ MiB expected; the largest holder is the (tmpfs|process) .* or reboot`, h.Node("compute-0").Reason)
+	h.WaitUnit("compute/0", "blocked", "unhealthy: idle with 100 MiB")
+
+	h.setAvailableMemory(h.first, h.Node("compute-0").RealMemory)
+	h.WaitIdle("compute-0")
+	h.WaitActive("compute/0")
+}
+
+func (h healthLab) theLimitKeepsAPartitionAlive() {
+	h.first.WriteFile(faultFile, badDisk, 0o644)
+	h.WaitDrained("compute-0", healthDrain+": health-check-command failed: sh: the disk is full")
+	h.WaitUnit("compute/0", "blocked", "the disk is full")
+	h.second.WriteFile(faultFile, badDisk, 0o644)
+	h.WaitUnit("compute/1", "blocked", "the disk is full")
+	h.WaitStatus("the controller to name the limit", func(status labtest.Status) error {
+		message := status.Units[labtest.ControllerUnit].Message
+		return labtest.Expect(strings.Contains(message, "health-drain-limit"), "%s", message)
+	})
+	h.WaitNodes("one node to stay in service", func(nodes map[string]labtest.Node) error {
+		return labtest.Expect(nodes["compute-0"].Is("DRAIN") != nodes["compute-1"].Is("DRAIN"), "%v", nodes)
+	})
+	assert.Equal(h.t, "false", h.Run("compute/1", "check-health", nil).Results["healthy"])
+	h.Controller.RunAsUser("srun", "true")
+
+	h.first.Run("rm", faultFile)
+	h.second.Run("rm", faultFile)
+	h.WaitActive("compute/0", "compute/1")
+	h.WaitIdle("compute-0", "compute-1")
+}
+
+func (h healthLab) anOperatorsDrainOutlastsTheChecks() {
+	h.Controller.Run("scontrol", "update", "nodename=compute-0", "state=drain", "reason=new cable")
+	h.first.WriteFile(faultFile, badDisk, 0o644)
+	h.WaitUnit("compute/0", "blocked", "the disk is full")
+	h.Dispatch(labtest.ControllerUnit, "update-status")
+	h.first.Run("rm", faultFile)
+	h.WaitUnit("compute/0", "active", "out of service: new cable")
+	h.Run("compute/0", "set-node-config", labtest.Params{"parameters": "realmemory=4000"})
+	h.WaitNodes("the new memory", func(nodes map[string]labtest.Node) error {
+		return labtest.Expect(nodes["compute-0"].RealMemory == 4000, "%v", nodes)
+	})
+	h.Dispatch(labtest.ControllerUnit, "update-status")
+
+	node := h.Node("compute-0")
+	assert.True(h.t, node.Is("DRAIN"))
+	assert.Equal(h.t, "new cable", node.Reason)
+	h.Controller.Run("scontrol", "update", "nodename=compute-0", "state=resume")
+	h.WaitIdle("compute-0")
+}
+
+func (h healthLab) aCheckThatHangsOrCrashesDecidesNothing() {
+	h.second.WriteFile(faultFile, badDisk, 0o644)
+	h.WaitDrained("compute-1", healthDrain)
+	h.first.WriteFile(faultFile, "sleep 1000", 0o644)
+	h.second.WriteFile(faultFile, "kill -SEGV $$", 0o644)
+
+	report := h.Run("compute/1", "check-health", nil).Results
+	assert.Contains(h.t, report["command"], "unknown: health-check-command crashed")
+	assert.Contains(h.t, report["memory"], "passed")
+	h.WaitUnit("compute/0", "blocked", "did not finish in 30s")
+	assert.False(h.t, h.Node("compute-0").Is("DRAIN"))
+	assert.True(h.t, h.Node("compute-1").Is("DRAIN"))
+
+	h.first.Run("sh", "-c", "rm "+faultFile+"; pkill -fx 'sleep 1000'; true")
+	h.second.Run("rm", faultFile)
+	h.WaitIdle("compute-0", "compute-1")
+}
+
+func (h healthLab) aRebootedNodeWaitsForItsCheck() {
+	h.Configure("compute", labtest.Config{"idle-memory-check": "auto"})
+	// Only the next boot fails, so nothing has drained the node by then.
+	h.second.Run("touch", "/run/first-boot")
+	h.second.WriteFile(faultFile, "[ -e /run/first-boot ] || { "+badDisk+"; }", 0o644)
+	h.second.PowerOff()
+	h.second.Boot()
+	h.WaitUnit("compute/1", "blocked", "the disk is full")
+	h.WaitDrained("compute-1", healthDrain)
+	_, err := h.second.Try("pgrep", "-x", "slurmd")
+	require.Error(h.t, err, "slurmd must not start before the checks pass")
+
+	job := h.Submit("-w", "compute-1")
+	h.second.Run("rm", faultFile)
+	assert.Equal(h.t, "compute-1", job.WaitRunning())
+	job.FinishUndisturbed()
+}
+
+// setAvailableMemory keeps the file, which is mounted, and never leaves it empty.
+func (h healthLab) setAvailableMemory(machine *labtest.Machine, mib int) {
+	machine.Run("sh", "-c", `printf 'MemAvailable: %16d kB\n' "$0" 1<>/run/meminfo`, fmt.Sprint(mib<<10))
+}
+
+// awaitChecks waits for n more runs of the site's check to pass.
+func (h healthLab) awaitChecks(machine *labtest.Machine, n int) {
+	want := len(machine.ReadFile("/run/checks")) + n
+	h.Eventually("the health checks to run", func() error {
+		runs := len(machine.ReadFile("/run/checks"))
+		return labtest.Expect(runs >= want, "%d of %d runs", runs, want)
+	})
+}
+
+var requestCount = regexp.MustCompile(`(?m)^\s+(\w+)\s+\(\s*\d+\) count:[1-9]`)
+
+// requests returns the kinds of RPC that slurmctld has served since sdiag was reset, less sdiag's own.
+func (h healthLab) requests() (kinds []string) {
+	byType, _, _ := strings.Cut(h.Controller.Run("sdiag"), "statistics by user")
+	for _, match := range requestCount.FindAllStringSubmatch(byType, -1) {
+		if match[1] != "REQUEST_STATS_INFO" {
+			kinds = append(kinds, match[1])
+		}
+	}
+	return kinds
+}
