@@ -160,9 +160,11 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 			found.undecidedNodes = append(found.undecidedNodes, slurmd.NodeName(unit.Unit))
 		}
 	}
-	if usable {
+	switch {
+	case usable:
 		found.applications = append(found.applications, app)
-	} else {
+	// With no unit to publish a partition, waiting for one would keep a closing partition for good.
+	case err != nil || len(view.Members) > 0 || view.Err != nil:
 		found.undecidedPartitions = append(found.undecidedPartitions, app.name)
 	}
 	return nil

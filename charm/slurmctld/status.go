@@ -100,6 +100,8 @@ func summary(plan membership.Result) []string {
 	for _, partition := range plan.Partitions {
 		if partition.Closing {
 			parts = append(parts, withDetail("partition "+partition.Name+" closing", blockerList(partition.Blockers)))
+		} else if partition.State != slurm.PartitionUp {
+			parts = append(parts, "partition "+partition.Name+" is "+string(partition.State))
 		}
 	}
 	if len(plan.Stranded) > 0 {
