@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/afero"
 )
@@ -56,6 +57,9 @@ func (h Host) RemoveFile(path string) (removed bool, err error) {
 func (h Host) holds(file File) bool {
 	info, err := h.FS.Stat(file.Path)
 	if err != nil || info.Mode().Perm() != file.Mode.Perm() || info.Size() != int64(len(file.Data)) {
+		return false
+	}
+	if stat, known := info.Sys().(*syscall.Stat_t); known && file.Owner != nil && *file.Owner != (Owner{int(stat.Uid), int(stat.Gid)}) {
 		return false
 	}
 	current, err := h.ReadFile(file.Path)

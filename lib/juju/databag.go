@@ -115,6 +115,10 @@ func ReadUnits[T any](ctx context.Context, relation *Relation) ([]UnitRecord[T],
 func (r *Relation) read(ctx context.Context, args ...string) (Bag, error) {
 	var bag Bag
 	err := r.unit.query(ctx, &bag, "relation-get", append([]string{"-r", r.String()}, args...)...)
+	if errors.Is(err, ErrPermissionDenied) {
+		// Only what this unit may read is asked for, so this is Juju's word for a relation that has gone.
+		err = fmt.Errorf("%w: %w", ErrRelationNotFound, err)
+	}
 	return bag, err
 }
 

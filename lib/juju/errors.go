@@ -13,7 +13,6 @@ var (
 	ErrUnitNotFound     = errors.New("unit not found")
 	ErrSecretNotFound   = errors.New("secret not found")
 	ErrNotLeader        = errors.New("this unit is not the leader")
-	// ErrPermissionDenied is also Juju's answer about a relation that has just gone.
 	ErrPermissionDenied = errors.New("permission denied")
 	ErrTooLarge         = errors.New("value too large")
 	// ErrUnsupported means that this Juju lacks the hook tool.

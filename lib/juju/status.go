@@ -45,6 +45,9 @@ func newStatus(kind StatusKind, format string, args ...any) Status {
 	return Status{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
+// String returns such as "blocked: no database". Package fmt prints [Status.Error] instead.
+func (s Status) String() string { return strings.TrimSuffix(string(s.Kind)+": "+s.Message, ": ") }
+
 // Error returns the message, or the kind if there is none.
 func (s Status) Error() string {
 	if s.Message == "" {

@@ -23,6 +23,7 @@ type watch struct {
 	byHand, byAction bool
 	// excused holds the runs of jobs that a fault may cost, by job id.
 	excused   map[string]bool
+	condemned []*Machine
 	tolerated []slurmtest.Cause
 
 	// waitsForOperator is by application, and the rest by node.
@@ -59,7 +60,7 @@ func (c *Cluster) Check() {
 func (c *Cluster) broken() []string {
 	history := c.Model.History()
 	for _, run := range history[c.watch.hooksSeen:] {
-		if run.Err != nil && run.Kind != jujutest.ActionRun && !errors.Is(run.Err, jujutest.ErrKilled) {
+		if run.Err != nil && run.Kind != jujutest.ForAction && !errors.Is(run.Err, jujutest.ErrKilled) {
 			c.breach("a hook failed: %v", run)
 		}
 	}
@@ -73,6 +74,12 @@ func (c *Cluster) broken() []string {
 	return c.watch.broken
 }
 
+// DrainedByOperator reports whether the test has taken a node out of service and not let it back in.
+func (c *Cluster) DrainedByOperator(node string) bool { return c.watch.drains[node] != "" }
+
+// Configured reports whether a node may enter service.
+func (c *Cluster) Configured(node string) bool { return c.watch.configured(node) }
+
 func holds(node slurm.Node, reason string) bool {
 	return (node.State == slurm.NodeDown || node.Flags.Has(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
 }
@@ -82,9 +89,15 @@ func (m *Machine) Excuse() {
 	c, steps := m.cluster, m.Slurm.Steps()
 	for _, job := range c.Slurm.Jobs() {
 		if slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
-			c.watch.excused[leaderOf(job.ID)] = true
+			c.watch.excused[job.ID] = true
 		}
 	}
+}
+
+// Condemn is [Machine.Excuse] for the jobs that start there later too.
+func (m *Machine) Condemn() {
+	m.Excuse()
+	m.cluster.watch.condemned = append(m.cluster.watch.condemned, m)
 }
 
 // Tolerate allows whatever Slurm does to jobs for a cause.
@@ -92,24 +105,29 @@ func (c *Cluster) Tolerate(cause slurmtest.Cause) {
 	c.watch.tolerated = append(c.watch.tolerated, cause)
 }
 
-// leaderOf stands one id for a heterogeneous job, whose components share their fate.
-func leaderOf(id string) string {
-	leader, _, _ := strings.Cut(id, "+")
-	return leader
+// excuses knows that the components of a heterogeneous job share their fate.
+func (w *watch) excuses(job string) bool {
+	leader, _, _ := strings.Cut(job, "+")
+	for id, excused := range w.excused {
+		if excused && (id == job || strings.HasPrefix(id, leader+"+")) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Cluster) onEvent(event slurmtest.Event) {
 	c.events = append(c.events, event)
-	w, job := &c.watch, leaderOf(event.Subject)
+	w, job := &c.watch, event.Subject
 	switch cause := event.Cause; {
 	case event.Kind == slurmtest.Started:
-		delete(w.excused, job)
+		w.excused[job] = slices.ContainsFunc(w.condemned, func(m *Machine) bool { return slices.Contains(event.Where, m.Slurm.NodeName()) })
 		if at := slices.IndexFunc(event.Where, func(node string) bool { return !w.configured(node) }); at >= 0 {
 			c.breach("a job started on a node that was not ready: %v", event)
 		}
 	case slices.Contains(w.tolerated, cause):
 	case (w.byHand || w.byAction) && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
-	case w.excused[job] && (cause == slurmtest.NodeFailed || cause == slurmtest.NodeSetDown):
+	case (cause == slurmtest.NodeFailed || cause == slurmtest.NodeSetDown) && w.excuses(job):
 	case event.Kind == slurmtest.Orphaned:
 		c.breach("slurm.conf dropped what was still named: %v", event)
 	default:
@@ -117,12 +135,13 @@ func (c *Cluster) onEvent(event slurmtest.Event) {
 	}
 }
 
-func (c *Cluster) noteDepartures() {
+func (c *Cluster) noteDepartures(controller string) {
 	clear(c.watch.staying)
 	for _, app := range c.Model.Applications() {
-		if relation := c.Model.Relation(ControllerApp, app); relation != nil && relation.Life() == jujutest.Alive {
-			for _, unit := range c.Model.Units(app) {
-				c.watch.staying[slurmd.NodeName(unit.Name())] = unit.Life() == jujutest.Alive
+		// goal-state does not show that a relation is dying, so only the departed hooks tell of that.
+		if relation := c.Model.Relation(ControllerApp, app); relation != nil {
+			for _, unit := range relation.Members(controller) {
+				c.watch.staying[slurmd.NodeName(unit)] = c.Model.Unit(unit).Life() == jujutest.Alive
 			}
 		}
 	}
@@ -146,7 +165,7 @@ func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 	}
 	// The pass that follows an action has the action's name, but never these words.
 	switch ours := strings.HasPrefix(reason, "muster: "); {
-	case fault == slurmtest.Unreachable:
+	case fault == slurmtest.Unreachable || !request.Machine.System.Running("slurmctld"):
 	case hook == "resume" && (lifts || ours), hook == "set-node-state" && lifts:
 		for _, node := range nodes {
 			delete(c.watch.drains, node)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/spec"
 )
 
@@ -29,7 +30,7 @@ type application struct {
 	leader    *Unit
 	relations []*Relation
 
-	status          Status
+	status          juju.Status
 	workloadVersion string
 }
 
@@ -90,7 +91,7 @@ func (m *Model) addApplication(name string, charm Charm) *application {
 	if charm.spec == nil {
 		m.t.Fatalf("cannot deploy %s: make its charm with NewCharm or LoadCharm", name)
 	}
-	m.apps[name] = &application{name: name, charm: charm, config: Values{}, status: Status{Name: "unknown"}}
+	m.apps[name] = &application{name: name, charm: charm, config: Values{}, status: unknownStatus}
 	return m.apps[name]
 }
 
@@ -177,7 +178,7 @@ func (m *Model) SetLeader(unit string) {
 }
 
 // ApplicationStatus returns what the leader set with status-set --application.
-func (m *Model) ApplicationStatus(app string) Status { return m.app(app).status }
+func (m *Model) ApplicationStatus(app string) juju.Status { return m.app(app).status }
 
 // WorkloadVersion returns what a unit last set with application-version-set.
 func (m *Model) WorkloadVersion(app string) string { return m.app(app).workloadVersion }

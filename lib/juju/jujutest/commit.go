@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+
+	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // Juju's limits, in bytes.
@@ -23,7 +25,7 @@ type bagKey struct {
 
 type bagChange struct {
 	bagKey
-	data Databag
+	data juju.Bag
 }
 
 // changes are the writes that land together when a run commits.

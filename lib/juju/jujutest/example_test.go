@@ -49,10 +49,10 @@ func ExampleRun() {
 
 	out := jujutest.Run(nil, charm, jujutest.State{
 		Config:    jujutest.Values{"greeting": "hi"},
-		Relations: []jujutest.RelationState{{Endpoint: "friends", RemoteUnits: map[string]jujutest.Databag{"greeter/1": nil}}},
+		Relations: []jujutest.RelationState{{Endpoint: "friends", RemoteUnits: map[string]juju.Bag{"greeter/1": nil}}},
 	}, jujutest.Event{Hook: "config-changed"})
 
-	fmt.Println(out.Status)
+	fmt.Println(out.Status.String())
 	fmt.Println(out.Relations[0].UnitData)
 	// Output:
 	// active: hi to 1
@@ -63,11 +63,11 @@ func ExampleModel() {
 	model := jujutest.New(nil, jujutest.Options{Juju: jujutest.Juju3})
 	model.Deploy("greeter", jujutest.NewCharm(nil, juju.ReconcileFunc(greet), greeterYAML), jujutest.WithUnits(3))
 	model.Settle()
-	fmt.Println(model.Unit("greeter/0").Status())
+	fmt.Println(model.Unit("greeter/0").Status().String())
 
 	model.RemoveUnit("greeter/2")
 	model.Settle()
-	fmt.Println(model.Unit("greeter/0").Status())
+	fmt.Println(model.Unit("greeter/0").Status().String())
 	// Output:
 	// active: hello to 2
 	// active: hello to 1

@@ -14,10 +14,10 @@ type RunKind string
 
 // The kinds of run.
 const (
-	HookEvent RunKind = "hook"
-	ActionRun RunKind = "action"
-	// ExecRun is a command from juju-exec, such as a timer's.
-	ExecRun RunKind = "exec"
+	ForHook   RunKind = "hook"
+	ForAction RunKind = "action"
+	// ForExec is a command from juju-exec, such as a timer's.
+	ForExec RunKind = "exec"
 )
 
 // HookRun records one run of a charm.

@@ -115,11 +115,11 @@ func (c *hookContext) finish(err error) {
 func (h *hook) kind() RunKind {
 	switch {
 	case h.action != nil:
-		return ActionRun
+		return ForAction
 	case h.exec != nil:
-		return ExecRun
+		return ForExec
 	}
-	return HookEvent
+	return ForHook
 }
 
 func (c *hookContext) getenv(key string) string {

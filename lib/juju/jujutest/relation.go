@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/spec"
 )
-
-// Databag is the content of a relation's databag.
-type Databag map[string]string
 
 // Relation is a relation between two applications, or among the units of one.
 type Relation struct {
@@ -33,7 +31,7 @@ type relationEnd struct {
 
 // bag is one version of a databag. It never changes, so caches can share it.
 type bag struct {
-	data    Databag
+	data    juju.Bag
 	version int
 	encoded []byte
 }
@@ -98,7 +96,7 @@ func (r *Relation) ID() int { return r.id }
 func (r *Relation) Life() Life { return r.life }
 
 // Data returns the databag of a unit or an application, as last committed.
-func (r *Relation) Data(owner string) Databag {
+func (r *Relation) Data(owner string) juju.Bag {
 	if b := r.bags[owner]; b != nil {
 		return maps.Clone(b.data)
 	}
@@ -107,7 +105,7 @@ func (r *Relation) Data(owner string) Databag {
 
 // SetData replaces the databag of a unit or an application, and runs the hooks that follow. It stands
 // in for a charm that is a stub, or that writes bad data. A unit must have entered the relation.
-func (r *Relation) SetData(owner string, data Databag) {
+func (r *Relation) SetData(owner string, data juju.Bag) {
 	if r.bags[owner] == nil {
 		r.model.t.Helper()
 		r.model.t.Fatalf("cannot set the data of %s: it is not in relation %d; let the model settle first", owner, r.id)
@@ -183,7 +181,7 @@ func (r *Relation) opposite(app string) *relationEnd {
 	return r.ends[0]
 }
 
-func (r *Relation) publish(owner string, data Databag) {
+func (r *Relation) publish(owner string, data juju.Bag) {
 	old := r.bags[owner]
 	if old == nil || maps.Equal(old.data, data) {
 		return

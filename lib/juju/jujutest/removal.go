@@ -3,6 +3,8 @@ package jujutest
 import (
 	"slices"
 	"time"
+
+	"github.com/muster-hpc/muster/lib/juju"
 )
 
 const (
@@ -204,7 +206,7 @@ func (r *Relation) held() bool {
 	if last == nil {
 		return false
 	}
-	stuck := last.life == Dying && (last.failed || last.status.Name == "blocked")
+	stuck := last.life == Dying && (last.failed || last.status.Kind == juju.StatusBlocked)
 	return r.model.options.Juju != Juju4 || !stuck
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/spec"
 )
 
@@ -28,7 +29,7 @@ type State struct {
 	Secrets []Secret
 	// Stored is what state-get returns.
 	Stored            map[string]string
-	Status, AppStatus Status
+	Status, AppStatus juju.Status
 	WorkloadVersion   string
 	// Ports are the open ranges, such as 80/tcp.
 	Ports []string
@@ -44,10 +45,10 @@ type RelationState struct {
 	// RemoteApp defaults to the application of the remote units, or else to "remote".
 	RemoteApp string
 	// RemoteUnits holds the databag of each unit that has joined.
-	RemoteUnits   map[string]Databag
-	RemoteAppData Databag
+	RemoteUnits   map[string]juju.Bag
+	RemoteAppData juju.Bag
 	// UnitData and AppData are this side's databags. Peers share AppData.
-	UnitData, AppData Databag
+	UnitData, AppData juju.Bag
 }
 
 // build makes a model that is in this state, and in which no hook is due.
@@ -122,7 +123,7 @@ func (s RelationState) build(u *Unit) {
 			m.t.Fatalf("cannot relate %q on %q: it is not another unit of %s", name, s.Endpoint, remote.name)
 		}
 		if m.units[name] == nil {
-			other := &Unit{model: m, app: remote, name: name, life: Alive, frozen: true, status: Status{Name: "active"}, statusSince: m.loop.Now()}
+			other := &Unit{model: m, app: remote, name: name, life: Alive, frozen: true, status: juju.Status{Kind: juju.StatusActive}, statusSince: m.loop.Now()}
 			m.units[name], remote.units = other, append(remote.units, other)
 		}
 		r.bags[name] = &bag{data: maps.Clone(s.RemoteUnits[name])}
@@ -163,7 +164,7 @@ func (s State) capture(u *Unit, views []*relationView) State {
 	for _, view := range views {
 		r := view.relation
 		relation := RelationState{
-			Endpoint: view.local.endpoint, RemoteApp: view.remote.app.name, RemoteUnits: map[string]Databag{},
+			Endpoint: view.local.endpoint, RemoteApp: view.remote.app.name, RemoteUnits: map[string]juju.Bag{},
 			RemoteAppData: r.Data(view.remote.app.name), UnitData: r.Data(u.name), AppData: r.Data(u.app.name),
 		}
 		for name := range view.members {

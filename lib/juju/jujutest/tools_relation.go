@@ -243,7 +243,7 @@ func (c *hookContext) goalState(*toolCall) (any, error) {
 
 func (a *application) addGoals(goals map[string]goal) {
 	for _, u := range a.units {
-		status := u.status.Name
+		status := string(u.status.Kind)
 		switch {
 		case u.life == Dying:
 			status = "dying"

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/juju"
 )
 
 func (c *hookContext) configGet(call *toolCall) (any, error) {
@@ -78,7 +80,7 @@ func (c *hookContext) stateDelete(call *toolCall) (any, error) {
 
 type statusReport struct {
 	Message string                  `json:"message"         yaml:"message"`
-	Status  string                  `json:"status"          yaml:"status"`
+	Status  juju.StatusKind         `json:"status"          yaml:"status"`
 	Data    struct{}                `json:"status-data"     yaml:"status-data"`
 	Units   map[string]statusReport `json:"units,omitempty" yaml:"units,omitempty"`
 }
@@ -93,25 +95,25 @@ func (c *hookContext) statusGet(call *toolCall) (any, error) {
 	}
 	if !call.has("include-data") {
 		if style := call.flags["format"]; style == "" || style == "smart" {
-			return status.Name, nil
+			return string(status.Kind), nil
 		}
-		return map[string]string{"status": status.Name}, nil
+		return map[string]juju.StatusKind{"status": status.Kind}, nil
 	}
-	report := statusReport{Status: status.Name, Message: status.Message}
+	report := statusReport{Status: status.Kind, Message: status.Message}
 	if !call.has("application") {
 		return report, nil
 	}
 	report.Units = map[string]statusReport{}
 	for _, u := range c.unit.app.units {
-		report.Units[u.name] = statusReport{Status: u.status.Name, Message: u.status.Message}
+		report.Units[u.name] = statusReport{Status: u.status.Kind, Message: u.status.Message}
 	}
 	return map[string]statusReport{"application-status": report}, nil
 }
 
 func (c *hookContext) statusSet(call *toolCall) (any, error) {
-	status := Status{Name: call.args[0], Message: strings.Join(call.args[1:], "")}
-	if valid := []string{"maintenance", "blocked", "waiting", "active"}; !slices.Contains(valid, status.Name) {
-		return nil, usagef("invalid status %q, expected one of %v", status.Name, valid)
+	status := juju.Status{Kind: juju.StatusKind(call.args[0]), Message: strings.Join(call.args[1:], "")}
+	if valid := []juju.StatusKind{"maintenance", "blocked", "waiting", "active"}; !slices.Contains(valid, status.Kind) {
+		return nil, usagef("invalid status %q, expected one of %v", status.Kind, valid)
 	}
 	u := c.unit
 	if call.has("application") {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/loop"
 )
 
@@ -23,15 +24,8 @@ const (
 	Gone  Life = "gone"
 )
 
-// Status is a workload's status.
-type Status struct {
-	// Name is active, blocked, maintenance, waiting, or unknown if none was set.
-	Name    string
-	Message string
-}
-
-// String returns "name: message".
-func (s Status) String() string { return strings.TrimSuffix(s.Name+": "+s.Message, ": ") }
+// unknownStatus is shown until a charm sets one.
+var unknownStatus = juju.Status{Kind: "unknown"}
 
 // LogEntry is one call of juju-log.
 type LogEntry struct {
@@ -62,7 +56,7 @@ type Unit struct {
 	execs     []*execRequest
 	hook      *hookContext
 
-	status      Status
+	status      juju.Status
 	statusSince time.Time
 	state       map[string]string
 	ports       portSet
@@ -89,7 +83,7 @@ func (m *Model) newUnit(app *application, name string, machine *Machine) *Unit {
 	u := &Unit{
 		model: m, app: app, name: name, machine: machine, life: Alive,
 		charm: app.charm, revision: app.revision,
-		status: Status{Name: "unknown"}, statusSince: m.loop.Now(),
+		status: unknownStatus, statusSince: m.loop.Now(),
 	}
 	m.units[name] = u
 	app.units = append(app.units, u)
@@ -121,8 +115,9 @@ func (u *Unit) Life() Life { return u.life }
 // IsLeader reports whether the unit leads its application.
 func (u *Unit) IsLeader() bool { return u.app.leader == u }
 
-// Status returns the status that the charm last set. See also [Unit.FailedHook].
-func (u *Unit) Status() Status { return u.status }
+// Status returns the status that the charm last set, or else one of the kind "unknown".
+// See also [Unit.FailedHook].
+func (u *Unit) Status() juju.Status { return u.status }
 
 // FailedHook names the hook that has put the unit in error, or is empty.
 func (u *Unit) FailedHook() string {

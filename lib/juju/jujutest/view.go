@@ -3,6 +3,8 @@ package jujutest
 import (
 	"slices"
 	"strconv"
+
+	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // relationView is a relation as one unit's agent knows it.
@@ -57,7 +59,7 @@ func (u *Unit) enter(r *Relation) *relationView {
 	local.views = append(local.views, view)
 	local.visible[u.name] = true
 	address := u.machine.address
-	r.bags[u.name] = &bag{data: Databag{"private-address": address, "ingress-address": address, "egress-subnets": address + "/32"}}
+	r.bags[u.name] = &bag{data: juju.Bag{"private-address": address, "ingress-address": address, "egress-subnets": address + "/32"}}
 	r.notify(u.name)
 	return view
 }
