@@ -35,7 +35,7 @@ func TestPlugin(t *testing.T) {
 		var plan report.Plan
 		require.NoError(t, json.Unmarshal([]byte(s.Juju("slurm", "plan", "-m", "lab:"+s.Name, "--format=json")), &plan))
 		assert.Equal(t, 1, plan.Nodes[0].Jobs)
-		assert.Regexp(t, `slurm +Show a Slurm cluster`, s.Juju("help", "plugins"))
+		assert.Contains(t, s.Juju("help", "slurm"), "Usage: juju slurm COMMAND")
 		assert.Contains(t, s.Juju("slurm", "remove", "--count", "2", "compute", "--dry-run"), "Remove compute-[1-2] ")
 	})
 

@@ -52,6 +52,18 @@ func TestWriteToAVanishedRelationIsDropped(t *testing.T) {
 	})
 }
 
+func TestRefusedDatabagMeansThatTheRelationHasGone(t *testing.T) {
+	a := newAgent(t)
+	a.answers["relation-get -r db:3 - web/0"] = "ERROR permission denied"
+	a.answers["relation-get -r db:3 --app - pg"] = "ERROR permission denied"
+	a.pass(func(ctx context.Context, unit *juju.Unit) {
+		assert.NoError(t, a.db(ctx, unit).SetUnitData(ctx, counter{1}))
+		_, err := a.db(ctx, unit).AppData(ctx)
+		assert.ErrorIs(t, err, juju.ErrRelationNotFound)
+	})
+	assert.Empty(t, a.writes())
+}
+
 func TestAppDataOfAFollower(t *testing.T) {
 	a := newAgent(t)
 	a.answers["is-leader"] = "false"

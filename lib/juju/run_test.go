@@ -183,10 +183,10 @@ func TestRefusalsBecomeSentinels(t *testing.T) {
 		"bad request: unknown command: relation-get": juju.ErrUnsupported,
 		"connection is shut down":                    nil,
 	} {
-		a.answers["relation-get -r db:3 - pg/0"] = "ERROR " + message
+		a.answers["relation-list -r db:3"] = "ERROR " + message
 		a.pass(func(ctx context.Context, unit *juju.Unit) {
-			_, err := a.db(ctx, unit).UnitData(ctx, "pg/0")
-			assert.EqualError(t, err, "cannot run relation-get: "+message)
+			_, err := a.db(ctx, unit).Units(ctx)
+			assert.EqualError(t, err, "cannot run relation-list: "+message)
 			assert.Equal(t, want, errors.Unwrap(err), message)
 		})
 	}
