@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,17 +147,21 @@ func parseCommand(text string) ([]string, error) {
 	if len(text) > mostCommandBytes {
 		return nil, fmt.Errorf("health-check-command: the text is over the limit of %d KiB; put it in a script", mostCommandBytes>>10)
 	}
-	words, err := shellquote.Split(strings.ReplaceAll(tidy(text), "\r\n", "\n"))
+	text = strings.ReplaceAll(tidy(text), "\r\n", "\n")
+	text = strings.TrimSpace(quotedOrComment.ReplaceAllString(text, "${1}"))
+	words, err := shellquote.Split(text)
 	if err != nil {
 		return nil, fmt.Errorf("health-check-command: %s", strings.ToLower(err.Error()))
 	}
-	for _, word := range words {
-		if slices.Contains([]string{"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}, word) {
-			return nil, fmt.Errorf("health-check-command: %q needs a shell, and none runs the command; write sh -c '...'", word)
-		}
+	bare := quotedOrComment.ReplaceAllString(text, "")
+	if at := strings.IndexAny(bare, "|&;<>\n"); at >= 0 {
+		return nil, fmt.Errorf("health-check-command: %q needs a shell, and none runs the command; write sh -c '...'", bare[at:at+1])
 	}
 	return words, nil
 }
+
+// quotedOrComment matches what a shell takes literally, in its first group, or else a comment.
+var quotedOrComment = regexp.MustCompile(`(?s)('[^']*'|"(?:[^"\\]|\\.)*"|\\.)|(?:^|\s)#[^\n]*`)
 
 // parseMetadata gives every name a prefix, so that sourcing the file can never set PATH or the like.
 func parseMetadata(text string) (health.Metadata, error) {

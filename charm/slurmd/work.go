@@ -44,17 +44,18 @@ func lookForWork(ctx context.Context, h host.Host, node string) work {
 
 func levelOf(processes []machine.Process) workLevel {
 	level := idle
-	starters := map[int]bool{}
+	steps, daemons := map[int]bool{}, map[int]bool{}
 	for _, p := range processes {
 		// A step has a title such as "slurmstepd: [41.batch]". The extern step's one child only sleeps.
 		isStep := strings.HasPrefix(p.Title, "slurmstepd: [")
 		if isStep {
 			level = reporting
 		}
-		starters[p.PID] = p.Name == "slurmd" || isStep && !strings.Contains(p.Title, ".extern")
+		steps[p.PID], daemons[p.PID] = isStep && !strings.Contains(p.Title, ".extern"), p.Name == "slurmd"
 	}
 	for _, p := range processes {
-		if starters[p.Parent] && p.Name != "slurmd" && p.Name != HealthProgram {
+		isPrologOrEpilog := daemons[p.Parent] && p.Name != "slurmd" && p.Name != HealthProgram
+		if steps[p.Parent] || isPrologOrEpilog {
 			return working
 		}
 	}

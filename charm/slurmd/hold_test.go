@@ -1,0 +1,257 @@
+package slurmd_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+const releaseFile = "/run/muster/release"
+
+// removeUnderJob starts a job and the unit's removal, and returns once the hold has begun.
+func (c cluster) removeUnderJob() (job string) {
+	job = c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Model.RemoveUnit(unit)
+	c.untilStatus(unit, "waiting for job "+job)
+	return job
+}
+
+func TestHoldLastsAsLongAsTheJob(t *testing.T) {
+	onEachJuju(t, nil, func(t *testing.T, c cluster) {
+		deadline := c.Now().Add(24 * time.Hour).Format("2006-01-02 15:04")
+		job := c.removeUnderJob()
+		assert.Regexp(t, `^maintenance: draining: waiting for job 1 until `+deadline+`.* touch `+releaseFile, c.Status(unit))
+		assert.Equal(t, "muster: leaving", c.Node(node).Reason)
+		c.Advance(time.Hour)
+		assert.False(t, c.gone())
+
+		c.Finish(job)
+		c.Advance(time.Minute)
+		assert.True(t, c.gone())
+		assert.False(t, c.machine.System.Running("slurmd"))
+		for _, path := range []string{"/etc/slurm/slurm.jwks", "/usr/local/sbin/muster-health", "/etc/muster/node.env"} {
+			assert.Empty(t, c.machine.ReadFile(path), path)
+		}
+	})
+}
+
+func TestHoldWaitsForASuspendedJob(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.removeUnderJob()
+	c.Scontrol("suspend", job)
+	c.Advance(10 * time.Minute)
+	assert.False(t, c.gone())
+}
+
+func TestHoldDrainsAgainIfResumed(t *testing.T) {
+	c := newCluster(t, nil)
+	c.removeUnderJob()
+	requests := c.recordRequests()
+	c.Scontrol("update", "nodename="+node, "state=resume")
+	c.Advance(3 * time.Second)
+	assert.Contains(t, *requests, "scontrol update nodename=compute-0 state=drain reason=muster: leaving")
+}
+
+func TestHoldReplacesADrainThatCouldBeLifted(t *testing.T) {
+	c := newCluster(t, values{"health-check-command": clustertest.SiteCheck})
+	c.UntilJob(c.Submit(), slurm.Running)
+	c.machine.Check = clustertest.Fails
+	c.Advance(3*time.Minute + 7*time.Second)
+	require.Contains(t, c.Node(node).Reason, "muster: health")
+	requests := c.recordRequests()
+	c.Model.RemoveUnit(unit)
+	c.untilStatus(unit, "waiting for job")
+	assert.Contains(t, *requests, "scontrol update nodename=compute-0 state=drain reason=muster: leaving")
+
+	c.machine.Check = clustertest.Passes
+	c.Advance(10 * time.Minute)
+	assert.NotContains(t, *requests, "scontrol update nodename=compute-0 state=undrain")
+}
+
+func TestDrainTimeoutRequeuesAndKeepsAnOperatorsReason(t *testing.T) {
+	c := newCluster(t, values{"drain-timeout": "10m"})
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Scontrol("update", "nodename="+node, "state=drain", "reason=new cable")
+	c.Model.RemoveUnit(unit)
+	c.Advance(10*time.Minute - time.Second)
+	assert.Equal(t, slurm.Running, c.Job(job).State)
+
+	c.Tolerate(slurmtest.NodeSetDown)
+	c.Advance(5 * time.Second)
+	assert.Equal(t, 1, c.Job(job).Restarts)
+	assert.Equal(t, "new cable", c.Node(node).Reason)
+	c.Until("the unit has gone", c.gone)
+}
+
+func TestDeadlineSurvivesAKilledHook(t *testing.T) {
+	c := newCluster(t, values{"drain-timeout": "10m"})
+	job := c.removeUnderJob()
+	status := c.Status(unit)
+	c.Advance(5 * time.Minute)
+	c.configure(values{"drain-timeout": "48h"})
+	c.Model.Unit(unit).Kill()
+	c.Advance(time.Minute)
+	assert.Equal(t, status, c.Status(unit))
+
+	c.Tolerate(slurmtest.NodeSetDown)
+	c.Advance(5 * time.Minute)
+	assert.Equal(t, 1, c.Job(job).Restarts)
+}
+
+func TestHoldCanBeKilledAtAnyStep(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Model.RemoveUnit(unit)
+	for step := range 60 {
+		c.Model.Unit(unit).KillAt(step + 1)
+		c.Advance(time.Minute)
+	}
+	assert.False(t, c.gone())
+	assert.Equal(t, slurm.Running, c.Job(job).State)
+}
+
+func TestBadDrainTimeoutLeavesTheLastGoodOne(t *testing.T) {
+	c := newCluster(t, values{"drain-timeout": "3d"})
+	c.configure(values{"drain-timeout": "30"})
+	assert.Contains(t, c.Status(unit), `blocked: drain-timeout: "30" must be a time with its unit`)
+	deadline := c.Now().Add(72 * time.Hour).Format(time.DateOnly)
+	c.removeUnderJob()
+	assert.Contains(t, c.Status(unit), deadline)
+}
+
+func TestReleaseFileCountsOnlyOnceTheHoldHasBegun(t *testing.T) {
+	c := newCluster(t, nil)
+	c.machine.WriteFile(releaseFile, "")
+	job := c.removeUnderJob()
+	c.Advance(10 * time.Minute)
+
+	c.Tolerate(slurmtest.NodeSetDown)
+	c.machine.WriteFile(releaseFile, "")
+	c.Advance(20 * time.Second)
+	assert.Equal(t, 1, c.Job(job).Restarts)
+	c.Until("the unit has gone", c.gone)
+}
+
+func TestSilenceAloneDoesNotEndTheHold(t *testing.T) {
+	c := newCluster(t, nil)
+	c.removeUnderJob()
+	c.silenceSlurm()
+	c.Advance(time.Hour)
+	assert.False(t, c.gone())
+	assert.Contains(t, c.Status(unit), "waiting for job 1")
+}
+
+func TestIdleUnitLeavesThoughSlurmIsSilent(t *testing.T) {
+	c := newCluster(t, nil)
+	c.silenceSlurm()
+	c.Model.RemoveUnit(unit)
+	c.Advance(20 * time.Second)
+	assert.True(t, c.machine.System.Running("slurmd"), "one look is no evidence")
+	c.Advance(time.Minute)
+	assert.True(t, c.gone())
+}
+
+func TestFinishedJobGetsToReportAfterAnOutage(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.removeUnderJob()
+	controller := c.Machine(clustertest.Controller)
+	controller.System.Mask("slurmctld", true)
+	c.Finish(job)
+	c.Advance(time.Hour)
+	assert.False(t, c.gone())
+
+	controller.System.Mask("slurmctld", false)
+	c.UntilJob(job, slurm.Completed)
+	c.Until("the unit has gone", c.gone)
+}
+
+func TestDestroyedModelDoesNotWaitForAJobThatHasFinished(t *testing.T) {
+	onEachJuju(t, nil, func(t *testing.T, c cluster) {
+		job := c.Submit()
+		c.UntilJob(job, slurm.Running)
+		c.Model.Destroy()
+		c.Advance(time.Minute)
+		c.Machine(clustertest.Controller).System.Mask("slurmctld", true)
+		c.Advance(10 * time.Minute)
+		assert.False(t, c.gone())
+
+		c.Finish(job)
+		require.Len(t, c.machine.Slurm.Steps(), 1, "its slurmstepd lives on")
+		c.Advance(6 * time.Minute)
+		assert.True(t, c.gone())
+	})
+}
+
+func TestRemovedApplicationIsHeldThoughGoalStateFails(t *testing.T) {
+	onEachJuju(t, nil, func(t *testing.T, c cluster) {
+		job := c.Submit()
+		c.UntilJob(job, slurm.Running)
+		c.Model.FailGoalState("unit not found")
+		c.Model.RemoveApplication("compute")
+		c.Advance(10 * time.Minute)
+		assert.Contains(t, c.Status(unit), "maintenance: draining: waiting for job "+job)
+	})
+}
+
+func TestUnrelatedUnitRunsSlurmdUntilItsNodeHasGone(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Model.RemoveRelation(clustertest.ControllerApp, "compute")
+	c.Advance(20 * time.Minute)
+	assert.Contains(t, c.Status(unit), "blocked: unrelated, and still running job "+job)
+
+	c.Finish(job)
+	c.Advance(3 * time.Minute)
+	assert.True(t, c.machine.System.Running("slurmd"))
+	c.UntilGone(node)
+	c.Advance(3 * time.Minute)
+	assert.False(t, c.machine.System.Running("slurmd"))
+	assert.Contains(t, c.Status(unit), "juju integrate compute:slurmctld")
+
+	c.Model.Integrate(clustertest.ControllerApp, "compute")
+	c.UntilIdle(node)
+}
+
+func TestUnitOnTheControllersMachineLeavesWithoutAHold(t *testing.T) {
+	c := newCluster(t, nil)
+	shared := c.Machine(clustertest.Controller)
+	c.Model.AddUnitOn("compute", shared.Juju)
+	c.UntilIdle("compute-1")
+	job := c.Submit(clustertest.OnNode("compute-1"))
+	c.UntilJob(job, slurm.Running)
+
+	c.Model.RemoveUnit("compute/1")
+	c.Advance(20 * time.Minute)
+	assert.Equal(t, jujutest.Gone, c.Model.Unit("compute/1").Life())
+	assert.Contains(t, c.Status(clustertest.Controller), "compute-1 draining")
+
+	c.Model.AddUnitOn("compute", shared.Juju)
+	c.Advance(20 * time.Minute)
+	assert.Contains(t, c.Status("compute/2"), "waiting for job "+job+", started here under an earlier unit")
+	c.Finish(job)
+	c.UntilGone("compute-1")
+	c.UntilIdle("compute-2")
+}
+
+func TestSecondUnitOnAMachineLeavesTheFirstAlone(t *testing.T) {
+	c := newCluster(t, nil)
+	c.UntilJob(c.Submit(), slurm.Running)
+	c.Model.AddUnitOn("compute", c.machine.Juju)
+	c.untilStatus("compute/1", "blocked: cannot share a machine with compute/0")
+	c.Model.RemoveUnit("compute/1")
+	c.Advance(20 * time.Minute)
+	assert.Equal(t, jujutest.Gone, c.Model.Unit("compute/1").Life())
+	assert.Equal(t, node, c.machine.Slurm.NodeName())
+	assert.Contains(t, c.machine.ReadFile("/etc/muster/node.env"), node)
+}

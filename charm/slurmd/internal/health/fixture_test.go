@@ -1,0 +1,16 @@
+package health
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/machinetest"
+)
+
+func TestStoredFormats(t *testing.T) {
+	machinetest.CheckStored(t, settingsFile, Settings{Memory: true, Command: []string{"nhc", "-a"}})
+	machinetest.CheckStored(t, stateFile, State{
+		Memory: Finding{Passed, "fine"}, Site: Finding{Failed, "no disk"}, Undecided: "it hung", Admitted: true,
+		SlurmOwed: true, WakeOwed: true, CheckedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Inputs: "0f",
+	})
+}
