@@ -93,9 +93,12 @@ func TestDeploy(t *testing.T) {
 		assert.Empty(t, queued.Starts())
 		filler.FinishUndisturbed()
 		queued.FinishUndisturbed()
+		s.WaitIdle("slurmd-0", "slurmd-1")
 	})
 
 	s.scene("the daemons come back after a power cut, in either order", func() {
+		queued := s.Submit("--nodes=2", "--hold")
+		queued.WaitSaved()
 		for _, machine := range machines {
 			machine.PowerOff()
 		}
@@ -103,6 +106,7 @@ func TestDeploy(t *testing.T) {
 			machines[i].Boot()
 		}
 		s.WaitIdle("slurmd-0", "slurmd-1")
-		s.Submit("--nodes=2").Finish()
+		s.Controller.Run("scontrol", "release", queued.ID)
+		queued.Finish()
 	})
 }

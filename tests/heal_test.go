@@ -70,15 +70,7 @@ func TestStrandedJob(t *testing.T) {
 	isStranded := func(r labtest.JobRecord) bool { return r.Reason == "BadConstraints" && r.Priority == 0 }
 	stranded.Wait("is stranded", isStranded)
 	// Slurm has one retry left from the last reconfigure. It spends it in the sweep that ends this job.
-	s.Eventually("Slurm has swept", func() error {
-		s.Controller.Run("scontrol", "create", "reservation", "reservationname=sweep", "starttime=now", "duration=0:01",
-			"users=root", "nodes=small-0")
-		return nil
-	})
-	s.Eventually("the reservation has gone", func() error {
-		_, err := s.Controller.Try("scontrol", "show", "reservation", "sweep")
-		return labtest.Expect(err != nil, "it has not")
-	})
+	s.Submit("-p", "small", "--time=1").Wait("is out of time", func(r labtest.JobRecord) bool { return r.State == "TIMEOUT" || r.State == "" })
 	stranded.Wait("is stranded", isStranded)
 
 	s.Controller.Run("scontrol", "update", "partitionname=both", "nodes=small-0,large-0")

@@ -62,6 +62,7 @@ func TestRemovalKeepsJobs(t *testing.T) {
 		require.ErrorContains(t, err, "Required partition not available")
 		s.Eventually("a is the default", func() error { return labtest.Expect(s.Partitions()["a"].Default, "it is not") })
 
+		queued.WaitSaved()
 		s.Controller.PowerOff()
 		s.Controller.Boot()
 		require.Equal(t, "DRAIN", s.Partitions()["b"].State)

@@ -92,6 +92,15 @@ func (j *Job) WaitRunning() string {
 	return starts[len(starts)-1]
 }
 
+// WaitSaved waits until slurmctld, on the client's machine, has the job on disk. It saves some seconds late.
+func (j *Job) WaitSaved() {
+	j.slurm.client.t.Helper()
+	j.slurm.eventually(fmt.Sprintf("job %s is saved", j.ID), func() error {
+		_, err := j.slurm.client.Try("grep", "--word-regexp", path.Base(j.dir), "/var/lib/slurm/slurmctld/job_state")
+		return err
+	})
+}
+
 // Starts returns the node on which the job's script started, for each time that it did.
 func (j *Job) Starts() []string {
 	starts, _ := os.ReadFile(path.Join(j.dir, "starts"))
