@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,8 +30,11 @@ func TestPlugin(t *testing.T) {
 	s.Run(ctl, "drain", labtest.Params{"nodename": "compute-2", "reason": "bad fan"})
 
 	s.scene("status and plan", func() {
-		status := s.Juju("slurm", "status")
-		assert.Regexp(t, `compute\* +up +3 +1 +1 +0 +1 +#+-+x+\n`, status)
+		var status string
+		s.Eventually("one node is busy, one idle and one out", func() error {
+			status = s.Juju("slurm", "status")
+			return labtest.Expect(regexp.MustCompile(`compute\* +up +3 +1 +1 +0 +1 +#+-+x+\n`).MatchString(status), "%s", status)
+		})
 		assert.Regexp(t, `compute-2 +compute/2 +1 +active +idle\+drain +0\s+operator: bad fan\n`, status)
 		var plan report.Plan
 		require.NoError(t, json.Unmarshal([]byte(s.Juju("slurm", "plan", "-m", "lab:"+s.Name, "--format=json")), &plan))
@@ -46,7 +50,8 @@ func TestPlugin(t *testing.T) {
 			"status -m controller": "cannot find the cluster in model controller: no application runs the charm muster-slurmctld",
 			"remove compute-7":     "cannot find compute-7: the cluster has no such node or unit",
 		} {
-			assert.Equal(t, "ERROR "+message+"\n", startPlugin(s, strings.Fields(args)...).ends(1))
+			// On a slow machine, a note about the wait may come first.
+			assert.Regexp(t, `^([\d:]+ .*\n)*ERROR `+regexp.QuoteMeta(message)+`\n$`, startPlugin(s, strings.Fields(args)...).ends(1))
 		}
 		_, err := s.Controller.Try("JUJU_DATA="+lab.Home+"/no-login", "juju-slurm", "status")
 		assert.ErrorContains(t, err, "ERROR cannot find a Juju controller: run `juju login`")

@@ -34,7 +34,7 @@ type (
 		Error         string
 	}
 	toolRequest struct {
-		ContextId, Dir, CommandName string //nolint:revive,staticcheck // The agent's spelling.
+		ContextId, Dir, CommandName string //nolint:revive // The agent's spelling.
 		Args                        []string
 		StdinSet                    bool
 		Stdin                       []byte

@@ -96,12 +96,13 @@ func (u *Unit) removeServices(ctx context.Context) error {
 func (u *Unit) setTimer(ctx context.Context, interval time.Duration) error {
 	name := systemdName("tick", u.Name(), "timer")
 	file := host.File{Path: systemdDir + name, Data: fmt.Appendf(nil, tickTimer, u.Name(), interval/time.Second)}
-	if interval == 0 {
+	switch interval {
+	case 0:
 		if exists, _ := afero.Exists(u.Host().FS, file.Path); !exists {
 			u.memory.Interval = 0
 			return nil
 		}
-	} else if interval == u.memory.Interval {
+	case u.memory.Interval:
 		if current, err := u.Host().ReadFile(file.Path); err == nil && string(current) == string(file.Data) {
 			return nil
 		}

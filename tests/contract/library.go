@@ -64,12 +64,12 @@ func (s *suite) awaitUnit(name string, want Unit) {
 	})
 }
 
-// publish has a unit of giver publish a text, and returns the pass in which the taker first sees it.
-func (s *suite) publish(unit, text string) pass {
+// publish has the giver publish a text, and waits until the taker has seen it.
+func (s *suite) publish(text string) {
 	s.t.Helper()
-	result := s.RunAction(unit, "echo", map[string]any{"text": text})
+	result := s.RunAction(giver, "echo", map[string]any{"text": text})
 	assert.Equal(s.t, ActionResult{Results: map[string]string{"echo.text": text}, Log: []string{"-echoing"}}, result)
-	return s.awaitPass(taker, "sees the text", func(p pass) bool { return p.Texts[unit] == text })
+	s.awaitPass(taker, "sees the text", func(p pass) bool { return p.Texts[giver] == text })
 }
 
 func (s *suite) wakeUnit(unit string) error {
@@ -102,7 +102,7 @@ func (s *suite) passesSeeTheModel() {
 }
 
 func (s *suite) actions() {
-	s.publish(giver, "-a 'b' \"c\": {d}\n\t# é \u0085 \U0001F600 $HOME")
+	s.publish("-a 'b' \"c\": {d}\n\t# é \u0085 \U0001F600 $HOME")
 
 	failed := s.RunAction(giver, "echo", map[string]any{"text": "dropped", "fail": true})
 	assert.Equal(s.t, ActionResult{Failed: true, Message: "-told to fail", Results: map[string]string{"echo.text": "dropped"}, Log: []string{"-echoing"}}, failed)
@@ -161,8 +161,8 @@ func (s *suite) timer() {
 
 // coalescing does not say which hooks are put off, since that depends on the machine's speed.
 func (s *suite) coalescing() {
-	s.publish(giver, "first of a burst")
-	s.publish(giver, "last of a burst")
+	s.publish("first of a burst")
+	s.publish("last of a burst")
 }
 
 func (s *suite) reboot() {

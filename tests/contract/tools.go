@@ -129,7 +129,7 @@ func (s *suite) relationTools() {
 		tool("relation-set --app shared=3 -r", give).fails(1, `cannot write relation settings`),
 	)
 	// A member's databag is cached until its hook has come, so this write needs something to wait for.
-	s.publish(giver, "after the tools")
+	s.publish("after the tools")
 	s.script(taker,
 		query("relation-get -r", take, "kept", giver).prints(`"a\nb"`),
 		query("relation-get -r", take, "dropped", giver).prints(`null`),

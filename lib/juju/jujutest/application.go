@@ -91,7 +91,7 @@ func (m *Model) addApplication(name string, charm Charm) *application {
 	if charm.spec == nil {
 		m.t.Fatalf("cannot deploy %s: make its charm with NewCharm or LoadCharm", name)
 	}
-	m.apps[name] = &application{name: name, charm: charm, config: Values{}, status: unknownStatus}
+	m.apps[name] = &application{name: name, charm: charm, config: Values{}, status: juju.Status{Kind: unknown}}
 	return m.apps[name]
 }
 

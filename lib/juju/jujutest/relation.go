@@ -40,7 +40,7 @@ func (b *bag) json() []byte {
 	if b.encoded == nil {
 		b.encoded = []byte("{}\n")
 		if encoded, err := json.Marshal(b.data); err == nil && len(b.data) > 0 {
-			b.encoded = append(encoded, '\n')
+			b.encoded = slices.Concat(encoded, []byte("\n"))
 		}
 	}
 	return b.encoded

@@ -24,8 +24,8 @@ const (
 	Gone  Life = "gone"
 )
 
-// unknownStatus is shown until a charm sets one.
-var unknownStatus = juju.Status{Kind: "unknown"}
+// unknown is the kind of status that shows until a charm sets one.
+const unknown juju.StatusKind = "unknown"
 
 // LogEntry is one call of juju-log.
 type LogEntry struct {
@@ -83,7 +83,7 @@ func (m *Model) newUnit(app *application, name string, machine *Machine) *Unit {
 	u := &Unit{
 		model: m, app: app, name: name, machine: machine, life: Alive,
 		charm: app.charm, revision: app.revision,
-		status: unknownStatus, statusSince: m.loop.Now(),
+		status: juju.Status{Kind: unknown}, statusSince: m.loop.Now(),
 	}
 	m.units[name] = u
 	app.units = append(app.units, u)

@@ -63,12 +63,12 @@ type fake struct {
 type node struct {
 	name, unit string
 	// operator is the reason of an operator's drain.
-	operator          string
-	maintenance       bool
-	tag               string
-	changed           time.Time
-	lost, sick, stuck bool
-	dying             time.Time
+	operator                  string
+	maintenance               bool
+	tag                       string
+	changed                   time.Time
+	lost, sick, silent, stuck bool
+	dying                     time.Time
 
 	// commandFails and commandSickens are the effects of a command there.
 	commandFails, commandSickens bool
@@ -220,7 +220,7 @@ func (f *fake) jobsOn(n *node) []report.Job {
 }
 
 func (f *fake) describe(n *node) report.Node {
-	d := report.Node{Name: n.name, Unit: n.unit, Partition: "c", Phase: "active", State: "IDLE", Responding: !f.down(n), Maintenance: n.maintenance, Tag: n.tag}
+	d := report.Node{Name: n.name, Unit: n.unit, Partition: "c", Phase: "active", State: "IDLE", Responding: !f.down(n) && !n.silent, Maintenance: n.maintenance, Tag: n.tag}
 	for _, job := range f.jobsOn(n) {
 		d.Jobs, d.FreeBy, d.State = d.Jobs+1, job.End, "MIXED"
 	}

@@ -152,6 +152,16 @@ func TestAgentThatIsLostDuringTheWaitIsWaitedFor(t *testing.T) {
 	assert.GreaterOrEqual(t, f.nodes[0].dying.Sub(noon), 2*time.Hour)
 }
 
+func TestDyingUnitIsCalledLostOnlyAfterAWhile(t *testing.T) {
+	t.Parallel()
+	for silence, told := range map[time.Duration]bool{30 * time.Second: false, time.Hour: true} {
+		f := build(t, 1)
+		f.in(10*time.Second, func() { f.nodes[0].lost = true })
+		f.in(silence, func() { f.nodes[0].lost = false })
+		assert.Equal(t, told, strings.Contains(f.succeeds("remove c-0 --no-prompt").stderr, "--force"))
+	}
+}
+
 func TestRemovalForAScript(t *testing.T) {
 	f := newFake(t, 2)
 	f.job("c-0", time.Hour)

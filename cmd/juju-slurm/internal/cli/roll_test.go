@@ -117,6 +117,29 @@ func TestFailingChecksHoldTheRollAndThenStopIt(t *testing.T) {
 	assert.Equal(t, []int{1, 1, 1}, f.worked())
 }
 
+func TestNoNodeIsDrainedWhileAnotherFailsItsChecks(t *testing.T) {
+	f := newFake(t, 4)
+	f.nodes[0].commandSickens = true
+	assert.Equal(t, 1, f.run("roll c --no-prompt --max-unavailable 2 --exec upgrade").code)
+	assert.True(t, f.nodes[2].changed.IsZero())
+}
+
+func TestSilentNodeIsNotReturned(t *testing.T) {
+	f := newFake(t, 2)
+	f.in(10*time.Second, func() { f.nodes[0].silent = true })
+	assert.Contains(t, f.run(rollByOne).stderr, "ERROR the roll has stopped at c-0: slurmd does not answer after 30m0s")
+	assert.Equal(t, "c-0", f.drained())
+}
+
+func TestSmallerBudgetHoldsForNodesThatAreAlreadyDrained(t *testing.T) {
+	f := newFake(t, 3)
+	f.job("c-[0-2]", time.Hour)
+	assert.Equal(t, 3, f.run("roll c --no-prompt --max-unavailable 3 --exec upgrade --timeout 1m").code)
+	f.nodes[0].commandFails = true
+	assert.Equal(t, 1, f.run(rollByOne).code)
+	assert.Equal(t, []int{0, 0, 0}, f.worked())
+}
+
 func TestNodeThatDoesNotComeBackStopsTheRoll(t *testing.T) {
 	f := newFake(t, 2)
 	f.in(2*time.Minute, func() { f.nodes[0].lost = true })

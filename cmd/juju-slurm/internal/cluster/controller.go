@@ -73,7 +73,7 @@ func (c *Cluster) findController(applications []Application) (Application, error
 		}
 	}
 	slices.Sort(names)
-	problem := ""
+	var problem string
 	switch {
 	case len(names) == 0:
 		problem = "no application runs the charm " + controllerCharm

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
@@ -16,7 +17,12 @@ type removal struct {
 	outcome *Outcome
 	// marked is set once the drains are recorded. A node that then loses its mark was taken back.
 	marked bool
+	// seen is when each unit's agent was last known to be there.
+	seen map[string]time.Time
 }
+
+// lostGrace allows for the agent of a dying unit, which shows as lost for some seconds at its end.
+const lostGrace = time.Minute
 
 // Remove removes the nodes that targets name or, if count is not zero, that many nodes of the
 // application that is the only target. The outcome is nil if it came to no choice of nodes.
@@ -32,7 +38,8 @@ func (s Session) Remove(ctx context.Context, targets []string, count int) (*Outc
 	if snapshot, err = s.observe(ctx, cluster.Names(nodes)); err != nil {
 		return nil, err
 	}
-	r := &removal{Session: s, outcome: newOutcome(nodes, snapshot.Plan.Running, func(n cluster.Node) Stage { return removalStage(snapshot, n) })}
+	r := &removal{Session: s, seen: map[string]time.Time{}}
+	r.outcome = newOutcome(nodes, snapshot.Plan.Running, func(n cluster.Node) Stage { return removalStage(snapshot, n) })
 	s.previewRemoval(snapshot, nodes, notes)
 	if begun, err := s.begin(ctx); !begun {
 		return r.outcome, err
@@ -139,8 +146,12 @@ func (r *removal) waits(snapshot *cluster.Snapshot, staying []cluster.Node) (wai
 	}
 	var dying, lost []string
 	for _, node := range r.outcome.Nodes {
-		switch unit := snapshot.Units[node.Unit]; {
-		case unit.Lost:
+		unit := snapshot.Units[node.Unit]
+		if !unit.Lost {
+			r.seen[node.Unit] = r.Cluster.Now()
+		}
+		switch {
+		case unit.Lost && (node.Stage != Removing || r.Cluster.Now().Sub(r.seen[node.Unit]) >= lostGrace):
 			lost = append(lost, unit.Name)
 		case node.Stage == Removing:
 			dying = append(dying, unit.Name)
