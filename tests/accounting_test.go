@@ -156,9 +156,11 @@ func (a accountingLab) aRemovalDuringAnOutageLosesNoRecord(job *labtest.Job) {
 	unseen.FinishUndisturbed()
 	job.FinishUndisturbed()
 	a.WaitGone("slurmd/1")
+	// This takes a purge of the job's record, and reconfigures.
+	a.WaitNodesGone("slurmd-1")
+	a.login.RunAsUser("srun", "true")
 
 	a.database.Run("systemctl", "start", "mariadb")
-	a.WaitNodesGone("slurmd-1")
 	a.awaitAccount(job, "COMPLETED slurmd slurmd-1")
 	a.awaitAccount(unseen, "COMPLETED slurmd slurmd-0")
 }

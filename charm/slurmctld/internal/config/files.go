@@ -8,15 +8,13 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 const (
 	confDir = "/etc/slurm"
 	// fallbackDir holds the files that slurmctld runs, for as long as others are on trial in their place.
-	fallbackDir     = confDir + "/muster-fallback"
-	clusterNamePath = settings.StateSaveLocation + "/clustername"
+	fallbackDir = confDir + "/muster-fallback"
 )
 
 const (
@@ -75,22 +73,6 @@ func (c *Candidate) install(ctx context.Context, f files, v values) error {
 		return err
 	}
 	return f.write(c.host, confDir)
-}
-
-// settleClusterName keeps slurmctld from refusing its own state. The file holds a name and an id;
-// slurmdbd hands out an id of its own, and a slurmctld that remembers another one exits.
-func (c *Candidate) settleClusterName(ctx context.Context, v values) error {
-	saved, _ := c.host.ReadFile(clusterNamePath)
-	name, _, _ := strings.Cut(strings.TrimSpace(string(saved)), "|")
-	if name == "" || name == v.ClusterName && v.Accounting == "" {
-		return nil
-	}
-	owner, err := machine.SlurmUser(ctx, c.host)
-	if err != nil {
-		return err
-	}
-	_, err = c.host.WriteFile(host.File{Path: clusterNamePath, Data: []byte(v.ClusterName), Owner: &owner})
-	return err
 }
 
 // quietPlugstack empties the packages' own plugstack.conf, whose include of nothing logs an error for each job.

@@ -131,10 +131,14 @@ func (s *Settings) try(c change) {
 func (s *Settings) changes(ctx context.Context) (changes []change) {
 	in, reader := s.in, settings.Reader{Host: s.host}
 	if in.Accounting != s.values.Accounting && !in.KeepAccounting {
-		changes = append(changes, change{"the slurmdbd relation", func(v *values) error {
-			v.Accounting = in.Accounting
-			return nil
-		}})
+		if err := s.checkAccounting(ctx, in.Accounting); err != nil {
+			s.problem(juju.Waiting("%v", err))
+		} else {
+			changes = append(changes, change{"the slurmdbd relation", func(v *values) error {
+				v.Accounting = in.Accounting
+				return nil
+			}})
+		}
 	}
 	if in.SlurmConf != s.values.SlurmConf.Text {
 		changes = append(changes, change{"slurm-conf-parameters", func(v *values) (err error) {
