@@ -1,11 +1,13 @@
 package juju
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Network is how the unit is reached through an endpoint. An address is usually an IP address, but
@@ -84,10 +86,7 @@ func UDP(port int) Port { return Port(strconv.Itoa(port) + "/udp") }
 
 // TCPRange returns the TCP ports from one to another, both included.
 func TCPRange(from, to int) Port {
-	if from == to {
-		return TCP(from)
-	}
-	return Port(fmt.Sprintf("%d-%d/tcp", from, to))
+	return Port(fmt.Sprintf("%d-%d/tcp", from, to)).canonical()
 }
 
 // SetPorts declares all the ports that `juju expose` should open, and closes any others. It is
@@ -95,8 +94,21 @@ func TCPRange(from, to int) Port {
 func (u *Unit) SetPorts(ports ...Port) {
 	u.ports = make(map[Port]bool, len(ports))
 	for _, port := range ports {
-		u.ports[port] = true
+		u.ports[port.canonical()] = true
 	}
+}
+
+// canonical returns the port as opened-ports prints it. Any other spelling would be closed and
+// opened again by every pass.
+func (p Port) canonical() Port {
+	numbers, protocol, _ := strings.Cut(strings.ToLower(strings.TrimSpace(string(p))), "/")
+	if numbers == "icmp" {
+		return "icmp"
+	}
+	if from, to, _ := strings.Cut(numbers, "-"); from == to {
+		numbers = from
+	}
+	return Port(numbers + "/" + cmp.Or(protocol, "tcp"))
 }
 
 func (u *Unit) flushPorts(ctx context.Context) error {

@@ -146,6 +146,13 @@ func TestPortsAreDeclared(t *testing.T) {
 	assert.Equal(t, []string{"close-port 6000-6010/tcp", "open-port 53/udp", "open-port 6000-6020/tcp"}, a.writes())
 }
 
+func TestOpenPortInAnotherSpellingIsLeftAlone(t *testing.T) {
+	a := newAgent(t)
+	a.answers["opened-ports"] = `["80/tcp","81/tcp","53/udp","icmp"]`
+	a.pass(func(_ context.Context, unit *juju.Unit) { unit.SetPorts("80", "81-81/tcp", " 53/UDP", "ICMP") })
+	assert.Empty(t, a.writes())
+}
+
 func TestNetworkStorageAndResources(t *testing.T) {
 	a := newAgent(t)
 	a.answers["network-get db -r db:3"] = `{"bind-addresses":[{"addresses":[{"value":""},{"value":"10.0.0.2"}]}],"ingress-addresses":["192.0.2.1"]}`

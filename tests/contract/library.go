@@ -134,7 +134,10 @@ func (s *suite) failedTick() {
 	s.WriteFile(probe.FailFile, "1")
 	require.NoError(s.t, s.wakeUnit(taker))
 	s.awaitPass(taker, "fails a timed pass", func(p pass) bool { return p.Failed })
-	s.script(taker, query("state-get text").prints(`"again"`))
+	s.script(taker,
+		query("state-get text").prints(`"again"`),
+		query("secret-info-get --label stray").fails(1, `not found`),
+	)
 	s.Eventually("the timer will repeat the pass, as Juju does not", func() error {
 		if s.timerRuns(taker) {
 			return nil

@@ -77,7 +77,7 @@ func (m *simulated) Unit(name string) contract.Unit {
 	}
 	app, _, _ := strings.Cut(name, "/")
 	return contract.Unit{
-		Status: unit.Status().String(), AppStatus: m.ApplicationStatus(app).String(), Version: m.WorkloadVersion(app), Ports: unit.OpenedPorts(),
+		Status: unit.Status().String(), AppStatus: m.AppStatus(app).String(), Version: m.WorkloadVersion(app), Ports: unit.OpenedPorts(),
 	}
 }
 

@@ -177,8 +177,8 @@ func (m *Model) SetLeader(unit string) {
 	u.app.elect(u)
 }
 
-// ApplicationStatus returns what the leader set with status-set --application.
-func (m *Model) ApplicationStatus(app string) juju.Status { return m.app(app).status }
+// AppStatus returns what the leader set with status-set --application.
+func (m *Model) AppStatus(app string) juju.Status { return m.app(app).status }
 
 // WorkloadVersion returns what a unit last set with application-version-set.
 func (m *Model) WorkloadVersion(app string) string { return m.app(app).workloadVersion }

@@ -6,7 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"gopkg.in/yaml.v3"
 
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/spec"
@@ -47,19 +48,27 @@ func LoadCharm(t T, code juju.Charm, dir string) Charm {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
+		if err == nil && (name == "config" || name == "actions") {
+			content, err = nest(name, content)
+		}
 		if err != nil {
-			t.Fatalf("cannot load the charm: %v", err)
+			t.Fatalf("cannot load the charm's %s.yaml: %v", name, err)
 		}
-		document := string(content)
-		if name == "config" || name == "actions" {
-			document = name + ":\n  " + strings.ReplaceAll(strings.TrimPrefix(document, "---"), "\n", "\n  ")
-		}
-		documents = append(documents, document)
+		documents = append(documents, string(content))
 	}
 	if documents == nil {
 		t.Fatalf("cannot load the charm: %s has no metadata.yaml or charmcraft.yaml", dir)
 	}
 	return NewCharm(t, code, documents...)
+}
+
+// nest puts a document under a key, as charmcraft.yaml has it.
+func nest(key string, document []byte) ([]byte, error) {
+	var parsed yaml.Node
+	if err := yaml.Unmarshal(document, &parsed); err != nil || len(parsed.Content) == 0 {
+		return nil, err
+	}
+	return yaml.Marshal(map[string]*yaml.Node{key: parsed.Content[0]})
 }
 
 // With returns the charm with other code, as for [Model.Refresh].

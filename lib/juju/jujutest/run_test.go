@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -141,6 +143,23 @@ func TestActionParametersAreChecked(t *testing.T) {
 		assert.Equal(t, jujutest.ActionRejected, out.Action.Status)
 		assert.Contains(t, out.Action.Message, message)
 	}
+}
+
+func TestCharmIsLoadedFromFilesAsPeopleSaveThem(t *testing.T) {
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"metadata.yaml": "name: app",
+		"config.yaml":   "\ufeff# Saved on Windows.\r\n---\r\noptions:\r\n\r\n  size: {type: int, default: 4}\r\n",
+		"actions.yaml":  "# None yet.\n",
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	charm := jujutest.LoadCharm(t, juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+		var config juju.Bag
+		err := unit.Config(ctx, &config)
+		return juju.Result{Status: juju.Active("%s", config["size"])}, err
+	}), dir)
+	assert.Equal(t, juju.Active("4"), jujutest.Run(t, charm, jujutest.State{}, jujutest.Event{Hook: "start"}).Status)
 }
 
 func TestImpossibleStatesAreRefused(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/loop"
 )
 
@@ -56,7 +57,7 @@ type consumer struct {
 }
 
 // AddSecret adds a user's secret that the named applications may read, and returns its URI.
-func (m *Model) AddSecret(content map[string]string, apps ...string) string {
+func (m *Model) AddSecret(content juju.Bag, apps ...string) string {
 	s := m.newSecret("")
 	m.secrets = append(m.secrets, s)
 	m.revise(s, maps.Clone(content))
@@ -67,7 +68,7 @@ func (m *Model) AddSecret(content map[string]string, apps ...string) string {
 }
 
 // UpdateSecret gives any secret a new revision.
-func (m *Model) UpdateSecret(uri string, content map[string]string) {
+func (m *Model) UpdateSecret(uri string, content juju.Bag) {
 	s := m.secret(secretID(uri))
 	if s == nil {
 		m.t.Helper()
@@ -84,7 +85,7 @@ type Secret struct {
 	Owner    string
 	Label    string
 	Revision int
-	Content  map[string]string
+	Content  juju.Bag
 	// Grants names the units and applications that may read it, besides the owner.
 	Grants []string
 }

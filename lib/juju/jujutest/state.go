@@ -28,7 +28,7 @@ type State struct {
 	// Secrets that the unit and its application do not own are granted to it.
 	Secrets []Secret
 	// Stored is what state-get returns.
-	Stored            map[string]string
+	Stored            juju.Bag
 	Status, AppStatus juju.Status
 	WorkloadVersion   string
 	// Ports are the open ranges, such as 80/tcp.

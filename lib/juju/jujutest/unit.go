@@ -136,7 +136,7 @@ func (u *Unit) RunningHook() string {
 }
 
 // State returns what the unit has stored with state-set.
-func (u *Unit) State() map[string]string { return maps.Clone(u.state) }
+func (u *Unit) State() juju.Bag { return maps.Clone(u.state) }
 
 // OpenedPorts returns the open ranges, such as 80/tcp.
 func (u *Unit) OpenedPorts() []string { return u.ports.list(false) }

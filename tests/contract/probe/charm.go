@@ -67,7 +67,8 @@ func (c charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, err
 	err := seen.reconcile(ctx, unit, cfg)
 	if c.hook == "hooks/tick" {
 		if _, missing := unit.Host().ReadFile(FailFile); missing == nil {
-			err = errors.Join(unit.SetState(ctx, state{Text: "from a failed pass"}), errors.New("told to fail"))
+			_, err = unit.AddSecret(ctx, juju.SecretSpec{Label: "stray"}, credentials{"from a failed pass"})
+			err = errors.Join(err, unit.SetState(ctx, state{Text: "from a failed pass"}), errors.New("told to fail"))
 		}
 		if asked, _ := unit.Host().RemoveFile(RebootFile); asked {
 			unit.Reboot()
