@@ -41,7 +41,9 @@ echo $((b-a)) $(((t-b)/5)) $(find /etc /var/lib/muster /var/lib/slurm/slurmctld/
 func BenchmarkIdlePass(b *testing.B) {
 	cluster := suite.NewCluster(b, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "c", Units: 3}}})
 	cluster.WaitActive()
-	reconfigures := func() string { return cluster.Controller.Run("grep", "-c", "Attempting to reconfigure", "/var/log/slurm/slurmctld.log") }
+	reconfigures := func() string {
+		return cluster.Controller.Run("grep", "-c", "Attempting to reconfigure", "/var/log/slurm/slurmctld.log")
+	}
 	before := reconfigures()
 	for b.Loop() {
 		pass, tool, written := medians(b, cluster.Model, 51, idlePass)

@@ -126,7 +126,9 @@ func TestGrowAndShrink(t *testing.T) {
 		s.Submit("--nodes=8").FinishUndisturbed()
 		s.RemoveUnits(units...)
 		s.WaitUnit(ctl, "active", "1 node")
-		s.WaitNodes("one is left", func(nodes map[string]labtest.Node) error { return labtest.Expect(len(nodes) == 1, "they are %v", nodes) })
+		s.WaitNodes("one is left", func(nodes map[string]labtest.Node) error {
+			return labtest.Expect(len(nodes) == 1, "they are %v", nodes)
+		})
 		assert.Equal(t, "a-0\n", s.Controller.Run("sinfo", "--noheader", "--format=%N"))
 	})
 

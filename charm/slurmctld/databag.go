@@ -11,7 +11,7 @@ import (
 const maxBagSize = 1 << 20
 
 // decode reads a versioned databag. Its errors are worded to follow the name of the data.
-func decode(bag juju.Bag, supported int, into any) error {
+func decode(bag juju.Bag, supported int, into any) error { //nolint:unparam // Each format has a version of its own.
 	if size := bag.Size(); size > maxBagSize {
 		return fmt.Errorf("has %d KiB, over the limit of %d", size>>10, maxBagSize>>10)
 	}

@@ -26,18 +26,23 @@ path-exclude=/usr/share/locale/*
 EOF
 forbid_starts bare
 mount -t proc proc bare/proc
+# Debian 13's own dqlite has no busy timeout, and under load it can corrupt Juju's databases.
+# A mirror's index of testing expires within a week; its signature is checked all the same.
+sed 's/^deb /deb [check-valid-until=no] /; s/trixie/forky/' bare/etc/apt/sources.list >bare/etc/apt/sources.list.d/forky.list
+printf 'Package: *\nPin: release n=forky\nPin-Priority: 1\n' >bare/etc/apt/preferences.d/forky
 apt bare update
 apt bare install systemd systemd-sysv dbus iproute2 procps ca-certificates \
-	openssh-server sudo curl tmux apt-utils libdqlite0
+	openssh-server sudo curl tmux apt-utils libdqlite0/forky
 apt bare clean
 
 archives=bare/var/cache/apt/archives
-chroot bare sh -c 'cd /tmp && apt-get -qq -o Acquire::Retries=5 download libdqlite-dev libsqlite3-dev'
+chroot bare sh -c 'cd /tmp && apt-get -qq -o Acquire::Retries=5 download libdqlite-dev/forky libsqlite3-dev'
 for deb in bare/tmp/*.deb; do
 	chroot bare dpkg-deb --extract "${deb#bare}" /tmp/sdk
 	rm "$deb"
 done
 mv bare/tmp/sdk sdk
+rm bare/etc/apt/sources.list.d/forky.list bare/etc/apt/preferences.d/forky
 
 # Machines have no route out, so their only repository is on their disk.
 apt bare install --download-only $offered

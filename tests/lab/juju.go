@@ -47,8 +47,6 @@ func (l *Lab) Bootstrap(ctx context.Context) error {
 		"--controller-charm-path", charm,
 		// Finding no agent there, Juju uploads the one beside the client.
 		"--metadata-source", metadata,
-		// Debian 13's dqlite refuses a busy timeout, and this one rounds to none.
-		"--config", "dqlite-busy-timeout=1us",
 		"--config", "enable-os-refresh-update=false", "--model-default", "enable-os-refresh-update=false",
 		"--config", "enable-os-upgrade=false", "--model-default", "enable-os-upgrade=false",
 		"--model-default", "charmhub-url=http://127.0.0.1:9")

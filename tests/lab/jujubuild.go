@@ -14,7 +14,8 @@ const (
 	jujuTags    = "minimal,provider_manual,notest,dqlite,libsqlite3"
 )
 
-func jujuDir() string { return filepath.Join(cacheRoot(), "juju-"+jujuVersion) }
+// jujuDir is named after the images too, since the agent is linked against their libraries.
+func jujuDir() string { return imagesDir() + "-juju-" + jujuVersion }
 
 // buildJuju compiles on the host, with Go's default flags, so that the packages which Juju shares
 // with its API client are compiled once for both. The agent's C headers and libraries come from the
@@ -61,10 +62,6 @@ func gatherSDK(dir string) error {
 		header, err := os.ReadFile(filepath.Join(imagesDir(), "sdk/usr/include", name+".h"))
 		if err != nil {
 			return err
-		}
-		if name == "dqlite" {
-			// The Go binding names two constants that came after Debian 13's dqlite.
-			header = append(header, "\n#define DQLITE_SNAPSHOT_TRAILING_STATIC 0\n#define DQLITE_SNAPSHOT_TRAILING_DYNAMIC 1\n"...)
 		}
 		if err := os.WriteFile(filepath.Join(dir, name+".h"), header, 0o644); err != nil {
 			return err

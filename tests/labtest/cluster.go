@@ -66,7 +66,7 @@ func (s *Suite) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	model := s.NewModel(t)
 	machines := model.AddMachines(cmp.Or(spec.Image, lab.Slurm), count)
 	c := &Cluster{Model: model, Slurm: s.Slurm(machines[0]), Controller: machines[0]}
-	c.Slurm.eventually = model.Eventually
+	c.eventually = model.Eventually
 
 	c.Deploy(controllerCharm, ControllerApp, withDefault(spec.Controller, "slurm-conf-parameters", ShortTimers), c.Controller)
 	c.Spares = machines[1:]

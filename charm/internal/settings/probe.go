@@ -21,7 +21,7 @@ const ScratchDir = "/run/muster"
 var ErrUnchecked = errors.New("cannot ask the installed Slurm")
 
 // Complaint is Slurm's own reason for refusing a file.
-type Complaint string
+type Complaint string //nolint:errname // It is a quotation first.
 
 // Error quotes the complaint.
 func (c Complaint) Error() string { return "Slurm says: " + string(c) }

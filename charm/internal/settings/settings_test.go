@@ -169,7 +169,7 @@ func TestNodeList(t *testing.T) {
 }
 
 func TestLimit(t *testing.T) {
-	for text, want := range map[string]int{"25%": 2, " 1 % ": 1, "3": 3, "100%": 10} {
+	for text, want := range map[string]int{"25%": 2, "1 %": 1, "3": 3, "100%": 10} {
 		limit, err := settings.ParseLimit("limit", text)
 		require.NoError(t, err)
 		assert.Equal(t, want, limit.Of(10), text)

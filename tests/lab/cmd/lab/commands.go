@@ -166,7 +166,7 @@ func attached(cmd *exec.Cmd) *exec.Cmd {
 
 func passOn(err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return passedOn{exit}
+		return passedOnError{exit}
 	}
 	return err
 }

@@ -47,8 +47,8 @@ func main() {
 	os.Exit(code)
 }
 
-// passedOn is the failure of a program that has already explained itself.
-type passedOn struct{ *exec.ExitError }
+// passedOnError is the failure of a program that has already explained itself.
+type passedOnError struct{ *exec.ExitError }
 
 func dispatch(ctx context.Context, args []string) int {
 	for _, c := range commands() {
@@ -60,7 +60,7 @@ func dispatch(ctx context.Context, args []string) int {
 			return 2
 		}
 		err := c.run(ctx, cmp.Or(os.Getenv("MUSTER_LAB"), defaultLab), args[1:])
-		if exit, ok := errors.AsType[passedOn](err); ok {
+		if exit, ok := errors.AsType[passedOnError](err); ok {
 			return exit.ExitCode()
 		}
 		switch {
