@@ -9,6 +9,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
@@ -67,10 +68,7 @@ type worker struct {
 }
 
 func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
-	w := &worker{
-		unit: unit, name: slurmd.NodeName(unit.Name()),
-		daemon: service.Service{Host: unit.Host(), Name: "slurmd", Background: true},
-	}
+	w := &worker{unit: unit, name: slurmd.NodeName(unit.Name()), daemon: daemonOn(unit.Host())}
 	var typed config
 	if err := errors.Join(unit.State(ctx, &w.state), unit.Config(ctx, &typed)); err != nil {
 		return nil, err
@@ -80,6 +78,10 @@ func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
 		w.state.Instance = rand.Text()
 	}
 	return w, nil
+}
+
+func daemonOn(h host.Host) service.Service {
+	return service.Service{Host: h, Name: "slurmd", Background: true}
 }
 
 func (w *worker) note(finding error) { w.findings = append(w.findings, finding) }

@@ -14,16 +14,22 @@ import (
 // HealthProgram is the name under which the charm's binary runs [RunHealth].
 const HealthProgram = "muster-health"
 
-const gateArgument = "gate"
+const (
+	gateArgument = "gate"
+	holdArgument = "hold"
+)
 
 // RunHealth is the program that checks the node outside any hook. Slurm runs it with no arguments.
 // systemd runs it with the argument "gate" before each start of slurmd, which an error prevents.
+// With "hold" it waits for the jobs of a unit that has left the controller's machine.
 func RunHealth(ctx context.Context, h host.Host, args []string) error {
 	switch {
 	case len(args) == 0:
 		return health.Periodic(ctx, h)
 	case slices.Equal(args, []string{gateArgument}):
 		return health.Gate(ctx, h)
+	case slices.Equal(args, []string{holdArgument}):
+		return holdDetached(ctx, h)
 	}
 	return fmt.Errorf("%s is for Slurm and systemd to run; use the check-health action", HealthProgram)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestStoredFormats(t *testing.T) {
-	machinetest.CheckStored(t, holdFile, holdRecord{Instance: "Q2W", Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)})
+	machinetest.CheckStored(t, holdFile, holdRecord{Instance: "Q2W", Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Detached: true})
 	machinetest.CheckStored(t, tenancyFile, tenancy{Node: "compute-0", Cluster: "secret:abc", WithController: true})
 	machinetest.CheckStored(t, detectionFile, detection{Output: "NodeName=a CPUs=2\n", GPUFiles: []string{"/dev/nvidia0"}})
 	machinetest.CheckStored(t, inServiceFile, "Q2W slurmctld:1 10.0.0.2 CPUs=2")

@@ -223,25 +223,45 @@ func TestUnrelatedUnitRunsSlurmdUntilItsNodeHasGone(t *testing.T) {
 	c.UntilIdle(node)
 }
 
-func TestUnitOnTheControllersMachineLeavesWithoutAHold(t *testing.T) {
-	c := newCluster(t, nil)
-	shared := c.Machine(clustertest.Controller)
+// leaveControllersMachine removes a unit from there under a job, which must not freeze the controller.
+func (c cluster) leaveControllersMachine(t *testing.T) (shared *clustertest.Machine, job string) {
+	shared = c.Machine(clustertest.Controller)
 	c.Model.AddUnitOn("compute", shared.Juju)
 	c.UntilIdle("compute-1")
-	job := c.Submit(clustertest.OnNode("compute-1"))
+	job = c.Submit(clustertest.OnNode("compute-1"))
 	c.UntilJob(job, slurm.Running)
-
 	c.Model.RemoveUnit("compute/1")
 	c.Advance(20 * time.Minute)
 	assert.Equal(t, jujutest.Gone, c.Model.Unit("compute/1").Life())
 	assert.Contains(t, c.Status(clustertest.Controller), "compute-1 draining")
+	return shared, job
+}
+
+func TestHoldOnTheControllersMachineOutlivesItsUnit(t *testing.T) {
+	c := newCluster(t, values{"drain-timeout": "30m"})
+	shared, job := c.leaveControllersMachine(t)
+	c.Tolerate(slurmtest.NodeSetDown)
+	c.Advance(12 * time.Minute)
+	assert.Equal(t, 1, c.Job(job).Restarts)
+	assert.False(t, shared.System.Running("slurmd"))
+	assert.NotEmpty(t, shared.ReadFile("/etc/slurm/slurm.jwks"))
+}
+
+func TestNextUnitOnAMachineWaitsForTheJobsOfTheLast(t *testing.T) {
+	c := newCluster(t, nil)
+	shared, job := c.leaveControllersMachine(t)
+	c.Model.AddUnitOn("compute", shared.Juju)
+	c.untilStatus("compute/2", "waiting for job "+job+", started here under an earlier unit")
+	c.Model.RemoveUnit("compute/2")
+	c.Advance(20 * time.Minute)
 
 	c.Model.AddUnitOn("compute", shared.Juju)
-	c.Advance(20 * time.Minute)
-	assert.Contains(t, c.Status("compute/2"), "waiting for job "+job+", started here under an earlier unit")
+	c.Advance(time.Minute)
 	c.Finish(job)
 	c.UntilGone("compute-1")
-	c.UntilIdle("compute-2")
+	c.UntilIdle("compute-3")
+	c.Advance(time.Minute)
+	assert.Equal(t, "compute-3", shared.Slurm.NodeName())
 }
 
 func TestSecondUnitOnAMachineLeavesTheFirstAlone(t *testing.T) {

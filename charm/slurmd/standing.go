@@ -10,6 +10,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -22,8 +23,8 @@ const requestTimeout = 15 * time.Second
 // service. While they stay the same and the node stays well, the unit asks Slurm nothing.
 var inServiceFile = stored.File[string]{Path: stored.BootDir + "/in-service.json", Version: 1}
 
-func (w *worker) slurm() *slurm.Client {
-	return slurm.NewClient(w.unit.Host(), slurm.WithTimeout(requestTimeout))
+func clientOn(h host.Host) *slurm.Client {
+	return slurm.NewClient(h, slurm.WithTimeout(requestTimeout))
 }
 
 // standing returns the status of a unit whose slurmd has been set up.
@@ -71,7 +72,7 @@ func (w *worker) unconfigured() error {
 
 // inSlurm returns nil if the node is in service as defined, or is new and waits for the operator.
 func (w *worker) inSlurm(ctx context.Context, n node) error {
-	seen, err := w.slurm().Node(ctx, w.name)
+	seen, err := clientOn(w.unit.Host()).Node(ctx, w.name)
 	cause, ours := membership.CauseOf(seen.Reason)
 	out := health.OutOfService(seen)
 	switch {
@@ -117,7 +118,7 @@ func (w *worker) withoutController(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.slurm().Node(ctx, w.name)
+	_, err = clientOn(w.unit.Host()).Node(ctx, w.name)
 	// slurmd exits when it is given a slurm.conf without its node, and then nothing here can ask.
 	gone := errors.Is(err, slurm.ErrNoSuchNode) || err != nil && !state.Running()
 	switch work := lookForWork(ctx, w.unit.Host(), w.name); {

@@ -1,4 +1,4 @@
-// The dispatch program of the slurmd charm. Under the name muster-health it runs the health checks.
+// The dispatch program of the slurmd charm. Under the name muster-health it does what the node needs outside hooks.
 package main
 
 import (

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -73,6 +74,7 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	machine.Install("scontrol", host.RunnerFunc(m.scontrol))
 	machine.Install("squeue", m.Slurm)
 	machine.Install("scancel", m.Slurm)
+	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.OnBoot(m.System.Boot)
 	machine.OnPowerOff(func() {
@@ -93,6 +95,11 @@ func (m *Machine) WriteFile(name, content string) {
 	if err := errors.Join(fs.MkdirAll(path.Dir(name), 0o755), afero.WriteFile(fs, name, []byte(content), 0o644)); err != nil {
 		m.cluster.t.Fatalf("cannot write %s: %v", name, err)
 	}
+}
+
+// Ping returns nil if a client on the machine reaches slurmctld.
+func (m *Machine) Ping() error {
+	return slurm.NewClient(host.Host{Runner: m.Slurm}).Ping(context.Background())
 }
 
 // PowerOff cuts the power, which excuses the loss of the jobs that are there.
@@ -211,6 +218,14 @@ func (c *Cluster) scheduleHealthChecks(delay time.Duration) {
 		}
 		c.scheduleHealthChecks(delay)
 	})
+}
+
+// systemdRun knows the one program that a charm starts this way, which takes one argument.
+func (m *Machine) systemdRun(_ context.Context, cmd host.Command) (host.Output, error) {
+	m.cluster.Model.Clock().AfterFunc(0, func() {
+		m.Juju.Go(func(ctx context.Context, h host.Host) { _ = slurmd.RunHealth(ctx, h, cmd.Args[len(cmd.Args)-1:]) })
+	})
+	return host.Output{}, nil
 }
 
 func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (host.Output, error) {

@@ -82,22 +82,6 @@ func (s Service) Remove(ctx context.Context) error {
 	if err := s.Stop(ctx); err != nil {
 		return err
 	}
-	return s.forget()
-}
-
-// Abandon is [Service.Remove] for a daemon that must run on. Once it exits, nothing starts it again.
-func (s Service) Abandon(ctx context.Context) error {
-	if err := s.do(ctx, "disable"); err != nil {
-		return err
-	}
-	if err := s.forget(); err != nil {
-		return err
-	}
-	_, err := s.systemctl(ctx, "daemon-reload")
-	return err
-}
-
-func (s Service) forget() error {
 	for _, path := range []string{s.record().Path, s.dropInPath()} {
 		if _, err := s.Host.RemoveFile(path); err != nil {
 			return err

@@ -114,7 +114,7 @@ func (s Service) Stop(ctx context.Context) error {
 		return err
 	}
 	if state.Enabled {
-		if err := s.do(ctx, "disable"); err != nil {
+		if err := s.Disable(ctx); err != nil {
 			return err
 		}
 	}
@@ -123,6 +123,9 @@ func (s Service) Stop(ctx context.Context) error {
 	}
 	return s.do(ctx, "stop")
 }
+
+// Disable keeps the daemon from starting at boot, and lets it run on.
+func (s Service) Disable(ctx context.Context) error { return s.do(ctx, "disable") }
 
 func (s Service) do(ctx context.Context, verb string, flags ...string) error {
 	if _, err := s.systemctl(ctx, append(append([]string{verb}, flags...), s.Name)...); err != nil {
