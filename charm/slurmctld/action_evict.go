@@ -61,6 +61,10 @@ func evict(ctx context.Context, unit *juju.Unit, params evictParams) (evictResul
 	evictions := planEvictions(s.observed.Jobs, nodes, params)
 	if !params.DryRun {
 		c.carryOut(ctx, evictions)
+		noteMoves(s, evictions)
+		if err := c.saveLedger(s.plan.Ledger); err != nil {
+			unit.Log().Warn("cannot note the jobs that were moved", "cause", err)
+		}
 		unit.ReconcileAgain()
 	}
 	return reportEvictions(evictions, params.DryRun)
@@ -188,6 +192,25 @@ func (c *controller) carryOut(ctx context.Context, evictions []eviction) {
 				break
 			}
 		}
+	}
+}
+
+// noteMoves frees closing partitions of the jobs and arrays that have been moved whole.
+func noteMoves(s *survey, evictions []eviction) {
+	moved, partitions := map[string]bool{}, map[uint32][]string{}
+	for _, e := range evictions {
+		if e.moveTo != nil && e.err == nil {
+			moved[e.job.ID] = true
+			partitions[e.job.Family] = append(partitions[e.job.Family], e.moveTo...)
+		}
+	}
+	for _, job := range s.observed.Jobs {
+		if !moved[job.ID] && job.State.Stage() != slurm.StageFinished {
+			delete(partitions, job.Family)
+		}
+	}
+	for family, names := range partitions {
+		s.plan.Ledger.Moved(family, names)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -125,6 +126,17 @@ func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {
 	record.Maintenance, record.Tag = on, tag
 	l.data.Nodes[name] = record
 	return true
+}
+
+// Moved notes that every job of a [slurm.Job.Family] has been given these partitions and no others.
+// One that starts before the next plan would otherwise still be taken to name a closing partition.
+func (l *Ledger) Moved(family uint32, partitions []string) {
+	for name, record := range l.data.Partitions {
+		if at, watched := slices.BinarySearch(record.Watched, family); watched && !slices.Contains(partitions, name) {
+			record.Watched = slices.Delete(slices.Clone(record.Watched), at, at+1)
+			l.data.Partitions[name] = record
+		}
+	}
 }
 
 // Done notes that Slurm has answered a step, and reports whether that changed the ledger.

@@ -38,14 +38,14 @@ func (p *planner) command(n *node) (action Action, reason string) {
 	// Only a node that is both in Slurm and accounted for is ever named in a command.
 	case n.seen == nil || n.frozen || !n.recorded || n.record.Phase == PhaseForeign:
 		return "", ""
-	// Slurm has drained such a node, and refuses every other change until it registers anew.
-	case n.seen.Flags.Has(slurm.FlagInvalidRegistration):
-		return "", ""
 	// Only DOWN frees the jobs of a dead machine. The operator's words stay.
 	case p.lost(n) && n.holder == HeldByOperator:
 		return Down, n.seen.Reason
 	case p.lost(n):
 		return Down, CauseLost.Reason("")
+	// Slurm keeps such a node out until it registers anew, and its reason says why.
+	case n.seen.Flags.Has(slurm.FlagInvalidRegistration):
+		return "", ""
 	// An operator's drain is theirs, and serves every cause of ours as well.
 	case n.holder == HeldByOperator:
 		return "", ""

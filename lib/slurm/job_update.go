@@ -64,7 +64,8 @@ func (c *Client) moveJob(ctx context.Context, id string, partitions []string) er
 	jobs, _ := c.squeue(ctx, "--jobs="+family)
 	wanted := slices.Compact(slices.Sorted(slices.Values(partitions)))
 	for _, job := range jobs {
-		if job.ID == id && slices.Equal(slices.Sorted(slices.Values(job.Partitions)), wanted) {
+		// One that has started shows only the partition that it runs in, whatever else it names.
+		if job.ID == id && job.State.Stage() == StageQueued && slices.Equal(slices.Sorted(slices.Values(job.Partitions)), wanted) {
 			return nil
 		}
 	}
