@@ -85,7 +85,7 @@ func (c *cluster) reset() {
 		c.load(usualLayout()...)
 	}
 	c.eventually("both nodes are idle", func() error {
-		_, err := c.client.Resume(c.ctx, []string{"n1", "n2"})
+		_, err := c.client.Resume(c.ctx, both)
 		return errors.Join(err, c.nodeIs("n1", "IDLE"), c.nodeIs("n2", "IDLE"))
 	})
 }
@@ -111,16 +111,15 @@ func (c *cluster) load(lines ...string) {
 	require.NoError(c.t, c.client.Reconfigure(c.ctx))
 	before := strings.Join(c.loaded, "\n")
 	c.loaded = lines
-	for i, name := range []string{"n1", "n2"} {
+	for _, name := range both {
 		if !strings.Contains(strings.Join(lines, "\n"), "NodeName="+name) {
 			continue
 		}
-		if !strings.Contains(before, "NodeName="+name) {
-			require.NoError(c.t, c.Workers[i].Start("slurmd"))
-		}
+		returns := !strings.Contains(before, "NodeName="+name)
 		c.eventually(name+" has registered again", func() error {
 			node, err := c.client.Node(c.ctx, name)
-			return errors.Join(err, expect(!node.SlurmdStartTime.Before(began), "slurmd started at %v", node.SlurmdStartTime))
+			started := node.SlurmdStartTime
+			return errors.Join(err, expect(!started.Before(began) || returns && !started.IsZero(), "slurmd started at %v", started))
 		})
 	}
 }

@@ -37,6 +37,8 @@ type testCase struct {
 var parts = map[string][]testCase{
 	"nodes": {
 		{"a healthy cluster reads back as configured", readsBack},
+		// It comes before any reconfigure: a slurmd that is stopped just after one can leave a twin on its port.
+		{"a stopped controller is never taken for an empty one", stoppedController},
 		{"an unknown name stops a batch and a wrong state does not", batches},
 		{"a drain replaces a reason and a resume leaves it", reasons},
 		{"free text cannot forge a record", forgery},
@@ -44,7 +46,6 @@ var parts = map[string][]testCase{
 		{"a node with too little memory can be drained and not resumed", invalidRegistration},
 		{"a bad file is refused and the old daemon runs on", refusedFiles},
 		{"a closed partition refuses jobs until a reconfigure", closedPartition},
-		{"a stopped controller is never taken for an empty one", stoppedController},
 		{"a dead machine keeps its jobs until its node is down", deadMachine},
 	},
 	"jobs": {

@@ -55,7 +55,7 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 		c.BeforeOperation(op)
 	}
 	if op.Name == "goal-state" && strings.HasPrefix(op.Unit, ControllerApp+"/") {
-		c.noteDepartures()
+		c.noteDepartures(op.Unit)
 	}
 }
 
@@ -65,6 +65,9 @@ func (c *Cluster) Writes(d time.Duration) (writes []string) {
 	c.t.Helper()
 	before, outer := len(c.changes), c.BeforeOperation
 	c.BeforeOperation = func(op jujutest.Operation) {
+		if outer != nil {
+			outer(op)
+		}
 		lasting := op.Kind == jujutest.FileOperation && !strings.HasPrefix(op.Args[0], "/run/")
 		restarts := op.Name == "systemctl" && slices.ContainsFunc(op.Args, func(arg string) bool { return strings.HasPrefix(arg, "slurm") }) && op.Args[0] != "show"
 		if lasting && strings.HasPrefix(op.Unit, ControllerApp+"/") || restarts || slices.Contains([]string{"relation-set", "state-set", "secret-set", "secret-add"}, op.Name) {

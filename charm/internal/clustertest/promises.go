@@ -140,8 +140,9 @@ func (c *Cluster) noteDepartures(controller string) {
 	for _, app := range c.Model.Applications() {
 		// goal-state does not show that a relation is dying, so only the departed hooks tell of that.
 		if relation := c.Model.Relation(ControllerApp, app); relation != nil {
-			for _, unit := range relation.Members(controller) {
-				c.watch.staying[slurmd.NodeName(unit)] = c.Model.Unit(unit).Life() == jujutest.Alive
+			for _, unit := range c.Model.Units(app) {
+				related := relation.Life() == jujutest.Alive || slices.Contains(relation.Members(controller), unit.Name())
+				c.watch.staying[slurmd.NodeName(unit.Name())] = related && unit.Life() == jujutest.Alive
 			}
 		}
 	}

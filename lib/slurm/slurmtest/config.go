@@ -50,6 +50,8 @@ type partitionLine struct {
 	nodes     []string
 	state     slurm.PartitionState
 	isDefault bool
+	// memoryPerCPU is 0 unless the partition has a default of its own.
+	memoryPerCPU int64
 }
 
 func (c *Cluster) readConfig(fs afero.Fs, path string) (*config, error) {
@@ -92,9 +94,11 @@ func parseConfig(text string) *config {
 	return conf
 }
 
+var recordKeys = map[slurmconf.Kind]string{slurmconf.Node: "NodeName", slurmconf.Partition: "PartitionName"}
+
 func checkKeys(kind slurmconf.Kind, record slurmconf.Params) error {
 	for _, param := range record {
-		if _, known := kind.Canonical(param.Key); !known && !param.Is("NodeName", "PartitionName") {
+		if _, known := kind.Canonical(param.Key); !known && !param.Is(recordKeys[kind]) {
 			return fmt.Errorf("_parse_next_key: Parsing error at unrecognized key: %s", param.Key)
 		}
 	}
@@ -171,10 +175,12 @@ func (conf *config) addPartition(record slurmconf.Params) error {
 	if !known {
 		err = fmt.Errorf("bad value %q for State", record.Get("State"))
 	}
+	values := numbers{Params: record}
 	conf.partitions = append(conf.partitions, partitionLine{
 		name: record.Get("PartitionName"), nodes: nodes, state: state, isDefault: strings.EqualFold(record.Get("Default"), "YES"),
+		memoryPerCPU: int64(values.get("DefMemPerCPU", 0)),
 	})
-	return cmp.Or(checkKeys(slurmconf.Partition, record), err)
+	return cmp.Or(checkKeys(slurmconf.Partition, record), err, values.err)
 }
 
 func partitionState(text string) (state slurm.PartitionState, known bool) {

@@ -27,7 +27,7 @@ const (
 	Requeued EventKind = "requeued"
 	// Killed is any end of a job but its script's own.
 	Killed EventKind = "killed"
-	// Orphaned is a finished record or a reservation that names what slurm.conf no longer has.
+	// Orphaned is a finished record or a reservation that shows what slurm.conf no longer has.
 	Orphaned EventKind = "orphaned"
 )
 

@@ -1,6 +1,7 @@
 package slurmtest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ type request struct {
 	user            string
 	asked, required []string
 	nodeCount, cpus int
-	// memory is in MiB for each node; 0 is all of it.
+	// memory is in MiB for each node. Without it the partition's default serves, or else all that there is.
 	memory                    int64
 	exclusive, batch, requeue bool
 	// length is 0 for a job that never ends.
@@ -40,6 +41,8 @@ type job struct {
 	held     string
 	stranded bool
 	restarts int
+	// memoryPerCPU is the default of the partition that the job was last tried in.
+	memoryPerCPU int64
 	// partition, nodes and machines are set from its start until it is requeued.
 	partition  string
 	nodes      []*node
@@ -99,10 +102,7 @@ func (j *job) cpusOn(n *node) int {
 }
 
 func (j *job) memoryOn(n *node) int64 {
-	if j.memory == 0 {
-		return n.memory - n.reserve
-	}
-	return j.memory
+	return cmp.Or(j.memory, j.memoryPerCPU*int64(j.cpus), n.memory-n.reserve)
 }
 
 // find returns the records that an id addresses: 7 is a whole array, and 7_2 the record with that task.
@@ -116,9 +116,16 @@ func (c *Cluster) find(id string) []*job {
 	})
 }
 
-// Finish makes the script of each running record of a job exit now.
+// Finish makes the script of each running record of a job exit now, and with it any processes of the
+// job that slurmctld has lost track of.
 func (c *Cluster) Finish(id string) {
 	c.change(func() {
+		number, _ := strconv.ParseUint(id, 10, 32)
+		for _, m := range c.machines {
+			if _, runs := m.steps[uint32(number)]; runs {
+				m.steps[uint32(number)] = c.now
+			}
+		}
 		for _, found := range c.find(id) {
 			for _, j := range found.together() {
 				if j.state == slurm.Running {
@@ -192,10 +199,11 @@ func (c *Cluster) requeue(j *job, cause Cause, where ...string) {
 // evict requeues the jobs on a node, and kills those that do not allow it.
 func (c *Cluster) evict(n *node, cause Cause) {
 	for _, victim := range slices.Clone(n.jobs) {
+		whole := !slices.ContainsFunc(victim.together(), (*job).finished)
 		for _, j := range victim.together() {
 			switch {
 			case !j.live():
-			case j.batch && j.requeue:
+			case j.batch && j.requeue && whole:
 				c.requeue(j, cause, n.name)
 			default:
 				c.kill(j, slurm.NodeFail, cause, n.name)

@@ -19,10 +19,11 @@ import (
 const selfRetryDelay = 30 * time.Second
 
 type partition struct {
-	name      string
-	state     slurm.PartitionState
-	isDefault bool
-	nodes     []*node
+	name         string
+	state        slurm.PartitionState
+	isDefault    bool
+	memoryPerCPU int64
+	nodes        []*node
 }
 
 func (p *partition) accepts() bool {
@@ -136,7 +137,7 @@ func (c *Cluster) loadPartitions(removedNodes []*node) {
 	before := c.partitions
 	c.partitions = nil
 	for _, line := range c.config.partitions {
-		p := &partition{name: line.name, state: line.state, isDefault: line.isDefault}
+		p := &partition{name: line.name, state: line.state, isDefault: line.isDefault, memoryPerCPU: cmp.Or(line.memoryPerCPU, c.config.memoryPerCPU)}
 		for _, other := range c.partitions {
 			other.isDefault = other.isDefault && !p.isDefault
 		}
@@ -193,7 +194,7 @@ func (c *Cluster) dropPartition(name string) {
 func (c *Cluster) dropNode(n *node) {
 	for _, j := range c.jobs {
 		// A submission that was refused is no job.
-		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
+		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.shownNodes(), n) || slices.Contains(j.required, n.name)) {
 			c.emit(Orphaned, j.id(), NodeRemoved, n.name)
 		}
 	}

@@ -163,11 +163,17 @@ type Step struct {
 
 // Steps returns the machine's steps, by job.
 func (m *Machine) Steps() []Step {
-	m.cluster.catchUp()
+	c := m.cluster
+	c.catchUp()
 	var steps []Step
 	for _, id := range slices.Sorted(maps.Keys(m.steps)) {
-		exit := m.steps[id]
-		steps = append(steps, Step{Job: id, Exited: !exit.IsZero() && !exit.After(m.cluster.now)})
+		step := Step{Job: id, Exited: !m.steps[id].IsZero() && !m.steps[id].After(c.now)}
+		awaited := func(j *job) bool { return j.number == id && j.live() && slices.Contains(j.machines, m) }
+		if step.Exited && c.connected(m, c.keys) && !slices.ContainsFunc(c.jobs, awaited) {
+			delete(m.steps, id)
+		} else {
+			steps = append(steps, step)
+		}
 	}
 	return steps
 }

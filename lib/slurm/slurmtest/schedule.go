@@ -93,7 +93,7 @@ func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
 		case !p.starts():
 			fits, j.reason = true, "PartitionDown"
 		default:
-			fits = true
+			fits, j.memoryPerCPU = true, p.memoryPerCPU
 			free := func(n *node) bool { return !slices.Contains(taken, n) && c.hasRoom(n, j) }
 			if nodes := j.pick(p, free); len(nodes) == j.nodeCount {
 				return p, nodes

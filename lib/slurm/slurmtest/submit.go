@@ -60,9 +60,6 @@ func (c *Cluster) newJob(call *call, args []string) (j *job, complaint string) {
 			return nil, fmt.Sprintf("the simulated %s cannot use %s: %v", call.Name, arg, err)
 		}
 	}
-	if optionOf(args, "--mem") == "" {
-		j.memory = c.config.memoryPerCPU * int64(j.cpus)
-	}
 	j.nodeCount = max(j.nodeCount, len(j.required))
 	if j.asked, complaint = c.openPartitions(optionOf(args, "--partition")); complaint != "" {
 		return nil, complaint
