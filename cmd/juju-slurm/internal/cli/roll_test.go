@@ -124,6 +124,36 @@ func TestNoNodeIsDrainedWhileAnotherFailsItsChecks(t *testing.T) {
 	assert.True(t, f.nodes[2].changed.IsZero())
 }
 
+func TestTaskThatJujuLosesAroundARebootIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []string{"command c/0", "check-health c/0 "} {
+		f := build(t, 1)
+		var victim *task
+		f.after = func(call string) error {
+			if call == lost && f.nodes[0].worked == 1 && victim == nil {
+				victim = f.tasks[len(f.tasks)-1]
+				victim.due = noon.Add(48 * time.Hour)
+			}
+			return nil
+		}
+		f.succeeds("roll c --no-prompt --max-unavailable 1 --reboot")
+		assert.True(t, victim.cancelled)
+		assert.Equal(t, []int{1}, f.worked())
+	}
+}
+
+func TestSlowCommandIsQueuedOnce(t *testing.T) {
+	f := newFake(t, 1)
+	f.after = func(call string) error {
+		if call == "command c/0" {
+			f.tasks[len(f.tasks)-1].due = f.now.Add(20 * time.Minute)
+		}
+		return nil
+	}
+	f.succeeds(rollByOne)
+	assert.Equal(t, 1, strings.Count(strings.Join(f.calls, "\n"), "command c/0"))
+}
+
 func TestSilentNodeIsNotReturned(t *testing.T) {
 	f := newFake(t, 2)
 	f.in(10*time.Second, func() { f.nodes[0].silent = true })

@@ -4,17 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 )
 
+// askAgainAfter is for Juju, which can lose a task that meets a reboot: it then never ends.
+const askAgainAfter = 30 * time.Second
+
 // visit is the work on one node and the checks that follow it, one task after another.
 type visit struct {
 	deadline time.Time
-	// task is the one that is under way, if any.
-	task string
+	// tasks are those under way, which all ask the same. The latest was queued at asked.
+	tasks []string
+	asked time.Time
 	// ailment is what the latest check found.
 	ailment string
 	passed  bool
@@ -22,42 +27,63 @@ type visit struct {
 }
 
 // visit reads the result of a node's task, if it has one, and starts the next.
-func (r *roll) visit(ctx context.Context, node cluster.Node) (err error) {
+func (r *roll) visit(ctx context.Context, node cluster.Node) error {
 	v, known := r.visits[node.Name], r.outcome.byName[node.Name]
-	if v.task != "" {
-		task, err := r.Cluster.Task(ctx, v.task)
-		if err != nil {
-			return err
-		}
-		if task.Finished {
-			r.conclude(v, known, node, task)
-		}
+	if err := r.collect(ctx, v, known, node); err != nil || v.passed || v.failure != "" {
+		return err
 	}
-	left := v.deadline.Sub(r.Cluster.Now())
-	switch {
-	case v.passed || v.failure != "":
-	case left <= 0:
+	now := r.Cluster.Now()
+	if !now.Before(v.deadline) {
 		v.failure = fmt.Sprintf("%s after %s", r.stuckOn(v, known, node), r.NodeTimeout)
-		if v.task != "" {
-			// Left in the queue of a lost agent, it would run at some later time.
-			if err := r.Cluster.CancelTask(ctx, v.task); err != nil {
-				v.failure += fmt.Sprintf(", and its task %s may still run", v.task)
-			}
+		if left := r.cancel(ctx, v); len(left) > 0 {
+			v.failure += fmt.Sprintf(", and its task %s may still run", strings.Join(left, ", "))
 		}
-	case v.task != "":
-	case known.Stage == Acting:
-		v.task, err = r.Cluster.StartCommand(ctx, node.Unit, script(r.id, r.Command), left)
-	default:
-		v.task, err = r.Cluster.StartAction(ctx, node.Unit, "check-health")
+		return nil
+	}
+	// The operator's command may take long, and would run again if it failed.
+	repeatable := known.Stage == Checking || r.Command == ""
+	if len(v.tasks) > 0 && (!repeatable || node.Lost || now.Sub(v.asked) < askAgainAfter) {
+		return nil
+	}
+	var id string
+	var err error
+	if known.Stage == Acting {
+		id, err = r.Cluster.StartCommand(ctx, node.Unit, script(r.id, r.Command), v.deadline.Sub(now))
+	} else {
+		id, err = r.Cluster.StartAction(ctx, node.Unit, "check-health")
+	}
+	if err == nil {
+		v.tasks, v.asked = append(v.tasks, id), now
 	}
 	return err
 }
 
-// conclude takes in a task that has finished.
-func (r *roll) conclude(v *visit, known *NodeOutcome, node cluster.Node, task cluster.Task) {
-	id, printed := v.task, strings.TrimSpace(task.Results["stdout"])
-	v.task = ""
-	switch {
+// collect takes the answer of the first task that has one.
+func (r *roll) collect(ctx context.Context, v *visit, known *NodeOutcome, node cluster.Node) error {
+	for i, id := range v.tasks {
+		task, err := r.Cluster.Task(ctx, id)
+		if err != nil {
+			return err
+		}
+		if task.Finished {
+			r.conclude(v, known, node, id, task)
+			v.tasks = slices.Delete(v.tasks, i, i+1)
+			r.cancel(ctx, v) // Juju refuses those that have ended meanwhile.
+			break
+		}
+	}
+	return nil
+}
+
+// cancel keeps the tasks from running at some later time, and returns those that Juju would not cancel.
+func (r *roll) cancel(ctx context.Context, v *visit) []string {
+	left := slices.DeleteFunc(v.tasks, func(id string) bool { return r.Cluster.CancelTask(ctx, id) == nil })
+	v.tasks = nil
+	return left
+}
+
+func (r *roll) conclude(v *visit, known *NodeOutcome, node cluster.Node, id string, task cluster.Task) {
+	switch printed := strings.TrimSpace(task.Results["stdout"]); {
 	case known.Stage == Checking:
 		healthy := task.Failure == "" && task.Results["healthy"] == "true"
 		if v.passed, v.ailment = healthy && node.Responding, ""; !healthy {
