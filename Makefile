@@ -13,7 +13,7 @@ PLUGIN := $(if $(wildcard cmd/juju-slurm/main.go),$(DIST)/juju-slurm)
 PASSED_ON := PATH GOPROXY GOFLAGS http_proxy https_proxy no_proxy MUSTER_LAB MUSTER_LAB_CACHE MUSTER_LAB_KEEP
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env $(foreach name,$(PASSED_ON),$(if $($(name)),"$(name)=$($(name))")))
 
-.PHONY: help pack test lint unit test-long lab test-lab bench demo demo-down clean FORCE
+.PHONY: help pack test lint unit test-long test-mutants lab test-lab bench demo demo-down clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -42,6 +42,9 @@ unit: ## Run the unit and simulated tests alone
 
 test-long: ## Run them with the race detector, and many more generated cases
 	RAPID_CHECKS=5000 go test -race -count=1 -timeout 3h $(PACKAGES)
+
+test-mutants: ## Check that the generated histories catch each of several safety rules taken out
+	go test -tags mutants -count=1 -v -timeout 60m -run Mutants ./charm/scenarios
 
 bin/lab: FORCE
 	@go build -buildvcs=false -o $@ ./tests/lab/cmd/lab

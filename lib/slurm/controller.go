@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -28,9 +27,6 @@ type Config struct {
 	// BootTime is when slurmctld last started. A reconfigure starts it again.
 	BootTime time.Time
 	Version  Version
-	// MatchesFile reports whether the slurm.conf that the client read has the checksum of the one
-	// that slurmctld loaded. The checksum is weak, so only false is certain.
-	MatchesFile bool
 
 	values map[string]string
 }
@@ -66,7 +62,6 @@ func parseConfig(text string) (Config, error) {
 	if config.BootTime, err = parseTime(config.Get("BOOT_TIME")); err != nil || config.BootTime.IsZero() {
 		return Config{}, badOutput("no BOOT_TIME", text)
 	}
-	config.MatchesFile = config.Get("HASH_VAL") == "Match"
 	return config, nil
 }
 
@@ -80,18 +75,4 @@ func (c *Client) Reconfigure(ctx context.Context) error {
 		err = fmt.Errorf("%w: %w", ErrBadConfig, err)
 	}
 	return cannot("reconfigure Slurm", err)
-}
-
-// CheckConfigFile parses a slurm.conf without contacting slurmctld, and gives [ErrBadConfig] for an
-// unknown key or a bad value. It misses duplicates, and unknown nodes in a partition.
-func (c *Client) CheckConfigFile(ctx context.Context, path string) error {
-	offline := *c
-	WithConfigFile(path)(&offline)
-	out, err := offline.run(ctx, localTimeout, "scontrol", "show", "hostnames", "x")
-	if err == nil && out.ExitCode != 0 {
-		if err = failure("scontrol", out); !errors.Is(err, ErrBadConfig) && out.ExitCode > 0 {
-			err = fmt.Errorf("%w: %w", ErrBadConfig, err)
-		}
-	}
-	return cannot("use "+path, err)
 }

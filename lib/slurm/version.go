@@ -43,19 +43,8 @@ func (v Version) CompareRelease(other Version) int {
 	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor))
 }
 
-func (v Version) atLeast(major, minor int) bool {
-	return v.CompareRelease(Version{Major: major, Minor: minor}) >= 0
-}
-
-// HasAuthSlurm reports whether the release can authenticate with slurm.key instead of MUNGE.
-func (v Version) HasAuthSlurm() bool { return v.atLeast(23, 11) }
-
 // ReadsJWKS reports whether the daemons read slurm.jwks, which can hold several keys at once.
-func (v Version) ReadsJWKS() bool { return v.atLeast(24, 5) }
-
-// SparesJobsOfOtherPartitions reports whether a job submitted to partitions a and b, and running in
-// a, survives the removal of b.
-func (v Version) SparesJobsOfOtherPartitions() bool { return v.atLeast(25, 11) }
+func (v Version) ReadsJWKS() bool { return v.CompareRelease(Version{Major: 24, Minor: 5}) >= 0 }
 
 // Serves reports whether a slurmctld of version v accepts a slurmd or a client of another version:
 // one of its own release, or of the three before it.
@@ -66,4 +55,4 @@ func (v Version) Serves(other Version) bool {
 }
 
 // CanDisableCgroups reports whether cgroup.conf takes CgroupPlugin=disabled.
-func (v Version) CanDisableCgroups() bool { return v.atLeast(24, 5) }
+func (v Version) CanDisableCgroups() bool { return v.CompareRelease(Version{Major: 24, Minor: 5}) >= 0 }

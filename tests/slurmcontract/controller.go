@@ -9,21 +9,19 @@ import (
 
 func refusedFiles(c *cluster) {
 	defer c.write(c.loaded...)
+	parse := func() error { _, err := c.try("scontrol", "show", "hostnames", "x"); return err }
 	for _, unreadable := range []string{"NoSuchKey=1", "MinJobAge=soon"} {
 		c.write(usualLayout(unreadable)...)
-		assert.ErrorIs(c.t, c.client.CheckConfigFile(c.ctx, confPath), slurm.ErrBadConfig, unreadable)
+		assert.ErrorContains(c.t, parse(), "Unable to process configuration file", unreadable)
 		_, err := c.client.Nodes(c.ctx)
 		assert.ErrorIs(c.t, err, slurm.ErrBadConfig, "every client reads the file")
 	}
 	for _, unusable := range []string{"PartitionName=c Nodes=n9", "PartitionName=b Nodes=n1", "SchedulerType=sched/none-such"} {
 		c.write(usualLayout(unusable)...)
-		assert.NoError(c.t, c.client.CheckConfigFile(c.ctx, confPath), unusable)
+		assert.NoError(c.t, parse(), unusable)
 		assert.ErrorIs(c.t, c.client.Reconfigure(c.ctx), slurm.ErrBadConfig, unusable)
 		assert.Len(c.t, c.partitions(), 2)
 	}
-	config, err := c.client.Config(c.ctx)
-	require.NoError(c.t, err)
-	assert.False(c.t, config.MatchesFile)
 }
 
 func closedPartition(c *cluster) {

@@ -42,16 +42,6 @@ func readsBack(c *cluster) {
 	require.NoError(c.t, err)
 	assert.Equal(c.t, []string{"24.11", "enable_configless", "300 sec"},
 		[]string{config.Version.Release(), config.Get("slurmctldparameters"), config.Get("MinJobAge")})
-	assert.True(c.t, config.MatchesFile)
-
-	worker := clientOn(c.Workers[0])
-	hardware, err := worker.Hardware(c.ctx)
-	require.NoError(c.t, err)
-	assert.Equal(c.t, c.Workers[0].Hostname(), hardware.Hostname)
-	assert.GreaterOrEqual(c.t, hardware.CPUs, 2)
-	version, err := worker.InstalledVersion(c.ctx, "slurmd")
-	assert.NoError(c.t, err)
-	assert.Equal(c.t, config.Version, version)
 }
 
 func batches(c *cluster) {

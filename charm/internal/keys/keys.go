@@ -10,12 +10,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Where Slurm looks for the keys.
@@ -48,7 +48,10 @@ func NewJWT() (slurmctld.JWTKey, error) {
 }
 
 // CanRotate reports whether this version of Slurm accepts more than one key at a time.
-func CanRotate(slurmVersion string) bool { return !strings.HasPrefix(slurmVersion, "23.") }
+func CanRotate(slurmVersion string) bool {
+	version, err := slurm.ParseVersion(slurmVersion)
+	return err != nil || version.ReadsJWKS()
+}
 
 type webKey struct {
 	Algorithm string `json:"alg"`

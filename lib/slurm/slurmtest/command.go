@@ -37,7 +37,7 @@ type call struct {
 
 func newCall(cmd host.Command, m *Machine) (*call, error) {
 	cmd.Name = path.Base(cmd.Name)
-	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc", "slurmd", "slurmctld"}, cmd.Name) {
+	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc"}, cmd.Name) {
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Name, exec.ErrNotFound)
 	}
 	words := slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") })

@@ -11,16 +11,6 @@ import (
 
 // runLocally ends the calls that never get as far as slurmctld.
 func (c *Cluster) runLocally(call *call) (out host.Output, done bool) {
-	m := call.machine
-	switch {
-	case call.has("-V"):
-		return printed("slurm-wlm " + c.options.Version.String() + "\n"), true
-	case call.Name == "slurmd" && call.has("-C"):
-		const form = "NodeName=%s CPUs=%d Boards=1 SocketsPerBoard=1 CoresPerSocket=%[2]d ThreadsPerCore=1 RealMemory=%d\nUpTime=0-00:01:00\n"
-		return printed(fmt.Sprintf(form, m.spec.Hostname, m.spec.CPUs, m.spec.RealMemory)), true
-	case call.Name == "slurmd" || call.Name == "slurmctld":
-		return call.unsupported(), true
-	}
 	if complaint := c.configure(call); complaint != "" {
 		return refused(complaint), true
 	}

@@ -168,14 +168,9 @@ func (c *Cluster) showPartitions() (out host.Output) {
 }
 
 func (c *Cluster) showConfig(call *call) host.Output {
-	hash := "Match"
-	if conf, err := c.readConfig(call.machine.spec.FS, cmp.Or(optionOf(call.Env, "SLURM_CONF"), confPath)); err == nil && conf != c.config {
-		hash = "Different Ours=0x1 Slurmctld=0x2"
-	}
 	var out bytes.Buffer
 	line := func(key, value string) { out.WriteString(key + " = " + value + "\n") }
 	line("BOOT_TIME", call.timeText(c.started))
-	line("HASH_VAL", hash)
 	line("SLURM_VERSION", c.options.Version.String())
 	line("MinJobAge", strconv.Itoa(int(c.config.minJobAge.Seconds()))+" sec")
 	line("SlurmdTimeout", strconv.Itoa(int(c.config.slurmdTimeout.Seconds()))+" sec")
