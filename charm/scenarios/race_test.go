@@ -165,6 +165,25 @@ func TestLeavingNodeThatMissesAMessageIsNotLost(t *testing.T) {
 	assertUndisturbed(t, cluster, job)
 }
 
+func TestTwoBlipsAreNotOneLongSilence(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2), withParameters("SlurmdTimeout=60"))
+	job, machine := cluster.Submit(onNode("compute-1")), cluster.Machine("compute/1").Slurm
+	cluster.Model.RemoveUnit("compute/1")
+	cluster.Advance(2 * time.Minute)
+
+	machine.Isolate(true)
+	cluster.Advance(35 * time.Second)
+	cluster.Model.FailGoalState("connection is shut down")
+	machine.Isolate(false)
+	cluster.Advance(5 * time.Minute)
+	machine.Isolate(true)
+	cluster.Advance(25 * time.Second)
+	cluster.Model.FailGoalState("")
+	cluster.Advance(15 * time.Second)
+	machine.Isolate(false)
+	assertUndisturbed(t, cluster, job)
+}
+
 func TestFreshLeavingDrainIsNotLifted(t *testing.T) {
 	for _, query := range []string{"show config", "show nodes", "squeue"} {
 		cluster := newCluster(t, withNodes("compute", 2))

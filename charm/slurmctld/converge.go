@@ -75,7 +75,7 @@ func (c *controller) revive(ctx context.Context, s *survey) error {
 func (c *controller) reload(ctx context.Context, s *survey, allowed bool) (asked bool, err error) {
 	c.pending = c.pending || s.candidate.Postponed()
 	due := (s.plan.Reload || s.candidate.Due(s.loaded)) && s.candidate.Refusal(s.loaded) == ""
-	since := c.host.Clock.Now().Sub(s.loaded.BootTime)
+	since := c.host.Clock.Now().Sub(s.candidate.LoadedAt(s.loaded))
 	if !due || !allowed || since >= 0 && since < reconfigureGap {
 		c.pending = c.pending || due
 		return false, s.candidate.Keep(ctx, s.loaded, s.daemon)

@@ -21,6 +21,10 @@ func (p *planner) advanceNode(n *node) {
 	}
 	switch {
 	case n.frozen:
+		// An answer ends a silence even now, or two blips would pass for one long absence.
+		if n.record.Phase.Leaving() {
+			p.noteSilence(n)
+		}
 		if n.record.Phase == PhasePurging && n.member == nil {
 			p.forgetIfGone(n)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/service"
@@ -25,6 +26,15 @@ func (c *Candidate) Misplaced() bool {
 // Due reports whether a slurmctld that answers, or its nodes, have yet to load the candidate.
 func (c *Candidate) Due(loaded slurm.Config) bool {
 	return !c.runs(loaded) || c.files != c.in.Disk.files || c.hasNodes && c.record.Pushed != c.files.digest()
+}
+
+// LoadedAt returns when slurmctld last loaded its files. Slurm gives whole seconds, and the time at
+// which slurm.conf was written supplies the rest.
+func (c *Candidate) LoadedAt(loaded slurm.Config) time.Time {
+	if info, err := c.host.FS.Stat(confDir + "/" + fileNames[slurmConf]); err == nil && info.ModTime().Truncate(time.Second).Equal(loaded.BootTime) {
+		return info.ModTime()
+	}
+	return loaded.BootTime
 }
 
 // Refusal returns why slurmctld refused these very files, unless it has been restarted since.
