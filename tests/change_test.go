@@ -38,7 +38,7 @@ func TestConfigUnderARunningJob(t *testing.T) {
 	s.scene("what would do harm is refused, and says why", func() {
 		for text, why := range map[string]string{
 			"MinJobAeg=5":                  "line 11: MinJobAeg is not a known key; did you mean MinJobAge?",
-			"KillWait=soon":                `Slurm says: KillWait value (soon) is not a valid number`,
+			"KillWait=soon":                `Slurm says: KillWait value "soon" is not a valid number`,
 			"StateSaveLocation=/tmp":       "StateSaveLocation is set by the charm",
 			"SelectType=select/linear":     "a change of SelectType would lose jobs",
 			"ProctrackType=proctrack/pgid": "a change of ProctrackType would harm running jobs",
