@@ -38,6 +38,26 @@ func TestLostNodes(t *testing.T) {
 		assert.Contains(t, s.Node("spot-1").Reason, "bad DIMM")
 	})
 
+	s.scene("a node that reboots returns unaided, whether or not Slurm expected it", func() {
+		job := s.Submit("-w", "spot-0")
+		job.WaitRunning()
+		first.PowerOff()
+		first.Boot()
+		job.Finish()
+		assert.Len(t, job.Starts(), 2)
+		assert.Contains(t, s.Controller.ReadFile("/var/log/slurm/slurmctld.log"), "spot-0 unexpectedly rebooted")
+
+		s.WaitIdle("spot-0")
+		s.Controller.Run("scontrol", "reboot", "spot-0")
+		s.Eventually("the machine is off", func() error { return labtest.Expect(!first.Lab.Running(), "it runs") })
+		first.PowerOff()
+		s.pass()
+		assert.True(t, s.Node("spot-0").Is("REBOOT_ISSUED"))
+		assert.NotContains(t, s.Node("spot-0").Reason, "muster")
+		first.Boot()
+		s.WaitIdle("spot-0")
+	})
+
 	s.scene("a job whose machine dies runs again on its replacement", func() {
 		job := s.Submit("--exclusive")
 		require.Equal(t, "spot-0", job.WaitRunning())

@@ -97,6 +97,7 @@ func (m *Machine) load() {
 
 // launch runs in a mount namespace of its own, so the disk is unmounted when the machine stops.
 // "volatile" skips every fsync; a power cut here kills processes and loses no written data.
+// A time namespace starts the machine's uptime at zero, which is how Slurm notices a reboot.
 const launch = `
 layers=$1 cgroups=$2
 shift 2
@@ -106,7 +107,7 @@ rm -rf work
 mkdir -p work /run/systemd/nspawn
 mount -t tmpfs tmpfs /run/systemd/nspawn
 mount -t overlay overlay -o "lowerdir=$layers,upperdir=$PWD/disk,workdir=$PWD/work,index=off,volatile" root
-exec systemd-nspawn "$@"
+exec unshare --fork --time --boottime="-$(cut -d . -f 1 /proc/uptime)" systemd-nspawn "$@"
 `
 
 // Boot starts a machine that is off, with the disk that it had, and waits until ssh is up.
