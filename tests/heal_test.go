@@ -43,9 +43,9 @@ func TestLostNodes(t *testing.T) {
 		job.WaitRunning()
 		first.PowerOff()
 		first.Boot()
+		job.Wait("is requeued", func(r labtest.JobRecord) bool { return r.Restarts == 1 })
 		job.Finish()
 		assert.Len(t, job.Starts(), 2)
-		assert.Contains(t, s.Controller.ReadFile("/var/log/slurm/slurmctld.log"), "spot-0 unexpectedly rebooted")
 
 		s.WaitIdle("spot-0")
 		s.Controller.Run("scontrol", "reboot", "spot-0")

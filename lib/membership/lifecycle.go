@@ -22,7 +22,7 @@ func (p *planner) advanceNode(n *node) {
 	switch {
 	case n.frozen:
 		// An answer ends a silence even now, or two blips would pass for one long absence.
-		if n.record.Phase.Leaving() {
+		if n.record.Phase.Leaving() && !n.record.SilentSince.After(p.now) {
 			p.noteSilence(n)
 		}
 		if n.record.Phase == PhasePurging && n.member == nil {

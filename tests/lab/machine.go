@@ -110,10 +110,16 @@ mount -t overlay overlay -o "lowerdir=$layers,upperdir=$PWD/disk,workdir=$PWD/wo
 exec unshare --fork --time --boottime="-$(cut -d . -f 1 /proc/uptime)" systemd-nspawn "$@"
 `
 
+// firmwareTime is the least that a reboot takes. Slurm counts in seconds, and would miss a quicker one.
+const firmwareTime = 3 * time.Second
+
 // Boot starts a machine that is off, with the disk that it had, and waits until ssh is up.
 func (m *Machine) Boot(ctx context.Context) error {
 	if m.Running() {
 		return fmt.Errorf("cannot boot %s: it is running", m.Name)
+	}
+	if exists(m.path("console.log")) {
+		time.Sleep(firmwareTime)
 	}
 	err := m.start(ctx)
 	if err == nil {
