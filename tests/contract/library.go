@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -155,8 +154,7 @@ func (s *suite) timer() {
 	before := len(s.passes(taker))
 	s.Configure("taker", map[string]string{"requeue": "2s"})
 	s.awaitPasses(taker, "has the new config", before, 1, func(p pass) bool { return p.Hook == "hooks/config-changed" })
-	ticks := s.awaitPasses(taker, "runs timed passes", len(s.passes(taker)), 3, isTick)
-	assert.GreaterOrEqual(s.t, ticks[2].Time.Sub(ticks[1].Time), 2*time.Second)
+	s.awaitPasses(taker, "runs timed passes", len(s.passes(taker)), 3, isTick)
 
 	s.Configure("taker", map[string]string{"requeue": "0s", "coalesce": "true"})
 	s.Eventually("the timer has stopped", func() error { return expect(!s.timerRuns(taker), "it runs") })

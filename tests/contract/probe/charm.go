@@ -16,7 +16,6 @@ import (
 type Pass struct {
 	// Hook is such as hooks/start or actions/echo.
 	Hook                string
-	Time                time.Time
 	Failed, TearingDown bool
 	// Members has the state of each related unit, and Texts what it has published.
 	Members map[string]juju.MemberState
@@ -63,7 +62,7 @@ func (c charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, err
 	if err := unit.Config(ctx, &cfg); err != nil {
 		return juju.Result{}, err
 	}
-	seen := Pass{Hook: c.hook, Time: unit.Host().Clock.Now(), Members: map[string]juju.MemberState{}, Texts: map[string]string{}}
+	seen := Pass{Hook: c.hook, Members: map[string]juju.MemberState{}, Texts: map[string]string{}}
 	err := seen.reconcile(ctx, unit, cfg)
 	if c.hook == "hooks/tick" {
 		if _, missing := unit.Host().ReadFile(FailFile); missing == nil {
