@@ -60,7 +60,12 @@ func TestRedeployedControllerClosesNoPartition(t *testing.T) {
 	cluster.Model.Deploy("heir", clustertest.ControllerCharm(), jujutest.OnMachines(machine.Juju))
 	cluster.Advance(time.Minute)
 	cluster.Model.Integrate("heir", "a")
-	cluster.Model.Integrate("heir", "b")
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		if op.Unit == "heir/0" && op.Name == "goal-state" && op.Hook == "slurmd-relation-created" {
+			cluster.BeforeOperation = nil
+			cluster.Model.Integrate("heir", "b")
+		}
+	}
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, "active: 2 nodes", cluster.Status("heir/0"))
 	assert.Zero(t, countRequests(cluster.Changes(), "partitionname="))

@@ -127,3 +127,14 @@ func TestMachinesMayShareAHostnameAndSwapAddresses(t *testing.T) {
 	assert.Equal(t, "a-1", w.defined("a-1").Hostname)
 	assert.Equal(t, second.Address, w.defined("a-1").Address)
 }
+
+func TestNodeEntersNoPartitionUntilItIsSeenDrained(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.join(member("a-1", 1))
+	w.plan()
+	w.observed.Nodes = append(w.observed.Nodes, slurm.Node{Name: "a-1", State: slurm.NodeIdle, SlurmdStartTime: w.now})
+
+	assert.Equal(t, []string{"a-0"}, w.plan().Layout.Partitions[0].Nodes, "the drain that this plan asks for may fail")
+	w.drain("a-1", "muster: new")
+	assert.Equal(t, []string{"a-0", "a-1"}, w.plan().Layout.Partitions[0].Nodes)
+}
