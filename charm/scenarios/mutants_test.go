@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"bufio"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -66,12 +67,29 @@ func TestHistoriesCatchMutants(t *testing.T) {
 			require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), mutant.rule, mutant.without, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, index, 0o600))
 
-			histories := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestHistories$", ".")
-			histories.Env = append(os.Environ(), "RAPID_SHRINKTIME=0s")
-			out, _ := histories.CombinedOutput()
-			caught := regexp.MustCompile(`failed after \d+ tests: broken promise: .*(` + mutant.breach + `).*`).Find(out)
-			require.NotNil(t, caught, "the histories missed it:\n%.2000s", out)
-			t.Logf("%s", caught)
+			program := filepath.Join(t.TempDir(), "mutant.test")
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-overlay", overlay, "-vet=off", "-o", program, ".").CombinedOutput()
+			require.NoError(t, err, "%s", out)
+
+			caught := firstMatch(t, program, regexp.MustCompile(`failed after \d+ tests: broken promise: .*(`+mutant.breach+`).*`))
+			require.NotEmpty(t, caught, "the histories missed it")
+			t.Log(caught)
 		})
 	}
+}
+
+// firstMatch runs the histories until they print a line that matches.
+func firstMatch(t *testing.T, program string, wanted *regexp.Regexp) string {
+	histories := exec.CommandContext(t.Context(), program, "-test.v", "-test.run=^TestHistories$")
+	histories.Env = append(os.Environ(), "RAPID_SHRINKTIME=0s")
+	stdout, err := histories.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, histories.Start())
+	defer func() { _, _ = histories.Process.Kill(), histories.Wait() }()
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if match := wanted.FindString(lines.Text()); match != "" {
+			return match
+		}
+	}
+	return ""
 }

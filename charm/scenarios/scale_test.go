@@ -24,6 +24,8 @@ const (
 // joining is what it costs the controller when many units are added at once.
 type joining struct {
 	units, toolCalls, reconfigures int
+	// ownToolCalls are those that the compute units make, each on its own machine.
+	ownToolCalls int
 	// leastGap is the shortest time between two reconfigures.
 	leastGap, took time.Duration
 	// bystanderHooks counts the hooks that all this causes on a unit that was there before.
@@ -70,7 +72,9 @@ func measureJoining(t testing.TB, units int, code juju.Charm) joining {
 	for _, run := range cluster.Model.History()[runs:] {
 		if run.Unit == controller {
 			cost.toolCalls += run.ToolCalls
-		} else if run.Unit == "compute/0" && run.Kind == jujutest.ForHook && run.Name != "update-status" {
+			continue
+		}
+		if cost.ownToolCalls += run.ToolCalls; run.Unit == "compute/0" && run.Kind == jujutest.ForHook && run.Name != "update-status" {
 			cost.bystanderHooks++
 		}
 	}
@@ -110,7 +114,8 @@ func BenchmarkJoin1000Units(b *testing.B) {
 			if variant.name == "coalesced" {
 				cost.assertWithinTarget(b)
 			}
-			b.ReportMetric(float64(cost.toolCalls)/float64(cost.units), "tool-calls/unit")
+			b.ReportMetric(float64(cost.toolCalls)/float64(cost.units), "controller-calls/unit")
+			b.ReportMetric(float64(cost.ownToolCalls)/float64(cost.units), "own-calls/unit")
 			b.ReportMetric(float64(cost.reconfigures), "reconfigures")
 			b.ReportMetric(cost.leastGap.Seconds(), "least-s-between-reconfigures")
 			b.ReportMetric(float64(cost.bystanderHooks), "hooks-on-others")
