@@ -59,7 +59,11 @@ func serve(ctx context.Context, unit *juju.Unit, sackd service.Service, version 
 	if err != nil {
 		return err
 	}
-	state, err := sackd.Ensure(ctx, service.Spec{Command: "/usr/sbin/sackd --systemd --conf-server " + server, Reload: []host.File{key}})
+	state, err := sackd.Ensure(ctx, service.Spec{
+		Command:  "/usr/sbin/sackd --systemd --conf-server " + server,
+		Settings: []string{daemon.EndTwins("sackd")},
+		Reload:   []host.File{key},
+	})
 	if err != nil {
 		return err
 	}

@@ -231,3 +231,13 @@ func TestUnreadableCommandKeepsANewNodeOut(t *testing.T) {
 	assert.Contains(t, c.Status(fresh), "blocked: health-check-command: unterminated single-quoted string")
 	assert.False(t, c.Machine(fresh).System.Running("slurmd"))
 }
+
+func TestReasonFollowsTheFault(t *testing.T) {
+	c := newCluster(t, withSiteCheck)
+	c.machine.System.SetAvailableMemory(5000)
+	c.Until("the node is drained", c.drained)
+	c.machine.System.SetAvailableMemory(15500)
+	c.machine.Check = clustertest.Fails
+	c.Advance(5 * time.Minute)
+	assert.Equal(t, "muster: health: health-check-command failed: site-check: scratch is not mounted", c.Node(node).Reason)
+}

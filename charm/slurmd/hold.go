@@ -47,11 +47,14 @@ func (h hold) wait(ctx context.Context) error {
 			return ctx.Err()
 		}
 		if answered {
-			quiet.since = time.Time{}
-		} else if work = lookForWork(ctx, h.host, h.node); quiet.over(clock.Now(), work.level, h.controller(ctx)) {
-			return ctx.Err()
+			quiet = quietWait{}
+		} else {
+			work = lookForWork(ctx, h.host, h.node)
+			quiet.learn(ctx, work.level, h.controller)
 		}
 		switch {
+		case !answered && quiet.over(clock.Now(), work.level):
+			return ctx.Err()
 		case machine.Exists(h.host, releasePath):
 			return h.requeueJobs(ctx, "released by an operator")
 		case !clock.Now().Before(h.deadline):

@@ -275,3 +275,41 @@ func TestSecondUnitOnAMachineLeavesTheFirstAlone(t *testing.T) {
 	assert.Equal(t, node, c.machine.Slurm.NodeName())
 	assert.Contains(t, c.machine.ReadFile("/etc/muster/node.env"), node)
 }
+
+func TestNextUnitLetsAFinishedJobReport(t *testing.T) {
+	c := newCluster(t, nil)
+	shared, job := c.leaveControllersMachine(t)
+	c.Model.AddUnitOn("compute", shared.Juju)
+	shared.System.Mask("slurmctld", true)
+	c.Finish(job)
+	c.Advance(2 * time.Minute)
+	shared.System.Mask("slurmctld", false)
+	c.UntilJob(job, slurm.Completed)
+}
+
+func TestDetachedHoldLeavesTheNextUnitsSlurmdAlone(t *testing.T) {
+	c := newCluster(t, nil)
+	shared, job := c.leaveControllersMachine(t)
+	c.Model.AddUnitOn("compute", shared.Juju)
+	c.Model.Settle()
+	c.Finish(job)
+	// The pass after an action takes over before the hold has looked again.
+	c.Run("compute/2", "check-health", nil)
+	c.UntilGone("compute-1")
+	c.UntilIdle("compute-2")
+	assert.NotContains(t, shared.System.Changes, "stop slurmd")
+}
+
+func TestUnitThatNeverTookOverLeavesTheLastOnesSlurmdAlone(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Model.ForceRemoveUnit(unit)
+	c.Advance(2 * time.Minute)
+	require.NoError(t, c.machine.Juju.FS().RemoveAll(c.Model.Unit(unit).CharmDir()))
+	c.Model.AddUnitOn("compute", c.machine.Juju)
+	c.untilStatus("compute/1", "started here under an earlier unit")
+	c.Model.RemoveUnit("compute/1")
+	c.Advance(20 * time.Minute)
+	assert.Equal(t, node, c.machine.Slurm.NodeName())
+}

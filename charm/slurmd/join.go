@@ -118,7 +118,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	}
 	state, err := w.daemon.Ensure(ctx, service.Spec{
 		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, server),
-		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument},
+		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.EndTwins("slurmd")},
 		Reload:   []host.File{key},
 	})
 	if err != nil {
@@ -168,7 +168,8 @@ func (w *worker) takeOver(ctx context.Context, next tenancy) error {
 		return err
 	}
 	if last.Node != "" && (last.Node != next.Node || last.Cluster != next.Cluster) {
-		if work := lookForWork(ctx, h, last.Node); work.level == working {
+		// A finished job may never reach another cluster's controller, so only this one's is waited for.
+		if work := lookForWork(ctx, h, last.Node); work.level == working || work.level == reporting && last.Cluster == next.Cluster {
 			return juju.Waiting("waiting for %s, started here under an earlier unit or controller", work.name())
 		}
 	}

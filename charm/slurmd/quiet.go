@@ -38,21 +38,29 @@ func (w *worker) controllerFate(ctx context.Context) fate {
 // quietWait decides, while Slurm does not answer, when the machine has been quiet for long enough.
 type quietWait struct {
 	since time.Time
-	// seenLeaving is kept, since a controller that has gone looks like a relation that has.
-	seenLeaving bool
+	// fate is what Juju last said, if asked is set.
+	fate  fate
+	asked bool
 }
 
-func (q *quietWait) over(now time.Time, level workLevel, controller fate) bool {
-	q.seenLeaving = controller == controllerLeaves || q.seenLeaving && controller == controllerUnseen
+// learn asks Juju sparingly, since goal-state is dear: once while jobs run, to catch a controller
+// that is leaving before it has gone, and then only while the answer matters.
+func (q *quietWait) learn(ctx context.Context, level workLevel, ask func(context.Context) fate) {
+	if q.fate != controllerLeaves && (level == reporting || level == working && !q.asked) {
+		q.fate, q.asked = ask(ctx), true
+	}
+}
+
+func (q *quietWait) over(now time.Time, level workLevel) bool {
 	// A slurmstepd holds its job's result. Without it, a controller that returns would run the job again.
-	if level == working || level == reporting && controller == controllerStays {
+	if level == working || level == reporting && q.fate == controllerStays {
 		q.since = time.Time{}
 		return false
 	}
 	if q.since.IsZero() {
 		q.since = now
 	}
-	if level == reporting && !q.seenLeaving {
+	if level == reporting && q.fate == controllerUnseen {
 		return now.Sub(q.since) >= reportPatience
 	}
 	return now.Sub(q.since) >= idlePatience

@@ -75,12 +75,13 @@ func (w *worker) inSlurm(ctx context.Context, n node) error {
 	seen, err := clientOn(w.unit.Host()).Node(ctx, w.name)
 	cause, ours := membership.CauseOf(seen.Reason)
 	out := health.OutOfService(seen)
+	outdated := seen.RealMemory != number(n.params, "RealMemory") || uint64(seen.CPUs) != settings.CPUs(n.params)
 	switch {
 	case errors.Is(err, slurm.ErrNoSuchNode):
 		return juju.Waiting("waiting for the controller to add node %s", w.name)
 	case err != nil:
 		return juju.Waiting("waiting for slurmctld: %v", err)
-	case seen.RealMemory != number(n.params, "RealMemory") || uint64(seen.CPUs) != settings.CPUs(n.params), out && cause == membership.CauseChanging && !invalid(seen):
+	case outdated, out && cause == membership.CauseChanging && !invalid(seen):
 		return juju.Waiting("the new hardware settings apply once the node's jobs have ended")
 	case invalid(seen):
 		return daemon.Watch(w.refused(n, seen))
@@ -123,7 +124,7 @@ func (w *worker) withoutController(ctx context.Context) error {
 	gone := errors.Is(err, slurm.ErrNoSuchNode) || err != nil && !state.Running()
 	switch work := lookForWork(ctx, w.unit.Host(), w.name); {
 	case work.level >= reporting:
-		return daemon.Watch(juju.Blocked("unrelated, and still running %s; removing this unit now would not wait for them", work.name()))
+		return daemon.Watch(juju.Blocked("unrelated, and still running %s; removing this unit now would not wait", work.name()))
 	case !gone:
 		return daemon.Watch(unrelated)
 	}

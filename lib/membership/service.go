@@ -78,6 +78,9 @@ func (n *node) shows(cause Cause, reason string) bool {
 	case CauseNew, CauseMaintenance:
 		// These carry an operator's text, which may have changed.
 		return strings.HasPrefix(n.seen.Reason, reason)
+	case CauseHealth:
+		// The fault may be another by now. Until the verdict arrives, the node's own words stay.
+		return shown == cause && (n.member.Health != Unhealthy || strings.HasPrefix(n.seen.Reason, reason))
 	default:
 		return shown == cause
 	}

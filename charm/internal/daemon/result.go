@@ -15,7 +15,7 @@ import (
 // [Result] takes every waiting or maintenance status, and every other error, to be such.
 func Watch(status juju.Status) error { return watched{status} }
 
-type watched struct{ juju.Status } //nolint:errname // It is a status first.
+type watched struct{ juju.Status }
 
 // Result ends a pass. The gravest of the findings becomes the status, the first among equals. One
 // that is not a status blocks the unit and is tried again: no outside cause fails the hook.

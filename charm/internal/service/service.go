@@ -4,9 +4,12 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -88,16 +91,27 @@ func (s Service) Restart(ctx context.Context) error {
 // Reload has the daemon read its files again. Slurm's daemons do so by handing over to a new
 // process, so Reload waits for one.
 func (s Service) Reload(ctx context.Context) error {
-	before, err := s.State(ctx)
+	// A handover that slurmctld has already begun would pass for this one, and may have read the old files.
+	var before State
+	err := s.await(ctx, func(now State) bool {
+		before = now
+		return !slices.ContainsFunc(machine.Processes(s.Host), func(p machine.Process) bool {
+			return p.Name == s.Name && strconv.Itoa(p.Parent) == now.PID
+		})
+	})
 	if err != nil {
 		return err
 	}
 	if err := s.do(ctx, "reload"); err != nil {
 		return err
 	}
+	return s.await(ctx, func(now State) bool { return now.PID != before.PID })
+}
+
+func (s Service) await(ctx context.Context, done func(State) bool) error {
 	for range reloadPolls {
 		now, err := s.State(ctx)
-		if err != nil || now.PID != before.PID {
+		if err != nil || done(now) {
 			return err
 		}
 		if err := s.Host.Clock.Sleep(ctx, reloadPause); err != nil {

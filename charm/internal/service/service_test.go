@@ -100,3 +100,16 @@ func TestRemovedDaemonStaysDownAcrossAReboot(t *testing.T) {
 	m.Boot()
 	assert.False(t, m.Running("slurmd"))
 }
+
+func TestReloadWaitsForAHandoverThatIsUnderWay(t *testing.T) {
+	s, m := started(t)
+	require.NoError(t, afero.WriteFile(m.FS, "/proc/9/status", []byte("Name:\tslurmd\nPid:\t9\nPPid:\t1\n"), 0o644))
+	_, err := s.Ensure(t.Context(), spec("a", "2"))
+	assert.ErrorContains(t, err, "cannot reload slurmd")
+	assert.Empty(t, m.Changes)
+
+	require.NoError(t, m.FS.RemoveAll("/proc/9"))
+	_, err = s.Ensure(t.Context(), spec("a", "2"))
+	assert.NoError(t, err)
+	assert.Equal(t, []string{"reload slurmd"}, m.Changes)
+}

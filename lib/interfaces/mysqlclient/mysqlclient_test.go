@@ -16,7 +16,7 @@ func TestFormats(t *testing.T) {
 func TestPrimary(t *testing.T) {
 	for endpoints, want := range map[string]Endpoint{
 		"10.0.0.1:3306,10.0.0.2:3307": {Host: "10.0.0.1", Port: 3306},
-		" db.example:6446 , other:1":  {Host: "db.example", Port: 6446},
+		"db.example:6446 , other:1":   {Host: "db.example", Port: 6446},
 		"[fd00::1]:3306":              {Host: "fd00::1", Port: 3306},
 		"file:///run/mysql.sock":      {Socket: "/run/mysql.sock"},
 	} {

@@ -1,0 +1,35 @@
+package daemon_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+// With nobody on the other side, relation-broken is the first hook and only goal-state says why.
+func TestTeardownIsSeenThoughGoalStateFailsAtFirst(t *testing.T) {
+	var answers []bool
+	code := juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+		answers = append(answers, daemon.TearingDown(ctx, unit))
+		return juju.Result{}, nil
+	})
+	model := jujutest.New(t, jujutest.Options{})
+	model.Deploy("a", jujutest.NewCharm(t, code, "name: a\nprovides: {x: {interface: x}}"))
+	model.Deploy("b", jujutest.NewCharm(t, nil, "name: b\nrequires: {x: {interface: x}}"), jujutest.WithUnits(0))
+	model.Integrate("a", "b")
+	model.Settle()
+
+	answers = nil
+	model.FailGoalState(`unit "a/1" not found`)
+	model.Clock().AfterFunc(3*time.Second, func() { model.FailGoalState("") })
+	model.RemoveUnit("a/0")
+	model.Advance(time.Minute)
+	assert.NotEmpty(t, answers)
+	assert.NotContains(t, answers, false)
+}

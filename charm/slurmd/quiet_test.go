@@ -1,0 +1,37 @@
+package slurmd
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestHowLongASilentHoldLasts(t *testing.T) {
+	const never = time.Hour
+	for name, c := range map[string]struct {
+		level      workLevel
+		controller fate
+		lasts      time.Duration
+		mostAsks   int
+	}{
+		"idle":                            {idle, controllerStays, 20 * time.Second, 0},
+		"working":                         {working, controllerLeaves, never, 1},
+		"working, and the model stays":    {working, controllerStays, never, 1},
+		"reporting to one that stays":     {reporting, controllerStays, never, 360},
+		"reporting to one that leaves":    {reporting, controllerLeaves, 20 * time.Second, 1},
+		"reporting to one that is unseen": {reporting, controllerUnseen, 5 * time.Minute, 31},
+	} {
+		var quiet quietWait
+		start, asks, held := time.Unix(1e9, 0), 0, time.Duration(0)
+		for ; held < never; held += 10 * time.Second {
+			quiet.learn(t.Context(), c.level, func(context.Context) fate { asks++; return c.controller })
+			if quiet.over(start.Add(held), c.level) {
+				break
+			}
+		}
+		assert.Equal(t, c.lasts, held, name)
+		assert.LessOrEqual(t, asks, c.mostAsks, name)
+	}
+}
