@@ -107,7 +107,7 @@ func TestNewerLedgerIsNeverOverwritten(t *testing.T) {
 	cluster.Model.RemoveUnit("compute/1")
 	cluster.Advance(10 * time.Minute)
 
-	assert.Equal(t, newer, cluster.Machine(controller).ReadFile(ledgerPath))
+	assert.JSONEq(t, newer, cluster.Machine(controller).ReadFile(ledgerPath))
 	assert.Contains(t, cluster.Status(controller), "blocked: the ledger is from a newer release")
 	assert.Equal(t, []string{"compute-0", "compute-1"}, cluster.NodeNames())
 }

@@ -275,7 +275,9 @@ func (h *history) difference() string {
 	}
 	var have []string
 	for _, partition := range h.Slurm.Partitions() {
-		if have = append(have, partition.Name); partition.State != slurm.PartitionUp && partition.State != slurm.PartitionDown && !(h.lostLedger && h.paused[partition.Name]) {
+		have = append(have, partition.Name)
+		leftClosed := h.lostLedger && h.paused[partition.Name]
+		if partition.State != slurm.PartitionUp && partition.State != slurm.PartitionDown && !leftClosed {
 			return fmt.Sprintf("partition %s is %s", partition.Name, partition.State)
 		}
 	}

@@ -186,12 +186,16 @@ func (h *history) changeController() {
 			h.Model.Refresh(app, clustertest.ComputeCharm())
 		}
 	default:
-		if last == controller {
-			h.note("add a controller unit that leads")
-			h.Model.SetLeader(h.Model.AddUnit(controllerApp).Name())
-		} else {
+		if last != controller {
 			h.note("remove %s", last)
 			h.Model.RemoveUnit(last)
+			return
+		}
+		added := h.Model.AddUnit(controllerApp).Name()
+		h.note("add %s", added)
+		// Juju itself fails, and then retries, the hook of a leader that is deposed in the middle of it.
+		if h.Model.Unit(controller).RunningHook() == "" {
+			h.Model.SetLeader(added)
 		}
 	}
 }
@@ -348,7 +352,7 @@ func (h *history) harmController() {
 	case "reboot":
 		m.Reboot()
 	case "lost ledger":
-		// Only the ledger knows the drain of a node that has left, and where maintenance is under way.
+		// Only the ledger knows the drain of a node that has left.
 		if h.anyDrainParked() {
 			return
 		}

@@ -157,7 +157,7 @@ func TestForceRemovedUnitThatStillRespondsFinishesItsJob(t *testing.T) {
 	})
 }
 
-func TestDrainTimeoutRequeuesAndSurvivesAReboot(t *testing.T) {
+func TestJobOfATimedOutHoldRunsElsewhere(t *testing.T) {
 	cluster := newCluster(t, withApp("compute", 2, values{"drain-timeout": "2h"}))
 	job := cluster.Submit()
 	cluster.Model.RemoveUnit("compute/0")

@@ -17,7 +17,8 @@ func (c *Cluster) schedule() {
 	}
 	// Tasks that split off are appended, and have started already.
 	for _, j := range c.jobs {
-		for j.together()[0] == j && c.start(j) {
+		for more := j.together()[0] == j; more; {
+			more = c.start(j)
 		}
 	}
 }
