@@ -49,12 +49,13 @@ func TestAccounting(t *testing.T) {
 	job := a.Submit("-w", "slurmd-1")
 	job.WaitRunning()
 
-	a.accountingJoinsAClusterThatHasJobs(job)
+	early := a.accountingJoinsAClusterThatHasJobs(job)
 	a.aResumedNodeLosesItsReason()
 	a.aRefusedParameterIsRolledBack()
 	a.everyDaemonFollowsARotation()
 	a.theLoginNodeSurvivesAReboot()
 	a.aRemovalDuringAnOutageLosesNoRecord(job)
+	a.aRecordOutlivesItsPartition(early)
 	a.unrelatingLosesNoJob()
 }
 
@@ -79,7 +80,7 @@ func (a accountingLab) deployBundle() {
 	for _, charm := range packed {
 		charms = append(charms, place(suite.Lab().HostPath(string(charm)), "dist/"+path.Base(string(charm))))
 	}
-	overlay := fmt.Appendf(nil, bundleOverlay, labtest.ShortTimers, lab.Base)
+	overlay := fmt.Appendf(nil, bundleOverlay, labtest.ShortTimers+"PartitionName=extra Nodes=slurmd-0\n", lab.Base)
 	require.NoError(a.t, os.WriteFile(suite.Lab().HostPath(dir+"/overlay.yaml"), overlay, 0o644))
 
 	for range lab.UploadAttempts * len(charms) {
@@ -94,16 +95,23 @@ func (a accountingLab) deployBundle() {
 	require.NoError(a.t, err)
 }
 
-func (a accountingLab) accountingJoinsAClusterThatHasJobs(running *labtest.Job) {
-	queued := a.Submit("--hold")
+func (a accountingLab) accountingJoinsAClusterThatHasJobs(running *labtest.Job) (queued *labtest.Job) {
+	a.WaitPartition("extra", "UP")
+	queued = a.Submit("--hold", "--partition=extra")
 	a.AddUnits("mysql", a.database)
 	a.WaitUnit("slurmdbd/0", "active", "ready")
 	a.awaitAccount(running, "RUNNING slurmd slurmd-1")
 
 	a.login.RunAsUser("scontrol", "release", queued.ID)
-	node := queued.WaitRunning()
+	queued.WaitRunning()
 	queued.FinishUndisturbed()
-	a.awaitAccount(queued, "COMPLETED slurmd "+node)
+	a.Configure(labtest.ControllerApp, labtest.Config{"slurm-conf-parameters": labtest.ShortTimers})
+	return queued
+}
+
+func (a accountingLab) aRecordOutlivesItsPartition(job *labtest.Job) {
+	a.WaitPartition("extra", "")
+	a.awaitAccount(job, "COMPLETED extra slurmd-0")
 }
 
 // Without accounting, Slurm 24.11 leaves the reason on a node that it resumes.
@@ -138,6 +146,7 @@ func (a accountingLab) everyDaemonFollowsARotation() {
 }
 
 func (a accountingLab) theLoginNodeSurvivesAReboot() {
+	a.WaitActive("sackd/0")
 	a.login.PowerOff()
 	a.login.Boot()
 	a.Eventually("Slurm's commands to work again", func() error {

@@ -25,8 +25,7 @@ const (
 
 // healthLab is a cluster of two nodes, of which one may be drained for its health.
 type healthLab struct {
-	*labtest.Cluster
-	t             *testing.T
+	story
 	first, second *labtest.Machine
 }
 
@@ -39,7 +38,7 @@ func TestHealth(t *testing.T) {
 			"node-metadata":        "rack=\"it's $(touch /tmp/expanded) `id`\"",
 		}}},
 	})
-	h := healthLab{Cluster: cluster, t: t, first: cluster.Machine("compute/0"), second: cluster.Machine("compute/1")}
+	h := healthLab{story: story{Cluster: cluster, t: t}, first: cluster.Machine("compute/0"), second: cluster.Machine("compute/1")}
 	// A container sees its host's memory, so each node gets a meminfo of the test's own.
 	for _, machine := range []*labtest.Machine{h.first, h.second} {
 		h.setAvailableMemory(machine, h.Node("compute-0").RealMemory)
@@ -53,6 +52,7 @@ func TestHealth(t *testing.T) {
 	h.theLimitKeepsAPartitionAlive()
 	h.anOperatorsDrainOutlastsTheChecks()
 	h.aCheckThatHangsOrCrashesDecidesNothing()
+	h.aStopLeavesNoTwinOfSlurmd()
 	h.aRebootedNodeWaitsForItsCheck()
 }
 
@@ -94,18 +94,17 @@ func (h healthLab) leakedMemoryDrainsOnlyAnIdleNode() {
 	h.WaitUnit("compute/0", "blocked", "unhealthy: idle with 100 MiB")
 
 	h.setAvailableMemory(h.first, h.Node("compute-0").RealMemory)
-	h.WaitIdle("compute-0")
-	h.WaitActive("compute/0")
+	h.awaitRecovery()
 }
 
 func (h healthLab) theLimitKeepsAPartitionAlive() {
-	h.first.WriteFile(faultFile, badDisk, 0o644)
+	h.setFault(h.first, badDisk)
 	h.WaitDrained("compute-0", healthDrain+": health-check-command failed: sh: the disk is full")
 	h.WaitUnit("compute/0", "blocked", "the disk is full")
-	h.second.WriteFile(faultFile, badDisk, 0o644)
+	h.setFault(h.second, badDisk)
 	h.WaitUnit("compute/1", "blocked", "the disk is full")
 	h.WaitStatus("the controller to name the limit", func(status labtest.Status) error {
-		message := status.Units[labtest.ControllerUnit].Message
+		message := status.Units[ctl].Message
 		return labtest.Expect(strings.Contains(message, "health-drain-limit"), "%s", message)
 	})
 	h.WaitNodes("one node to stay in service", func(nodes map[string]labtest.Node) error {
@@ -116,35 +115,34 @@ func (h healthLab) theLimitKeepsAPartitionAlive() {
 
 	h.first.Run("rm", faultFile)
 	h.second.Run("rm", faultFile)
-	h.WaitActive("compute/0", "compute/1")
-	h.WaitIdle("compute-0", "compute-1")
+	h.awaitRecovery()
 }
 
 func (h healthLab) anOperatorsDrainOutlastsTheChecks() {
 	h.Controller.Run("scontrol", "update", "nodename=compute-0", "state=drain", "reason=new cable")
-	h.first.WriteFile(faultFile, badDisk, 0o644)
+	h.setFault(h.first, badDisk)
 	h.WaitUnit("compute/0", "blocked", "the disk is full")
-	h.Dispatch(labtest.ControllerUnit, "update-status")
+	h.pass()
 	h.first.Run("rm", faultFile)
 	h.WaitUnit("compute/0", "active", "out of service: new cable")
 	h.Run("compute/0", "set-node-config", labtest.Params{"parameters": "realmemory=4000"})
 	h.WaitNodes("the new memory", func(nodes map[string]labtest.Node) error {
 		return labtest.Expect(nodes["compute-0"].RealMemory == 4000, "%v", nodes)
 	})
-	h.Dispatch(labtest.ControllerUnit, "update-status")
+	h.pass()
 
 	node := h.Node("compute-0")
 	assert.True(h.t, node.Is("DRAIN"))
 	assert.Equal(h.t, "new cable", node.Reason)
 	h.Controller.Run("scontrol", "update", "nodename=compute-0", "state=resume")
-	h.WaitIdle("compute-0")
+	h.awaitRecovery()
 }
 
 func (h healthLab) aCheckThatHangsOrCrashesDecidesNothing() {
-	h.second.WriteFile(faultFile, badDisk, 0o644)
+	h.setFault(h.second, badDisk)
 	h.WaitDrained("compute-1", healthDrain)
-	h.first.WriteFile(faultFile, "sleep 1000", 0o644)
-	h.second.WriteFile(faultFile, "kill -SEGV $$", 0o644)
+	h.setFault(h.first, "sleep 1000")
+	h.setFault(h.second, "kill -SEGV $$")
 
 	report := h.Run("compute/1", "check-health", nil).Results
 	assert.Contains(h.t, report["command"], "unknown: health-check-command crashed")
@@ -155,14 +153,31 @@ func (h healthLab) aCheckThatHangsOrCrashesDecidesNothing() {
 
 	h.first.Run("sh", "-c", "rm "+faultFile+"; pkill -fx 'sleep 1000'; true")
 	h.second.Run("rm", faultFile)
-	h.WaitIdle("compute-0", "compute-1")
+	h.awaitRecovery()
+}
+
+// The moment at which a stop leaves a real twin is too short to aim at, so a sleep under its name stands in.
+func (h healthLab) aStopLeavesNoTwinOfSlurmd() {
+	h.first.Run("systemd-run", "--unit=twin", "--service-type=exec", "bash", "-c", "exec -a '/usr/sbin/slurmd --systemd twin' sleep 1000")
+	twinRuns := func() bool {
+		_, err := h.first.Try("pgrep", "--full", "^/usr/sbin/slurmd --systemd twin")
+		return err == nil
+	}
+	h.Eventually("the twin to start", func() error { return labtest.Expect(twinRuns(), "it has not") })
+	h.first.Run("systemctl", "restart", "slurmd")
+	h.Eventually("the twin to end", func() error { return labtest.Expect(!twinRuns(), "it runs") })
 }
 
 func (h healthLab) aRebootedNodeWaitsForItsCheck() {
 	h.Configure("compute", labtest.Config{"idle-memory-check": "auto"})
+	h.Eventually("the memory check to be off", func() error {
+		memory := h.Run("compute/1", "check-health", nil).Results["memory"]
+		return labtest.Expect(strings.Contains(memory, "is off"), "%s", memory)
+	})
+	h.WaitActive("compute/1")
 	// Only the next boot fails, so nothing has drained the node by then.
 	h.second.Run("touch", "/run/first-boot")
-	h.second.WriteFile(faultFile, "[ -e /run/first-boot ] || { "+badDisk+"; }", 0o644)
+	h.setFault(h.second, "[ -e /run/first-boot ] || { "+badDisk+"; }")
 	h.second.PowerOff()
 	h.second.Boot()
 	h.WaitUnit("compute/1", "blocked", "the disk is full")
@@ -174,6 +189,23 @@ func (h healthLab) aRebootedNodeWaitsForItsCheck() {
 	h.second.Run("rm", faultFile)
 	assert.Equal(h.t, "compute-1", job.WaitRunning())
 	job.FinishUndisturbed()
+}
+
+// awaitRecovery also waits for the controller to hear of it, so that it acts on no old verdict later.
+func (h healthLab) awaitRecovery() {
+	h.WaitActive("compute/0", "compute/1")
+	h.Eventually("the controller to know that both nodes are well", func() error {
+		h.pass()
+		message := h.Status().Units[ctl].Message
+		return labtest.Expect(message == "2 nodes", "%s", message)
+	})
+	h.WaitIdle("compute-0", "compute-1")
+}
+
+// setFault replaces the file in one step, since a check may read it at any moment.
+func (h healthLab) setFault(machine *labtest.Machine, script string) {
+	machine.WriteFile(faultFile+".new", script, 0o644)
+	machine.Run("mv", faultFile+".new", faultFile)
 }
 
 // setAvailableMemory keeps the file, which is mounted, and never leaves it empty.
