@@ -9,7 +9,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-var hostOrAddress = regexp.MustCompile(`^[\w:][\w.:-]{0,252}$`)
+var hostOrAddress = regexp.MustCompile(`^[\w:][\w.:-]*$`)
 
 // readAccounting returns where slurmdbd is. While one is related and has not said, what Slurm has is kept.
 func (c *controller) readAccounting(ctx context.Context) (address string, keep bool) {
@@ -22,7 +22,7 @@ func (c *controller) readAccounting(ctx context.Context) (address string, keep b
 		return "", true
 	}
 	var daemon slurmdbd.Daemon
-	if err := bag.Decode(&daemon); err != nil || daemon.Hostname != "" && !hostOrAddress.MatchString(daemon.Hostname) {
+	if err := bag.Decode(&daemon); err != nil || len(daemon.Hostname) > 253 || daemon.Hostname != "" && !hostOrAddress.MatchString(daemon.Hostname) {
 		c.note(juju.Blocked("%s published %.80q, which is not a host name or an address; check its charm", relation.App, bag["hostname"]))
 		return "", true
 	}

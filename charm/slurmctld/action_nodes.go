@@ -175,14 +175,14 @@ func whyNotResume(node *membership.NodeStatus) string {
 	}
 }
 
-var tagPattern = regexp.MustCompile(`^[A-Za-z0-9 _.:=/+-]{0,128}$`)
+var tagPattern = regexp.MustCompile(`^[A-Za-z0-9 _.:=/+-]*$`)
 
 func setMaintenance(ctx context.Context, unit *juju.Unit, params maintenanceParams) (nodesResult, error) {
 	names, err := settings.NodeList("nodes", params.Nodes)
 	if err != nil {
 		return nodesResult{}, err
 	}
-	if !tagPattern.MatchString(params.Tag) {
+	if len(params.Tag) > 128 || !tagPattern.MatchString(params.Tag) {
 		return nodesResult{}, errors.New("tag: use at most 128 letters, digits, spaces and _.:=/+-")
 	}
 	c, err := openPrimary(ctx, unit)

@@ -72,6 +72,8 @@ func (c *controller) pass(ctx context.Context) (s *survey, err error) {
 	if err := c.install(ctx); err != nil {
 		return nil, err
 	}
+	wait := c.sightAhead(ctx)
+	defer wait()
 	if err := c.findPrimary(ctx); err != nil {
 		return nil, err
 	}

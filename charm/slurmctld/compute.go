@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -27,6 +26,7 @@ type compute struct {
 	setAside                            []membership.Contradiction
 	containers, machines                int
 
+	definer settings.Definer
 	// verdicts holds Slurm's own on each set of node parameters.
 	verdicts map[[2]string]error
 }
@@ -72,7 +72,7 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 	}
 	state.Related = state.Related || len(relations) > 0
 
-	found := &compute{verdicts: map[[2]string]error{}}
+	found := &compute{definer: settings.Definer{}, verdicts: map[[2]string]error{}}
 	for _, node := range defined.Nodes {
 		found.verdicts[[2]string{node.Resources, node.Labels}] = nil
 	}
@@ -141,7 +141,7 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 		return nil
 	}
 
-	app := application{name: relation.App}
+	app := application{name: relation.App, members: make([]membership.Member, 0, len(view.Members))}
 	bag, err := relation.AppData(ctx)
 	if err == nil {
 		if err = decode(bag, slurmd.Version, &app.partition); err != nil {
@@ -170,74 +170,6 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 	return nil
 }
 
-func (c *controller) readMember(ctx context.Context, relation *juju.Relation, unit juju.Member, found *compute) (membership.Member, bool) {
-	if !unit.Joined {
-		return membership.Member{}, false
-	}
-	bag, err := relation.UnitData(ctx, unit.Unit)
-	if err != nil {
-		return membership.Member{}, false
-	}
-	var node slurmd.Node
-	if err := decode(bag, slurmd.Version, &node); err != nil {
-		found.putAside(unit.Unit, "its relation data "+err.Error(), "see that unit's status")
-		return membership.Member{}, false
-	}
-	if node.Version == 0 {
-		return membership.Member{}, false
-	}
-	definition, err := c.define(unit.Unit, node)
-	if err == nil {
-		err = found.verdict(ctx, c.host, definition)
-	}
-	if err != nil {
-		found.putAside(unit.Unit, err.Error(), "see that unit's status")
-		return membership.Member{}, false
-	}
-	if node.Container {
-		found.containers++
-	} else {
-		found.machines++
-	}
-	return membership.Member{
-		Name: node.Name, Unit: unit.Unit, Instance: node.Instance, Partition: relation.App, Definition: definition,
-		Configured: node.Configured, Health: healthOf(node.Health), HealthDetail: slurm.CleanReason(node.HealthDetail),
-	}, true
-}
-
-func (c *controller) define(unit string, node slurmd.Node) (membership.Definition, error) {
-	if own := slurmd.NodeName(unit); node.Name != own {
-		return membership.Definition{}, fmt.Errorf("it claims the node name %.64q instead of %s", node.Name, own)
-	}
-	theirs, err := slurm.ParseVersion(node.SlurmVersion)
-	if ours, ourErr := slurm.ParseVersion(c.version); err == nil && ourErr == nil && theirs.CompareRelease(ours) > 0 {
-		return membership.Definition{}, fmt.Errorf("its Slurm %s is newer than the controller's %s", theirs, ours)
-	}
-	return settings.Define(node)
-}
-
-// verdict has Slurm parse parameters that it has not seen, so that one node cannot spoil the file.
-func (found *compute) verdict(ctx context.Context, h host.Host, definition membership.Definition) error {
-	keys := [2]string{definition.Resources, definition.Labels}
-	err, known := found.verdicts[keys]
-	if !known {
-		err = settings.Reader{Host: h}.CheckRecord(ctx, "NodeName=probe "+keys[0]+" "+keys[1])
-		found.verdicts[keys] = err
-	}
-	return err
-}
-
 func (found *compute) putAside(subject, problem, remedy string) {
 	found.setAside = append(found.setAside, membership.Contradiction{Subject: subject, Problem: problem, Remedy: remedy})
-}
-
-func healthOf(health slurmd.Health) membership.Health {
-	switch health {
-	case slurmd.Healthy:
-		return membership.Healthy
-	case slurmd.Unhealthy:
-		return membership.Unhealthy
-	default:
-		return membership.Unchecked
-	}
 }

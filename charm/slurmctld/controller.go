@@ -36,6 +36,8 @@ type controller struct {
 	// self and compute are read by the first survey, and kept for the rest.
 	self    config.Machine
 	compute *compute
+	// ahead, if set, delivers a sighting that is already under way.
+	ahead func() (sighting, error)
 
 	notes []juju.Status
 	// pending is set if something waits that no hook may announce.

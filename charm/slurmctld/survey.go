@@ -2,32 +2,24 @@ package slurmctld
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // survey is one look at the cluster, and the plan that follows from it. Making one changes nothing.
 type survey struct {
-	daemon service.State
-	// loaded is set if observed.Known is, and slurmErr if it is not.
-	loaded    slurm.Config
-	slurmErr  error
-	observed  membership.Observed
+	sighting
+	disk      config.Disk
 	compute   *compute
 	plan      membership.Result
 	candidate *config.Candidate
 	problems  []juju.Status
 }
-
-var errNotRunning = errors.New("slurmctld is not running")
 
 func (c *controller) survey(ctx context.Context) (*survey, error) {
 	if err := c.describeSelf(ctx); err != nil {
@@ -37,27 +29,22 @@ func (c *controller) survey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	disk := config.ReadDisk(c.host)
-	if ledger.Missing() && !disk.Usable && c.hasJobState() {
+	s := &survey{disk: config.ReadDisk(c.host)}
+	if s.sighting, err = c.nextSighting(ctx); err != nil {
+		return nil, err
+	}
+	if ledger.Missing() && !s.disk.Usable && c.hasJobState() {
 		return nil, juju.Blocked("found job state but neither the ledger nor slurm.conf, and starting without its nodes would " +
 			"lose the jobs; restore one of the two, or empty " + settings.StateSaveLocation)
 	}
-	s := &survey{}
-	if s.daemon, err = config.Daemon(c.host).State(ctx); err != nil {
-		return nil, err
-	}
-	if s.slurmErr = c.observe(ctx, s, disk); s.slurmErr != nil {
-		s.observed = membership.Observed{}
-	}
-	s.observed.Defined = disk.Layout
-
+	s.observed.Defined = s.disk.Layout
 	if c.compute == nil || c.compute.outdated(s.observed.Nodes) {
-		if c.compute, err = c.readCompute(ctx, disk.Layout); err != nil {
+		if c.compute, err = c.readCompute(ctx, s.disk.Layout); err != nil {
 			return nil, err
 		}
 	}
 	s.compute = c.compute
-	resolved, err := c.resolve(ctx, s, disk)
+	resolved, err := c.resolve(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -78,35 +65,9 @@ func (c *controller) surveyKnown(ctx context.Context) (*survey, error) {
 	return s, err
 }
 
-// observe reads Slurm in the order that the planner asks for.
-func (c *controller) observe(ctx context.Context, s *survey, disk config.Disk) (err error) {
-	if !s.daemon.Running() || !disk.Usable {
-		return errNotRunning
-	}
-	if s.loaded, err = c.slurm.Config(ctx); err != nil {
-		return err
-	}
-	o := &s.observed
-	o.LayoutID, o.Started = config.LoadedLayout(s.loaded), s.loaded.BootTime
-	if o.Nodes, err = c.slurm.Nodes(ctx); err != nil {
-		return err
-	}
-	if o.Partitions, err = c.slurm.Partitions(ctx); err != nil {
-		return err
-	}
-	if o.Jobs, err = c.slurm.Jobs(ctx); err != nil {
-		return err
-	}
-	if o.Reservations, err = c.slurm.Reservations(ctx); err != nil {
-		return err
-	}
-	o.Known = true
-	return nil
-}
-
-func (c *controller) resolve(ctx context.Context, s *survey, disk config.Disk) (*config.Settings, error) {
+func (c *controller) resolve(ctx context.Context, s *survey) (*config.Settings, error) {
 	in := config.Inputs{
-		Machine: c.self, Disk: disk, Containers: s.compute.containers, Machines: s.compute.machines,
+		Machine: c.self, Disk: s.disk, Containers: s.compute.containers, Machines: s.compute.machines,
 		Usage: config.Usage{Unknown: !s.observed.Known && c.hasJobState(), Nodes: s.observed.Nodes, Jobs: s.observed.Jobs},
 		Options: config.Options{
 			ClusterName: c.options.ClusterName, SlurmConf: c.options.SlurmConfParameters, Cgroup: c.options.CgroupParameters,

@@ -5,6 +5,7 @@ package host
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/spf13/afero"
@@ -15,6 +16,20 @@ type Host struct {
 	FS     afero.Fs
 	Runner Runner
 	Clock  Clock
+	// Concurrent is set if several goroutines may use the host at once. A simulated one has it unset.
+	Concurrent bool
+}
+
+// Start runs f beside the caller, or at once if the host is not Concurrent. The function that it
+// returns waits for f's end, and may be called more than once.
+func (h Host) Start(f func()) (wait func()) {
+	var group sync.WaitGroup
+	if h.Concurrent {
+		group.Go(f)
+	} else {
+		f()
+	}
+	return group.Wait
 }
 
 // Clock tells the time and waits.
@@ -26,7 +41,7 @@ type Clock interface {
 
 // Local returns the machine that this process runs on.
 func Local() Host {
-	return Host{FS: afero.NewOsFs(), Runner: processRunner{}, Clock: systemClock{}}
+	return Host{FS: afero.NewOsFs(), Runner: processRunner{}, Clock: systemClock{}, Concurrent: true}
 }
 
 type systemClock struct{}

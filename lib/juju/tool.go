@@ -36,6 +36,12 @@ func (u *Unit) query(ctx context.Context, into any, tool string, args ...string)
 	if err != nil {
 		return err
 	}
+	if bag, isBag := into.(*Bag); isBag {
+		if plain, ok := plainBag(out); ok {
+			*bag = plain
+			return nil
+		}
+	}
 	if err := json.Unmarshal(out, into); err != nil {
 		return fmt.Errorf("cannot parse the answer of %s: %w", tool, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld"
@@ -20,7 +21,8 @@ import (
 type crowd struct {
 	agent juju.Tools
 	size  int
-	spent time.Duration
+	// spent is the nanoseconds in hook tools since the last Slurm command.
+	spent atomic.Int64
 }
 
 func main() {
@@ -35,7 +37,8 @@ func main() {
 	programs := env.Host.Runner
 	env.Host.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 		if cmd.Name == "scontrol" || cmd.Name == "squeue" {
-			defer func(since time.Time) { inSlurm += time.Since(since) }(time.Now())
+			// The charm asks Juju while it waits for Slurm. That time must not be taken off twice.
+			defer func(since time.Time) { inSlurm += time.Since(since); tools.spent.Store(0) }(time.Now())
 		}
 		return programs.Run(ctx, cmd)
 	})
@@ -48,12 +51,12 @@ func main() {
 	status, _ := os.ReadFile("/proc/self/status")
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	if os.Getenv("CROWD_REPORT") != "" {
-		fmt.Println((time.Since(start) - tools.spent - inSlurm).Seconds(), inSlurm.Seconds(), strings.Fields(peak)[0])
+		fmt.Println((time.Since(start) - time.Duration(tools.spent.Load()) - inSlurm).Seconds(), inSlurm.Seconds(), strings.Fields(peak)[0])
 	}
 }
 
 func (c *crowd) Call(ctx context.Context, call juju.ToolCall) (host.Output, error) {
-	defer func(since time.Time) { c.spent += time.Since(since) }(time.Now())
+	defer func(since time.Time) { c.spent.Add(int64(time.Since(since))) }(time.Now())
 	if call.Name == "relation-get" {
 		if number, _ := strconv.Atoi(strings.TrimPrefix(call.Args[len(call.Args)-1], "crowd/")); number > 0 {
 			bag, err := json.Marshal(madeUpBag(number))

@@ -165,25 +165,39 @@ func checkNode(params slurmconf.Params) error {
 	return nil
 }
 
-var hostname = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
+var hostname = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 
 // Define checks what a unit published and returns its node's definition, in canonical form. It runs
 // no program: keys that we do not know are kept, for the controller to ask its own Slurm about.
-func Define(node slurmd.Node) (membership.Definition, error) {
-	if !hostname.MatchString(node.Hostname) || reserved(node.Hostname) {
+func Define(node slurmd.Node) (membership.Definition, error) { return Definer{}.Define(node) }
+
+// Definer is [Define] for many nodes. It reads each distinct text of parameters once.
+type Definer map[[2]string]membership.Definition
+
+// Define is like the function [Define].
+func (known Definer) Define(node slurmd.Node) (membership.Definition, error) {
+	if len(node.Hostname) > 253 || !hostname.MatchString(node.Hostname) || reserved(node.Hostname) {
 		return membership.Definition{}, fmt.Errorf("hostname %s cannot be used in slurm.conf", shown(node.Hostname))
 	}
 	address, err := netip.ParseAddr(node.Address)
 	if err != nil || address.Zone() != "" || address.IsUnspecified() {
 		return membership.Definition{}, fmt.Errorf("address %s is not a usable IP address", shown(node.Address))
 	}
-	definition := membership.Definition{Hostname: node.Hostname, Address: address.Unmap().String()}
-	if definition.Resources, definition.Labels, err = SplitNode(node.Parameters); err != nil {
-		return membership.Definition{}, err
+	key := [2]string{node.Parameters}
+	if len(node.Gres) > 0 {
+		key[1] = fmt.Sprintf("%q", node.Gres)
 	}
-	if definition.Gres, err = CheckGres(node.Gres); err != nil {
-		return membership.Definition{}, err
+	definition, seen := known[key]
+	if !seen {
+		if definition.Resources, definition.Labels, err = SplitNode(node.Parameters); err != nil {
+			return membership.Definition{}, err
+		}
+		if definition.Gres, err = CheckGres(node.Gres); err != nil {
+			return membership.Definition{}, err
+		}
+		known[key] = definition
 	}
+	definition.Hostname, definition.Address = node.Hostname, address.Unmap().String()
 	return definition, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -26,6 +27,9 @@ type Disk struct {
 
 // SlurmConf returns the text of slurm.conf.
 func (d Disk) SlurmConf() string { return d.files[slurmConf] }
+
+// Written reports whether there is a slurm.conf. Without one, Slurm's clients search DNS.
+func Written(h host.Host) bool { return machine.Exists(h, confDir+"/"+fileNames[slurmConf]) }
 
 // ReadDisk reads the files.
 func ReadDisk(h host.Host) Disk {

@@ -46,6 +46,10 @@ func Decode(flat map[string]string, into any) error {
 			continue
 		}
 		// A fresh value, so that a failure leaves the field alone and JSON does not merge into a default.
+		if field.Form == String && field.Type.Kind() == reflect.String {
+			target.FieldByIndex(field.index).SetString(text)
+			continue
+		}
 		parsed := reflect.New(field.Type).Elem()
 		if err := parse(text, parsed, field.Form); err == nil {
 			target.FieldByIndex(field.index).Set(parsed)

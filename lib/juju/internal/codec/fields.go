@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -39,12 +40,21 @@ func Fields(t reflect.Type) ([]Field, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("%s is not a struct", t)
 	}
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.([]Field), nil
+	}
 	fields, err := appendFields(make([]Field, 0, t.NumField()), t, nil)
 	if err == nil && len(fields) == 0 && t.NumField() > 0 {
 		return nil, fmt.Errorf("%s has no field with a `juju:\"key\"` tag", t)
 	}
+	if err == nil {
+		fieldsByType.Store(t, fields)
+	}
 	return fields, err
 }
+
+// fieldsByType spares a pass over thousands of databags from reading the same tags for each.
+var fieldsByType sync.Map
 
 func appendFields(fields []Field, t reflect.Type, path []int) ([]Field, error) {
 	for i := range t.NumField() {
