@@ -30,7 +30,7 @@ var mutants = []struct{ name, file, rule, without, breach string }{
 		"suspect && alive(job)", "suspect && false", "job was lost",
 	},
 	{
-		"error read as empty", "charm/slurmctld/survey.go",
+		"error read as empty", "charm/slurmctld/observe.go",
 		"o.Jobs, err = c.slurm.Jobs(ctx); err != nil", "o.Jobs, _ = c.slurm.Jobs(ctx); err != nil", "still named|job was lost",
 	},
 	{

@@ -179,6 +179,8 @@ func TestTwoBlipsAreNotOneLongSilence(t *testing.T) {
 	machine.Isolate(true)
 	cluster.Advance(25 * time.Second)
 	cluster.Model.FailGoalState("")
+	// Any hook brings a pass, and this one changes nothing in Slurm.
+	cluster.Model.SetConfig(controllerApp, values{"stranded-job-retries": 5})
 	cluster.Advance(15 * time.Second)
 	machine.Isolate(false)
 	assertUndisturbed(t, cluster, job)
