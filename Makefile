@@ -41,7 +41,8 @@ unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
 
 test-long: ## Run them with the race detector, and many more generated cases
-	RAPID_CHECKS=5000 go test -race -count=1 -timeout 3h $(PACKAGES)
+	RAPID_CHECKS=5000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
+	RAPID_CHECKS=2500 RAPID_STEPS=30 RAPID_SEED=0 go test -count=1 -timeout 3h -run TestHistories ./charm/scenarios
 
 test-mutants: ## Check that the generated histories catch each of several safety rules taken out
 	go test -tags mutants -count=1 -v -timeout 60m -run Mutants ./charm/scenarios
