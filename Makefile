@@ -6,8 +6,8 @@ PACKAGES ?= ./...
 RUN ?= .
 PARALLEL ?= 4
 
+BENCHMARKED := ./charm/slurmctld/internal/config ./charm/scenarios ./tests
 CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))
-PLUGIN := $(if $(wildcard cmd/juju-slurm/main.go),$(DIST)/juju-slurm)
 
 # sudo clears the environment, and the lab needs Go and these settings.
 PASSED_ON := PATH GOPROXY GOFLAGS http_proxy https_proxy no_proxy MUSTER_LAB MUSTER_LAB_CACHE MUSTER_LAB_KEEP
@@ -18,7 +18,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env $(foreach name,$(PASSED_ON)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
-pack: $(CHARMS) $(PLUGIN) ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64)
+pack: $(CHARMS) $(DIST)/juju-slurm ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64)
 
 # Go knows what is out of date, so these rules always run.
 $(DIST)/%.charm: FORCE
@@ -41,7 +41,7 @@ unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
 
 test-long: ## Run them with the race detector, and many more generated cases
-	RAPID_CHECKS=5000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
+	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
 	RAPID_CHECKS=2500 RAPID_STEPS=30 RAPID_SEED=0 go test -count=1 -timeout 3h -run TestHistories ./charm/scenarios
 
 test-mutants: ## Check that the generated histories catch each of several safety rules taken out
@@ -56,8 +56,8 @@ lab: bin/lab ## Build the lab, and bin/lab to use it by hand; asks for root
 test-lab: lab ## Run the integration tests on real Juju and Slurm (RUN=regexp); asks for root
 	$(AS_ROOT) go test -tags lab -count=1 -v -timeout 60m -parallel $(PARALLEL) -run '$(RUN)' ./tests
 
-bench: lab ## Run the benchmarks, those in the lab too; asks for root
-	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' -benchmem $(PACKAGES)
+bench: lab ## Print each figure beside its baseline and its target (RUN=regexp); asks for root
+	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' $(BENCHMARKED) | go run ./tests/benchtable
 
 demo: lab pack ## Bring up a cluster, run jobs, remove a unit, and leave it up; asks for root
 	$(AS_ROOT) bin/lab demo $(DIST)

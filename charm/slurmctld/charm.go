@@ -57,7 +57,8 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 	}
 	s, err := c.pass(ctx)
 	c.noteError(err)
-	result := juju.Result{Status: c.status(s), Coalesce: true}
+	status := c.status(s)
+	result := juju.Result{Status: status, AppStatus: status, Coalesce: true}
 	switch {
 	case err != nil || c.pending:
 		result.RequeueAfter = soon

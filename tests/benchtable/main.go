@@ -1,0 +1,98 @@
+// Command benchtable reads the output of `go test -bench`, and prints each figure beside its
+// baseline and its target. It fails if a benchmark did.
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+// row names its figures as Benchmark:unit. In work and beside, they stand between braces.
+type row struct {
+	work, beside string
+	figure       string
+	atMost       bool
+	target       float64
+}
+
+var rows = []row{
+	{"1,000 databag reads: {DatabagReads:socket-ms} ms", "a process each: {DatabagReads:processes-ms} ms", "DatabagReads:times-faster", false, 25},
+	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 18},
+	{"10,000 nodes, our time: {LargePass:own-s} s", "Slurm's commands: {LargePass:slurm-s} s", "LargePass:own/slurm", true, 0.3},
+	{"  both together", "scontrol --json show jobs: {LargePass:json-s} s", "LargePass:both/json", true, 0.1},
+	{"  our memory", "", "LargePass:peak-MB", true, 200},
+	{"Plan and render 10,000: {PlanAndRender:ms-10k} ms", "1,000: {PlanAndRender:ms-1k} ms", "PlanAndRender:time-ratio", true, 12},
+	{"  memory", "", "PlanAndRender:memory-ratio", true, 12},
+	{
+		"1,000 units join", "a pass in every hook: {Join1000Units/baseline-pass-in-every-hook:controller-calls/unit}",
+		"Join1000Units/coalesced:controller-calls/unit", true, 60,
+	},
+	{"  {Join1000Units/coalesced:reconfigures} reconfigures", "", "Join1000Units/coalesced:least-s-between-reconfigures", false, 10},
+	{"  other compute units", "", "Join1000Units/coalesced:hooks-on-others", true, 0},
+	{"1,000 nodes leave, at worst", "one for each: {Remove1000Nodes:baseline-commands}", "Remove1000Nodes:controller-commands", true, 20},
+	{"  longest command", "Linux allows 131072", "Remove1000Nodes:longest-command-bytes", true, 32768},
+}
+
+var (
+	result      = regexp.MustCompile(`^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)`)
+	placeholder = regexp.MustCompile(`\{[^}]*\}`)
+)
+
+func main() {
+	figures, passed := read(io.TeeReader(os.Stdin, os.Stderr))
+	fmt.Println()
+	write(os.Stdout, figures)
+	if !passed {
+		os.Exit(1)
+	}
+}
+
+// read gives a benchmark that has parts the largest of their figures.
+func read(output io.Reader) (figures map[string]float64, passed bool) {
+	figures, passed = map[string]float64{}, true
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		passed = passed && !strings.HasPrefix(lines.Text(), "FAIL")
+		match := result.FindStringSubmatch(lines.Text())
+		if match == nil {
+			continue
+		}
+		whole, _, _ := strings.Cut(match[1], "/")
+		for fields := strings.Fields(match[2]); len(fields) >= 2; fields = fields[2:] {
+			value, _ := strconv.ParseFloat(fields[0], 64)
+			figures[match[1]+":"+fields[1]] = value
+			figures[whole+":"+fields[1]] = max(figures[whole+":"+fields[1]], value)
+		}
+	}
+	return figures, passed && len(figures) > 0
+}
+
+func write(out io.Writer, figures map[string]float64) {
+	fill := func(text string) string {
+		return placeholder.ReplaceAllStringFunc(text, func(name string) string { return fmt.Sprintf("%.4g", figures[strings.Trim(name, "{}")]) })
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "WORK\tBESIDE\tMEASURED\tTARGET\t")
+	for _, r := range rows {
+		value, ran := figures[r.figure]
+		if !ran {
+			continue
+		}
+		bound, met := "at least", value >= r.target
+		if r.atMost {
+			bound, met = "at most", value <= r.target
+		}
+		verdict := "met"
+		if !met {
+			verdict = "MISSED"
+		}
+		_, unit, _ := strings.Cut(r.figure, ":")
+		fmt.Fprintf(table, "%s\t%s\t%.3g %s\t%s %g\t%s\n", fill(r.work), fill(r.beside), value, unit, bound, r.target, verdict)
+	}
+	table.Flush()
+}
