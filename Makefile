@@ -18,7 +18,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env $(foreach name,$(PASSED_ON)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
-pack: $(CHARMS) $(DIST)/juju-slurm ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64)
+pack: $(CHARMS) $(DIST)/juju-slurm ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64 is the charms')
 
 # Go knows what is out of date, so these rules always run.
 $(DIST)/%.charm: FORCE
@@ -27,7 +27,7 @@ $(DIST)/%.charm: FORCE
 
 # The compiler's default flags, so that Juju's API client is compiled once for this, the lab and the tests.
 $(DIST)/juju-slurm: FORCE
-	GOARCH=$(ARCH) go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/juju-slurm
+	go build -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/juju-slurm
 
 test: lint unit ## Lint, then run the unit and simulated tests; needs no root
 

@@ -19,7 +19,7 @@ config:
       default: ""
       description: >-
         The cluster's name; empty means "muster". Set it when deploying: it cannot change once
-        slurmctld has saved state.
+        there are nodes, jobs or accounting.
     default-partition:
       type: string
       default: ""

@@ -105,9 +105,9 @@ func TestReferenceMatchesTheYAML(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("*.md")
 	require.NoError(t, err)
-	link := regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	link, code := regexp.MustCompile(`\]\(([^):#]+)[)#]`), regexp.MustCompile("(?s)```.*?```")
 	for _, page := range append(pages, "../README.md", "../CONTRIBUTING.md") {
-		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))
 			assert.NoError(t, err, page)
 		}

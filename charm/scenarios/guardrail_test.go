@@ -141,7 +141,7 @@ func TestNewMachineUnderAnOldNameLosesOnlyMustersReason(t *testing.T) {
 	forge("instance", "another")(cluster)
 	forge("health", "unchecked")(cluster)
 	cluster.Advance(5 * time.Minute)
-	assert.True(t, cluster.Node("compute-1").Flags.Has(slurm.FlagDrain), "it is checked afresh")
+	assert.True(t, cluster.Node("compute-1").Flags.HasAny(slurm.FlagDrain), "it is checked afresh")
 	cluster.Machine("compute/1").Check = clustertest.Passes
 	forge("health", "healthy")(cluster)
 	cluster.UntilIdle("compute-1")

@@ -151,7 +151,7 @@ func TestBadCheckCannotEmptyAPartition(t *testing.T) {
 			cluster.Machine(unit.Name()).Check = result
 		}
 		cluster.Advance(5 * time.Minute)
-		return len(slices.DeleteFunc(cluster.Slurm.Nodes(), func(node slurm.Node) bool { return !node.Flags.Has(slurm.FlagDrain) }))
+		return len(slices.DeleteFunc(cluster.Slurm.Nodes(), func(node slurm.Node) bool { return !node.Flags.HasAny(slurm.FlagDrain) }))
 	}
 	assert.Zero(t, setChecks(clustertest.Hangs))
 	assert.Equal(t, 2, setChecks(clustertest.Fails))

@@ -298,13 +298,13 @@ func (h *history) difference() string {
 func (h *history) nodeDifference(node slurm.Node) string {
 	unit := unitOf(node.Name)
 	published := h.Model.Relation(controllerApp, appOf(unit)).Data(unit)["parameters"]
-	out := node.State == slurm.NodeDown || node.Flags.Has(slurm.FlagDrain)
+	out := node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
 	switch {
 	case !slices.Contains(node.Partitions, appOf(unit)):
 		return "outside its partition"
 	case !strings.Contains(published+" ", fmt.Sprintf("CPUs=%d ", node.CPUs)) || !strings.Contains(published+" ", fmt.Sprintf("RealMemory=%d ", node.RealMemory)):
 		return "not yet " + published
-	case node.Flags.Has(slurm.FlagNotResponding|slurm.FlagInvalidRegistration|slurm.FlagCompleting) || node.State == slurm.NodeUnknown:
+	case node.Flags.HasAny(slurm.FlagNotResponding|slurm.FlagInvalidRegistration|slurm.FlagCompleting) || node.State == slurm.NodeUnknown:
 		return "not registered"
 	case h.DrainedByOperator(node.Name):
 	case out && h.Configured(node.Name) && !h.maintenance[node.Name]:

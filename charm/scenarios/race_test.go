@@ -158,7 +158,7 @@ func TestLeavingNodeThatMissesAMessageIsNotLost(t *testing.T) {
 		cluster.Machine("compute/1").Slurm.Isolate(true)
 		setParameters(cluster, fmt.Sprint("MaxJobCount=", 5000+i))
 		cluster.Advance(45 * time.Second)
-		require.True(t, cluster.Node("compute-1").Flags.Has(slurm.FlagNotResponding))
+		require.True(t, cluster.Node("compute-1").Flags.HasAny(slurm.FlagNotResponding))
 		cluster.Machine("compute/1").Slurm.Isolate(false)
 		cluster.Advance(15 * time.Second)
 	}
@@ -208,7 +208,7 @@ func TestLeavingNodeIsDrainedAgainIfResumed(t *testing.T) {
 	cluster.Advance(time.Minute)
 	cluster.Scontrol("update", "nodename=compute-1", "state=resume")
 	cluster.Advance(5 * time.Second)
-	assert.True(t, cluster.Node("compute-1").Flags.Has(slurm.FlagDrain))
+	assert.True(t, cluster.Node("compute-1").Flags.HasAny(slurm.FlagDrain))
 }
 
 func TestCauseThatLeavingHidComesBack(t *testing.T) {
@@ -230,7 +230,7 @@ func TestCauseThatLeavingHidComesBack(t *testing.T) {
 	cluster.Machine("compute/0").Check = clustertest.Fails
 	cluster.Advance(3 * time.Minute)
 	relateAgain(cluster)
-	assert.True(t, cluster.Node("compute-0").Flags.Has(slurm.FlagDrain))
+	assert.True(t, cluster.Node("compute-0").Flags.HasAny(slurm.FlagDrain))
 	assert.Contains(t, cluster.Status(controller), "compute-0 unhealthy")
 }
 

@@ -57,8 +57,7 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 	}
 	s, err := c.pass(ctx)
 	c.noteError(err)
-	status := c.status(s)
-	result := juju.Result{Status: status, AppStatus: status, Coalesce: true}
+	result := juju.Result{Status: c.status(s), Coalesce: true}
 	switch {
 	case err != nil || c.pending:
 		result.RequeueAfter = soon

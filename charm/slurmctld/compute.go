@@ -150,7 +150,7 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 	}
 	usable := err == nil && app.partition.Version > 0
 	for _, unit := range view.Members {
-		if unit.State == juju.Leaving {
+		if unit.State == juju.MemberLeaving {
 			continue
 		}
 		if member, ok := c.readMember(ctx, relation, unit, found); ok && usable {

@@ -78,7 +78,7 @@ func describeNodes(s *survey, named map[string]bool) (nodes []report.Node, runni
 		}
 		if seen := n.Seen; seen != nil {
 			nodes[i].State, nodes[i].BootTime = seen.StateText, seen.BootTime.UTC()
-			nodes[i].Responding = !seen.Flags.Has(slurm.FlagNotResponding) && !seen.SlurmdStartTime.IsZero()
+			nodes[i].Responding = !seen.Flags.HasAny(slurm.FlagNotResponding) && !seen.SlurmdStartTime.IsZero()
 		}
 		if n.Holder != "" {
 			nodes[i].Reason = n.Seen.Reason

@@ -3,6 +3,7 @@ package slurmctld
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
@@ -28,13 +29,14 @@ func (c *controller) sightAhead(ctx context.Context) (wait func()) {
 	}
 	var seen sighting
 	var err error
-	wait = c.host.Start(func() { seen, err = c.sight(ctx) })
+	var group sync.WaitGroup
+	group.Go(func() { seen, err = c.sight(ctx) })
 	c.ahead = func() (sighting, error) {
 		c.askJujuAhead(ctx)
-		wait()
+		group.Wait()
 		return seen, err
 	}
-	return wait
+	return group.Wait
 }
 
 // askJujuAhead fetches what Juju caches for the rest of the hook. goal-state must wait for Slurm.

@@ -129,7 +129,7 @@ func (c *controller) eachStayingUnit(ctx context.Context, endpoint string, visit
 			return err
 		}
 		for _, member := range members.Members {
-			if !member.Joined || member.State == juju.Leaving {
+			if !member.Joined || member.State == juju.MemberLeaving {
 				continue
 			}
 			bag, err := relation.UnitData(ctx, member.Unit)

@@ -121,9 +121,9 @@ func standing(node *membership.NodeStatus) (state, detail string) {
 		return "", ""
 	case node.Phase.Leaving():
 		return string(node.Phase), ""
-	case node.Seen != nil && node.Seen.Flags.Has(slurm.FlagInvalidRegistration) && node.Holder == membership.HeldBySlurm:
+	case node.Seen != nil && node.Seen.Flags.HasAny(slurm.FlagInvalidRegistration) && node.Holder == membership.HeldBySlurm:
 		return "refused by Slurm", node.Seen.Reason
-	case node.Seen != nil && node.Seen.Flags.Has(slurm.FlagInvalidRegistration):
+	case node.Seen != nil && node.Seen.Flags.HasAny(slurm.FlagInvalidRegistration):
 		return "refused by Slurm", "invalid registration; its unit's status says why"
 	case node.Cause == membership.CauseChanging:
 		return "changing", ""

@@ -53,7 +53,7 @@ func (c *controller) touchedSince(ctx context.Context, s *survey) (map[string]bo
 	for _, old := range s.observed.Nodes {
 		now := current[old.Name]
 		if now == nil || now.Reason != old.Reason || !now.ReasonTime.Equal(old.ReasonTime) ||
-			now.Flags.Has(slurm.FlagDrain) != old.Flags.Has(slurm.FlagDrain) {
+			now.Flags.HasAny(slurm.FlagDrain) != old.Flags.HasAny(slurm.FlagDrain) {
 			touched[old.Name] = true
 		}
 	}

@@ -54,6 +54,7 @@ func (w *worker) installChecks(defined definition) error {
 		{Name: health.UnitVariable, Value: w.unit.Name()},
 		{Name: "MUSTER_MACHINE", Value: w.unit.MachineID()},
 		{Name: "MUSTER_ZONE", Value: w.unit.Zone()},
+		{Name: "MUSTER_FORMAT_VERSION", Value: "1"},
 	}, w.options.metadata))
 }
 

@@ -19,7 +19,7 @@ const leastHealthyMemory = 14896 - 318
 
 var withSiteCheck = values{"health-check-command": clustertest.SiteCheck}
 
-func (c cluster) drained() bool { return c.Node(node).Flags.Has(slurm.FlagDrain) }
+func (c cluster) drained() bool { return c.Node(node).Flags.HasAny(slurm.FlagDrain) }
 
 func TestHealthyNodeAsksSlurmNothing(t *testing.T) {
 	c := newCluster(t, withSiteCheck)

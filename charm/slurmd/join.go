@@ -101,7 +101,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	// These keep slurmd from its first start. Stopping one that runs would cost its jobs.
 	unfit := checkVersions(n.SlurmVersion, controller.SlurmVersion)
 	if unfit == nil && w.options.commandMissing {
-		unfit = juju.Waiting("waiting for a usable health-check-command")
+		unfit = juju.Blocked("health-check-command: slurmd does not start without a usable one; give a command, or reset the option")
 	}
 	if unfit != nil && !w.daemon.Managed() {
 		return false, unfit

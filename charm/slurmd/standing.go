@@ -95,7 +95,7 @@ func (w *worker) inSlurm(ctx context.Context, n node) error {
 	return nil
 }
 
-func invalid(seen slurm.Node) bool { return seen.Flags.Has(slurm.FlagInvalidRegistration) }
+func invalid(seen slurm.Node) bool { return seen.Flags.HasAny(slurm.FlagInvalidRegistration) }
 
 // refused looks at the hardware first, since Slurm keeps an earlier drain's reason on such a node.
 func (w *worker) refused(n node, seen slurm.Node) juju.Status {

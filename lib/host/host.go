@@ -5,7 +5,6 @@ package host
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/spf13/afero"
@@ -18,18 +17,6 @@ type Host struct {
 	Clock  Clock
 	// Concurrent is set if several goroutines may use the host at once. A simulated one has it unset.
 	Concurrent bool
-}
-
-// Start runs f beside the caller, or at once if the host is not Concurrent. The function that it
-// returns waits for f's end, and may be called more than once.
-func (h Host) Start(f func()) (wait func()) {
-	var group sync.WaitGroup
-	if h.Concurrent {
-		group.Go(f)
-	} else {
-		f()
-	}
-	return group.Wait
 }
 
 // Clock tells the time and waits.

@@ -9,16 +9,16 @@ import (
 // MemberState is where a unit stands in a relation.
 type MemberState string
 
-// The states. Only Leaving is evidence that a unit is going.
+// The states. Only MemberLeaving is evidence that a unit is going.
 const (
-	// Joining is a unit that Juju intends to have, and that no hook has announced to this unit.
-	Joining MemberState = "joining"
-	// Present is a unit that has joined and is to stay.
-	Present MemberState = "present"
-	// Leaving is a unit that is dying, is in a dying relation, or has gone without a departed hook.
-	Leaving MemberState = "leaving"
-	// Unknown is a unit that has joined, and about which goal-state cannot tell.
-	Unknown MemberState = "unknown"
+	// MemberJoining is a unit that Juju intends to have, and that no hook has announced to this unit.
+	MemberJoining MemberState = "joining"
+	// MemberPresent is a unit that has joined and is to stay.
+	MemberPresent MemberState = "present"
+	// MemberLeaving is a unit that is dying, is in a dying relation, or has gone without a departed hook.
+	MemberLeaving MemberState = "leaving"
+	// MemberUnknown is a unit that has joined, and about which goal-state cannot tell.
+	MemberUnknown MemberState = "unknown"
 )
 
 // Member is a unit on the other side of a relation.
@@ -37,14 +37,14 @@ type Membership struct {
 	// that may be this unit's own, ask [Unit.Dying] before acting on it.
 	Dying bool
 	// Err, if not nil, is why goal-state could not tell. Members then holds only the units that
-	// have joined, all Unknown, and a unit's absence from it means nothing.
+	// have joined, all MemberUnknown, and a unit's absence from it means nothing.
 	Err error
 }
 
 // ErrCrossModel is the [Membership.Err] of a relation to another model, where goal-state is blind.
 var ErrCrossModel = errors.New("goal-state does not see into other models")
 
-// State returns the state of any unit. One that is not a member is Leaving, or Unknown if Err is set.
+// State returns the state of any unit. One that is not a member is MemberLeaving, or MemberUnknown if Err is set.
 func (m Membership) State(unit string) MemberState {
 	i, found := slices.BinarySearchFunc(m.Members, unit, func(member Member, unit string) int {
 		return compareUnits(member.Unit, unit)
@@ -53,16 +53,16 @@ func (m Membership) State(unit string) MemberState {
 	case found:
 		return m.Members[i].State
 	case m.Err != nil:
-		return Unknown
+		return MemberUnknown
 	}
-	return Leaving
+	return MemberLeaving
 }
 
 // Membership merges [Relation.Units] with [Unit.GoalState]. A failure of goal-state is not an
 // error here: it shows as [Membership.Err].
 //
 // goal-state hides the subordinates of other principals. In a global relation to a subordinate
-// application they therefore show as Leaving; use [Relation.Units] there.
+// application they therefore show as MemberLeaving; use [Relation.Units] there.
 func (r *Relation) Membership(ctx context.Context) (Membership, error) {
 	joined, err := r.Units(ctx)
 	if err != nil {
@@ -72,20 +72,20 @@ func (r *Relation) Membership(ctx context.Context) (Membership, error) {
 	view := Membership{Members: make([]Member, 0, max(len(joined), len(goals))), Dying: dying, Err: blind}
 	for _, unit := range joined {
 		goal, intended := goals[unit]
-		state := Present
+		state := MemberPresent
 		switch {
 		case blind != nil:
-			state = Unknown
+			state = MemberUnknown
 		case dying || !intended || goal.Dying():
-			state = Leaving
+			state = MemberLeaving
 		}
 		view.Members = append(view.Members, Member{Unit: unit, State: state, Joined: true})
 		delete(goals, unit)
 	}
 	for unit, goal := range goals {
-		state := Joining
+		state := MemberJoining
 		if dying || goal.Dying() {
-			state = Leaving
+			state = MemberLeaving
 		}
 		view.Members = append(view.Members, Member{Unit: unit, State: state})
 	}

@@ -37,14 +37,14 @@ func TestMembership(t *testing.T) {
 	})
 	view := a.membership()
 	assert.Equal(t, juju.Membership{Members: []juju.Member{
-		{Unit: "pg/1", State: juju.Present, Joined: true},
-		{Unit: "pg/2", State: juju.Leaving, Joined: true},
-		{Unit: "pg/3", State: juju.Joining},
-		{Unit: "pg/4", State: juju.Leaving},
-		{Unit: "pg/10", State: juju.Leaving, Joined: true},
+		{Unit: "pg/1", State: juju.MemberPresent, Joined: true},
+		{Unit: "pg/2", State: juju.MemberLeaving, Joined: true},
+		{Unit: "pg/3", State: juju.MemberJoining},
+		{Unit: "pg/4", State: juju.MemberLeaving},
+		{Unit: "pg/10", State: juju.MemberLeaving, Joined: true},
 	}}, view)
-	assert.Equal(t, juju.Joining, view.State("pg/3"))
-	assert.Equal(t, juju.Leaving, view.State("pg/5"))
+	assert.Equal(t, juju.MemberJoining, view.State("pg/3"))
+	assert.Equal(t, juju.MemberLeaving, view.State("pg/5"))
 }
 
 func TestPeersComeFromTheApplicationsUnits(t *testing.T) {
@@ -52,7 +52,7 @@ func TestPeersComeFromTheApplicationsUnits(t *testing.T) {
 	a.answers["relation-list -r db:3 --app"] = `"web"`
 	a.answers["relation-list -r db:3"] = `["web/1"]`
 	a.setGoals(map[string]string{"web/0": "active", "web/2": "waiting"}, nil)
-	assert.Equal(t, []juju.Member{{Unit: "web/1", State: juju.Leaving, Joined: true}, {Unit: "web/2", State: juju.Joining}}, a.membership().Members)
+	assert.Equal(t, []juju.Member{{Unit: "web/1", State: juju.MemberLeaving, Joined: true}, {Unit: "web/2", State: juju.MemberJoining}}, a.membership().Members)
 }
 
 func TestDyingRelation(t *testing.T) {
@@ -62,8 +62,8 @@ func TestDyingRelation(t *testing.T) {
 		a.setGoals(alive(), goals)
 		view := a.membership()
 		assert.True(t, view.Dying)
-		assert.Equal(t, juju.Leaving, view.State("pg/1"))
-		assert.Equal(t, juju.Leaving, view.State("pg/2"))
+		assert.Equal(t, juju.MemberLeaving, view.State("pg/1"))
+		assert.Equal(t, juju.MemberLeaving, view.State("pg/2"))
 	}
 }
 
@@ -84,8 +84,8 @@ func TestBlindGoalStateMakesNobodyLeave(t *testing.T) {
 			view := a.membership()
 			require.Error(t, view.Err)
 			assert.False(t, view.Dying)
-			assert.Equal(t, []juju.Member{{Unit: "pg/1", State: juju.Unknown, Joined: true}}, view.Members)
-			assert.Equal(t, juju.Unknown, view.State("pg/2"))
+			assert.Equal(t, []juju.Member{{Unit: "pg/1", State: juju.MemberUnknown, Joined: true}}, view.Members)
+			assert.Equal(t, juju.MemberUnknown, view.State("pg/2"))
 		})
 	}
 }
@@ -94,7 +94,7 @@ func TestMembershipWithoutRelationModelGet(t *testing.T) {
 	a := newAgent(t)
 	a.answers["relation-model-get -r db:3"] = "ERROR unknown command"
 	a.setGoals(alive(), map[string]string{"pg": "joined", "pg/1": "active"})
-	assert.Equal(t, juju.Joining, a.membership().State("pg/1"))
+	assert.Equal(t, juju.MemberJoining, a.membership().State("pg/1"))
 }
 
 func TestMembershipCostsAFewCallsAtAnySize(t *testing.T) {
@@ -109,7 +109,7 @@ func TestMembershipCostsAFewCallsAtAnySize(t *testing.T) {
 	a.setGoals(alive(), goals)
 	view := a.membership()
 	assert.Len(t, view.Members, 10_000)
-	assert.Equal(t, juju.Present, view.State("pg/9999"))
+	assert.Equal(t, juju.MemberPresent, view.State("pg/9999"))
 	assert.Len(t, a.calls, 5)
 }
 

@@ -234,3 +234,16 @@ func TestMemoryFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestUnitKnowsItsSurroundings(t *testing.T) {
+	a := newAgent(t)
+	a.answers["unit-get public-address"] = `"203.0.113.7"`
+	a.answers["network-get db"] = `{"egress-subnets":["192.0.2.0/24"]}`
+	a.hook("start", vars{"JUJU_MODEL_NAME": "shop", "JUJU_VERSION": "4.1.0"}, func(ctx context.Context, unit *juju.Unit) {
+		address, addressErr := unit.PublicAddress(ctx)
+		network, networkErr := unit.Network(ctx, "db")
+		require.NoError(t, errors.Join(addressErr, networkErr))
+		assert.Equal(t, []string{"shop", "4.1.0", "203.0.113.7"}, []string{unit.ModelName(), unit.JujuVersion(), address})
+		assert.Equal(t, []string{"192.0.2.0/24"}, network.EgressSubnets)
+	})
+}

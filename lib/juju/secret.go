@@ -17,11 +17,24 @@ type SecretSpec struct {
 	Description string
 	// UnitOwned ties the secret to this unit. Otherwise the application owns it, and its leader manages it.
 	UnitOwned bool
-	// Rotate is how often [Secret.RotationDue] comes true: hourly, daily, weekly, monthly, quarterly or yearly.
-	Rotate string
+	// Rotate is how often [Secret.RotationDue] comes true. The zero value is never.
+	Rotate Rotation
 	// Expire, if not zero, is when [Secret.Expired] comes true.
 	Expire time.Time
 }
+
+// Rotation is how often a secret is due for new content.
+type Rotation string
+
+// The rotations.
+const (
+	RotateHourly    Rotation = "hourly"
+	RotateDaily     Rotation = "daily"
+	RotateWeekly    Rotation = "weekly"
+	RotateMonthly   Rotation = "monthly"
+	RotateQuarterly Rotation = "quarterly"
+	RotateYearly    Rotation = "yearly"
+)
 
 // Secret is a secret that this unit or its application owns.
 type Secret struct {
@@ -96,7 +109,7 @@ func (s SecretSpec) args() []string {
 		args = append(args, "--description", s.Description)
 	}
 	if s.Rotate != "" {
-		args = append(args, "--rotate", s.Rotate)
+		args = append(args, "--rotate", string(s.Rotate))
 	}
 	if !s.Expire.IsZero() {
 		args = append(args, "--expire", s.Expire.UTC().Format(time.RFC3339))

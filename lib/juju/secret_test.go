@@ -39,7 +39,7 @@ func TestAddSecret(t *testing.T) {
 		_, err = unit.AddSecret(ctx, juju.SecretSpec{Label: "key"}, login{"x"})
 		assert.ErrorIs(t, err, juju.ErrNotLeader)
 
-		spec := juju.SecretSpec{Label: "key", UnitOwned: true, Description: "d", Rotate: "daily", Expire: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+		spec := juju.SecretSpec{Label: "key", UnitOwned: true, Description: "d", Rotate: juju.RotateDaily, Expire: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 		_, err = unit.AddSecret(ctx, spec, juju.Bag{"id": "x"})
 		assert.ErrorContains(t, err, `the key "id"`)
 		_, err = unit.AddSecret(ctx, spec, login{})

@@ -12,7 +12,7 @@ import (
 func (p *planner) layOut() {
 	layout := &p.result.Layout
 	layout.Nodes = make([]LayoutNode, 0, len(p.nodes))
-	var attached []*node
+	attached := make([]*node, 0, len(p.nodes))
 	for _, n := range p.nodes {
 		if n.dropped {
 			continue

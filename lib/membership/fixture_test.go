@@ -94,7 +94,7 @@ func (w *world) defined(name string) *membership.LayoutNode {
 
 // held returns a node's reason while it is out of service.
 func (w *world) held(name string) string {
-	if n := w.node(name); n.Flags.Has(slurm.FlagDrain) || n.State == slurm.NodeDown {
+	if n := w.node(name); n.Flags.HasAny(slurm.FlagDrain) || n.State == slurm.NodeDown {
 		return n.Reason
 	}
 	return ""

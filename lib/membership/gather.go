@@ -63,7 +63,11 @@ func (p *planner) applied(n *node) bool {
 func (p *planner) node(name string) *node {
 	n := p.nodeByName[name]
 	if n == nil {
-		n = &node{name: name}
+		if len(p.spare) == 0 {
+			p.spare = make([]node, 1+cap(p.nodes)-len(p.nodes))
+		}
+		n, p.spare = &p.spare[0], p.spare[1:]
+		n.name = name
 		p.nodeByName[name] = n
 		p.nodes = append(p.nodes, n)
 	}
@@ -87,7 +91,7 @@ func (p *planner) checkNode(n *node) {
 		p.setNodeAside(n, "the ledger gives it a time in the future", "set the clock right, or "+rebuildRemedy)
 	case n.seen != nil && n.seen.Unrecognised:
 		p.setNodeAside(n, fmt.Sprintf("its state %s is not known to this release", n.seen.StateText), "change the state with scontrol")
-	case n.seen != nil && n.seen.Flags.Has(slurm.FlagDynamic):
+	case n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic):
 		p.setNodeAside(n, "it is a dynamic node that Muster never defined", "remove it with scontrol delete")
 	case n.record.Phase == PhaseForeign && n.member == nil && n.seen != nil:
 		p.setAside(n.name, "Muster never defined this node", "take it out of slurm.conf and run scontrol reconfigure")
@@ -97,7 +101,7 @@ func (p *planner) checkNode(n *node) {
 // adopt makes a record for a node that exists without one, so that it is not dropped from slurm.conf.
 func (p *planner) adopt(n *node) {
 	rebuilding := p.before.Version == 0
-	if n.seen == nil && (n.defined == nil || !rebuilding) || n.seen != nil && n.seen.Flags.Has(slurm.FlagDynamic) {
+	if n.seen == nil && (n.defined == nil || !rebuilding) || n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic) {
 		return
 	}
 	var partitions []string

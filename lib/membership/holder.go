@@ -35,7 +35,7 @@ func holderOf(seen *slurm.Node, stale *staleReason) Holder {
 	return HeldByOperator
 }
 
-func drained(seen *slurm.Node) bool { return seen.Flags.Has(slurm.FlagDrain | slurm.FlagFail) }
+func drained(seen *slurm.Node) bool { return seen.Flags.HasAny(slurm.FlagDrain | slurm.FlagFail) }
 
 // slurmsOwn recognises the reasons that end with their cause. An operator may type the same words.
 func slurmsOwn(seen *slurm.Node) bool {

@@ -86,7 +86,7 @@ func (p *planner) redefine(n *node) {
 		return
 	}
 	record.Definition.Hostname, record.Definition.Address, record.Definition.Labels = want.Hostname, want.Address, want.Labels
-	record.Next, record.Applying = &want, n.empty()
+	record.Next, record.Applying = new(want), n.empty()
 	p.busy = true
 }
 
@@ -138,7 +138,7 @@ func (p *planner) expireParkedReasons() {
 
 func (p *planner) noteSilence(n *node) {
 	switch {
-	case n.seen == nil || !n.seen.Flags.Has(slurm.FlagNotResponding) || n.away():
+	case n.seen == nil || !n.seen.Flags.HasAny(slurm.FlagNotResponding) || n.away():
 		n.record.SilentSince = time.Time{}
 	case n.record.SilentSince.IsZero():
 		n.record.SilentSince = p.now.UTC()
@@ -147,12 +147,12 @@ func (p *planner) noteSilence(n *node) {
 
 // away reports that Slurm is rebooting the node or has powered it down, so silence is expected.
 func (n *node) away() bool {
-	return n.seen.Flags.Has(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
+	return n.seen.Flags.HasAny(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
 }
 
 // answers reports that slurmd has registered, with hardware that Slurm accepts, and still responds.
 func (n *node) answers() bool {
 	const unfit = slurm.FlagNotResponding | slurm.FlagInvalidRegistration | slurm.FlagRebootRequested | slurm.FlagRebootIssued
-	return n.seen != nil && n.seen.State != slurm.NodeUnknown && !n.seen.Flags.Has(unfit) &&
-		(!n.seen.SlurmdStartTime.IsZero() || n.seen.Flags.Has(slurm.FlagPowerSaving))
+	return n.seen != nil && n.seen.State != slurm.NodeUnknown && !n.seen.Flags.HasAny(unfit) &&
+		(!n.seen.SlurmdStartTime.IsZero() || n.seen.Flags.HasAny(slurm.FlagPowerSaving))
 }

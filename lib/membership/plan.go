@@ -47,8 +47,10 @@ type planner struct {
 	// decided is set if both sides are known, so that things may join and leave.
 	decided bool
 
-	nodes           []*node
-	nodeByName      map[string]*node
+	nodes      []*node
+	nodeByName map[string]*node
+	// spare keeps the nodes together in memory, which matters at thousands of them.
+	spare           []node
 	partitions      []*partition
 	partitionByName map[string]*partition
 

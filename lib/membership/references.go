@@ -3,6 +3,7 @@ package membership
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
@@ -56,6 +57,9 @@ func named(wanted map[string]*node, list string) []*node {
 	if list == "" || len(wanted) == 0 {
 		return nil
 	}
+	if !strings.ContainsAny(list, "[], ") && wanted[list] == nil {
+		return nil
+	}
 	var nodes []*node
 	names, err := hostlist.Expand(list)
 	if err != nil {
@@ -79,7 +83,7 @@ func alive(job *slurm.Job) bool {
 // occupied asks the node as well as the jobs, since a requeued job no longer names the node it is leaving.
 func (n *node) occupied() bool {
 	return len(n.running) > 0 || n.seen != nil &&
-		(n.seen.State == slurm.NodeMixed || n.seen.State == slurm.NodeAllocated || n.seen.Flags.Has(slurm.FlagCompleting))
+		(n.seen.State == slurm.NodeMixed || n.seen.State == slurm.NodeAllocated || n.seen.Flags.HasAny(slurm.FlagCompleting))
 }
 
 // empty reports that the node has no job and can get none.

@@ -44,7 +44,7 @@ func (p *planner) command(n *node) (action Action, reason string) {
 	case p.lost(n):
 		return Down, CauseLost.Reason("")
 	// Slurm keeps such a node out until it registers anew, and its reason says why.
-	case n.seen.Flags.Has(slurm.FlagInvalidRegistration):
+	case n.seen.Flags.HasAny(slurm.FlagInvalidRegistration):
 		return "", ""
 	// An operator's drain is theirs, and serves every cause of ours as well.
 	case n.holder == HeldByOperator:

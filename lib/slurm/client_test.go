@@ -181,7 +181,7 @@ func TestLostReplyClaimsNothing(t *testing.T) {
 	outcome, err := s.client.Drain(t.Context(), []string{"n1"}, "test")
 	assert.ErrorIs(t, err, slurm.ErrUnreachable)
 	assert.Zero(t, outcome)
-	assert.True(t, s.Nodes()[0].Flags.Has(slurm.FlagDrain))
+	assert.True(t, s.Nodes()[0].Flags.HasAny(slurm.FlagDrain))
 }
 
 func TestLongListsAreSplitWellBelowTheLimitOfAnArgument(t *testing.T) {

@@ -37,8 +37,8 @@ const (
 	FlagReserved
 )
 
-// Has reports whether any of the given flags is set.
-func (f NodeFlags) Has(flags NodeFlags) bool { return f&flags != 0 }
+// HasAny reports whether any of the given flags is set.
+func (f NodeFlags) HasAny(flags NodeFlags) bool { return f&flags != 0 }
 
 // Node is a compute node as slurmctld reports it.
 type Node struct {

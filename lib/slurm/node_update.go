@@ -42,12 +42,12 @@ const (
 // Drain keeps new jobs off the nodes. It replaces any reason that they have with [CleanReason] of
 // this one.
 func (c *Client) Drain(ctx context.Context, names []string, reason string) (Outcome, error) {
-	return c.takeOut(ctx, names, "drain", reason, func(n Node) bool { return n.Flags.Has(FlagDrain) })
+	return c.takeOut(ctx, names, "drain", reason, func(n Node) bool { return n.Flags.HasAny(FlagDrain) })
 }
 
 // Fail is [Client.Drain] for nodes that are expected to fail.
 func (c *Client) Fail(ctx context.Context, names []string, reason string) (Outcome, error) {
-	return c.takeOut(ctx, names, "fail", reason, func(n Node) bool { return n.Flags.Has(FlagFail) })
+	return c.takeOut(ctx, names, "fail", reason, func(n Node) bool { return n.Flags.HasAny(FlagFail) })
 }
 
 // Down ends the nodes' jobs at once, requeueing those that allow it, and replaces the reason.
@@ -59,13 +59,13 @@ func (c *Client) Down(ctx context.Context, names []string, reason string) (Outco
 // slurmctld has reached them.
 func (c *Client) Resume(ctx context.Context, names []string) (Outcome, error) {
 	return c.bringBack(ctx, names, "resume", func(n Node) bool {
-		return n.State != NodeDown && n.State != NodeFuture && !n.Flags.Has(FlagDrain|FlagFail|FlagRebootRequested)
+		return n.State != NodeDown && n.State != NodeFuture && !n.Flags.HasAny(FlagDrain|FlagFail|FlagRebootRequested)
 	})
 }
 
 // Undrain lifts a drain or a fail, whoever set it. A node that is DOWN stays so.
 func (c *Client) Undrain(ctx context.Context, names []string) (Outcome, error) {
-	return c.bringBack(ctx, names, "undrain", func(n Node) bool { return !n.Flags.Has(FlagDrain | FlagFail) })
+	return c.bringBack(ctx, names, "undrain", func(n Node) bool { return !n.Flags.HasAny(FlagDrain | FlagFail) })
 }
 
 func (c *Client) takeOut(ctx context.Context, names []string, state, reason string, reached func(Node) bool) (Outcome, error) {

@@ -96,11 +96,11 @@ const (
 	mark      = "|"
 	jobHeader = "JOBID|JOBID|USER|STATE|REASON|PRIORITY|PARTITION|NODELIST|REQ_NODES|NODES|MAX_NODES|RESTART_COUNT|BATCH_FLAG|REQUEUE|END_TIME|\n"
 	jobRows   = `41|41|alice|RUNNING|None|1|a|w[1-2]|w1|2|2|1|1|1|1798166769|
-7_1|8|bob|COMPLETED|None|1|b|w3||1|0|0|1|0|1798166700|
-7_2|7|bob|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-7_3|7|bob|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-7_9|7|bob|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-12+1|13|eve|PENDING|BadConstraints|0|b|||1|1|0|0|0|N/A|
+7_1|8|ops|COMPLETED|None|1|b|w3||1|0|0|1|0|1798166700|
+7_2|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
+7_3|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
+7_9|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
+12+1|13|svc|PENDING|BadConstraints|0|b|||1|1|0|0|0|N/A|
 `
 )
 
@@ -113,14 +113,14 @@ func TestJobs(t *testing.T) {
 			Nodes: "w[1-2]", RequiredNodes: "w1", NodeCount: "2", Restarts: 1, Batch: true, Requeue: true, EndTime: time.Unix(1798166769, 0).UTC(),
 		},
 		{
-			ID: "7_1", Number: 8, Family: 7, User: "bob", State: Completed, Reason: "None", Priority: 1, Partitions: []string{"b"},
+			ID: "7_1", Number: 8, Family: 7, User: "ops", State: Completed, Reason: "None", Priority: 1, Partitions: []string{"b"},
 			Nodes: "w3", NodeCount: "1", Batch: true, EndTime: time.Unix(1798166700, 0).UTC(),
 		},
 		{
-			ID: "7_[2-3,9]", Number: 7, Family: 7, User: "bob", State: Pending, Reason: "ReqNodeNotAvail, UnavailableNodes:w2", Priority: 1,
+			ID: "7_[2-3,9]", Number: 7, Family: 7, User: "ops", State: Pending, Reason: "ReqNodeNotAvail, UnavailableNodes:w2", Priority: 1,
 			Partitions: []string{"a", "b"}, NodeCount: "1-4", Batch: true,
 		},
-		{ID: "12+1", Number: 13, Family: 13, HetLeader: 12, User: "eve", State: Pending, Reason: ReasonBadConstraints, Partitions: []string{"b"}, NodeCount: "1"},
+		{ID: "12+1", Number: 13, Family: 13, HetLeader: 12, User: "svc", State: Pending, Reason: ReasonBadConstraints, Partitions: []string{"b"}, NodeCount: "1"},
 	}, jobs)
 }
 

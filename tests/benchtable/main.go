@@ -25,7 +25,7 @@ var rows = []row{
 	{"1,000 databag reads: {DatabagReads:socket-ms} ms", "a process each: {DatabagReads:processes-ms} ms", "DatabagReads:times-faster", false, 25},
 	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 18},
 	{"10,000 nodes, our time: {LargePass:own-s} s", "Slurm's commands: {LargePass:slurm-s} s", "LargePass:own/slurm", true, 0.3},
-	{"  both together", "scontrol --json show jobs: {LargePass:json-s} s", "LargePass:both/json", true, 0.1},
+	{"  both together", "scontrol --json show jobs, extrapolated: {LargePass:json-s} s", "LargePass:both/json", true, 0.1},
 	{"  our memory", "", "LargePass:peak-MB", true, 200},
 	{"Plan and render 10,000: {PlanAndRender:ms-10k} ms", "1,000: {PlanAndRender:ms-1k} ms", "PlanAndRender:time-ratio", true, 12},
 	{"  memory", "", "PlanAndRender:memory-ratio", true, 12},

@@ -85,7 +85,7 @@ func isTick(p pass) bool { return p.Hook == tick }
 
 func (s *suite) passesSeeTheModel() {
 	for unit, others := range map[string][]string{giver: {follower, taker}, follower: {giver, taker}, taker: {giver, follower}} {
-		want := map[string]juju.MemberState{others[0]: juju.Present, others[1]: juju.Present}
+		want := map[string]juju.MemberState{others[0]: juju.MemberPresent, others[1]: juju.MemberPresent}
 		s.awaitPass(unit, "sees the others", func(p pass) bool {
 			return maps.Equal(want, p.Members) && p.Own == "first" && (unit != taker || p.Taken == "first")
 		})
@@ -184,7 +184,7 @@ func (s *suite) removal() {
 	assert.False(s.t, s.timerRuns(follower))
 	assert.Error(s.t, s.wakeUnit(follower), "its services must be gone")
 	s.awaitPasses(taker, "has lost the follower", len(s.passes(taker)), 1, func(p pass) bool {
-		return maps.Equal(p.Members, map[string]juju.MemberState{giver: juju.Present})
+		return maps.Equal(p.Members, map[string]juju.MemberState{giver: juju.MemberPresent})
 	})
 
 	s.RemoveRelation("giver:give", "taker:take")

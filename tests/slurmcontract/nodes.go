@@ -56,7 +56,7 @@ func batches(c *cluster) {
 
 	_, err = c.try("scontrol", "update", "nodename=n2,n1", "state=resume")
 	assert.ErrorContains(c.t, err, "Invalid node state")
-	assert.False(c.t, c.node("n1").Flags.Has(slurm.FlagDrain))
+	assert.False(c.t, c.node("n1").Flags.HasAny(slurm.FlagDrain))
 
 	c.outcome(c.client.Down(c.ctx, first, "test"))
 	c.outcome(c.client.Drain(c.ctx, first, "test"))
@@ -120,7 +120,7 @@ func unattachedNode(c *cluster) {
 
 	c.outcome(c.client.Drain(c.ctx, []string{"n3"}, "test"))
 	unheard := c.node("n3")
-	assert.True(c.t, unheard.Flags.Has(slurm.FlagDrain))
+	assert.True(c.t, unheard.Flags.HasAny(slurm.FlagDrain))
 	assert.Equal(c.t, slurm.NodeUnknown, unheard.State)
 	assert.Zero(c.t, unheard.SlurmdStartTime)
 }

@@ -81,7 +81,7 @@ func (c *Cluster) DrainedByOperator(node string) bool { return c.watch.drains[no
 func (c *Cluster) Configured(node string) bool { return c.watch.configured(node) }
 
 func holds(node slurm.Node, reason string) bool {
-	return (node.State == slurm.NodeDown || node.Flags.Has(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
+	return (node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
 }
 
 // Excuse allows the loss of the jobs that are on the machine now.

@@ -89,7 +89,7 @@ func TestForceLeavesAGhostOnJuju4(t *testing.T) {
 		model.Advance(time.Hour)
 		assert.NotContains(t, model.Unit("a/1").Hooks(), "stop")
 		assert.Equal(t, want, relation.Members("b/0"))
-		model.ClearGhosts()
+		model.DeliverLostDepartures()
 		model.Settle()
 		assert.Equal(t, []string{"a/0"}, relation.Members("b/0"))
 	}
@@ -207,7 +207,7 @@ func TestSecretRotatesExpiresAndIsPruned(t *testing.T) {
 		secret, err := unit.Secret(ctx, "key")
 		switch {
 		case err != nil:
-			spec := juju.SecretSpec{Label: "key", UnitOwned: true, Rotate: "hourly", Expire: unit.Host().Clock.Now().Add(90 * time.Minute)}
+			spec := juju.SecretSpec{Label: "key", UnitOwned: true, Rotate: juju.RotateHourly, Expire: unit.Host().Clock.Now().Add(90 * time.Minute)}
 			_, err = unit.AddSecret(ctx, spec, juju.Bag{"key": "1"})
 		case secret.RotationDue():
 			err = secret.Set(ctx, juju.Bag{"key": fmt.Sprint(secret.Revision + 1)})

@@ -84,9 +84,9 @@ func (m *Model) Destroy() {
 	}
 }
 
-// ClearGhosts delivers the relation-departed hooks that Juju 4 has lost. Otherwise a unit gets them
+// DeliverLostDepartures delivers the relation-departed hooks that Juju 4 has lost. Otherwise a unit gets them
 // only when it is refreshed or its machine boots.
-func (m *Model) ClearGhosts() {
+func (m *Model) DeliverLostDepartures() {
 	for _, r := range m.relations {
 		for _, end := range r.ends {
 			for _, view := range end.views {

@@ -31,7 +31,7 @@ func (u Usage) blank() bool { return !u.Unknown && len(u.Nodes) == 0 && len(u.Jo
 // still reports that no job runs and none can start.
 func (u Usage) still() bool {
 	for i := range u.Nodes {
-		if node := &u.Nodes[i]; len(node.Partitions) > 0 && node.State != slurm.NodeDown && !node.Flags.Has(slurm.FlagDrain|slurm.FlagFail) {
+		if node := &u.Nodes[i]; len(node.Partitions) > 0 && node.State != slurm.NodeDown && !node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail) {
 			return false
 		}
 	}

@@ -120,6 +120,7 @@ func parseLine(text string) slurmconf.Params {
 func nodeLines(shapes []*shape) string {
 	var text strings.Builder
 	for _, s := range shapes {
+		text.Grow(len(s.nodes) * (len(s.nodes[0].Hostname) + len(s.nodes[0].Address) + 12))
 		for nodes := range slices.Chunk(s.nodes, nodesPerLine) {
 			names, hostnames, addresses := make([]string, len(nodes)), make([]string, len(nodes)), make([]string, len(nodes))
 			for i, node := range nodes {

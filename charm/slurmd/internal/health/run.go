@@ -144,7 +144,7 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 	switch verdict := state.Verdict(); {
 	case verdict == slurmd.Unhealthy && !OutOfService(node):
 		_, err = client.Drain(ctx, []string{name}, membership.CauseHealth.Reason(state.Detail()))
-	case verdict == slurmd.Healthy && node.Flags.Has(slurm.FlagDrain) && cause == membership.CauseHealth:
+	case verdict == slurmd.Healthy && node.Flags.HasAny(slurm.FlagDrain) && cause == membership.CauseHealth:
 		_, err = client.Undrain(ctx, []string{name})
 	}
 	return err
@@ -152,7 +152,7 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 
 // OutOfService reports whether Slurm starts no job on a node. Only then does its reason count.
 func OutOfService(node slurm.Node) bool {
-	return node.State == slurm.NodeDown || node.Flags.Has(slurm.FlagDrain|slurm.FlagFail)
+	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail)
 }
 
 func wake(ctx context.Context, h host.Host, state State) error {

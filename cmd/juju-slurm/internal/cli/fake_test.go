@@ -241,7 +241,7 @@ func (f *fake) describe(n *node) report.Node {
 	}
 	if f.gone(n) {
 		d.Phase = "purging"
-		d.Blockers = []report.Blocker{{Job: &report.Job{ID: "7", User: "bob", State: "COMPLETED"}, Remedy: "wait: Slurm purges the record after MinJobAge"}}
+		d.Blockers = []report.Blocker{{Job: &report.Job{ID: "7", User: "ops", State: "COMPLETED"}, Remedy: "wait: Slurm purges the record after MinJobAge"}}
 	}
 	return d
 }

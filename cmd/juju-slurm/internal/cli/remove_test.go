@@ -28,13 +28,13 @@ This waits for 1 job, due to end by 14:00 (in 2h00m).
 12:00:04 No job is left on c-2; removing c/2
 12:00:04 Waiting for job 41 until 14:00 on c-1; Juju to remove c/2
 12:00:27 Juju has removed c/2
-12:00:27 Waiting for job 41 until 14:00 on c-1; Slurm to forget c-2, held by job 7 (bob, completed); wait: Slurm purges the record after MinJobAge
+12:00:27 Waiting for job 41 until 14:00 on c-1; Slurm to forget c-2, held by job 7 (ops, completed); wait: Slurm purges the record after MinJobAge
 12:05:14 Slurm has forgotten c-2
 12:05:14 Waiting for job 41 until 14:00 on c-1
 14:00:02 No job is left on c-1; removing c/1
 14:00:02 Waiting for Juju to remove c/1
 14:00:24 Juju has removed c/1
-14:00:24 Waiting for Slurm to forget c-1, held by job 7 (bob, completed); wait: Slurm purges the record after MinJobAge
+14:00:24 Waiting for Slurm to forget c-1, held by job 7 (ops, completed); wait: Slurm purges the record after MinJobAge
 14:05:12 Slurm has forgotten c-1
 `, r.stderr)
 	assert.Equal(t, []string{"set-maintenance ctl/0 c-[1-2]", "remove c/2", "remove c/1"}, f.changes())

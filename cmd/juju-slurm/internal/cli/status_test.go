@@ -22,7 +22,7 @@ func troubled(t *testing.T) *fake {
 	f.nodes[5].sick = true
 	f.nodes[6].lost = true
 	f.nodes[7].dying, f.nodes[7].maintenance, f.nodes[7].tag = noon.Add(-time.Minute), true, "remove"
-	f.extra.Stranded = []report.Job{{ID: "9", User: "bob", State: "PENDING"}}
+	f.extra.Stranded = []report.Job{{ID: "9", User: "ops", State: "PENDING"}}
 	f.extra.SetAside = []report.Contradiction{{Subject: "node x", Problem: "two units claim it", Remedy: "remove one"}}
 	return f
 }
@@ -30,9 +30,9 @@ func troubled(t *testing.T) *fake {
 func TestStatus(t *testing.T) {
 	assert.Equal(t, `Model hpc, controller ctl/0, 8 nodes, at 12:00:00
 
-Blocked    c-7 waits for job 7 (bob, completed); wait: Slurm purges the record
+Blocked    c-7 waits for job 7 (ops, completed); wait: Slurm purges the record
            after MinJobAge
-Stranded   job 9 (bob, pending) did not start again after its node was lost
+Stranded   job 9 (ops, pending) is stuck, for no node fits it
 Set aside  node x: two units claim it; remove one
 Lost       Juju has lost the agent of c/6
 

@@ -24,7 +24,7 @@ func attention(s Screen, snapshot *cluster.Snapshot, now time.Time, all bool) []
 		silent = []string{"States and jobs are unknown: " + plan.SlurmError}
 	}
 	for _, job := range plan.Stranded {
-		stranded = append(stranded, describeJob(job, now)+" did not start again after its node was lost")
+		stranded = append(stranded, describeJob(job, now)+" is stuck, for no node fits it")
 	}
 	for _, c := range plan.SetAside {
 		aside = append(aside, withRemedy(c.Subject+": "+c.Problem, c.Remedy))
