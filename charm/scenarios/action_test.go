@@ -211,3 +211,12 @@ func TestEvictRefusesWhatCannotHelp(t *testing.T) {
 	}
 	assertUndisturbed(t, cluster, "1")
 }
+
+func TestEvictDoesNotReviveAJobThatHasJustEnded(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	job := cluster.Submit()
+	drainByHand(cluster, "compute-0", "work")
+	once(t, cluster, saying("requeue "), func() { cluster.Slurm.Finish(job) })
+	cluster.Run(controller, "evict", values{"nodes": "compute-0"})
+	assert.Equal(t, slurm.Completed, cluster.UntilJob(job, slurm.Completed).State)
+}

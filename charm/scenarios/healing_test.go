@@ -173,3 +173,14 @@ func TestRebootedNodeStaysOutWhileItsCheckFails(t *testing.T) {
 	machine.Check = clustertest.Passes
 	cluster.UntilJob(job, slurm.Running)
 }
+
+func TestOperatorsDrainInSlurmsWordsOutlastsAPowerCut(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	drainByHand(cluster, "compute-0", "gres/gpu 3 has ECC errors")
+	machine := cluster.Machine("compute/0")
+	machine.PowerOff()
+	cluster.Advance(15 * time.Minute)
+	machine.Juju.PowerOn()
+	cluster.Advance(5 * time.Minute)
+	assert.True(t, cluster.Node("compute-0").Flags.HasAny(slurm.FlagDrain))
+}

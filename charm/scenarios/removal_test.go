@@ -269,3 +269,24 @@ func TestDestroyModelWaitsForARunningJobAndNoLonger(t *testing.T) {
 		assert.Empty(t, cluster.Model.Applications())
 	})
 }
+
+func TestOutageDoesNotEndTheHoldOfAJobsIdleNode(t *testing.T) {
+	for _, removedDuringOutage := range []bool{false, true} {
+		cluster := newCluster(t, withNodes("compute", 2))
+		job, head := cluster.Submit("--nodes=2", "--no-requeue"), cluster.Machine(controller).Juju
+		outage := 10 * time.Minute
+		if removedDuringOutage {
+			head.PowerOff()
+		}
+		cluster.Model.RemoveUnit("compute/1")
+		if !removedDuringOutage {
+			cluster.Advance(time.Minute)
+			head.PowerOff()
+			outage = time.Hour
+		}
+		cluster.Advance(outage)
+		head.PowerOn()
+		cluster.Advance(10 * time.Minute)
+		assertUndisturbed(t, cluster, job)
+	}
+}

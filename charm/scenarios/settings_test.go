@@ -203,3 +203,37 @@ func TestStoredSettingsOfVersion1StayInForce(t *testing.T) {
 	assert.Regexp(t, `(?s)KillWait=7\n.*PartitionName=compute [^\n]*MaxTime=5\nPartitionName=site Nodes=compute-0`, slurmConf(cluster))
 	assert.Contains(t, cluster.Machine(controller).ReadFile("/etc/slurm/cgroup.conf"), "ConstrainCores=no")
 }
+
+func TestGresTypeOutlivesItsLastNodeWhileJobsWait(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	cluster.Run("compute/1", "set-node-config", values{"parameters": "Gres=gpu:2"})
+	cluster.Advance(3 * time.Minute)
+	job := cluster.Submit("--hold")
+	cluster.Machine("compute/1").ForceRemove()
+	cluster.UntilGone("compute-1")
+	assert.Contains(t, slurmConf(cluster), "GresTypes=gpu")
+
+	cluster.Scontrol("release", job)
+	cluster.Advance(2 * time.Minute)
+	assert.NotContains(t, slurmConf(cluster), "GresTypes")
+}
+
+func TestOnlyAPartitionThatNeverHadAGoodConfigIsClosed(t *testing.T) {
+	bad := values{"partition-config": "AllowGroups=staff MaxTiem=5"}
+	cluster := newCluster(t, withNodes("old", 1), withApp("new", 1, bad))
+	cluster.Model.SetConfig("old", bad)
+	cluster.Advance(time.Minute)
+	assert.Equal(t, slurm.PartitionUp, cluster.Partition("old").State)
+	assert.Equal(t, slurm.PartitionInactive, cluster.Partition("new").State)
+
+	cluster.Model.SetConfig("new", values{"partition-config": "AllowGroups=staff"})
+	cluster.Advance(time.Minute)
+	assert.Equal(t, slurm.PartitionUp, cluster.Partition("new").State)
+}
+
+func TestCgroupsAreNotDisabledUnderPluginsThatUseThem(t *testing.T) {
+	cluster := newCluster(t)
+	cluster.Model.SetConfig(controllerApp, values{"cgroup-parameters": "CgroupPlugin=disabled"})
+	cluster.Advance(time.Minute)
+	assert.Contains(t, cluster.Status(controller), "blocked: cgroup-parameters: CgroupPlugin=disabled would stop every node")
+}

@@ -25,6 +25,10 @@ type compute struct {
 	undecidedPartitions, undecidedNodes []string
 	setAside                            []membership.Contradiction
 	containers, machines                int
+	// dying holds the nodes of the units that Juju has yet to remove.
+	dying []string
+	// older is set if a member runs an earlier release of Slurm than this unit.
+	older bool
 
 	definer settings.Definer
 	// verdicts holds Slurm's own on each set of node parameters.
@@ -103,6 +107,11 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 		}
 	}
 	found.awaitUnannounced(listed, announced)
+	for unit, state := range listed.Units {
+		if state.Dying() {
+			found.dying = append(found.dying, slurmd.NodeName(unit))
+		}
+	}
 	state.Announced = slices.Sorted(maps.Keys(announced))
 	return found, c.unit.SetState(ctx, state)
 }

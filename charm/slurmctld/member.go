@@ -37,6 +37,7 @@ func (c *controller) readMember(ctx context.Context, relation *juju.Relation, un
 		found.putAside(unit.Unit, err.Error(), "see that unit's status")
 		return membership.Member{}, false
 	}
+	found.older = found.older || c.compareRelease(node) < 0
 	if node.Container {
 		found.containers++
 	} else {
@@ -52,13 +53,23 @@ func (c *controller) define(unit string, node slurmd.Node, definer settings.Defi
 	if own := slurmd.NodeName(unit); node.Name != own {
 		return membership.Definition{}, fmt.Errorf("it claims the node name %.64q instead of %s", node.Name, own)
 	}
-	if node.SlurmVersion != c.version {
-		theirs, err := slurm.ParseVersion(node.SlurmVersion)
-		if ours, ourErr := slurm.ParseVersion(c.version); err == nil && ourErr == nil && theirs.CompareRelease(ours) > 0 {
-			return membership.Definition{}, fmt.Errorf("its Slurm %s is newer than the controller's %s", theirs, ours)
-		}
+	if c.compareRelease(node) > 0 {
+		return membership.Definition{}, fmt.Errorf("its Slurm %s is newer than the controller's %s", node.SlurmVersion, c.version)
 	}
 	return definer.Define(node)
+}
+
+// compareRelease is positive if the node's Slurm is of a later release than ours, and 0 if that cannot be told.
+func (c *controller) compareRelease(node slurmd.Node) int {
+	if node.SlurmVersion == c.version {
+		return 0
+	}
+	theirs, theirErr := slurm.ParseVersion(node.SlurmVersion)
+	ours, ourErr := slurm.ParseVersion(c.version)
+	if theirErr != nil || ourErr != nil {
+		return 0
+	}
+	return theirs.CompareRelease(ours)
 }
 
 // verdict has Slurm parse parameters that it has not seen, so that one node cannot spoil the file.

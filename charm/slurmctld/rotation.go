@@ -3,6 +3,7 @@ package slurmctld
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
@@ -78,13 +79,14 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 }
 
 // keysHeld names the nodes whose units can take no new key, and whose jobs would be cut off by one.
+// A unit that holds its machine must also still be able to hear that they have ended.
 func keysHeld(s *survey) string {
 	if s.compute.unsure != "" {
 		return s.compute.unsure
 	}
-	var busy []string
+	busy := slices.Clone(s.compute.dying)
 	for _, node := range s.plan.Nodes {
-		if node.Phase == membership.PhaseDraining {
+		if node.Phase == membership.PhaseDraining && !slices.Contains(s.compute.dying, node.Name) {
 			busy = append(busy, node.Name)
 		}
 	}

@@ -67,7 +67,7 @@ func (c *controller) surveyKnown(ctx context.Context) (*survey, error) {
 
 func (c *controller) resolve(ctx context.Context, s *survey) (*config.Settings, error) {
 	in := config.Inputs{
-		Machine: c.self, Disk: s.disk, Containers: s.compute.containers, Machines: s.compute.machines,
+		Machine: c.self, Disk: s.disk, Containers: s.compute.containers, Machines: s.compute.machines, OlderNodes: s.compute.older,
 		Usage: config.Usage{Unknown: !s.observed.Known && c.hasJobState(), Nodes: s.observed.Nodes, Jobs: s.observed.Jobs},
 		Options: config.Options{
 			ClusterName: c.options.ClusterName, SlurmConf: c.options.SlurmConfParameters, Cgroup: c.options.CgroupParameters,

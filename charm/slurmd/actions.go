@@ -61,6 +61,7 @@ func setNodeConfig(ctx context.Context, unit *juju.Unit, params nodeConfigParams
 	if w.state.Overrides, err = earlier.Merge(typed).Sorted().Line(); err != nil {
 		return nodeConfigResult{}, err
 	}
+	w.state.HadGPUs = false
 	if err := forgetHardware(unit.Host()); err != nil {
 		return nodeConfigResult{}, err
 	}

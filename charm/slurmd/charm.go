@@ -53,6 +53,8 @@ type unitState struct {
 	Overrides string `juju:"v1-overrides"`
 	// RealMemory is the figure last derived from the hardware.
 	RealMemory int64 `juju:"v1-real-memory"`
+	// HadGPUs is set once some have been found.
+	HadGPUs bool `juju:"v1-had-gpus,omitempty"`
 	lastGood
 }
 

@@ -2,6 +2,7 @@ package slurmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,9 +10,11 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
@@ -73,6 +76,13 @@ func (w *worker) define(ctx context.Context) (definition, error) {
 	if err != nil {
 		return definition{}, err
 	}
+	hasGPUs := gpus.AutoDetect != "" || len(gpus.Files) > 0
+	if w.state.HadGPUs && !hasGPUs {
+		// The driver may be late. Meanwhile Slurm keeps a node out that lacks what its definition has.
+		missing := juju.Blocked("the GPUs that this machine had are missing; see to their driver, or run set-node-config if they have gone")
+		return definition{}, errors.Join(daemon.Watch(missing), forgetHardware(w.unit.Host()))
+	}
+	w.state.HadGPUs = hasGPUs
 	w.state.RealMemory = steadyMemory(number(hardware.Params, "RealMemory"), w.state.RealMemory)
 	base := hardware.Params.
 		With("RealMemory", strconv.FormatInt(w.state.RealMemory, 10)).

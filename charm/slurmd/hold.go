@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
@@ -20,6 +21,8 @@ const (
 
 	// idlePatience is how long a machine must show no job when Slurm does not answer.
 	idlePatience = 20 * time.Second
+	// outagePatience is how long that is instead while the controller is expected back.
+	outagePatience = 15 * time.Minute
 	// reportPatience is how long finished jobs may try to report to a controller that Juju no longer shows.
 	reportPatience = 5 * time.Minute
 	// killPatience is how long requeued jobs get to exit. Slurm's KillWait is 30 s by default.
@@ -41,15 +44,16 @@ func (h hold) wait(ctx context.Context) error {
 	clock := h.host.Clock
 	start := clock.Now()
 	var quiet quietWait
+	var allocated []string
 	for {
 		work, answered := h.drain(ctx)
 		if answered && work.level == idle {
 			return ctx.Err()
 		}
 		if answered {
-			quiet = quietWait{}
+			quiet, allocated = quietWait{}, work.jobs
 		} else {
-			work = lookForWork(ctx, h.host, h.node)
+			work = h.lookAlone(ctx, allocated)
 			quiet.learn(ctx, work.level, h.controller)
 		}
 		switch {
@@ -67,13 +71,29 @@ func (h hold) wait(ctx context.Context) error {
 	}
 }
 
+// lookAlone judges without Slurm. The jobs of its last answer count until it says that they have ended.
+func (h hold) lookAlone(ctx context.Context, allocated []string) work {
+	found := lookForWork(ctx, h.host, h.node)
+	if found.level != idle {
+		return found
+	}
+	// Without slurmd the node serves no job, and nothing here could hear from Slurm anyway.
+	if state, err := (service.Service{Host: h.host, Name: "slurmd"}).State(ctx); err == nil && !state.Running() {
+		return found
+	}
+	if len(allocated) > 0 {
+		return work{level: reporting, jobs: allocated}
+	}
+	return work{level: unvouched}
+}
+
 // pollPause grows, since a whole partition may be waiting for a day.
 func pollPause(held time.Duration) time.Duration {
 	return min(max(2*time.Second, held/60), 15*time.Second)
 }
 
 func (h hold) progress(work work) string {
-	if work.level == idle {
+	if work.level <= unvouched {
 		return "draining: slurmctld does not answer; making sure that no job runs here"
 	}
 	return fmt.Sprintf("draining: waiting for %s until %s; to requeue now, run `juju exec --machine %s -- touch %s`",

@@ -155,9 +155,9 @@ func TestIdleUnitLeavesThoughSlurmIsSilent(t *testing.T) {
 	c := newCluster(t, nil)
 	c.silenceSlurm()
 	c.Model.RemoveUnit(unit)
-	c.Advance(20 * time.Second)
-	assert.True(t, c.machine.System.Running("slurmd"), "one look is no evidence")
-	c.Advance(time.Minute)
+	c.Advance(10 * time.Minute)
+	assert.True(t, c.machine.System.Running("slurmd"), "it may be allocated, and the controller may return")
+	c.Advance(10 * time.Minute)
 	assert.True(t, c.gone())
 }
 

@@ -133,6 +133,12 @@ func TestGPUsFoundAfterInstallationReachTheNode(t *testing.T) {
 	c.Run(unit, "node-configured", nil)
 	assert.Contains(t, c.published("parameters"), "Gres=gpu:a100:2")
 	assert.JSONEq(t, `["AutoDetect=nvidia"]`, c.published("gres"))
+
+	c.machine.Resize(4, 16000)
+	c.untilStatus(unit, "blocked: the GPUs that this machine had are missing")
+	assert.Contains(t, c.published("parameters"), "Gres=gpu:a100:2")
+	c.Run(unit, "set-node-config", values{"reset": true})
+	assert.NotContains(t, c.published("parameters"), "Gres")
 }
 
 func TestMismatchedSlurmIsNotStarted(t *testing.T) {

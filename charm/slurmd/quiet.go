@@ -46,7 +46,7 @@ type quietWait struct {
 // learn asks Juju sparingly, since goal-state is dear: once while jobs run, to catch a controller
 // that is leaving before it has gone, and then only while the answer matters.
 func (q *quietWait) learn(ctx context.Context, level workLevel, ask func(context.Context) fate) {
-	if q.fate != controllerLeaves && (level == reporting || level == working && !q.asked) {
+	if q.fate != controllerLeaves && (level == reporting || level == unvouched || level == working && !q.asked) {
 		q.fate, q.asked = ask(ctx), true
 	}
 }
@@ -60,8 +60,11 @@ func (q *quietWait) over(now time.Time, level workLevel) bool {
 	if q.since.IsZero() {
 		q.since = now
 	}
-	if level == reporting && q.fate == controllerUnseen {
+	switch {
+	case level == reporting && q.fate == controllerUnseen:
 		return now.Sub(q.since) >= reportPatience
+	case level == unvouched && q.fate == controllerStays:
+		return now.Sub(q.since) >= outagePatience
 	}
 	return now.Sub(q.since) >= idlePatience
 }

@@ -15,6 +15,8 @@ type workLevel int
 
 const (
 	idle workLevel = iota
+	// unvouched is a node that looks idle and may not be: a job has no process on most of its nodes between steps.
+	unvouched
 	// reporting means that the jobs' processes have ended, and their slurmstepd has yet to tell slurmctld.
 	reporting
 	// working also stands for not knowing.

@@ -39,12 +39,13 @@ func drained(seen *slurm.Node) bool { return seen.Flags.HasAny(slurm.FlagDrain |
 
 // slurmsOwn recognises the reasons that end with their cause. An operator may type the same words.
 func slurmsOwn(seen *slurm.Node) bool {
-	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" {
+	// When a drained node goes silent, Slurm adds to the reason and puts its own name to the whole.
+	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || drained(seen) && strings.Contains(seen.Reason, silenceSuffix) {
 		return false
 	}
 	prefixes := []string{"Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "gres/"}
 	if !drained(seen) {
-		prefixes = append(prefixes, "Not responding", "Node unexpectedly rebooted")
+		prefixes = append(prefixes, "Not responding", "Node unexpectedly rebooted", "reboot timed out")
 	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(seen.Reason, prefix) })
 }

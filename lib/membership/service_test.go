@@ -143,3 +143,11 @@ func TestStrandedJobIsRetriedOncePerCapacityUpToTheCap(t *testing.T) {
 	retry, restate := membership.RetryJob, membership.RestateJob
 	assert.Equal(t, []membership.Action{retry, restate, retry, restate, retry, restate}, actions)
 }
+
+func TestNodeThatWasSlowToRebootReturns(t *testing.T) {
+	w := newWorld(t, "a-0")
+	n := w.node("a-0")
+	n.State, n.Reason, n.ReasonUser = slurm.NodeDown, "reboot timed out", "slurm"
+	w.settle()
+	assert.Empty(t, w.held("a-0"))
+}

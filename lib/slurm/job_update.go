@@ -21,12 +21,12 @@ func checkJobID(id string) error {
 	return nil
 }
 
-// Requeue stops a running or suspended batch job and queues it again under the same id. It also
-// revives a finished record. Slurm refuses for srun and --no-requeue jobs.
+// Requeue stops a running or suspended batch job and queues it again under the same id. One that
+// has ended meanwhile is left so. Slurm refuses for srun and --no-requeue jobs.
 func (c *Client) Requeue(ctx context.Context, id string) error {
 	err := checkJobID(id)
 	if err == nil {
-		_, err = c.scontrol(ctx, "requeue", id)
+		_, err = c.scontrol(ctx, "requeue", "incomplete", id)
 	}
 	return cannot("requeue job "+id, err)
 }

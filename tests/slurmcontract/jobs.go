@@ -76,6 +76,9 @@ func requeueAndMove(c *cluster) {
 	require.NoError(c.t, c.client.Cancel(c.ctx, plain))
 	c.waitJob(plain, slurm.Cancelled)
 	require.NoError(c.t, c.client.Requeue(c.ctx, plain))
+	assert.Equal(c.t, slurm.Cancelled, c.job(plain).State, "the client revives nothing")
+	_, err = c.try("scontrol", "requeue", plain)
+	require.NoError(c.t, err)
 	c.waitJob(plain, slurm.Pending)
 }
 

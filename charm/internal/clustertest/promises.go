@@ -88,7 +88,8 @@ func holds(node slurm.Node, reason string) bool {
 func (m *Machine) Excuse() {
 	c, steps := m.cluster, m.Slurm.Steps()
 	for _, job := range c.Slurm.Jobs() {
-		if slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
+		allocated, _ := hostlist.Contains(job.Nodes, m.Slurm.NodeName())
+		if allocated || slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
 			c.watch.excused[job.ID] = true
 		}
 	}

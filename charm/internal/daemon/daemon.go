@@ -64,14 +64,14 @@ func IPAddress(network juju.Network, err error) (string, error) {
 	return "", juju.Waiting("waiting for Juju to give this unit an IP address")
 }
 
-var hostAndPort = regexp.MustCompile(`^(\w[\w.-]{0,252}|\[[0-9A-Fa-f:.]{2,45}\]):\d{1,5}$`)
+var hostAndPort = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9A-Fa-f:.]+\]):\d{1,5}$`)
 
 // ConfServer returns the primary among the controllers, in a form that is safe in a command line.
 func ConfServer(controllers []string) (string, error) {
 	if len(controllers) == 0 {
 		return "", juju.Waiting("waiting for the controller's address")
 	}
-	if !hostAndPort.MatchString(controllers[0]) {
+	if len(controllers[0]) > 260 || !hostAndPort.MatchString(controllers[0]) {
 		return "", juju.Blocked("the controller published %.80q, which is not address:port; check its charm", controllers[0])
 	}
 	return controllers[0], nil

@@ -68,6 +68,7 @@ func TestSlurmConfRefusals(t *testing.T) {
 		`Prolog=""`:                              "line 1: Prolog has no value",
 		"clustername=x":                          "line 1: ClusterName is set by the charm; use the cluster-name option",
 		"nodename=x":                             "line 1: nodename is not allowed",
+		"MaxJobCount=1k":                         "line 1: MaxJobCount must be a whole number",
 		"JobRequeue=0":                           "line 1: JobRequeue must be 1",
 		"ReconfigFlags=keeppartstate":            "line 1: ReconfigFlags may not hold KeepPartState",
 		"SlurmctldParameters=muster_layout=0":    "line 1: SlurmctldParameters may not hold muster_",

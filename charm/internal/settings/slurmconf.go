@@ -55,7 +55,7 @@ var globalPolicy = policy{
 		"UnkillableStepTimeout":   between(5, mostSeconds),
 		"PrologEpilogTimeout":     between(1, mostSeconds+1),
 		"MinJobAge":               between(1, math.MaxInt32),
-		"MaxJobCount":             atLeast(100, "jobs would be refused"),
+		"MaxJobCount":             between(100, math.MaxInt32),
 		"MaxStepCount":            atLeast(1, "no job could run a step"),
 		"MaxBatchRequeue":         atLeast(1, "requeued jobs would be held"),
 		"JobRequeue":              mustRequeue,

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
@@ -30,6 +31,13 @@ func (c *Cluster) control(call *call) host.Output {
 		return c.deleteReservation(settings["reservationname"])
 	case verb == "reboot":
 		return c.reboot(call.word(1))
+	case verb == "requeue" && call.word(1) == "incomplete":
+		return c.eachJob(call.word(2), func(j *job) string {
+			if j.state != slurm.Running && j.state != slurm.Suspended {
+				return ""
+			}
+			return c.requeueOnRequest(j)
+		})
 	case slices.Contains([]string{"requeue", "hold", "uhold", "release", "suspend", "resume"}, verb):
 		return c.eachJob(call.word(1), func(j *job) string { return c.controlJob(j, verb) })
 	}

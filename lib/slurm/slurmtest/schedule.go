@@ -75,7 +75,11 @@ func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 	}
 	for _, n := range nodes {
 		m := c.machineOf(n)
-		m.steps[j.number], j.machines = j.exitAt, append(j.machines, m)
+		// A script runs on its job's first node. The others have no process until it calls srun.
+		if len(j.machines) == 0 {
+			m.steps[j.number] = j.exitAt
+		}
+		j.machines = append(j.machines, m)
 		n.jobs, n.shownReason = append(n.jobs, j), ""
 	}
 	c.emit(Started, j.id(), "", namesOf(nodes)...)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,7 +59,9 @@ func (u Usage) records() (total int) {
 }
 
 // trackingKeys choose plugins that a running job and its node must agree on.
-var trackingKeys = []string{"ProctrackType", "TaskPlugin", "JobAcctGatherType", "JobContainerType", "SwitchType", "HashPlugin", "CgroupPlugin"}
+var trackingKeys = []string{
+	"ProctrackType", "TaskPlugin", "JobAcctGatherType", "JobContainerType", "NamespaceType", "SwitchType", "HashPlugin", "CgroupPlugin",
+}
 
 // unsafe says what going from the present values to next waits for, if anything.
 func (s *Settings) unsafe(next values) string {
@@ -65,6 +69,15 @@ func (s *Settings) unsafe(next values) string {
 	before, after, usage := all(s.values), all(next), s.in.Usage
 	changes := func(key string) bool {
 		return !strings.EqualFold(after.Get(key), before.Get(key)) && !strings.EqualFold(after.Get(key), s.in.Disk.globals.Get(key))
+	}
+	users := after.Get("ProctrackType") + after.Get("TaskPlugin") + after.Get("JobAcctGatherType")
+	if strings.EqualFold(after.Get("CgroupPlugin"), "disabled") && strings.Contains(users, "cgroup") {
+		return "CgroupPlugin=disabled would stop every node while ProctrackType, TaskPlugin or JobAcctGatherType uses cgroups"
+	}
+	for _, param := range next.SlurmConf.Value.Globals {
+		if _, known := slurmconf.Global.Canonical(param.Key); !known && s.in.OlderNodes && changes(param.Key) {
+			return param.Key + " waits until every node runs the controller's release of Slurm, since an older one may not know it"
+		}
 	}
 	for _, key := range trackingKeys {
 		if changes(key) && !usage.still() {
@@ -112,16 +125,17 @@ func bareRecord(spec membership.PartitionSpec) string {
 // stop every slurmd, or every job.
 var nodePlugins = map[string]string{
 	"ProctrackType": "proctrack", "TaskPlugin": "task", "JobAcctGatherType": "jobacct_gather", "JobContainerType": "job_container",
-	"MpiDefault": "mpi", "CliFilterPlugins": "cli_filter", "AcctGatherEnergyType": "acct_gather_energy",
+	"NamespaceType": "namespace", "MpiDefault": "mpi", "CliFilterPlugins": "cli_filter", "AcctGatherEnergyType": "acct_gather_energy",
 	"AcctGatherFilesystemType": "acct_gather_filesystem", "AcctGatherInterconnectType": "acct_gather_interconnect",
 	"AcctGatherProfileType": "acct_gather_profile",
 }
 
 func (s *Settings) checkPlugins(globals slurmconf.Params) error {
 	found, _ := afero.Glob(s.host.FS, "/usr/lib/*/slurm*/proctrack_linuxproc.so")
-	for _, param := range globals {
-		kind := nodePlugins[param.Key]
-		if kind == "" || len(found) == 0 {
+	for _, key := range slices.Sorted(maps.Keys(nodePlugins)) {
+		kind := nodePlugins[key]
+		param, set := globals.Lookup(key)
+		if !set || len(found) == 0 {
 			continue
 		}
 		for plugin := range strings.SplitSeq(param.Value, ",") {

@@ -40,7 +40,7 @@ type Candidate struct {
 func (s *Settings) Render(layout membership.Layout) (*Candidate, error) {
 	c := &Candidate{Settings: s, globals: s.values.globals(s.in.Machine), layoutID: layout.ID(), hasNodes: len(layout.Nodes) > 0}
 	shapes := shapesOf(layout.Nodes)
-	if types := settings.MergeLists(gresTypes(shapes), c.globals.Get("GresTypes")); types != "" {
+	if types := settings.MergeLists(s.gresTypes(shapes), c.globals.Get("GresTypes")); types != "" {
 		c.globals = c.globals.With("GresTypes", types)
 	}
 	cgroup, err := s.values.cgroup(s.in.Machine).Lines()
@@ -207,12 +207,18 @@ func (m memoryShares) least(nodes []string) string {
 	return strconv.Itoa(max(least, 1))
 }
 
-func gresTypes(shapes []*shape) string {
+func (s *Settings) gresTypes(shapes []*shape) string {
 	types := map[string]bool{}
-	for _, s := range shapes {
-		resources, _ := settings.ParseGres(s.params.Get("Gres"))
+	for _, shape := range shapes {
+		resources, _ := settings.ParseGres(shape.params.Get("Gres"))
 		for _, resource := range resources {
 			types[resource.Name] = true
+		}
+	}
+	// Slurm forgets that a waiting job asked for a type that is no longer listed.
+	if listed := s.in.Disk.globals.Get("GresTypes"); listed != "" && (s.in.Usage.Unknown || s.in.Usage.has(slurm.StageQueued)) {
+		for name := range strings.SplitSeq(listed, ",") {
+			types[name] = true
 		}
 	}
 	return strings.Join(slices.Sorted(maps.Keys(types)), ",")

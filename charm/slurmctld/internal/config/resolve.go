@@ -14,6 +14,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Machine is the controller itself.
@@ -42,6 +43,8 @@ type Inputs struct {
 	Usage Usage
 	// Containers and Machines count the compute units of each kind.
 	Containers, Machines int
+	// OlderNodes is set if one runs an earlier release of Slurm than the controller.
+	OlderNodes bool
 }
 
 // Settings is the options that can take effect now.
@@ -170,7 +173,8 @@ func (s *Settings) partitionChanges(ctx context.Context) (changes []change) {
 	s.values.Partitions = known
 	for _, name := range slices.Sorted(maps.Keys(s.in.Partitions)) {
 		text := s.in.Partitions[name]
-		if text == known[name].Text {
+		if last := known[name]; text == last.Text {
+			known[name] = last
 			continue
 		}
 		changes = append(changes, change{name + "'s partition-config", func(v *values) error {
@@ -197,8 +201,13 @@ func prefixed(option string, err error) error {
 
 // Partition returns what is in force for a compute application.
 func (s *Settings) Partition(application string) membership.PartitionSpec {
-	spec := s.values.Partitions[application].Value
+	partition, accepted := s.values.Partitions[application]
+	spec := partition.Value
 	spec.Name = application
+	if !accepted {
+		// With no good value yet, the default would lift whatever limits the bad one was meant to set.
+		spec.State = slurm.PartitionInactive
+	}
 	return spec
 }
 

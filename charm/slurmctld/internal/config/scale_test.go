@@ -1,18 +1,15 @@
 package config_test
 
 import (
-	"context"
 	"fmt"
 	"runtime"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
-	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -50,8 +47,7 @@ func newScale(nodes int) scale {
 }
 
 func BenchmarkPlanAndRender(b *testing.B) {
-	accept := host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) { return host.Output{}, nil })
-	settings, err := config.Resolve(b.Context(), host.Host{FS: afero.NewMemMapFs(), Runner: accept}, config.Inputs{})
+	settings, err := config.Resolve(b.Context(), lenientHost(), config.Inputs{})
 	require.NoError(b, err)
 	scales := [2]scale{newScale(1_000), newScale(10_000)}
 	var took, allocated [2]float64

@@ -82,6 +82,8 @@ func (v values) globals(machine Machine) slurmconf.Params {
 		"SlurmctldLogFile", defaultLogFile,
 		"SlurmdLogFile", "/var/log/slurm/slurmd.log",
 		"RebootProgram", "/usr/sbin/reboot",
+		// It also bounds `scontrol reboot`, and few servers boot in the default minute.
+		"ResumeTimeout", "900",
 		"SelectType", "select/cons_tres",
 		"SelectTypeParameters", "CR_CPU_Memory",
 		// The charm returns a node itself, once its checks have passed.
