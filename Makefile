@@ -4,7 +4,7 @@ DIST ?= dist
 PACKAGES ?= ./...
 # Which lab tests run, and how many at once. They mostly wait, so more than the cores is quicker.
 RUN ?= .
-PARALLEL ?= 4
+PARALLEL ?= 5
 
 BENCHMARKED := ./charm/slurmctld/internal/config ./charm/scenarios ./tests
 CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))

@@ -15,7 +15,7 @@ import (
 func TestPartitionStateSetJustBeforeAReconfigureStands(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.Advance(90 * time.Second)
-	once(t, cluster, saying("reservations"), func() { cluster.Scontrol("update", "partitionname=compute", "state=DOWN") })
+	once(t, cluster, saying("squeue"), func() { cluster.Scontrol("update", "partitionname=compute", "state=DOWN") })
 	setParameters(cluster, "KillWait=7")
 	cluster.Advance(time.Minute)
 	assert.Contains(t, slurmConf(cluster), "KillWait=7")

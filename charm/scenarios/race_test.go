@@ -307,7 +307,7 @@ func TestUnitOnTheControllersMachineLeavesWithoutFreezingIt(t *testing.T) {
 
 func TestOperatorsDrainInMidPassStands(t *testing.T) {
 	cluster := newCluster(t, withNewNodes("compute", 1))
-	once(t, cluster, saying("reservations"), func() { drainByHand(cluster, "compute-0", "bad DIMM") })
+	once(t, cluster, saying("squeue"), func() { drainByHand(cluster, "compute-0", "bad DIMM") })
 	cluster.Run("compute/0", "node-configured", nil)
 	cluster.Advance(5 * time.Minute)
 	assert.Equal(t, "IDLE+DRAIN", cluster.Node("compute-0").StateText)

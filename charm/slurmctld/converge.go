@@ -78,7 +78,7 @@ func (c *controller) reload(ctx context.Context, s *survey, allowed bool) (asked
 	since := c.host.Clock.Now().Sub(s.candidate.LoadedAt(s.loaded))
 	if !due || !allowed || since >= 0 && since < reconfigureGap {
 		c.pending = c.pending || due
-		return false, s.candidate.Keep(ctx, s.loaded, s.daemon)
+		return false, s.candidate.Keep(ctx, s.loaded)
 	}
 	// A reconfigure undoes a partition state that an operator has set since the survey.
 	partitions, err := c.slurm.Partitions(ctx)

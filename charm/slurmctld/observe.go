@@ -13,8 +13,8 @@ import (
 
 // sighting is one reading of slurmctld.
 type sighting struct {
-	daemon service.State
-	// loaded is set if observed.Known is, and slurmErr if it is not.
+	// loaded is set if observed.Known is; slurmErr and daemon are if it is not.
+	daemon   service.State
 	loaded   slurm.Config
 	slurmErr error
 	observed membership.Observed
@@ -62,18 +62,24 @@ func (c *controller) nextSighting(ctx context.Context) (sighting, error) {
 
 // sight uses nothing of Juju's, since it may run beside the rest of the pass.
 func (c *controller) sight(ctx context.Context) (s sighting, err error) {
-	if s.daemon, err = config.Daemon(c.host).State(ctx); err != nil {
-		return s, err
-	}
 	if s.slurmErr = c.observe(ctx, &s); s.slurmErr != nil {
-		s.observed = membership.Observed{}
+		err = c.loseSight(ctx, &s, s.slurmErr)
 	}
-	return s, nil
+	return s, err
 }
 
-// observe reads Slurm in the order that the planner asks for.
+// loseSight discards a reading that is not whole, and asks systemd whether the daemon is up.
+func (c *controller) loseSight(ctx context.Context, s *sighting, cause error) (err error) {
+	s.slurmErr, s.observed = cause, membership.Observed{Defined: s.observed.Defined}
+	if s.daemon, err = config.Daemon(c.host).State(ctx); err == nil && !s.daemon.Running() {
+		s.slurmErr = errNotRunning
+	}
+	return err
+}
+
+// observe reads Slurm in the order that the planner asks for. Reservations follow if they matter.
 func (c *controller) observe(ctx context.Context, s *sighting) (err error) {
-	if !s.daemon.Running() || !config.Written(c.host) {
+	if !config.Written(c.host) {
 		return errNotRunning
 	}
 	if s.loaded, err = c.slurm.Config(ctx); err != nil {
@@ -88,9 +94,6 @@ func (c *controller) observe(ctx context.Context, s *sighting) (err error) {
 		return err
 	}
 	if o.Jobs, err = c.slurm.Jobs(ctx); err != nil {
-		return err
-	}
-	if o.Reservations, err = c.slurm.Reservations(ctx); err != nil {
 		return err
 	}
 	o.Known = true

@@ -48,12 +48,27 @@ func (c *controller) survey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.plan = membership.Plan(c.desire(s, resolved), s.observed, ledger, c.host.Clock.Now())
+	desired := c.desire(s, resolved)
+	s.plan = membership.Plan(desired, s.observed, ledger, c.host.Clock.Now())
+	// A reservation only ever holds back a departure, so most passes need not ask for them.
+	if s.observed.Known && shrinks(s.plan) {
+		if s.observed.Reservations, err = c.slurm.Reservations(ctx); err != nil {
+			if err := c.loseSight(ctx, &s.sighting, err); err != nil {
+				return nil, err
+			}
+		}
+		s.plan = membership.Plan(desired, s.observed, ledger, c.host.Clock.Now())
+	}
 	if s.candidate, err = resolved.Render(s.plan.Layout); err != nil {
 		return nil, err
 	}
 	c.findProblems(s)
 	return s, nil
+}
+
+func shrinks(plan membership.Result) bool {
+	return slices.ContainsFunc(plan.Nodes, func(n membership.NodeStatus) bool { return n.Phase.Leaving() }) ||
+		slices.ContainsFunc(plan.Partitions, func(p membership.PartitionStatus) bool { return p.Closing })
 }
 
 // surveyKnown is for actions, which do nothing on a guess.

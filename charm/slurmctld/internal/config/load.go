@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -47,8 +46,8 @@ func (c *Candidate) attempt(loaded slurm.Config) string {
 // Postponed reports that some options wait for their turn to be tried.
 func (c *Candidate) Postponed() bool { return c.postponed }
 
-// Keep is for a pass that loads nothing. It notes what has been learnt, and keeps the service enabled.
-func (c *Candidate) Keep(ctx context.Context, loaded slurm.Config, state service.State) error {
+// Keep is for a pass that loads nothing. It notes what has been learnt, and brings the service up to date.
+func (c *Candidate) Keep(ctx context.Context, loaded slurm.Config) error {
 	if c.runs(loaded) && c.files == c.in.Disk.files {
 		if _, err := c.host.WriteFile(c.in.Key); err != nil {
 			return err
@@ -59,7 +58,7 @@ func (c *Candidate) Keep(ctx context.Context, loaded slurm.Config, state service
 	} else if err := c.save(); err != nil {
 		return err
 	}
-	if daemon := Daemon(c.host); !state.Masked && (!state.Enabled || !daemon.Has(daemonSpec)) {
+	if daemon := Daemon(c.host); !daemon.Has(daemonSpec) {
 		_, err := daemon.Ensure(ctx, daemonSpec)
 		return err
 	}
@@ -90,7 +89,10 @@ func (c *Candidate) Load(ctx context.Context, client *slurm.Client, loaded *slur
 	if err != nil {
 		return err
 	}
-	c.record.Pushed = ""
+	// A plain start leaves the nodes with the files that they had.
+	if loaded != nil || c.record.Pushed != c.files.digest() {
+		c.record.Pushed = ""
+	}
 	if err := c.save(); err != nil {
 		return err
 	}
