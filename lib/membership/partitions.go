@@ -142,10 +142,9 @@ func (p *planner) followOperator(part *partition) {
 		if record.Override == configuredState(record.Spec) {
 			record.Override = ""
 		}
-		// A restart from the old file must not pass for the operator opening the partition.
-		record.Superseded = nil
+		// A restart from an old file must not pass for the operator changing the state again.
 		if record.Written == slurm.PartitionUp {
-			record.Superseded = []slurm.PartitionState{slurm.PartitionUp}
+			record.supersede()
 		}
 		record.Written = part.seen.State
 	}
@@ -161,12 +160,18 @@ func (p *planner) settleState(part *partition) {
 	case record.Closing && state == slurm.PartitionDown:
 		state = slurm.PartitionInactive
 	}
-	if state != record.Written && !slices.Contains(record.Superseded, record.Written) {
-		record.Superseded = append(slices.Clone(record.Superseded), record.Written)
+	if state != record.Written {
+		record.supersede()
 	}
 	record.Written = state
 	if part.seen != nil && part.seen.State != state {
 		p.result.Steps = append(p.result.Steps, Step{Action: SetPartitionState, Partition: part.name, State: state})
+	}
+}
+
+func (r *partitionRecord) supersede() {
+	if !slices.Contains(r.Superseded, r.Written) {
+		r.Superseded = append(slices.Clone(r.Superseded), r.Written)
 	}
 }
 

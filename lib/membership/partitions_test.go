@@ -114,6 +114,24 @@ func TestPartitionReopensThoughItsClosingWasNeverLoaded(t *testing.T) {
 	assert.Equal(t, slurm.PartitionUp, w.partition("a").State)
 }
 
+func TestRestartFromTheOldFileKeepsTheOperatorsPartitionState(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.submit(slurm.Job{State: slurm.Pending, Partitions: []string{"a"}})
+	w.unrelate("a")
+	w.settle()
+	w.join(member("a-0", 0))
+	w.plan()
+	w.runSteps()
+	w.partition("a").State = slurm.PartitionDown
+	w.plan()
+
+	require.Equal(t, slurm.PartitionDrain, w.observed.Defined.Partitions[0].State)
+	w.partition("a").State = slurm.PartitionDrain
+	w.settle()
+
+	assert.Equal(t, slurm.PartitionDown, w.partition("a").State)
+}
+
 func TestSitePartitionNeverNamesARemovedNode(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1", "a-2")
 	w.desired.Partitions = append(w.desired.Partitions, membership.PartitionSpec{Name: "site", Site: true, Selector: "a-[1-9]"})
