@@ -245,6 +245,27 @@ func TestUnrelatedUnitWarnsThatItCannotHold(t *testing.T) {
 	cluster.Until("slurmd has stopped", func() bool { return !cluster.Machine("compute/0").System.Running("slurmd") })
 }
 
+func TestUnrelatedUnitKeepsASlurmdThatIsOnlyRestarting(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	// The job has no process on its second node.
+	job := cluster.Submit("--nodes=2")
+	cluster.Model.RemoveRelation(controllerApp, "compute")
+	cluster.Advance(time.Minute)
+
+	second := cluster.Machine("compute/1")
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		if op.Unit == "compute/1" {
+			cluster.BeforeOperation = nil
+			second.System.Crash("slurmd")
+		}
+	}
+	cluster.Advance(20 * time.Minute)
+
+	assert.Nil(t, cluster.BeforeOperation, "slurmd never crashed")
+	assert.True(t, second.System.Running("slurmd"))
+	assertUndisturbed(t, cluster, job)
+}
+
 func TestDestroyModelIsPromptWhenIdle(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		for seed := range uint64(10) {

@@ -115,18 +115,34 @@ func (w *worker) withoutController(ctx context.Context) error {
 	if !w.daemon.Managed() {
 		return unrelated
 	}
-	state, err := w.daemon.State(ctx)
+	if work := lookForWork(ctx, w.unit.Host(), w.name); work.level >= reporting {
+		return daemon.Watch(juju.Blocked("unrelated, and still running %s; removing this unit now would not wait", work.name()))
+	}
+	gone, err := w.nodeIsGone(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = clientOn(w.unit.Host()).Node(ctx, w.name)
-	// slurmd exits when it is given a slurm.conf without its node, and then nothing here can ask.
-	gone := errors.Is(err, slurm.ErrNoSuchNode) || err != nil && !state.Running()
-	switch work := lookForWork(ctx, w.unit.Host(), w.name); {
-	case work.level >= reporting:
-		return daemon.Watch(juju.Blocked("unrelated, and still running %s; removing this unit now would not wait", work.name()))
-	case !gone:
+	// A job may have started during the question.
+	if !gone || lookForWork(ctx, w.unit.Host(), w.name).level >= reporting {
 		return daemon.Watch(unrelated)
 	}
 	return errors.Join(daemon.Retire(ctx, w.daemon), unrelated)
+}
+
+func (w *worker) nodeIsGone(ctx context.Context) (bool, error) {
+	h := w.unit.Host()
+	if _, err := clientOn(h).Node(ctx, w.name); err == nil || errors.Is(err, slurm.ErrNoSuchNode) {
+		return err != nil, nil
+	}
+	// slurmd exits when it is given a slurm.conf without its node, and then nothing here can ask.
+	// One that has only crashed is back in seconds, and may be a job's node without a process of it.
+	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < idlePatience; {
+		if state, err := w.daemon.State(ctx); err != nil || state.Running() {
+			return false, err
+		}
+		if err := h.Clock.Sleep(ctx, time.Second); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
