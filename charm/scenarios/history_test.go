@@ -3,6 +3,7 @@ package scenarios
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
@@ -78,6 +79,8 @@ type history struct {
 	heldJobs    map[string]bool
 	maintenance map[string]bool
 	paused      map[string]bool
+	// resumed holds the nodes on which Slurm may have kept the operator's words.
+	resumed map[string]bool
 	// ambushes wait for the charms' requests to Slurm, each for its own number of them.
 	ambushes []*ambush
 }
@@ -91,7 +94,7 @@ type ambush struct {
 func newHistory(t *rapid.T, juju jujutest.Version, version slurm.Version) *history {
 	h := &history{
 		t: t, parameters: shortTimers, removedApps: map[string]bool{},
-		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
+		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{}, resumed: map[string]bool{},
 	}
 	// Every pair of versions gets the same draws, and would otherwise get the same histories.
 	h.salt = rapid.Uint64().Draw(t, "cluster")<<16 + uint64(int(juju)*100+version.Major)
@@ -110,7 +113,11 @@ func newHistory(t *rapid.T, juju jujutest.Version, version slurm.Version) *histo
 		spec.Compute = append(spec.Compute, h.nextApp())
 	}
 	h.Cluster = clustertest.New(t, spec)
-	h.Fault = h.springAmbushes
+	h.Fault = func(request clustertest.Request) slurmtest.Fault {
+		// A partition can go, and another take its name, between two checks.
+		maps.DeleteFunc(h.paused, func(name string, _ bool) bool { return h.Partition(name).Name == "" })
+		return h.springAmbushes(request)
+	}
 	for range h.roll(4) {
 		h.submit()
 	}
@@ -246,6 +253,13 @@ func (h *history) endJobs() {
 	for _, partition := range h.Slurm.Partitions() {
 		if h.lostLedger && strings.Contains(h.Status(controller), "partition "+partition.Name+" is ") && !h.paused[partition.Name] {
 			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=UP")
+		}
+	}
+	// A node that is lost before a pass has seen it resumed looks like one that the operator set down.
+	for _, node := range h.Slurm.Nodes() {
+		unseen := h.resumed[node.Name] && !strings.Contains(h.Machine(controller).ReadFile(ledgerPath), `"stale"`)
+		if unseen && node.State == slurm.NodeDown && strings.HasPrefix(node.Reason, operatorsReason) && !h.DrainedByOperator(node.Name) {
+			_ = h.ByHand("scontrol", "update", "nodename="+node.Name, "state=resume")
 		}
 	}
 	for _, reservation := range h.Slurm.Reservations() {

@@ -46,10 +46,11 @@ var moves = map[string]func(*history){
 var moveNames = slices.Sorted(maps.Keys(moves))
 
 const (
-	mostUnits     = 6
-	mostApps      = 3
-	sitePartition = "PartitionName=site Nodes=ALL\n"
-	badParameters = "SchedulerType=sched/none-such\n"
+	mostUnits       = 6
+	mostApps        = 3
+	sitePartition   = "PartitionName=site Nodes=ALL\n"
+	badParameters   = "SchedulerType=sched/none-such\n"
+	operatorsReason = "bad DIMM"
 )
 
 func (h *history) aliveApps() []string {
@@ -261,8 +262,9 @@ func (h *history) drainOrResume() {
 		switch {
 		case !h.DrainedByOperator(node):
 			state := pick(h, "drain", "drain", "down")
-			h.note("%s %s by hand: %v", state, node, h.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason=bad DIMM"))
+			h.note("%s %s by hand: %v", state, node, h.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+operatorsReason))
 		case h.Configured(node) && h.roll(2) == 0:
+			h.resumed[node] = true
 			h.note("resume %s by hand: %v", node, h.ByHand("scontrol", "update", "nodename="+node, "state=resume"))
 		default:
 			h.act(controller, "resume", values{"nodename": node})
