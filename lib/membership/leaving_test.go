@@ -156,3 +156,27 @@ func TestLeavingNodeIsLostAfterAMinuteOfSilence(t *testing.T) {
 		})
 	}
 }
+
+func TestDrainLiftedAsTheNodeGoesStaysLifted(t *testing.T) {
+	for name, lift := range map[string]func(*world){
+		"by the action": func(w *world) { w.drain("a-1", membership.CauseLeaving.Reason("")) },
+		"with scontrol": func(w *world) { w.node("a-1").Flags = 0 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "a-0", "a-1")
+			w.drain("a-1", "bad disk")
+			gone := w.leave("a-1")
+			w.plan()
+			w.load()
+			require.Len(t, w.plan().Layout.Nodes, 1)
+
+			lift(w)
+			w.settle()
+			require.Nil(t, w.node("a-1"))
+			w.join(gone)
+			w.settle()
+
+			assert.Empty(t, w.held("a-1"))
+		})
+	}
+}

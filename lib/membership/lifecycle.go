@@ -16,7 +16,7 @@ func (p *planner) advanceNode(n *node) {
 	if n.seen != nil {
 		p.noteStaleReason(n)
 	}
-	if n.holder == HeldByOperator {
+	if n.holder == HeldByOperator || n.liftedBeforeGoing() {
 		n.record.Restore = ""
 	}
 	switch {
@@ -43,6 +43,12 @@ func (p *planner) advanceNode(n *node) {
 	default:
 		p.admit(n)
 	}
+}
+
+// liftedBeforeGoing reports that the operator has ended the drain that was noted for the node's return.
+// A node that Slurm had dropped and then read from an old file would have no reason at all.
+func (n *node) liftedBeforeGoing() bool {
+	return n.record.Phase == PhasePurging && n.seen != nil && (n.holder == HeldByMuster || n.seen.Reason == n.record.Restore)
 }
 
 func (n *node) replaced() bool {
