@@ -63,7 +63,8 @@ func TestHistories(t *testing.T) {
 // history is one run of the state machine.
 type history struct {
 	*clustertest.Cluster
-	t *rapid.T
+	t    *rapid.T
+	juju jujutest.Version
 	// Each move rolls dice of its own, seeded by salt and one draw, so rapid can drop it and keep the rest.
 	salt  uint64
 	dice  *rand.Rand
@@ -93,7 +94,7 @@ type ambush struct {
 
 func newHistory(t *rapid.T, juju jujutest.Version, version slurm.Version) *history {
 	h := &history{
-		t: t, parameters: shortTimers, removedApps: map[string]bool{},
+		t: t, juju: juju, parameters: shortTimers, removedApps: map[string]bool{},
 		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{}, resumed: map[string]bool{},
 	}
 	// Every pair of versions gets the same draws, and would otherwise get the same histories.
@@ -255,16 +256,26 @@ func (h *history) endJobs() {
 			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=UP")
 		}
 	}
-	// A node that is lost before a pass has seen it resumed looks like one that the operator set down.
+	// A node that Slurm takes out before a pass has seen it resumed looks as if the operator had.
 	for _, node := range h.Slurm.Nodes() {
-		unseen := h.resumed[node.Name] && !strings.Contains(h.Machine(controller).ReadFile(ledgerPath), `"stale"`)
-		if unseen && node.State == slurm.NodeDown && strings.HasPrefix(node.Reason, operatorsReason) && !h.DrainedByOperator(node.Name) {
+		out := node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
+		if h.resumed[node.Name] && out && h.keptWords(node) {
 			_ = h.ByHand("scontrol", "update", "nodename="+node.Name, "state=resume")
 		}
 	}
 	for _, reservation := range h.Slurm.Reservations() {
 		_ = h.ByHand("scontrol", "delete", "ReservationName="+reservation.Name)
 	}
+}
+
+// keptWords reports that a node has an operator's old reason, which no pass has noted as old.
+func (h *history) keptWords(node slurm.Node) bool {
+	for _, reason := range []string{reasonByHand, reasonByAction} {
+		if strings.HasPrefix(node.Reason, reason) && !h.DrainedByOperator(node.Name) {
+			return !strings.Contains(h.Machine(controller).ReadFile(ledgerPath), `"stale"`)
+		}
+	}
+	return false
 }
 
 // difference says how Slurm and the units differ from what the model asks for.

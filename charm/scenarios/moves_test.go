@@ -46,11 +46,12 @@ var moves = map[string]func(*history){
 var moveNames = slices.Sorted(maps.Keys(moves))
 
 const (
-	mostUnits       = 6
-	mostApps        = 3
-	sitePartition   = "PartitionName=site Nodes=ALL\n"
-	badParameters   = "SchedulerType=sched/none-such\n"
-	operatorsReason = "bad DIMM"
+	mostUnits      = 6
+	mostApps       = 3
+	sitePartition  = "PartitionName=site Nodes=ALL\n"
+	badParameters  = "SchedulerType=sched/none-such\n"
+	reasonByHand   = "bad DIMM"
+	reasonByAction = "new disk"
 )
 
 func (h *history) aliveApps() []string {
@@ -127,6 +128,10 @@ func (h *history) toggleApplication() {
 	for _, unit := range h.Model.Units(app) {
 		if unit.Life() == jujutest.Alive {
 			h.allowForNoHold(unit.Name())
+		}
+		// Juju 4 may throw it out of the relation before its first hook can change the status.
+		if h.juju == jujutest.Juju4 && strings.HasPrefix(h.Status(unit.Name()), "blocked") {
+			h.Machine(unit.Name()).Condemn()
 		}
 	}
 	h.removedApps[app] = true
@@ -262,11 +267,12 @@ func (h *history) drainOrResume() {
 		switch {
 		case !h.DrainedByOperator(node):
 			state := pick(h, "drain", "drain", "down")
-			h.note("%s %s by hand: %v", state, node, h.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+operatorsReason))
+			h.note("%s %s by hand: %v", state, node, h.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+reasonByHand))
 		case h.Configured(node) && h.roll(2) == 0:
 			h.resumed[node] = true
 			h.note("resume %s by hand: %v", node, h.ByHand("scontrol", "update", "nodename="+node, "state=resume"))
 		default:
+			h.resumed[node] = true
 			h.act(controller, "resume", values{"nodename": node})
 		}
 	})
@@ -289,9 +295,12 @@ func (h *history) runAction() {
 	with(h, h.written(), func(node string) {
 		switch h.roll(5) {
 		case 0:
+			for _, name := range h.NodeNames() {
+				h.resumed[name] = h.resumed[name] || h.DrainedByOperator(name)
+			}
 			h.act(controller, "resume", values{"nodename": hostlist.Compress(h.NodeNames())})
 		case 1:
-			h.act(controller, "drain", values{"nodename": node, "reason": "new disk"})
+			h.act(controller, "drain", values{"nodename": node, "reason": reasonByAction})
 		case 2:
 			on := !h.maintenance[node]
 			h.maintenance[node] = !h.act(controller, "set-maintenance", values{"nodes": node, "drain": on}) || on

@@ -55,7 +55,7 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 		c.BeforeOperation(op)
 	}
 	if op.Name == "goal-state" && strings.HasPrefix(op.Unit, ControllerApp+"/") {
-		c.noteDepartures(op.Unit)
+		c.noteDepartures(op)
 	}
 }
 

@@ -136,13 +136,15 @@ func (c *Cluster) onEvent(event slurmtest.Event) {
 	}
 }
 
-func (c *Cluster) noteDepartures(controller string) {
+func (c *Cluster) noteDepartures(op jujutest.Operation) {
 	clear(c.watch.staying)
+	// This hook lists a unit that is not yet a member.
+	joining := strings.HasSuffix(op.Hook, "-relation-joined")
 	for _, app := range c.Model.Applications() {
 		// goal-state does not show that a relation is dying, so only the departed hooks tell of that.
 		if relation := c.Model.Relation(ControllerApp, app); relation != nil {
 			for _, unit := range c.Model.Units(app) {
-				related := relation.Life() == jujutest.Alive || slices.Contains(relation.Members(controller), unit.Name())
+				related := relation.Life() == jujutest.Alive || joining || slices.Contains(relation.Members(op.Unit), unit.Name())
 				c.watch.staying[slurmd.NodeName(unit.Name())] = related && unit.Life() == jujutest.Alive
 			}
 		}
