@@ -31,6 +31,26 @@ func TestRemovedApplicationClosesAtOnceAndOutlivesItsLastRecord(t *testing.T) {
 	})
 }
 
+func TestUnitsRemovedByForceKeepNoClosingPartition(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 2))
+		job := cluster.Submit(inPartition("compute"), "--hold")
+		cluster.Model.RemoveRelation(controllerApp, "compute")
+		cluster.UntilGone("compute-0", "compute-1")
+
+		// The leader never publishes the partition to the new relation.
+		cluster.Model.SetLeader("compute/0")
+		cluster.Machine("compute/0").PowerOff()
+		cluster.Model.Integrate(controllerApp, "compute")
+		cluster.Advance(5 * time.Second)
+		cluster.Machine("compute/1").ForceRemove()
+		cluster.Machine("compute/0").ForceRemove()
+		require.NoError(t, cluster.ByHand("scancel", job))
+
+		cluster.UntilGone("compute")
+	})
+}
+
 func TestRemovedApplicationKeepsItsJob(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, withNodes("compute", 2))

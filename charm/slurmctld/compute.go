@@ -159,7 +159,7 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 	}
 	usable := err == nil && app.partition.Version > 0
 	for _, unit := range view.Members {
-		if unit.State == juju.MemberLeaving {
+		if !stays(unit) {
 			continue
 		}
 		if member, ok := c.readMember(ctx, relation, unit, found); ok && usable {
@@ -173,11 +173,13 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 	case usable:
 		found.applications = append(found.applications, app)
 	// With no unit to publish a partition, waiting for one would keep a closing partition for good.
-	case err != nil || len(view.Members) > 0 || view.Err != nil:
+	case err != nil || slices.ContainsFunc(view.Members, stays) || view.Err != nil:
 		found.undecidedPartitions = append(found.undecidedPartitions, app.name)
 	}
 	return nil
 }
+
+func stays(unit juju.Member) bool { return unit.State != juju.MemberLeaving }
 
 func (found *compute) putAside(subject, problem, remedy string) {
 	found.setAside = append(found.setAside, membership.Contradiction{Subject: subject, Problem: problem, Remedy: remedy})
