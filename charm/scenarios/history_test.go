@@ -288,6 +288,9 @@ func (h *history) difference() string {
 			}
 			if h.related(app) {
 				nodes = append(nodes, slurmd.NodeName(unit.Name()))
+			} else if m := h.Machine(unit.Name()); m.System.Starting("slurmd") || m.System.Running("slurmd") && m.Ping() == nil {
+				// After a rotation it cannot learn that its node has gone.
+				return unit.Name() + " is unrelated, and has not stopped slurmd"
 			}
 		}
 		// Only a unit can publish a partition, so one without any may have none.

@@ -288,6 +288,27 @@ func TestRotationWaitsForALeavingNodesJob(t *testing.T) {
 	cluster.Until("the rotation ends", func() bool { return cluster.Status(controller) == "active: 1 node" })
 }
 
+// A new leader has been told of no compute unit, so only the primary knows which are late.
+func TestRotationByAStandbyWaitsForTheNodesThatThePrimaryKnows(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		for seed := range uint64(80) {
+			cluster := newCluster(t, juju, withNodes("compute", 1+int(seed%2)), func(spec *clustertest.Spec) { spec.Juju.Seed = seed })
+			job := cluster.Submit()
+			cluster.Advance(time.Minute)
+
+			standby := cluster.Model.AddUnit(controllerApp).Name()
+			cluster.Model.SetLeader(standby)
+			cluster.Model.RemoveRelation(controllerApp, "compute")
+			cluster.Try(standby, "rotate-auth-key", nil)
+			cluster.Advance(5 * time.Minute)
+			assertUndisturbed(t, cluster, job)
+
+			cluster.Finish(job)
+			cluster.Until("the rotation ends", func() bool { return !strings.Contains(cluster.Status(standby), "rotation") })
+		}
+	})
+}
+
 func TestUnitOnTheControllersMachineLeavesWithoutFreezingIt(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, withNodes("compute", 1))

@@ -89,7 +89,7 @@ func (c *controller) announce(ctx context.Context, s *survey) error {
 		data.Keys = c.auth.State()
 	}
 	if rotating(c.auth) {
-		data.KeysHeld = keysHeld(s)
+		data.KeysHeld = c.keysHeld(ctx, s)
 	}
 	return c.peers.SetUnitData(ctx, data)
 }

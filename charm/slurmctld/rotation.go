@@ -56,9 +56,12 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 		return nil
 	}
 	c.pending = true
-	late, err := c.lateUnits(ctx)
+	late, err := c.lateClients(ctx)
 	if err != nil {
 		return err
+	}
+	if c.primaryData(ctx).Keys != c.auth.State() {
+		late = slices.Insert(late, 0, c.primary)
 	}
 	switch held := c.primaryData(ctx).KeysHeld; {
 	case len(late) > 0:
@@ -80,28 +83,39 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 
 // keysHeld names the nodes whose units can take no new key, and whose jobs would be cut off by one.
 // A unit that holds its machine must also still be able to hear that they have ended.
-func keysHeld(s *survey) string {
+func (c *controller) keysHeld(ctx context.Context, s *survey) string {
 	if s.compute.unsure != "" {
 		return s.compute.unsure
 	}
+	staying := map[string]bool{}
+	err := c.eachStayingUnit(ctx, slurmdEndpoint, func(unit string, _ juju.Bag) error {
+		staying[slurmd.NodeName(unit)] = true
+		return nil
+	})
+	if err != nil {
+		return err.Error()
+	}
 	busy := slices.Clone(s.compute.dying)
 	for _, node := range s.plan.Nodes {
-		if node.Phase == membership.PhaseDraining && !slices.Contains(s.compute.dying, node.Name) {
+		// Such a node is not yet known to be leaving: its unit has departed, and the relation has not broken.
+		unheard := !staying[node.Name] && (node.Phase == membership.PhaseNew || node.Phase == membership.PhaseActive)
+		if (unheard || node.Phase == membership.PhaseDraining) && !slices.Contains(s.compute.dying, node.Name) {
 			busy = append(busy, node.Name)
 		}
 	}
-	if len(busy) == 0 {
-		return ""
+	if len(busy) > 0 {
+		return nodeList(busy) + " must finish leaving"
 	}
-	return nodeList(busy) + " must finish leaving"
+	// A standby that leads may not have been told of these units, or may have seen them depart first.
+	if late, err := c.lateClients(ctx); err != nil || len(late) > 0 {
+		return "the primary has yet to hear from every unit"
+	}
+	return ""
 }
 
-// lateUnits leaves out units that acknowledge nothing: they run no daemon yet, or are not Muster's.
-func (c *controller) lateUnits(ctx context.Context) ([]string, error) {
+// lateClients leaves out units that acknowledge nothing: they run no daemon yet, or are not Muster's.
+func (c *controller) lateClients(ctx context.Context) ([]string, error) {
 	var late []string
-	if c.primaryData(ctx).Keys != c.auth.State() {
-		late = append(late, c.primary)
-	}
 	for _, endpoint := range []string{slurmdEndpoint, sackdEndpoint, slurmdbdEndpoint} {
 		err := c.eachStayingUnit(ctx, endpoint, func(unit string, bag juju.Bag) error {
 			var node slurmd.Node
@@ -131,7 +145,7 @@ func (c *controller) eachStayingUnit(ctx context.Context, endpoint string, visit
 			return err
 		}
 		for _, member := range members.Members {
-			if !member.Joined || member.State == juju.MemberLeaving {
+			if !member.Joined || !stays(member) {
 				continue
 			}
 			bag, err := relation.UnitData(ctx, member.Unit)
