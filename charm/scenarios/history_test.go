@@ -186,12 +186,8 @@ func (h *history) check() {
 		}
 	}
 	for name := range h.paused {
-		switch h.Partition(name).State {
-		case slurm.PartitionUp, slurm.PartitionDrain:
+		if state := h.Partition(name).State; state == slurm.PartitionUp || state == slurm.PartitionDrain {
 			h.t.Fatalf("broken promise: partition %s starts jobs again, though an operator stopped it", name)
-		case "":
-			delete(h.paused, name)
-		default:
 		}
 	}
 }
@@ -258,8 +254,7 @@ func (h *history) endJobs() {
 	}
 	// A node that Slurm takes out before a pass has seen it resumed looks as if the operator had.
 	for _, node := range h.Slurm.Nodes() {
-		out := node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
-		if h.resumed[node.Name] && out && h.keptWords(node) {
+		if h.resumed[node.Name] && downOrDrained(node) && h.keptWords(node) {
 			_ = h.ByHand("scontrol", "update", "nodename="+node.Name, "state=resume")
 		}
 	}
@@ -326,7 +321,7 @@ func (h *history) difference() string {
 func (h *history) nodeDifference(node slurm.Node) string {
 	unit := unitOf(node.Name)
 	published := h.Model.Relation(controllerApp, appOf(unit)).Data(unit)["parameters"]
-	out := node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
+	out := downOrDrained(node)
 	switch {
 	case !slices.Contains(node.Partitions, appOf(unit)):
 		return "outside its partition"
@@ -341,6 +336,10 @@ func (h *history) nodeDifference(node slurm.Node) string {
 		return "should be out of service"
 	}
 	return ""
+}
+
+func downOrDrained(node slurm.Node) bool {
+	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
 }
 
 func appOf(unit string) string  { return unit[:strings.IndexByte(unit, '/')] }

@@ -60,10 +60,11 @@ func (c *controller) advanceRotation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.primaryData(ctx).Keys != c.auth.State() {
+	primary := c.primaryData(ctx)
+	if primary.Keys != c.auth.State() {
 		late = slices.Insert(late, 0, c.primary)
 	}
-	switch held := c.primaryData(ctx).KeysHeld; {
+	switch held := primary.KeysHeld; {
 	case len(late) > 0:
 		c.note(juju.Waiting("key rotation waits for %s", some(late)))
 	case held != "":

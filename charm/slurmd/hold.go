@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
@@ -78,7 +77,7 @@ func (h hold) lookAlone(ctx context.Context, allocated []string) work {
 		return found
 	}
 	// Without slurmd the node serves no job, and nothing here could hear from Slurm anyway.
-	if state, err := (service.Service{Host: h.host, Name: "slurmd"}).State(ctx); err == nil && !state.Running() {
+	if state, err := daemonOn(h.host).State(ctx); err == nil && !state.Running() {
 		return found
 	}
 	if len(allocated) > 0 {
