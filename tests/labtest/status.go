@@ -85,8 +85,8 @@ func (m *Model) Eventually(what string, check func() error) {
 		err := check()
 		if err != nil && time.Since(checked) > 15*time.Second {
 			checked = time.Now()
-			if failed, _ := m.FailedHooks(); len(failed) > 0 && !m.HooksMayFail {
-				m.t.Fatalf("a hook failed before %s", what)
+			if failed, _ := m.FailedHooks(); !m.HooksMayFail {
+				require.Empty(m.t, failed, "a hook failed before %s", what)
 			}
 		}
 		return err

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -25,7 +27,7 @@ func Eventually(t testing.TB, what string, check func() error) {
 			return
 		}
 		if time.Since(start) > Patience {
-			t.Fatalf("waited %s in vain until %s: %v", Patience, what, err)
+			require.NoError(t, err, "waited %s in vain until %s", Patience, what)
 		}
 		time.Sleep(pollInterval)
 	}
