@@ -28,6 +28,8 @@ type agent struct {
 	t *testing.T
 	// answers maps a call, without --format=json, to its output. One that starts with ERROR fails.
 	answers map[string]string
+	// early holds what a call answers first, once each.
+	early map[string][]string
 	// calls and commands are those of the latest run. A call ends with its input, if it had any.
 	calls, commands []string
 	fs              afero.Fs
@@ -71,6 +73,9 @@ func (a *agent) Call(_ context.Context, call juju.ToolCall) (host.Output, error)
 	}
 	line := strings.Join(append([]string{call.Name}, args...), " ")
 	answer, known := a.answers[line]
+	if early := a.early[line]; len(early) > 0 {
+		answer, a.early[line] = early[0], early[1:]
+	}
 	if !known && len(args) < len(call.Args) && input == nil {
 		a.t.Errorf("no answer for %s", line)
 	}

@@ -19,6 +19,10 @@ var (
 	ErrUnsupported = errors.ErrUnsupported
 )
 
+// errSecretListing is how Juju 4 fails a secret tool while it deletes any secret of the same owner.
+// The words are "secret not found", but they say nothing of the secret that was asked for.
+var errSecretListing = errors.New("cannot list the secrets")
+
 // toolError is a hook tool's refusal. Juju gives only text, which is interpreted here and nowhere else.
 type toolError struct {
 	tool, message string
@@ -44,6 +48,7 @@ func (e *toolError) Unwrap() error {
 		{"", `not the leader|is not leader`, ErrNotLeader},
 		{"relation-set", `cannot write relation settings`, ErrNotLeader},
 		{"", `relation (\d+ )?not found`, ErrRelationNotFound},
+		{"secret-", `^secret not found \(secret not found\)$`, errSecretListing},
 		{"secret-", `not found`, ErrSecretNotFound},
 		{"", `unit ("[^"]*" )?not found|settings.* not found`, ErrUnitNotFound},
 		{"", `permission denied|is not allowed to`, ErrPermissionDenied},

@@ -3,6 +3,7 @@ package juju_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,40 @@ func withSecret(a *agent, access string) *agent {
 	a.answers["secret-info-get secret:abc"] = info
 	a.answers["secret-get "+secretID+" --refresh"] = `{"password":"old"}`
 	return a
+}
+
+// Juju 4.1 answers so while it deletes any other secret of the same owner.
+const listingFailed = "ERROR secret not found (secret not found)"
+
+func TestDeletionOfAnotherSecretHidesNone(t *testing.T) {
+	a := withSecret(newAgent(t), "")
+	a.answers["secret-get --label key --refresh"] = `{"password":"old"}`
+	thrice := slices.Repeat([]string{listingFailed}, 3)
+	a.early = map[string][]string{"secret-info-get --label key": thrice, "secret-get --label key --refresh": thrice}
+	a.pass(func(ctx context.Context, unit *juju.Unit) {
+		var content login
+		require.NoError(t, unit.ReadSecret(ctx, "key", &content))
+		assert.Equal(t, "old", content.Password)
+		secret, err := unit.Secret(ctx, "key")
+		require.NoError(t, err)
+		assert.Equal(t, secretID, secret.ID)
+	})
+}
+
+func TestOnlyAMissingSecretIsNotFound(t *testing.T) {
+	a := newAgent(t)
+	for answer, missing := range map[string]bool{
+		listingFailed:                  false,
+		`ERROR secret "key" not found`: true,
+		"ERROR getting latest secret revision: secret not found": true,
+	} {
+		a.answers["secret-info-get --label key"] = answer
+		a.pass(func(ctx context.Context, unit *juju.Unit) {
+			_, err := unit.Secret(ctx, "key")
+			require.Error(t, err)
+			assert.Equal(t, missing, errors.Is(err, juju.ErrSecretNotFound), answer)
+		})
+	}
 }
 
 func TestAddSecret(t *testing.T) {

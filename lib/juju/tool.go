@@ -9,8 +9,20 @@ import (
 	"strings"
 )
 
+// listingAttempts is ample: each failed attempt takes the deletion of another secret.
+const listingAttempts = 100
+
 // call runs a hook tool and returns what it printed.
-func (u *Unit) call(ctx context.Context, call ToolCall) ([]byte, error) {
+func (u *Unit) call(ctx context.Context, call ToolCall) (out []byte, err error) {
+	for range listingAttempts {
+		if out, err = u.callOnce(ctx, call); !errors.Is(err, errSecretListing) {
+			break
+		}
+	}
+	return out, err
+}
+
+func (u *Unit) callOnce(ctx context.Context, call ToolCall) ([]byte, error) {
 	out, err := u.env.Tools.Call(ctx, call)
 	if errors.Is(err, exec.ErrNotFound) {
 		err = ErrUnsupported

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/tests/contract/probe"
 )
@@ -40,10 +41,22 @@ func (s step) fails(code int, pattern string) step { s.code, s.pattern = code, p
 // script makes the calls in one hook context of a unit, and returns what each printed.
 func (s *suite) script(unit string, steps ...step) []string {
 	s.t.Helper()
+	s.perform(unit, steps)
+	return s.collect(steps)
+}
+
+// try makes one call, and leaves the judgement to its caller.
+func (s *suite) try(unit string, call step) host.Output {
+	s.t.Helper()
+	s.perform(unit, []step{call})
+	return s.outputs(1)[0]
+}
+
+func (s *suite) perform(unit string, steps []step) {
+	s.t.Helper()
 	s.leave(steps)
 	out := s.Run("juju-exec", "-u", unit, probe.ScriptCommand)
 	require.Zero(s.t, out.ExitCode, "the script failed on %s: %s", unit, out.Stderr)
-	return s.collect(steps)
 }
 
 func (s *suite) leave(steps []step) {
@@ -57,14 +70,19 @@ func (s *suite) leave(steps []step) {
 	s.WriteFile(probe.ScriptFile, string(data))
 }
 
-func (s *suite) collect(steps []step) []string {
+func (s *suite) outputs(count int) []host.Output {
 	s.t.Helper()
 	var reply probe.Reply
 	require.NoError(s.t, json.Unmarshal([]byte(s.ReadFile(probe.ReplyFile)), &reply))
-	require.Len(s.t, reply.Outputs, len(steps))
-	printed := make([]string, len(steps))
+	require.Len(s.t, reply.Outputs, count)
+	return reply.Outputs
+}
+
+func (s *suite) collect(steps []step) []string {
+	s.t.Helper()
+	outputs, printed := s.outputs(len(steps)), make([]string, len(steps))
 	for i, step := range steps {
-		out, line := reply.Outputs[i], step.Name+" "+strings.Join(step.Args, " ")
+		out, line := outputs[i], step.Name+" "+strings.Join(step.Args, " ")
 		printed[i] = strings.TrimSuffix(string(out.Stdout), "\n")
 		switch {
 		case !assert.Equal(s.t, step.code, out.ExitCode, "%.200s: %s%s", line, out.Stdout, out.Stderr):

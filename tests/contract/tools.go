@@ -176,8 +176,9 @@ func (s *suite) secretTools() {
 	s.script(taker, query("secret-get", uri).fails(1, `is not allowed to read this secret`))
 	s.script(giver, tool("secret-remove", uri))
 	s.Eventually("the secret has gone", func() error {
-		ids := s.script(giver, query("secret-ids").matches(`^\[`))[0]
-		return expect(!strings.Contains(ids, id), "it is among %s", ids)
+		// Juju 4 fails a listing that meets the deletion.
+		out := s.try(giver, query("secret-ids"))
+		return expect(out.ExitCode == 0 && !strings.Contains(string(out.Stdout), id), "secret-ids says %s%s", out.Stdout, out.Stderr)
 	})
 	s.script(giver, query("secret-get", uri).fails(1, `not found`))
 	s.script(follower, query("secret-info-get --label mine").matches(`"owner":"unit"`))
