@@ -54,6 +54,7 @@ func TestHealth(t *testing.T) {
 	h.aCheckThatHangsOrCrashesDecidesNothing()
 	h.aStopLeavesNoTwinOfSlurmd()
 	h.aRebootedNodeWaitsForItsCheck()
+	h.aLiftedDrainsWordsKeepNoRebootedNodeOut()
 }
 
 func (h healthLab) aJobCanSourceTheMetadata() {
@@ -189,6 +190,27 @@ func (h healthLab) aRebootedNodeWaitsForItsCheck() {
 	h.second.Run("rm", faultFile)
 	assert.Equal(h.t, "compute-1", job.WaitRunning())
 	job.FinishUndisturbed()
+}
+
+// A container has its host's uptime, so Slurm sees no reboot unless slurmd -b reports one. Slurm
+// counts in seconds, and the boot must be later than the node's last answer.
+const reportBoot = `cd /etc/systemd/system/slurmd.service.d
+{ echo '[Service]'; echo 'ExecStartPre=sleep 2'; sed -n '/^ExecStart=/{s/=.\+/& -b/;p}' 50-muster.conf; } >90-boot.conf
+systemctl daemon-reload && systemctl restart slurmd`
+
+func (h healthLab) aLiftedDrainsWordsKeepNoRebootedNodeOut() {
+	h.setFault(h.second, badDisk)
+	h.WaitDrained("compute-1", healthDrain)
+	h.second.Run("rm", faultFile)
+	h.awaitRecovery()
+	require.Contains(h.t, h.Node("compute-1").Reason, healthDrain, "the words stay until a job runs")
+
+	h.second.Run("sh", "-c", reportBoot)
+	h.Eventually("Slurm to mark the node down", func() error {
+		_, err := h.Controller.Try("grep", "compute-1 unexpectedly rebooted", "/var/log/slurm/slurmctld.log")
+		return err
+	})
+	h.awaitRecovery()
 }
 
 // awaitRecovery also waits for the controller to hear of it, so that it acts on no old verdict later.

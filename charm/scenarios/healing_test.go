@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -172,6 +173,40 @@ func TestRebootedNodeStaysOutWhileItsCheckFails(t *testing.T) {
 
 	machine.Check = clustertest.Passes
 	cluster.UntilJob(job, slurm.Running)
+}
+
+// A leak's reason tells the operator to reboot. Slurm may then mark the node DOWN under the old words.
+func TestRebootThatCuresALeakReturnsTheNode(t *testing.T) {
+	for _, version := range slurmVersions {
+		cluster := newCluster(t, withSlurm(version.Major, version.Minor), withNodes("compute", 1))
+		machine := cluster.Machine("compute/0")
+		machine.System.SetAvailableMemory(500)
+		cluster.Advance(5 * time.Minute)
+		require.Contains(t, cluster.Status(controller), "compute-0 unhealthy")
+
+		machine.System.SetAvailableMemory(15500)
+		machine.Reboot()
+		cluster.Advance(10 * time.Minute)
+		assert.Equal(t, "IDLE", cluster.Node("compute-0").StateText, version)
+	}
+}
+
+func TestHealthDrainEndsThoughARebootLostItsVerdict(t *testing.T) {
+	for _, version := range slurmVersions {
+		cluster := newCluster(t, withSlurm(version.Major, version.Minor), withCheckedNodes("compute", 1))
+		machine := cluster.Machine("compute/0")
+		machine.Check = clustertest.Fails
+		cluster.BeforeOperation = func(op jujutest.Operation) {
+			if op.Unit == "compute/0" && downOrDrained(cluster.Node("compute-0")) {
+				cluster.BeforeOperation, machine.Check = nil, clustertest.Passes
+				machine.Reboot()
+			}
+		}
+		cluster.Advance(15 * time.Minute)
+		require.Equal(t, 1, countRequests(cluster.Changes(), "muster: health"), "only the node's own check drains it")
+		assert.Equal(t, "IDLE", cluster.Node("compute-0").StateText, version)
+		assertAtRest(t, cluster)
+	}
 }
 
 func TestOperatorsDrainInSlurmsWordsOutlastsAPowerCut(t *testing.T) {

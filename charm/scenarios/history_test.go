@@ -327,6 +327,9 @@ func (h *history) nodeDifference(node slurm.Node) string {
 		return "outside its partition"
 	case !strings.Contains(published+" ", fmt.Sprintf("CPUs=%d ", node.CPUs)) || !strings.Contains(published+" ", fmt.Sprintf("RealMemory=%d ", node.RealMemory)):
 		return "not yet " + published
+	case !h.Machine(unit).System.Running("slurmd"):
+		// Slurm takes a while to miss it.
+		return "without its slurmd"
 	case node.Flags.HasAny(slurm.FlagNotResponding|slurm.FlagInvalidRegistration|slurm.FlagCompleting) || node.State == slurm.NodeUnknown:
 		return "not registered"
 	case h.DrainedByOperator(node.Name):

@@ -13,8 +13,9 @@ func (n *node) unhealthy() bool {
 	return n.member.Health == Unhealthy || n.drainedForHealth() && (n.member.Health == Unchecked || !n.record.Doubted)
 }
 
+// drainedForHealth leaves out a node that is only DOWN: Slurm did that, and kept a lifted drain's words.
 func (n *node) drainedForHealth() bool {
-	if n.holder != HeldByMuster {
+	if n.holder != HeldByMuster || !drained(n.seen) {
 		return false
 	}
 	cause, _ := CauseOf(n.seen.Reason)

@@ -9,6 +9,7 @@ import (
 
 func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, settingsFile, Settings{Memory: true, Command: []string{"nhc", "-a"}})
+	machinetest.CheckStored(t, drainFile, true)
 	machinetest.CheckStored(t, stateFile, State{
 		Memory: Finding{Passed, "fine"}, Site: Finding{Failed, "no disk"}, Undecided: "it hung", Admitted: true,
 		SlurmOwed: true, WakeOwed: true, CheckedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Inputs: "0f",

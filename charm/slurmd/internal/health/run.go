@@ -44,14 +44,15 @@ func Check(ctx context.Context, h host.Host) (Report, error) {
 }
 
 // Refresh returns the state for the charm to publish. It runs the checks if their inputs have
-// changed, or if the node is not healthy and nobody else is checking it.
+// changed, or if something is unsettled and nobody else is checking the node.
 func Refresh(ctx context.Context, h host.Host) (State, error) {
 	in, err := readInputs(h)
 	if err != nil {
 		return State{}, err
 	}
 	state, err := Current(h)
-	if err != nil || state.Inputs == in.digest() && (state.Verdict() == slurmd.Healthy && state.Undecided == "" || state.within(h, overdue)) {
+	settled := state.Verdict() == slurmd.Healthy && state.Undecided == "" && !state.SlurmOwed
+	if err != nil || state.Inputs == in.digest() && (settled || state.within(h, overdue)) {
 		return state, err
 	}
 	report, err := Check(ctx, h)
@@ -103,6 +104,10 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	drained, err := drainFile.Load(h)
+	if err != nil {
+		return Report{}, err
+	}
 	var report Report
 	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
 	report.Site = checkSite(ctx, h, in)
@@ -117,13 +122,14 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	state.Admitted = before.Admitted || state.Verdict() == slurmd.Healthy
 	changed := state.Verdict() != before.Verdict()
 	state.WakeOwed = before.WakeOwed || changed || state.Detail() != before.Detail() || state.Undecided != before.Undecided
-	// Until it is admitted slurmd is not running, and the controller decides on its entry.
-	state.SlurmOwed = before.SlurmOwed || changed && before.Admitted
+	// Until it is admitted slurmd is not running, and the controller decides on its entry. But the
+	// controller may never have heard the verdict behind a drain from before the boot.
+	state.SlurmOwed = before.SlurmOwed || changed && (before.Admitted || drained)
 	if err := stateFile.Save(h, state); err != nil {
 		return Report{}, err
 	}
 	// A request that fails stays owed, and meanwhile the controller acts on the published verdict.
-	if state.SlurmOwed && tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), state) == nil {
+	if state.SlurmOwed && before.Admitted && tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), state) == nil {
 		state.SlurmOwed = false
 	}
 	report.State = state
@@ -143,9 +149,16 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 	cause, _ := membership.CauseOf(node.Reason)
 	switch verdict := state.Verdict(); {
 	case verdict == slurmd.Unhealthy && !OutOfService(node):
-		_, err = client.Drain(ctx, []string{name}, membership.CauseHealth.Reason(state.Detail()))
-	case verdict == slurmd.Healthy && node.Flags.HasAny(slurm.FlagDrain) && cause == membership.CauseHealth:
-		_, err = client.Undrain(ctx, []string{name})
+		if err = drainFile.Save(h, true); err == nil {
+			_, err = client.Drain(ctx, []string{name}, membership.CauseHealth.Reason(state.Detail()))
+		}
+	case verdict == slurmd.Healthy:
+		if node.Flags.HasAny(slurm.FlagDrain) && cause == membership.CauseHealth {
+			_, err = client.Undrain(ctx, []string{name})
+		}
+		if err == nil {
+			_, err = h.RemoveFile(drainFile.Path)
+		}
 	}
 	return err
 }

@@ -65,6 +65,8 @@ var (
 	settingsFile = stored.File[Settings]{Path: stored.Dir + "/health-settings.json", Version: 1}
 	// A container shares its host's boot id, so only a file in /run shows that it has rebooted.
 	stateFile = stored.File[State]{Path: stored.BootDir + "/health.json", Version: 1}
+	// drainFile is true while Slurm may hold a drain by these checks, which outlives a reboot.
+	drainFile = stored.File[bool]{Path: stored.Dir + "/health-drain.json", Version: 1}
 )
 
 // Current returns the state without running a check.
@@ -120,7 +122,7 @@ func Configure(h host.Host, settings Settings, metadata Metadata) error {
 
 // Forget removes every file of the checks, so that the machine's next unit starts afresh.
 func Forget(h host.Host) error {
-	for _, path := range []string{MetadataPath, settingsFile.Path, stateFile.Path} {
+	for _, path := range []string{MetadataPath, settingsFile.Path, stateFile.Path, drainFile.Path} {
 		if _, err := h.RemoveFile(path); err != nil {
 			return err
 		}
