@@ -18,6 +18,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
@@ -320,8 +321,9 @@ func (h *history) difference() string {
 
 func (h *history) nodeDifference(node slurm.Node) string {
 	unit := unitOf(node.Name)
-	published := h.Model.Relation(controllerApp, appOf(unit)).Data(unit)["parameters"]
-	out := downOrDrained(node)
+	bag := h.Model.Relation(controllerApp, appOf(unit)).Data(unit)
+	published, out := bag["parameters"], downOrDrained(node)
+	_, outForMuster := membership.CauseOf(node.Reason)
 	switch {
 	case !slices.Contains(node.Partitions, appOf(unit)):
 		return "outside its partition"
@@ -332,7 +334,11 @@ func (h *history) nodeDifference(node slurm.Node) string {
 		return "without its slurmd"
 	case node.Flags.HasAny(slurm.FlagNotResponding|slurm.FlagInvalidRegistration|slurm.FlagCompleting) || node.State == slurm.NodeUnknown:
 		return "not registered"
+	case bag["health"] != string(slurmd.Healthy):
+		return "not yet known to be healthy"
 	case h.DrainedByOperator(node.Name):
+	case out && !outForMuster:
+		return "out of service for no cause of Muster's"
 	case out && h.Configured(node.Name) && !h.maintenance[node.Name]:
 		return "should be in service"
 	case !out && !h.Configured(node.Name):
