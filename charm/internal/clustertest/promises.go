@@ -86,13 +86,26 @@ func holds(node slurm.Node, reason string) bool {
 
 // Excuse allows the loss of the jobs that are on the machine now.
 func (m *Machine) Excuse() {
-	c, steps := m.cluster, m.Slurm.Steps()
+	c, name, steps := m.cluster, m.nodeName(), m.Slurm.Steps()
 	for _, job := range c.Slurm.Jobs() {
-		allocated, _ := hostlist.Contains(job.Nodes, m.Slurm.NodeName())
+		allocated, _ := hostlist.Contains(job.Nodes, name)
 		if allocated || slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
 			c.watch.excused[job.ID] = true
 		}
 	}
+}
+
+// nodeName is known while slurmd is down too, for its jobs run on.
+func (m *Machine) nodeName() string {
+	if name := m.Slurm.NodeName(); name != "" {
+		return name
+	}
+	for _, node := range m.cluster.Slurm.Nodes() {
+		if node.Hostname == m.Slurm.Spec().Hostname {
+			return node.Name
+		}
+	}
+	return ""
 }
 
 // Condemn is [Machine.Excuse] for the jobs that start there later too.
