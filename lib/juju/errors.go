@@ -61,6 +61,22 @@ func (e *toolError) Unwrap() error {
 	return nil
 }
 
+// removedMeanwhile reports whether err comes of Juju 4 having deleted this unit, which it does to a
+// dying one outside any relation without waiting for its hooks.
+func (u *Unit) removedMeanwhile(err error) bool {
+	refusal, refused := errors.AsType[*toolError](err)
+	if !refused || strings.HasPrefix(u.JujuVersion(), "3.") {
+		return false
+	}
+	// The words vary with the tool, and with how far the deletion has got.
+	if u.trigger.hook == "stop" || u.trigger.hook == "remove" {
+		return true
+	}
+	aboutThisUnit := regexp.MustCompile(`^(config|state|status)-`).MatchString(refusal.tool)
+	return strings.Contains(refusal.message, fmt.Sprintf("unit %q not found", u.Name())) ||
+		aboutThisUnit && regexp.MustCompile(`unit (not found|is dead)|^permission denied$`).MatchString(refusal.message)
+}
+
 // DecodeError is a value that does not fit the field that it was meant for.
 type DecodeError struct {
 	Key string

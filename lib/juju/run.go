@@ -69,6 +69,12 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	if err == nil {
 		err = u.commit(ctx, result)
 	}
+	if u.removedMeanwhile(err) {
+		u.log.WarnContext(ctx, "Juju has removed the unit during its hook", "error", err)
+		u.markDying(ctx)
+		u.warn(ctx, u.schedule(ctx, Result{}, 0))
+		return nil
+	}
 	if err != nil {
 		u.log.ErrorContext(ctx, "cannot reconcile", "error", err)
 		u.withdrawSecrets(ctx)

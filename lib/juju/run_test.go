@@ -39,6 +39,37 @@ func TestFailedPassFlushesNothing(t *testing.T) {
 	assert.Contains(t, a.calls, "juju-log -l ERROR -- cannot reconcile error=broken")
 }
 
+func TestUnitDeletedDuringAHookFailsNone(t *testing.T) {
+	const config, status = "config-get", "status-set -- active "
+	charm := juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+		return juju.Result{Status: juju.Active("")}, unit.Config(ctx, &everything{})
+	})
+	for _, c := range []struct {
+		version, hook, call, refusal string
+		fails                        bool
+	}{
+		{"4.1.0", "stop", config, "permission denied", false},
+		{"4.1.0", "stop", status, `unit "web/0" not found`, false},
+		{"4.1.0", "remove", status, "application not found", false},
+		{"4.1.0", "update-status", config, "permission denied", false},
+		{"4.1.0", "update-status", status, `unit "web/0" not found`, false},
+		{"4.1.0", "update-status", status, "getting status: unit is dead", false},
+		{"4.1.0", "update-status", config, "connection is shut down", true},
+		{"3.6.9", "stop", config, "permission denied", true},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			a := newAgent(t)
+			a.answers[config], a.answers["status-get --include-data"] = "{}", "{}"
+			a.answers[c.call] = "ERROR " + c.refusal
+			err := a.dispatch("hooks/"+c.hook, vars{"JUJU_VERSION": c.version}, charm)
+			assert.Equal(t, c.fails, err != nil, err)
+		})
+	}
+
+	broken := errors.New("broken")
+	require.ErrorIs(t, newAgent(t).dispatch("hooks/stop", vars{"JUJU_VERSION": "4.1.0"}, returning(juju.Result{}, broken)), broken)
+}
+
 func TestStatusAsAnErrorIsASuccess(t *testing.T) {
 	a := newAgent(t)
 	require.NoError(t, a.dispatch("hooks/start", nil, writer(a, fmt.Errorf("deep: %w", juju.Waiting("for %s", "db")))))
