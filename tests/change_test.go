@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -36,16 +37,16 @@ func TestConfigUnderARunningJob(t *testing.T) {
 	})
 
 	s.scene("what would do harm is refused, and says why", func() {
-		for text, why := range map[string]string{
-			"MinJobAeg=5":                  "line 11: MinJobAeg is not a known key; did you mean MinJobAge?",
-			"KillWait=soon":                `Slurm says: KillWait value "soon" is not a valid number`,
-			"StateSaveLocation=/tmp":       "StateSaveLocation is set by the charm",
-			"SelectType=select/linear":     "a change of SelectType would lose jobs",
-			"ProctrackType=proctrack/pgid": "a change of ProctrackType would harm running jobs",
-			"TaskPlugin=task/nosuch":       "not installed",
+		for _, bad := range []struct{ text, why string }{
+			{"MinJobAeg=5", "line 11: MinJobAeg is not a known key; did you mean MinJobAge?"},
+			{"StateSaveLocation=/tmp", "StateSaveLocation is set by the charm"},
+			{"SelectType=select/linear", "a change of SelectType would lose jobs"},
+			{"ProctrackType=proctrack/pgid", "a change of ProctrackType would harm running jobs"},
+			{"TaskPlugin=task/nosuch", "not installed"},
+			{"KillWait=soon", `Slurm says: KillWait value "soon" is not a valid number`},
 		} {
-			s.configureSlurm(typed + text)
-			s.WaitUnit(ctl, "blocked", why)
+			s.configureSlurm(typed + bad.text)
+			s.WaitUnit(ctl, "blocked", bad.why)
 		}
 	})
 
@@ -53,8 +54,12 @@ func TestConfigUnderARunningJob(t *testing.T) {
 		s.settle()
 		file := s.Controller.ReadFile("/etc/slurm/slurm.conf")
 		s.configureSlurm(typed + "SchedulerType=sched/nosuch")
-		s.WaitUnit(ctl, "blocked", "slurm-conf-parameters: Slurm says: ")
-		assert.Regexp(t, "(?i)sched", s.Status().Units[ctl].Message)
+		// The last scene's status quotes Slurm too, and may still be showing.
+		complaint := regexp.MustCompile(`slurm-conf-parameters: Slurm says: .*(?i:sched)`)
+		s.WaitStatus("the status quotes slurmctld's complaint", func(status labtest.Status) error {
+			unit := status.Units[ctl]
+			return labtest.Expect(unit.Workload == "blocked" && complaint.MatchString(unit.Message), "it is %+v", unit)
+		})
 		assert.Equal(t, file, s.Controller.ReadFile("/etc/slurm/slurm.conf"))
 		attempts := func() string { return s.Controller.Run("grep", "-c", "fatal", "/var/log/slurm/slurmctld.log") }
 		before := attempts()
