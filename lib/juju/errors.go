@@ -69,7 +69,7 @@ func (u *Unit) removedMeanwhile(err error) bool {
 		return false
 	}
 	// The words vary with the tool, and with how far the deletion has got.
-	if u.trigger.hook == "stop" || u.trigger.hook == "remove" {
+	if u.trigger.endsTeardown() {
 		return true
 	}
 	aboutThisUnit := regexp.MustCompile(`^(config|state|status)-`).MatchString(refusal.tool)

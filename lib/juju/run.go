@@ -72,7 +72,7 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	if u.removedMeanwhile(err) {
 		u.log.WarnContext(ctx, "Juju has removed the unit during its hook", "error", err)
 		u.markDying(ctx)
-		u.warn(ctx, u.schedule(ctx, Result{}, 0))
+		u.warn(ctx, u.removeServices(ctx))
 		return nil
 	}
 	if err != nil {

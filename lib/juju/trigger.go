@@ -37,8 +37,10 @@ func (t trigger) isRelation(event string) bool {
 
 // provesDying reports whether Juju runs this hook only on a unit that is being removed.
 func (t trigger) provesDying(self string) bool {
-	return t.hook == "stop" || t.hook == "remove" || t.departingUnit == self
+	return t.endsTeardown() || t.departingUnit == self
 }
+
+func (t trigger) endsTeardown() bool { return t.hook == "stop" || t.hook == "remove" }
 
 // mayBeTeardown reports whether this hook can be a dying unit's first without saying so.
 func (t trigger) mayBeTeardown() bool {
