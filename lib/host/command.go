@@ -25,6 +25,9 @@ type Output struct {
 	Stdout, Stderr []byte
 	// ExitCode is -1 if a signal ended the program.
 	ExitCode int
+	// Group is the process group of a program that was cut short. Processes that are stuck in the
+	// kernel, as on a dead file server, cannot be killed and stay in it.
+	Group int
 }
 
 // Runner runs programs.

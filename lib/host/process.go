@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -18,6 +19,8 @@ const (
 	standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	// pipeGrace bounds the wait for output that a surviving child holds open.
 	pipeGrace = 2 * time.Second
+	// killGrace bounds the wait for a program that does not die when it is killed.
+	killGrace = pipeGrace + time.Second
 )
 
 type processRunner struct{}
@@ -28,6 +31,30 @@ func (processRunner) Run(ctx context.Context, cmd Command) (Output, error) {
 		ctx, cancel = context.WithTimeout(ctx, cmd.Timeout)
 		defer cancel()
 	}
+	type ending struct {
+		out Output
+		err error
+	}
+	var group atomic.Int64
+	ended := make(chan ending, 1)
+	go func() {
+		out, err := runProcess(ctx, cmd, &group)
+		ended <- ending{out, err}
+	}()
+	select {
+	case end := <-ended:
+		return end.out, end.err
+	case <-ctx.Done():
+	}
+	select {
+	case end := <-ended:
+		return end.out, end.err
+	case <-time.After(killGrace):
+		return Output{ExitCode: -1, Group: int(group.Load())}, fmt.Errorf("%s did not finish: %w", cmd.Name, ctx.Err())
+	}
+}
+
+func runProcess(ctx context.Context, cmd Command, group *atomic.Int64) (Output, error) {
 	process := exec.CommandContext(ctx, locate(cmd.Name), cmd.Args...)
 	process.Env = []string{"PATH=" + standardPath}
 	if cmd.InheritEnv {
@@ -43,12 +70,17 @@ func (processRunner) Run(ctx context.Context, cmd Command) (Output, error) {
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
 	process.WaitDelay = pipeGrace
 
-	err := process.Run()
+	err := process.Start()
+	if err == nil {
+		group.Store(int64(process.Process.Pid))
+		err = process.Wait()
+	}
 	out := Output{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: process.ProcessState.ExitCode()}
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return out, nil
 	case ctx.Err() != nil:
+		out.Group = int(group.Load())
 		return out, fmt.Errorf("%s did not finish: %w", cmd.Name, ctx.Err())
 	case process.ProcessState != nil:
 		return out, nil

@@ -68,6 +68,25 @@ func (u *Unit) Relation(ctx context.Context, endpoint string) (*Relation, error)
 	return relations[0], nil
 }
 
+// BreakingRelation returns the relation of an endpoint whose relation-broken hook is running, or nil.
+// For as long as this pass lasts, Juju keeps that relation, and does not delete this unit.
+func (u *Unit) BreakingRelation(endpoint string) *Relation {
+	id, ours := strings.CutPrefix(u.trigger.relationID, endpoint+":")
+	number, err := strconv.Atoi(id)
+	if !ours || err != nil || !u.trigger.isRelation("broken") {
+		return nil
+	}
+	return &Relation{ID: number, Endpoint: endpoint, App: u.env.Getenv("JUJU_REMOTE_APP"), unit: u}
+}
+
+// Deleted asks Juju's controller whether the relation has gone during this pass, as
+// `juju remove-relation --force` makes it do.
+func (r *Relation) Deleted(ctx context.Context) bool {
+	// Every other tool answers from what the agent knew when the hook began.
+	_, err := r.Network(ctx)
+	return errors.Is(err, ErrRelationNotFound)
+}
+
 // String returns Juju's name for the relation, such as "db:3".
 func (r *Relation) String() string { return r.Endpoint + ":" + strconv.Itoa(r.ID) }
 

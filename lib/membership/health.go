@@ -43,8 +43,12 @@ func (p *planner) limitHealthDrains() {
 		}
 	}
 	for name, nodes := range candidates {
+		limit, limited := p.desired.HealthLimits[name]
+		if !limited {
+			continue
+		}
 		slices.SortStableFunc(nodes, drainedFirst)
-		for _, n := range nodes[min(max(p.desired.HealthLimits[name], 1), len(nodes)):] {
+		for _, n := range nodes[min(max(limit, 1), len(nodes)):] {
 			n.spared = true
 		}
 	}

@@ -19,7 +19,8 @@ type Desired struct {
 	UndecidedNodes, UndecidedPartitions []string
 	// DefaultPartition takes jobs that name none. If it is empty or not open, the oldest open one does.
 	DefaultPartition string
-	// HealthLimits is how many nodes of each partition may be drained for their health. One always may.
+	// HealthLimits is how many nodes of each partition may be drained for their health. One always
+	// may, and a partition that is not listed has no limit.
 	HealthLimits map[string]int
 	// StrandedRetries is how often a stranded job is tried again at most.
 	StrandedRetries int
@@ -61,6 +62,8 @@ type Observed struct {
 	Known bool
 	// LayoutID is the [Layout.ID] that Slurm has loaded.
 	LayoutID string
+	// Version is that of slurmctld. The zero value stands for the oldest.
+	Version slurm.Version
 	// Started is when slurmctld last started or was reconfigured.
 	Started      time.Time
 	Nodes        []slurm.Node

@@ -27,6 +27,8 @@ type ledgerData struct {
 	Partitions map[string]partitionRecord `json:"partitions"`
 	// Parked holds the operators' reasons of nodes that have gone, in case they return.
 	Parked map[string]parkedReason `json:"parked,omitempty"`
+	// ParkedStates does the same for the states that operators have given to partitions.
+	ParkedStates map[string]parkedState `json:"parked-states,omitempty"`
 	// Stranded is keyed by job number.
 	Stranded map[uint32]retryRecord `json:"stranded,omitempty"`
 }
@@ -44,6 +46,8 @@ type nodeRecord struct {
 	Applying bool        `json:"applying,omitempty"`
 	// SilentSince is when a leaving node stopped responding.
 	SilentSince time.Time `json:"silent-since,omitzero"`
+	// Completing holds the jobs that have been completing ever since a leaving node became empty.
+	Completing []uint32 `json:"completing,omitempty"`
 	// Restore is an operator's reason that Slurm is about to forget, or has.
 	Restore string `json:"restore,omitempty"`
 	// Stale is the reason that Slurm kept showing after the node was resumed.
@@ -64,6 +68,11 @@ type parkedReason struct {
 	Since  time.Time `json:"since"`
 }
 
+type parkedState struct {
+	State slurm.PartitionState `json:"state"`
+	Since time.Time            `json:"since"`
+}
+
 type partitionRecord struct {
 	Spec PartitionSpec `json:"spec"`
 	// Order is lower for older partitions.
@@ -78,6 +87,8 @@ type partitionRecord struct {
 	// that is submitted can.
 	Watched []uint32 `json:"watched,omitempty"`
 	Sealed  bool     `json:"sealed,omitempty"`
+	// Earlier holds the jobs that were running before the partition existed, and so cannot name it.
+	Earlier []uint32 `json:"earlier,omitempty"`
 }
 
 type retryRecord struct {

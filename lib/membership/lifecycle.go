@@ -7,8 +7,8 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// parkedFor is how long an operator's reason outlives its node. Nothing tells whether a unit that
-// was unrelated still exists.
+// parkedFor is how long an operator's reason outlives its node, or a state its partition. Nothing
+// tells whether a unit that was unrelated still exists.
 const parkedFor = 365 * 24 * time.Hour
 
 // advanceNode moves a node's record one step along its life. It commands nothing.
@@ -73,7 +73,7 @@ func (p *planner) admit(n *node) {
 		p.move(n, PhaseNew)
 	}
 	n.record.Unit, n.record.Instance, n.record.Partition = n.member.Unit, n.member.Instance, n.member.Partition
-	n.record.SilentSince = time.Time{}
+	n.record.SilentSince, n.record.Completing = time.Time{}, nil
 	p.redefine(n)
 
 	// A queued job would start the moment an undrained node entered a partition.
@@ -106,6 +106,7 @@ func (p *planner) retire(n *node) {
 	if !n.empty() {
 		return
 	}
+	p.awaitCompletingJobs(n)
 	p.move(n, PhasePurging)
 	if n.frozen || n.seen != nil && len(n.references) > 0 {
 		return
@@ -138,7 +139,8 @@ func (p *planner) forgetIfGone(n *node) {
 	}
 }
 
-func (p *planner) expireParkedReasons() {
+func (p *planner) expireParked() {
+	maps.DeleteFunc(p.parkedStates, func(_ string, parked parkedState) bool { return p.now.Sub(parked.Since) > parkedFor })
 	maps.DeleteFunc(p.parked, func(_ string, parked parkedReason) bool { return p.now.Sub(parked.Since) > parkedFor })
 }
 

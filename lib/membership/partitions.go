@@ -42,9 +42,25 @@ func (p *planner) gatherPartitions() {
 	}
 	for _, spec := range p.desired.Partitions {
 		if part := p.partitionByName[spec.Name]; !part.recorded && !part.frozen {
-			part.record, part.recorded = partitionRecord{Spec: spec, Order: p.nextOrder(), Written: configuredState(spec)}, true
+			p.createPartition(part, spec)
 		}
 	}
+}
+
+// createPartition gives a new partition the state that an operator had set on the last one of its name.
+func (p *planner) createPartition(part *partition, spec PartitionSpec) {
+	record := partitionRecord{Spec: spec, Order: p.nextOrder(), Override: p.parkedStates[spec.Name].State}
+	record.Written = cmp.Or(record.Override, configuredState(spec))
+	delete(p.parkedStates, spec.Name)
+	p.noteEarlierJobs(&record)
+	part.record, part.recorded = record, true
+}
+
+func (p *planner) parkState(part *partition) {
+	if p.parkedStates == nil {
+		p.parkedStates = map[string]parkedState{}
+	}
+	p.parkedStates[part.name] = parkedState{State: part.record.Override, Since: p.now.UTC()}
 }
 
 func (p *planner) partition(name string) *partition {
@@ -100,6 +116,7 @@ func (p *planner) advancePartition(part *partition) {
 		return
 	}
 	closedOnDisk := p.loaded && record.Closing
+	p.forgetEarlierJobs(record)
 	p.followOperator(part)
 	if !part.frozen {
 		record.Closing = part.spec == nil
@@ -119,6 +136,9 @@ func (p *planner) advancePartition(part *partition) {
 	p.busy = true
 	if part.seen == nil {
 		part.dropped, part.recorded = true, part.defined != nil
+		if !part.recorded && record.Override != "" {
+			p.parkState(part)
+		}
 		return
 	}
 	closed := !accepts(part.seen.State)

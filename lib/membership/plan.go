@@ -54,10 +54,13 @@ type planner struct {
 	partitions      []*partition
 	partitionByName map[string]*partition
 
-	parked   map[string]parkedReason
-	stranded map[uint32]retryRecord
-	busy     bool
-	result   Result
+	parked       map[string]parkedReason
+	parkedStates map[string]parkedState
+	stranded     map[uint32]retryRecord
+	// completing holds the jobs in that state, if any node has to become empty.
+	completing []*slurm.Job
+	busy       bool
+	result     Result
 }
 
 // node joins all that is known under one node name.
@@ -105,6 +108,7 @@ func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time
 		nodeByName:      make(map[string]*node, size),
 		partitionByName: map[string]*partition{},
 		parked:          maps.Clone(ledger.data.Parked),
+		parkedStates:    maps.Clone(ledger.data.ParkedStates),
 		stranded:        maps.Clone(ledger.data.Stranded),
 	}
 }
@@ -114,10 +118,10 @@ func (p *planner) finish() Result {
 	p.partitions = slices.DeleteFunc(p.partitions, func(part *partition) bool { return !part.recorded })
 	result := &p.result
 	p.layOut()
-	p.expireParkedReasons()
+	p.expireParked()
 
 	next := ledgerData{
-		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, Stranded: p.stranded,
+		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded,
 		Nodes: make(map[string]nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
 	}
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))

@@ -1,6 +1,9 @@
 package membership
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Cause is why Muster keeps a node out of service. Each is lifted only by its own condition.
 type Cause string
@@ -23,6 +26,11 @@ func (c Cause) Reason(detail string) string {
 		return reasonPrefix + string(c)
 	}
 	return reasonPrefix + string(c) + ": " + detail
+}
+
+// UnrelatedReason returns the text with which a node drains itself when its relation is removed.
+func UnrelatedReason(relationID int) string {
+	return CauseLeaving.Reason("relation " + strconv.Itoa(relationID) + " was removed")
 }
 
 // CauseOf returns the cause that a node's reason names, and false if the reason is not Muster's.

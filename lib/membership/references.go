@@ -26,6 +26,9 @@ func (p *planner) findReferences() {
 		if len(wanted) == 0 {
 			continue
 		}
+		if job.State == slurm.Completing {
+			p.completing = append(p.completing, job)
+		}
 		blocker := Blocker{Job: job}
 		for _, n := range named(wanted, job.Nodes) {
 			n.references = append(n.references, blocker)
@@ -41,10 +44,27 @@ func (p *planner) findReferences() {
 	}
 	for i := range p.observed.Reservations {
 		reservation := &p.observed.Reservations[i]
+		if reservation.AllNodes {
+			continue
+		}
 		for _, n := range named(wanted, reservation.Nodes) {
 			n.references = append(n.references, Blocker{Reservation: reservation})
 		}
 	}
+}
+
+// awaitCompletingJobs keeps an empty node for the jobs that were completing when it became empty. Such
+// a job shows only the nodes that it has yet to leave, and names them all again once it has finished.
+func (p *planner) awaitCompletingJobs(n *node) {
+	var awaited []uint32
+	for _, job := range p.completing {
+		if n.record.Phase != PhasePurging || slices.Contains(n.record.Completing, job.Number) {
+			awaited = append(awaited, job.Number)
+			n.references = append(n.references, Blocker{Job: job, Unseen: true})
+		}
+	}
+	slices.Sort(awaited)
+	n.record.Completing = awaited
 }
 
 func (n *node) mustEmpty() bool {
@@ -88,47 +108,3 @@ func (n *node) occupied() bool {
 
 // empty reports that the node has no job and can get none.
 func (n *node) empty() bool { return n.seen == nil || n.holder != "" && !n.occupied() }
-
-// family sums up the records of one job or array, as they bear on one partition.
-type family struct{ names, alive, queued bool }
-
-// findPartitionBlockers keeps a closing partition's watch list and notes what holds it back.
-//
-// A job that was submitted to several partitions shows only the one it runs in, yet dies when any
-// of them is removed. So every job that had started before the partition closed is suspect.
-func (p *planner) findPartitionBlockers(part *partition) {
-	families := map[uint32]family{}
-	for i := range p.observed.Jobs {
-		job := &p.observed.Jobs[i]
-		f := families[job.Family]
-		f.names = f.names || slices.Contains(job.Partitions, part.name)
-		f.alive = f.alive || alive(job)
-		f.queued = f.queued || job.State.Stage() == slurm.StageQueued
-		families[job.Family] = f
-	}
-	var watched []uint32
-	for id, f := range families {
-		_, suspect := slices.BinarySearch(part.record.Watched, id)
-		// A waiting job shows all its partitions, which clears it.
-		cleared := f.queued && !f.alive
-		if f.names || (suspect || !part.record.Sealed) && !cleared {
-			watched = append(watched, id)
-		}
-	}
-	slices.Sort(watched)
-	part.record.Watched = watched
-
-	for i := range p.observed.Jobs {
-		job := &p.observed.Jobs[i]
-		if slices.Contains(job.Partitions, part.name) {
-			part.blockers = append(part.blockers, Blocker{Job: job})
-		} else if _, suspect := slices.BinarySearch(watched, job.Family); suspect && alive(job) {
-			part.blockers = append(part.blockers, Blocker{Job: job, Unseen: true})
-		}
-	}
-	for i := range p.observed.Reservations {
-		if reservation := &p.observed.Reservations[i]; reservation.Partition == part.name {
-			part.blockers = append(part.blockers, Blocker{Reservation: reservation})
-		}
-	}
-}

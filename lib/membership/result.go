@@ -90,7 +90,7 @@ type PartitionStatus struct {
 type Blocker struct {
 	Job         *slurm.Job
 	Reservation *slurm.Reservation
-	// Unseen is set for a job that does not show the partition, but may have been submitted to it too.
+	// Unseen is set for a job that does not show the node or the partition, but may name it all the same.
 	Unseen bool
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster-hpc/muster/lib/host"
@@ -14,6 +15,9 @@ var (
 	// ErrUnreachable means that no answer came: slurmctld is down or slow, or this machine has no
 	// daemon to authenticate through. A change may have taken effect all the same.
 	ErrUnreachable = errors.New("slurmctld did not answer")
+	// ErrNotAuthenticated is the kind of [ErrUnreachable] in which the request's signature was refused,
+	// or could not be made.
+	ErrNotAuthenticated = fmt.Errorf("%w", ErrUnreachable)
 	// ErrBadOutput means that a program succeeded but its output could not be read.
 	ErrBadOutput = errors.New("unexpected output")
 	// ErrBadConfig means that a program, or slurmctld at a reconfigure, refused slurm.conf.
@@ -26,6 +30,8 @@ var (
 	errWrongNodeState = errors.New("the node's state does not allow it")
 )
 
+const notAuthenticated = "Protocol authentication error"
+
 // Slurm's programs exit with 1 whatever went wrong, so the cause comes from their words. The first
 // match wins: a program that got no answer may go on to complain of a name.
 var causes = []struct {
@@ -36,7 +42,7 @@ var causes = []struct {
 	{"Socket timed out", ErrUnreachable},
 	{"Zero Bytes were transmitted", ErrUnreachable},
 	{"Connection reset by peer", ErrUnreachable},
-	{"Protocol authentication error", ErrUnreachable},
+	{notAuthenticated, ErrNotAuthenticated},
 	{"Could not establish a configuration source", ErrUnreachable},
 	{"Controller is in standby mode", ErrUnreachable},
 	{"Unable to process configuration file", ErrBadConfig},
@@ -53,6 +59,21 @@ func causeOf(stderr []byte) error {
 		}
 	}
 	return nil
+}
+
+// TurnedAway reads the log of a configless slurmd that keeps failing to start. It reports whether the
+// latest try reached slurmctld, and found that its key or its node is not known there.
+func TurnedAway(log string) bool {
+	for _, line := range slices.Backward(strings.Split(log, "\n")) {
+		says := func(phrase string) bool { return strings.Contains(line, phrase) }
+		switch {
+		case says(notAuthenticated), says("Unable to find node record"), says("Unable to determine this slurmd's NodeName"):
+			return true
+		case says("failed to fetch remote configs"), says("Started slurmd"):
+			return false
+		}
+	}
+	return false
 }
 
 // failure describes a program that ran and failed.

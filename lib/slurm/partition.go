@@ -33,4 +33,7 @@ type Reservation struct {
 	Nodes     string
 	Partition string
 	EndTime   time.Time
+	// AllNodes is set if it was made with Nodes=ALL. Slurm then works Nodes out again at each
+	// reconfigure, from the cluster or from Partition.
+	AllNodes bool
 }

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -74,6 +75,7 @@ type jsonReservation struct {
 	Name, Partition string
 	Nodes           string     `json:"node_list"`
 	EndTime         jsonNumber `json:"end_time"`
+	Flags           []string
 }
 
 func parseReservations(text string) ([]Reservation, error) {
@@ -86,7 +88,10 @@ func parseReservations(text string) ([]Reservation, error) {
 	}
 	var reservations []Reservation
 	for _, r := range reply.Reservations {
-		reservations = append(reservations, Reservation{Name: r.Name, Nodes: r.Nodes, Partition: r.Partition, EndTime: unixTime(int64(r.EndTime))})
+		reservations = append(reservations, Reservation{
+			Name: r.Name, Nodes: r.Nodes, Partition: r.Partition, EndTime: unixTime(int64(r.EndTime)),
+			AllNodes: slices.Contains(r.Flags, "ALL_NODES") || slices.Contains(r.Flags, "PART_NODES"),
+		})
 	}
 	return reservations, nil
 }

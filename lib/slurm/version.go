@@ -56,3 +56,15 @@ func (v Version) Serves(other Version) bool {
 
 // CanDisableCgroups reports whether cgroup.conf takes CgroupPlugin=disabled.
 func (v Version) CanDisableCgroups() bool { return v.CompareRelease(Version{Major: 24, Minor: 5}) >= 0 }
+
+// KillsJobsOfOtherPartitions reports whether removing a partition kills a job that was submitted to
+// it and to another, and runs in the other.
+func (v Version) KillsJobsOfOtherPartitions() bool {
+	return v.CompareRelease(Version{Major: 25, Minor: 11}) < 0
+}
+
+// StallsAfterRefusal reports whether a slurmctld that has refused a reconfigure launches no more
+// jobs until it is restarted. 23.11.9 has the fix, and 24.05.2 came out with it.
+func (v Version) StallsAfterRefusal() bool {
+	return v.Compare(Version{Major: 23, Minor: 11, Micro: 9}) < 0 || v.Major == 24 && v.Minor == 5 && v.Micro < 2
+}

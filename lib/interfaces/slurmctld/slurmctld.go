@@ -26,6 +26,9 @@ type Client struct {
 	Version int `juju:"muster-version"`
 	// Keys is the [AuthKeys.State] that the unit's daemon has loaded.
 	Keys string `juju:"muster-keys"`
+	// Problem is what an operator must put right on a login unit. The controller blocks for it, since
+	// the unit must not.
+	Problem string `juju:"muster-problem"`
 }
 
 // Version is the version of [Client].

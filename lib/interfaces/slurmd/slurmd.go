@@ -44,6 +44,8 @@ type Node struct {
 	HealthDetail string `juju:"health-detail"`
 	// Keys is the state of the authentication keys that the unit's daemon has loaded.
 	Keys string `juju:"keys"`
+	// Problem is what an operator must put right. The controller blocks for it, since the unit must not.
+	Problem string `juju:"problem"`
 }
 
 // Partition is the application databag of a compute application.

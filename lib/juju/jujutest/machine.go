@@ -228,7 +228,7 @@ func (m *Machine) execute(ctx context.Context, cmd host.Command) (host.Output, e
 	}
 	out, err := m.runner.Run(ctx, cmd)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return host.Output{ExitCode: -1}, fmt.Errorf("%s did not finish: %w", cmd.Name, context.DeadlineExceeded)
+		return host.Output{ExitCode: -1, Group: out.Group}, fmt.Errorf("%s did not finish: %w", cmd.Name, context.DeadlineExceeded)
 	}
 	return out, err
 }

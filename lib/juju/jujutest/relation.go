@@ -16,6 +16,8 @@ type Relation struct {
 	id    int
 	ends  []*relationEnd
 	life  Life
+	// forced is set once the relation no longer waits for its units to leave.
+	forced bool
 	// bags holds the databags of units and of applications, by name.
 	bags map[string]*bag
 }

@@ -61,6 +61,17 @@ func (m *Model) RemoveRelation(a, b string) {
 	r.destroy()
 }
 
+// ForceRemoveRelation deletes the relation between two ends at once. Its units still run their last
+// hooks for it.
+func (m *Model) ForceRemoveRelation(a, b string) {
+	m.t.Helper()
+	m.RemoveRelation(a, b)
+	if r := m.Relation(a, b); r != nil {
+		r.forced = true
+		r.reap()
+	}
+}
+
 // RemoveApplication makes an application, its relations and its units dying.
 func (m *Model) RemoveApplication(app string) {
 	m.t.Helper()
@@ -177,7 +188,7 @@ func (r *Relation) destroy() {
 
 // reap deletes a dying relation once nobody holds it.
 func (r *Relation) reap() {
-	if r.life != Dying || r.held() {
+	if r.life != Dying || !r.forced && r.held() {
 		return
 	}
 	r.life = Gone

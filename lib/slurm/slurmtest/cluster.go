@@ -30,6 +30,8 @@ type Cluster struct {
 	config     *config
 	keys       keySet
 	started    time.Time
+	// stalled is set while slurmctld launches no job, because it has refused a reconfigure.
+	stalled bool
 
 	nodes        []*node
 	nodeByName   map[string]*node

@@ -49,12 +49,14 @@ func (c *Cluster) startController(m *Machine) error {
 	}
 	if err := cmp.Or(conf.unreadable, conf.unusable, c.checkHost(m, conf)); err != nil {
 		appendLine(m.spec.FS, conf.globals.Get("SlurmctldLogFile"), c.now.Format("[2006-01-02T15:04:05.000]")+" fatal: "+err.Error())
+		c.stalled = c.controller == m && (c.stalled || c.options.Version.StallsAfterRefusal())
 		return err
 	}
 	if err := c.openState(m, conf); err != nil {
 		return err
 	}
 	reconfigure := c.controller == m
+	c.stalled = false
 	c.controller, c.config, c.keys, c.started = m, conf, c.readKeys(m), c.now
 	c.retryAt = c.now.Add(selfRetryDelay)
 	c.loadPartitions(c.loadNodes())
@@ -149,6 +151,7 @@ func (c *Cluster) loadPartitions(removedNodes []*node) {
 			c.dropPartition(p.name)
 		}
 	}
+	c.refillReservations()
 	for _, n := range removedNodes {
 		c.dropNode(n)
 	}
@@ -194,7 +197,7 @@ func (c *Cluster) dropPartition(name string) {
 func (c *Cluster) dropNode(n *node) {
 	for _, j := range c.jobs {
 		// A submission that was refused is no job.
-		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.shownNodes(), n) || slices.Contains(j.required, n.name)) {
+		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
 			c.emit(Orphaned, j.id(), NodeRemoved, n.name)
 		}
 	}
@@ -210,7 +213,7 @@ func (c *Cluster) dropNode(n *node) {
 			c.emit(Orphaned, r.name, NodeRemoved, n.name)
 			r.nodes = slices.Delete(r.nodes, at, at+1)
 		}
-		return len(r.nodes) == 0
+		return len(r.nodes) == 0 && !r.allNodes
 	})
 }
 

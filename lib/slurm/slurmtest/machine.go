@@ -105,7 +105,11 @@ func (m *Machine) StartSlurmd(args ...string) (err error) {
 		daemon.named = daemon.node != ""
 		server, _, _ := net.SplitHostPort(optionOf(args, "--conf-server"))
 		if !c.connected(m, daemon.keys) || server != "" && server != c.controller.spec.Address {
-			err = errors.New("slurmd initialization failed: cannot load the configuration from the controller")
+			why := noContact
+			if c.connected(m, c.keys) && !daemon.keys.agrees(c.keys) {
+				why = notAuthenticated
+			}
+			err = errors.New("failed to fetch remote configs: " + why)
 			return
 		}
 		if err = c.identify(m, daemon); err == nil {

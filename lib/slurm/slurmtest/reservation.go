@@ -13,6 +13,8 @@ type reservation struct {
 	name, partition string
 	nodes           []*node
 	start, end      time.Time
+	// allNodes is Slurm's flag ALL_NODES, or PART_NODES if there is a partition.
+	allNodes bool
 }
 
 func (c *Cluster) reserved(n *node) bool {
@@ -23,9 +25,20 @@ func (c *Cluster) expireReservations() {
 	c.reservations = slices.DeleteFunc(c.reservations, func(r *reservation) bool { return c.due(r.end) })
 }
 
+// refillReservations gives those on Nodes=ALL the nodes that there are now, which may be none.
+func (c *Cluster) refillReservations() {
+	for _, r := range c.reservations {
+		if p := c.partition(r.partition); r.allNodes && p != nil {
+			r.nodes = slices.Clone(p.nodes)
+		} else if r.allNodes {
+			r.nodes = slices.Clone(c.nodes)
+		}
+	}
+}
+
 // createReservation takes StartTime as now or now+SECONDS, and Duration in minutes.
 func (c *Cluster) createReservation(settings map[string]string) host.Output {
-	r := &reservation{name: settings["reservationname"], partition: settings["partitionname"]}
+	r := &reservation{name: settings["reservationname"], partition: settings["partitionname"], allNodes: settings["nodes"] == "ALL"}
 	delay, _ := strconv.Atoi(strings.TrimPrefix(settings["starttime"], "now"))
 	minutes, err := strconv.Atoi(settings["duration"])
 	if err != nil || r.name == "" {
@@ -38,7 +51,7 @@ func (c *Cluster) createReservation(settings map[string]string) host.Output {
 	switch p := c.partition(r.partition); {
 	case r.partition != "" && p == nil:
 		return refused("Error creating the reservation: " + invalidPartition)
-	case p != nil && settings["nodes"] == "ALL":
+	case p != nil && r.allNodes:
 		r.nodes = slices.Clone(p.nodes)
 	}
 	if !known || len(r.nodes) == 0 {

@@ -9,6 +9,9 @@ import (
 
 // schedule starts every job that can start, and notes why the others wait.
 func (c *Cluster) schedule() {
+	if c.stalled {
+		return
+	}
 	if !c.retryAt.IsZero() && c.due(c.retryAt) {
 		c.retryAt = time.Time{}
 		for _, j := range c.jobs {

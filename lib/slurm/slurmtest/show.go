@@ -137,12 +137,18 @@ type jsonReservation struct {
 	Nodes     string   `json:"node_list"`
 	Partition string   `json:"partition"`
 	EndTime   jsonTime `json:"end_time"`
+	Flags     []string `json:"flags"`
 }
 
 func (c *Cluster) showReservations() host.Output {
 	records := make([]jsonReservation, len(c.reservations))
 	for i, r := range c.reservations {
 		records[i] = jsonReservation{Name: r.name, Nodes: r.view().Nodes, Partition: r.partition, EndTime: toJSONTime(r.end)}
+		if r.allNodes && r.partition != "" {
+			records[i].Flags = []string{"PART_NODES"}
+		} else if r.allNodes {
+			records[i].Flags = []string{"ALL_NODES"}
+		}
 	}
 	return printedJSON("reservations", records)
 }

@@ -87,7 +87,9 @@ func (p *partition) view() slurm.Partition {
 }
 
 func (r *reservation) view() slurm.Reservation {
-	return slurm.Reservation{Name: r.name, Nodes: hostlist.Compress(namesOf(r.nodes)), Partition: r.partition, EndTime: whole(r.end)}
+	return slurm.Reservation{
+		Name: r.name, Nodes: hostlist.Compress(namesOf(r.nodes)), Partition: r.partition, EndTime: whole(r.end), AllNodes: r.allNodes,
+	}
 }
 
 func (j *job) view() slurm.Job {
