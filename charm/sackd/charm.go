@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/lib/host"
@@ -17,7 +18,14 @@ import (
 const port = 6818
 
 type config struct {
+	DrainTimeout  string `juju:"drain-timeout"`
 	PackageSource string `juju:"package-source"`
+}
+
+// unitState is what Juju keeps for this unit.
+type unitState struct {
+	// DrainTimeout is the last good value of that option.
+	DrainTimeout string `juju:"v1-drain-timeout"`
 }
 
 // New returns the charm.
@@ -25,25 +33,53 @@ func New() juju.Charm { return juju.ReconcileFunc(reconcile) }
 
 func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	sackd := service.Service{Host: unit.Host(), Name: "sackd", Background: true}
-	if daemon.TearingDown(ctx, unit) {
+	var options config
+	var state unitState
+	if err := errors.Join(unit.Config(ctx, &options), unit.State(ctx, &state)); err != nil {
+		return juju.Result{}, err
+	}
+	_, badTimeout := hold.ParseTimeout(options.DrainTimeout)
+	if badTimeout == nil {
+		state.DrainTimeout = options.DrainTimeout
+	} else {
+		badTimeout = juju.Blocked("%v", badTimeout)
+	}
+	dying, err := awaitSessions(ctx, unit, sackd, state.DrainTimeout)
+	if err != nil {
+		return juju.Result{}, err
+	}
+	if dying {
 		return daemon.Result(ctx, unit, daemon.ClientSocket.Retire(ctx, unit, sackd))
 	}
-	var options config
-	if err := errors.Join(unit.Config(ctx, &options), daemon.ClientSocket.Claim(unit)); err != nil {
-		return daemon.Result(ctx, unit, err)
+	findings := errors.Join(badTimeout, unit.SetState(ctx, state), setUp(ctx, unit, sackd, options))
+	result, err := daemon.Result(ctx, unit, findings)
+	if sackd.Managed() && !daemon.ClientSocket.HeldByAnother(unit) {
+		result.Status = daemon.NeverBlocked(result.Status)
+		daemon.Report(ctx, unit, juju.Bag{"muster-problem": daemon.Problem(findings)})
+	}
+	return result, err
+}
+
+func setUp(ctx context.Context, unit *juju.Unit, sackd service.Service, options config) error {
+	if err := daemon.ClientSocket.Claim(unit); err != nil {
+		return err
 	}
 	version, err := daemon.Install(ctx, unit, packages.Sackd, options.PackageSource)
 	if version == "" {
-		return daemon.Result(ctx, unit, err)
+		return err
 	}
 	unit.SetPorts(juju.TCP(port))
-	return daemon.Result(ctx, unit, err, serve(ctx, unit, sackd, version))
+	return errors.Join(err, serve(ctx, unit, sackd, version))
 }
 
 func serve(ctx context.Context, unit *juju.Unit, sackd service.Service, version string) error {
 	relation, err := unit.Relation(ctx, daemon.Endpoint)
 	if errors.Is(err, juju.ErrRelationNotFound) {
-		return errors.Join(daemon.Retire(ctx, sackd), daemon.Unrelated(unit, daemon.Endpoint, "slurmctld"))
+		unrelated := daemon.Unrelated(unit, daemon.Endpoint, "slurmctld")
+		if sackd.Managed() && len(hold.Sessions(unit.Host())) > 0 {
+			return daemon.Watch(unrelated)
+		}
+		return errors.Join(daemon.Retire(ctx, sackd), unrelated)
 	} else if err != nil {
 		return err
 	}

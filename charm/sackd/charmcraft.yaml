@@ -14,6 +14,12 @@ parts:
 
 config:
   options:
+    drain-timeout:
+      type: string
+      default: none
+      description: >-
+        How long a unit that is being removed waits for the srun and salloc commands on its machine, such
+        as 90m, 24h or 7d. Their jobs end with the machine. With "none" it waits until they have ended.
     package-source:
       type: string
       default: ""

@@ -24,7 +24,10 @@ type compute struct {
 	// undecided holds the applications and nodes that are staying, but have said nothing usable.
 	undecidedPartitions, undecidedNodes []string
 	setAside                            []membership.Contradiction
-	containers, machines                int
+	// inContainer says of each member whether it is in a container.
+	inContainer map[string]bool
+	// problems holds what units ask an operator to put right.
+	problems unitProblems
 	// dying holds the nodes of the units that Juju has yet to remove.
 	dying []string
 	// older is set if a member runs an earlier release of Slurm than this unit.
@@ -49,9 +52,10 @@ func (found *compute) outdated(nodes []slurm.Node) bool {
 }
 
 type application struct {
-	name      string
-	partition slurmd.Partition
-	members   []membership.Member
+	name       string
+	relationID int
+	partition  slurmd.Partition
+	members    []membership.Member
 }
 
 // unitState is what Juju keeps for this unit.
@@ -76,7 +80,7 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 	}
 	state.Related = state.Related || len(relations) > 0
 
-	found := &compute{definer: settings.Definer{}, verdicts: map[[2]string]error{}}
+	found := &compute{definer: settings.Definer{}, verdicts: map[[2]string]error{}, inContainer: map[string]bool{}, problems: unitProblems{}}
 	for _, node := range defined.Nodes {
 		found.verdicts[[2]string{node.Resources, node.Labels}] = nil
 	}
@@ -112,6 +116,7 @@ func (c *controller) readCompute(ctx context.Context, defined membership.Layout)
 			found.dying = append(found.dying, slurmd.NodeName(unit))
 		}
 	}
+	c.readLoginProblems(ctx, found.problems)
 	state.Announced = slices.Sorted(maps.Keys(announced))
 	return found, c.unit.SetState(ctx, state)
 }
@@ -150,7 +155,7 @@ func (c *controller) readRelation(ctx context.Context, relation *juju.Relation, 
 		return nil
 	}
 
-	app := application{name: relation.App, members: make([]membership.Member, 0, len(view.Members))}
+	app := application{name: relation.App, relationID: relation.ID, members: make([]membership.Member, 0, len(view.Members))}
 	bag, err := relation.AppData(ctx)
 	if err == nil {
 		if err = decode(bag, slurmd.Version, &app.partition); err != nil {

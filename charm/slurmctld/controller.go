@@ -2,7 +2,6 @@ package slurmctld
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
@@ -48,15 +47,16 @@ func newController(unit *juju.Unit) *controller {
 	return &controller{unit: unit, host: unit.Host(), slurm: slurm.NewClient(unit.Host())}
 }
 
-// open prepares a controller for an action.
-func open(ctx context.Context, unit *juju.Unit) (*controller, error) {
-	c := newController(unit)
-	if !packages.Slurmctld.Installed(c.host) {
-		return nil, errors.New("slurmctld is not installed yet; see the unit's status")
-	}
-	if err := c.install(ctx); err != nil {
+// open prepares a controller for an action. Installing is left to the passes.
+func open(ctx context.Context, unit *juju.Unit) (c *controller, err error) {
+	c = newController(unit)
+	if err := unit.Config(ctx, &c.options); err != nil {
 		return nil, err
 	}
+	if c.version, err = packages.Slurmctld.Inspect(c.host, c.options.PackageSource); c.version == "" {
+		return nil, err
+	}
+	c.noteError(err)
 	if err := c.findPrimary(ctx); err != nil {
 		return nil, err
 	}

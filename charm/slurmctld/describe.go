@@ -144,6 +144,8 @@ func remedy(blocker membership.Blocker, evictParams string, ofNode bool) string 
 	switch {
 	case job == nil:
 		return "wait for it to end, or change or delete it with scontrol"
+	case blocker.Unseen && ofNode:
+		return "wait: it is ending, and may have run on this node too"
 	case blocker.Unseen:
 		return "wait: it may have been submitted to this partition too, and would die with it"
 	case job.State.Stage() == slurm.StageFinished:

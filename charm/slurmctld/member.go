@@ -26,6 +26,7 @@ func (c *controller) readMember(ctx context.Context, relation *juju.Relation, un
 		found.putAside(unit.Unit, "its relation data "+err.Error(), "see that unit's status")
 		return membership.Member{}, false
 	}
+	found.problems.add(unit.Unit, node.Problem)
 	if node.Version == 0 {
 		return membership.Member{}, false
 	}
@@ -38,11 +39,7 @@ func (c *controller) readMember(ctx context.Context, relation *juju.Relation, un
 		return membership.Member{}, false
 	}
 	found.older = found.older || c.compareRelease(node) < 0
-	if node.Container {
-		found.containers++
-	} else {
-		found.machines++
-	}
+	found.inContainer[node.Name] = node.Container
 	return membership.Member{
 		Name: node.Name, Unit: unit.Unit, Instance: node.Instance, Partition: relation.App, Definition: definition,
 		Configured: node.Configured, Health: healthOf(node.Health), HealthDetail: slurm.CleanReason(node.HealthDetail),

@@ -86,7 +86,7 @@ func (c *controller) observe(ctx context.Context, s *sighting) (err error) {
 		return err
 	}
 	o := &s.observed
-	o.LayoutID, o.Started = config.LoadedLayout(s.loaded), s.loaded.BootTime
+	o.LayoutID, o.Version, o.Started = config.LoadedLayout(s.loaded), s.loaded.Version, s.loaded.BootTime
 	if o.Nodes, err = c.slurm.Nodes(ctx); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package slurmctld
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
@@ -107,11 +108,42 @@ func (c *controller) keysHeld(ctx context.Context, s *survey) string {
 	if len(busy) > 0 {
 		return nodeList(busy) + " must finish leaving"
 	}
+	if absent, err := c.absentLoginUnits(ctx); err != nil {
+		return err.Error()
+	} else if len(absent) > 0 {
+		return some(absent) + " must finish joining or leaving"
+	}
 	// A standby that leads may not have been told of these units, or may have seen them depart first.
 	if late, err := c.lateClients(ctx); err != nil || len(late) > 0 {
 		return "the primary has yet to hear from every unit"
 	}
 	return ""
+}
+
+// absentLoginUnits lists those that exist and are not in a relation to stay. They can take no new key,
+// and may be waiting for srun sessions that need the old one.
+func (c *controller) absentLoginUnits(ctx context.Context) ([]string, error) {
+	goal, err := c.unit.GoalState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	relations, err := c.unit.Relations(ctx, sackdEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	absent := maps.Clone(goal.Endpoints[sackdEndpoint].Units)
+	for _, relation := range relations {
+		view, err := relation.Membership(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range view.Members {
+			if stays(member) && member.Joined {
+				delete(absent, member.Unit)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(absent)), nil
 }
 
 // lateClients leaves out units that acknowledge nothing: they run no daemon yet, or are not Muster's.

@@ -62,6 +62,9 @@ func (c *controller) status(s *survey) juju.Status {
 			parts[0] += fmt.Sprintf(" (and %d more; run plan)", len(problems)-1)
 		}
 	}
+	if s != nil && s.observed.Known && kind == juju.StatusActive && slices.ContainsFunc(s.plan.Nodes, needsOperator) {
+		kind = juju.StatusBlocked
+	}
 	for len(parts) > 1 && len(strings.Join(parts, "; ")) > maxStatus {
 		parts = parts[:len(parts)-1]
 	}

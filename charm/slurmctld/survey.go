@@ -19,6 +19,8 @@ type survey struct {
 	plan      membership.Result
 	candidate *config.Candidate
 	problems  []juju.Status
+	// keptOut holds the members that do not suit the cluster's settings.
+	keptOut []membership.Contradiction
 }
 
 func (c *controller) survey(ctx context.Context) (*survey, error) {
@@ -82,7 +84,7 @@ func (c *controller) surveyKnown(ctx context.Context) (*survey, error) {
 
 func (c *controller) resolve(ctx context.Context, s *survey) (*config.Settings, error) {
 	in := config.Inputs{
-		Machine: c.self, Disk: s.disk, Containers: s.compute.containers, Machines: s.compute.machines, OlderNodes: s.compute.older,
+		Machine: c.self, Disk: s.disk, InContainer: s.compute.inContainer, OlderNodes: s.compute.older,
 		Usage: config.Usage{Unknown: !s.observed.Known && c.hasJobState(), Nodes: s.observed.Nodes, Jobs: s.observed.Jobs},
 		Options: config.Options{
 			ClusterName: c.options.ClusterName, SlurmConf: c.options.SlurmConfParameters, Cgroup: c.options.CgroupParameters,
@@ -107,12 +109,12 @@ func (c *controller) desire(s *survey, resolved *config.Settings) membership.Des
 		DefaultPartition: strings.TrimSpace(c.options.DefaultPartition), StrandedRetries: max(c.options.StrandedJobRetries, 0),
 		HealthLimits: map[string]int{},
 	}
+	s.admitMembers(&desired, resolved)
 	for _, app := range s.compute.applications {
-		desired.Members = append(desired.Members, app.members...)
 		desired.Partitions = append(desired.Partitions, resolved.Partition(app.name))
-		// The units report a bad limit themselves. Meanwhile the strictest holds.
-		limit, _ := settings.ParseLimit("health-drain-limit", app.partition.HealthDrainLimit)
-		desired.HealthLimits[app.name] = limit.Of(len(app.members))
+		if limit, err := settings.ParseLimit("health-drain-limit", app.partition.HealthDrainLimit); err == nil {
+			desired.HealthLimits[app.name] = limit.Of(len(app.members))
+		}
 	}
 	desired.Partitions = append(desired.Partitions, resolved.SitePartitions()...)
 	for _, partition := range desired.Partitions {
@@ -128,6 +130,8 @@ func (c *controller) findProblems(s *survey) {
 	if c.options.StrandedJobRetries < 0 {
 		add(juju.Blocked("stranded-job-retries: must be 0 or more"))
 	}
+	// The controller's own problems come first.
+	defer func() { s.problems = append(s.problems, s.compute.problems.statuses()...) }()
 	if !s.observed.Known {
 		return
 	}
@@ -146,7 +150,7 @@ func (c *controller) findProblems(s *survey) {
 }
 
 func (s *survey) setAside() []membership.Contradiction {
-	return slices.Concat(s.compute.setAside, s.plan.SetAside)
+	return slices.Concat(s.compute.setAside, s.keptOut, s.plan.SetAside)
 }
 
 func (s *survey) nodesByName() map[string]*membership.NodeStatus {

@@ -22,7 +22,7 @@ func nodeConfigured(ctx context.Context, unit *juju.Unit, _ struct{}) (statusRes
 	if err != nil {
 		return statusResult{}, err
 	}
-	w.state.Configured = true
+	w.state.Configured, w.state.Hardware, w.state.HadGPUs = true, inventory{}, false
 	// Getting a machine ready often means installing its GPU drivers.
 	if err := errors.Join(forgetHardware(unit.Host()), unit.SetState(ctx, w.state)); err != nil {
 		return statusResult{}, err
@@ -61,7 +61,6 @@ func setNodeConfig(ctx context.Context, unit *juju.Unit, params nodeConfigParams
 	if w.state.Overrides, err = earlier.Merge(typed).Sorted().Line(); err != nil {
 		return nodeConfigResult{}, err
 	}
-	w.state.HadGPUs = false
 	if err := forgetHardware(unit.Host()); err != nil {
 		return nodeConfigResult{}, err
 	}
@@ -103,7 +102,7 @@ func checkHealth(ctx context.Context, unit *juju.Unit, _ struct{}) (*healthResul
 		return nil, err
 	}
 	return &healthResult{
-		Healthy: report.State.Verdict() == slurmd.Healthy && report.Site.Outcome == health.Passed && !w.options.commandMissing,
+		Healthy: report.State.Verdict() == slurmd.Healthy && report.Site.Outcome == health.Passed && !w.options.commandMissing && defined.lost == "",
 		Memory:  report.Memory.String(), Command: report.Site.String(),
 		AvailableMiB: report.Figures.Available, ExpectedMiB: report.Figures.Expected, MarginMiB: report.Figures.Margin,
 	}, nil

@@ -34,14 +34,27 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 	if err != nil {
 		return juju.Result{}, err
 	}
-	if daemon.TearingDown(ctx, unit) {
-		return daemon.Result(ctx, unit, w.leave(ctx))
+	dying := daemon.TearingDown(ctx, unit)
+	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying {
+		if dying, err = w.leaveRelation(ctx, relation); err != nil {
+			return juju.Result{}, err
+		}
+	}
+	if dying {
+		result, err := daemon.Result(ctx, unit, w.leave(ctx))
+		result.Status = daemon.NeverBlocked(result.Status)
+		return result, err
 	}
 	w.note(w.serve(ctx))
 	if err := unit.SetState(ctx, w.state); err != nil {
 		return juju.Result{}, err
 	}
-	return daemon.Result(ctx, unit, w.findings...)
+	result, err := daemon.Result(ctx, unit, w.findings...)
+	if w.daemon.Managed() && !daemon.ClientSocket.HeldByAnother(unit) {
+		result.Status = daemon.NeverBlocked(result.Status)
+		daemon.Report(ctx, unit, juju.Bag{"problem": daemon.Problem(w.findings...)})
+	}
+	return result, err
 }
 
 // unitState is what Juju keeps for this unit. It ends with the unit, so the next one on the same
@@ -53,6 +66,8 @@ type unitState struct {
 	Overrides string `juju:"v1-overrides"`
 	// RealMemory is the figure last derived from the hardware.
 	RealMemory int64 `juju:"v1-real-memory"`
+	// Hardware is what the node is defined from. It is empty until the next detection is accepted.
+	Hardware inventory `juju:"v1-hardware,json"`
 	// HadGPUs is set once some have been found.
 	HadGPUs bool `juju:"v1-had-gpus,omitempty"`
 	lastGood

@@ -32,10 +32,11 @@ config:
       description: Text that Slurm adds to the drain reason of nodes that wait for node-configured.
     drain-timeout:
       type: string
-      default: 24h
+      default: none
       description: >-
         How long a unit that is being removed waits for its jobs, such as 90m, 24h or 7d. Then they are
-        requeued, and those that cannot be requeued are lost. The value is read as the removal begins.
+        requeued, and those that cannot be requeued are lost. With "none" it waits until they have ended.
+        The value is read as the removal begins.
     idle-memory-check:
       type: string
       default: auto
@@ -48,13 +49,13 @@ config:
       description: >-
         The site's own check, as a program and its arguments with a shell's quoting; no shell runs it.
         It runs as root for up to 30 seconds. Exit code 0 passes, and 1 to 125 drain the node with the
-        last line printed. A hang or a crash changes nothing.
+        last line printed. So does a second hang or crash in a row.
     health-drain-limit:
       type: string
-      default: 25%
+      default: 100%
       description: >-
         How many of the partition's nodes may be drained for their health at once, as a count or a
-        percentage. One node always may.
+        percentage. One node always may. Nodes beyond the limit take jobs although they fail their checks.
     node-metadata:
       type: string
       default: ""
@@ -69,8 +70,8 @@ config:
 actions:
   node-configured:
     description: >-
-      Say that the machine is ready for jobs. Its hardware is detected again, and the node enters
-      service shortly afterwards if its health checks pass. Returns `status`.
+      Say that the machine is ready for jobs. Its hardware is detected again and accepted, even if some has been
+      lost, and the node enters service shortly afterwards if its health checks pass. Returns `status`.
     additionalProperties: false
   set-node-config:
     description: >-
@@ -79,7 +80,9 @@ actions:
     params:
       parameters:
         type: string
-        description: Keys to add to the earlier overrides, such as "Weight=200 Gres=gpu:tesla:1".
+        description: >-
+          Keys to set, such as "Weight=200 Gres=gpu:tesla:1". Each replaces an earlier override of the
+          same key, and the other overrides stay.
       reset:
         type: boolean
         default: false

@@ -6,16 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
-
-	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/charm/internal/stored"
-	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
-	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
@@ -23,80 +17,64 @@ const (
 	// The memory kept from jobs is the larger of these, and at most half of the machine's.
 	leastReserveMiB = 1024
 	reservePercent  = 3
-
-	detectTimeout = time.Minute
 )
-
-// detection is kept until the next boot: with GPUs it is slow, and a driver's hiccup must not
-// redefine the node.
-type detection struct {
-	// Output is that of slurmd -C.
-	Output   string   `json:"output"`
-	GPUFiles []string `json:"gpu-files,omitempty"`
-}
-
-var detectionFile = stored.File[detection]{Path: stored.BootDir + "/hardware.json", Version: 1}
 
 // definition is the node as the controller is to write it.
 type definition struct {
 	// detected is the machine itself, and params the node's line in slurm.conf.
 	detected, params slurmconf.Params
 	gres             []string
+	// lost says what the machine lacks of the hardware that the node is defined from.
+	lost string
+	// undefinedGPUs counts the machine's GPUs, if the operator's Gres leaves them out.
+	undefinedGPUs int
 }
 
-func detect(ctx context.Context, h host.Host) (settings.Hardware, settings.GPUs, error) {
-	found, err := detectionFile.Load(h)
-	if err != nil {
-		return settings.Hardware{}, settings.GPUs{}, err
-	}
-	if found.Output == "" {
-		out, err := h.Run(ctx, host.Command{Name: "slurmd", Args: []string{"-C"}, Timeout: detectTimeout})
-		if err != nil {
-			return settings.Hardware{}, settings.GPUs{}, fmt.Errorf("cannot detect the hardware: %w", err)
-		}
-		found.Output = string(out)
-		found.GPUFiles, _ = afero.Glob(h.FS, "/dev/nvidia[0-9]*")
-		slices.SortFunc(found.GPUFiles, hostlist.Compare)
-	}
-	hardware, err := settings.ParseHardware(found.Output)
-	if err != nil {
-		return settings.Hardware{}, settings.GPUs{}, err
-	}
-	return hardware, settings.GPUs{AutoDetect: hardware.AutoDetect, Files: found.GPUFiles}, detectionFile.Save(h, found)
-}
-
-func forgetHardware(h host.Host) error {
-	_, err := h.RemoveFile(detectionFile.Path)
-	return err
-}
-
-// define lays the operator's overrides over the hardware.
+// define lays the operator's overrides over the hardware. A node that has lost some keeps its definition.
 func (w *worker) define(ctx context.Context) (definition, error) {
-	hardware, gpus, err := detect(ctx, w.unit.Host())
+	found, err := detect(ctx, w.unit.Host())
 	if err != nil {
 		return definition{}, err
 	}
-	hasGPUs := gpus.AutoDetect != "" || len(gpus.Files) > 0
-	if w.state.HadGPUs && !hasGPUs {
-		// The driver may be late. Meanwhile Slurm keeps a node out that lacks what its definition has.
-		missing := juju.Blocked("the GPUs that this machine had are missing; see to their driver, or run set-node-config if they have gone")
-		return definition{}, errors.Join(daemon.Watch(missing), forgetHardware(w.unit.Host()))
+	defined := definition{detected: found.params()}
+	if w.state.Configured {
+		defined.lost = found.lacks(w.state.Hardware, w.state.RealMemory)
 	}
-	w.state.HadGPUs = hasGPUs
-	w.state.RealMemory = steadyMemory(number(hardware.Params, "RealMemory"), w.state.RealMemory)
-	base := hardware.Params.
+	switch {
+	case defined.lost != "":
+		// A driver may only be late, so the next pass looks again.
+		w.note(forgetHardware(w.unit.Host()))
+	case w.state.HadGPUs && found.gpus() == 0 && w.state.Configured:
+		// The unit knows that there were GPUs but not which, so it leaves what it has published alone.
+		return definition{}, errors.Join(w.lostHardware("all its GPUs"), forgetHardware(w.unit.Host()))
+	default:
+		w.state.Hardware, w.state.HadGPUs = found, found.gpus() > 0
+		w.state.RealMemory = steadyMemory(number(defined.detected, "RealMemory"), w.state.RealMemory)
+	}
+	hardware := w.state.Hardware
+	base := hardware.params().
 		With("RealMemory", strconv.FormatInt(w.state.RealMemory, 10)).
 		With("MemSpecLimit", strconv.FormatInt(reserve(w.state.RealMemory), 10))
-
+	// Before 24.11, slurmd -C does not look for GPUs.
+	if base.Get("Gres") == "" && len(hardware.GPUFiles) > 0 {
+		base = base.With("Gres", "gpu:"+strconv.Itoa(len(hardware.GPUFiles)))
+	}
 	overrides, err := w.overrides()
 	if err != nil {
 		return definition{}, err
 	}
-	defined := definition{detected: hardware.Params}
-	if defined.params, err = settings.MergeNode(base, overrides); err == nil {
-		defined.gres, err = settings.DeriveGres(defined.params.Get("Gres"), gpus)
+	if defined.params, err = settings.MergeNode(base, overrides); err != nil {
+		return definition{}, err
 	}
+	if _, declared := countGPUs(defined.params); !declared {
+		defined.undefinedGPUs = hardware.gpus()
+	}
+	defined.gres, err = settings.DeriveGres(defined.params.Get("Gres"), settings.GPUs{AutoDetect: hardware.AutoDetect, Files: hardware.GPUFiles})
 	return defined, err
+}
+
+func (w *worker) lostHardware(what string) error {
+	return daemon.Watch(juju.Blocked("this machine has lost %s; repair it, or run `juju run %s node-configured` to accept that", what, w.unit.Name()))
 }
 
 func (w *worker) overrides() (slurmconf.Params, error) {

@@ -3,11 +3,10 @@ package slurmd
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -15,129 +14,132 @@ import (
 )
 
 const (
-	// releasePath ends the hold. No action can reach a unit that waits in a hook.
-	releasePath = stored.BootDir + "/release"
-
 	// idlePatience is how long a machine must show no job when Slurm does not answer.
 	idlePatience = 20 * time.Second
-	// outagePatience is how long that is instead while the controller is expected back.
-	outagePatience = 15 * time.Minute
 	// reportPatience is how long finished jobs may try to report to a controller that Juju no longer shows.
 	reportPatience = 5 * time.Minute
 	// killPatience is how long requeued jobs get to exit. Slurm's KillWait is 30 s by default.
 	killPatience = time.Minute
 )
 
-// hold keeps a leaving node's machine for as long as the node has jobs.
-type hold struct {
-	host            host.Host
-	node, machineID string
-	deadline        time.Time
-	controller      func(context.Context) fate
-	show            func(progress string)
+// drain keeps new jobs off a leaving node, and tells when its last job has ended.
+type drain struct {
+	host host.Host
+	node string
+	// reason is the text of the node's drain.
+	reason     string
+	controller func(context.Context) fate
+	// sessions is set if the srun and salloc commands on the machine count too.
+	sessions bool
+
+	quiet quietWait
+	// allocated is what Slurm last said is on the node.
+	allocated work
 }
 
-// wait returns when the node has no job. Only the end of ctx makes it fail: any other error would
-// let Juju take the machine.
-func (h hold) wait(ctx context.Context) error {
-	clock := h.host.Clock
-	start := clock.Now()
-	var quiet quietWait
-	var allocated []string
-	for {
-		work, answered := h.drain(ctx)
-		if answered && work.level == idle {
+// hold keeps the machine for as long as it has work. Only the end of ctx makes it fail: any other
+// error would let Juju take the machine.
+func (d *drain) hold(ctx context.Context, record hold.Record, show func(work)) error {
+	for start := d.host.Clock.Now(); ; {
+		found, over := d.look(ctx)
+		if over {
 			return ctx.Err()
 		}
-		if answered {
-			quiet, allocated = quietWait{}, work.jobs
-		} else {
-			work = h.lookAlone(ctx, allocated)
-			quiet.learn(ctx, work.level, h.controller)
+		if why := record.CutShort(d.host); why != "" {
+			return d.requeueJobs(ctx, why)
 		}
-		switch {
-		case !answered && quiet.over(clock.Now(), work.level):
-			return ctx.Err()
-		case machine.Exists(h.host, releasePath):
-			return h.requeueJobs(ctx, "released by an operator")
-		case !clock.Now().Before(h.deadline):
-			return h.requeueJobs(ctx, "drain-timeout ran out")
-		}
-		h.show(h.progress(work))
-		if err := clock.Sleep(ctx, min(pollPause(clock.Now().Sub(start)), h.deadline.Sub(clock.Now()))); err != nil {
+		show(found)
+		if err := record.Pause(ctx, d.host.Clock, start); err != nil {
 			return err
 		}
 	}
 }
 
+// look drains the node if it must, and returns its work. over is set if there is none to wait for.
+func (d *drain) look(ctx context.Context) (found work, over bool) {
+	found, err := d.askSlurm(ctx)
+	if err == nil {
+		d.quiet, d.allocated, over = quietWait{}, found, found.level == idle
+	} else {
+		found = d.lookAlone(ctx, err)
+		d.quiet.learn(ctx, found.level, d.controller)
+		over = d.quiet.over(d.host.Clock.Now(), found.level)
+	}
+	if over && d.sessions {
+		if sessions := hold.Sessions(d.host); len(sessions) > 0 {
+			return work{level: working, sessions: sessions}, false
+		}
+	}
+	return found, over
+}
+
+// askSlurm drains the node, and only then asks for its jobs, so that none can follow the answer.
+func (d *drain) askSlurm(ctx context.Context) (found work, err error) {
+	client := clientOn(d.host)
+	seen, err := client.Node(ctx, d.node)
+	if err == nil && d.needed(seen) {
+		_, err = client.Drain(ctx, []string{d.node}, d.reason)
+	}
+	var jobs []slurm.Job
+	if err == nil {
+		jobs, err = client.JobsOn(ctx, d.node)
+	}
+	if errors.Is(err, slurm.ErrNoSuchNode) {
+		return work{}, nil
+	}
+	return workOf(jobs), err
+}
+
+// needed also replaces Muster's other reasons, each of which could be lifted. An operator's reason stays.
+func (d *drain) needed(seen slurm.Node) bool {
+	cause, ours := membership.CauseOf(seen.Reason)
+	return !health.OutOfService(seen) || ours && cause != membership.CauseLost && !strings.HasPrefix(seen.Reason, d.reason)
+}
+
 // lookAlone judges without Slurm. The jobs of its last answer count until it says that they have ended.
-func (h hold) lookAlone(ctx context.Context, allocated []string) work {
-	found := lookForWork(ctx, h.host, h.node)
-	if found.level != idle {
+func (d *drain) lookAlone(ctx context.Context, slurmErr error) work {
+	found := lookForWork(ctx, d.host, d.node)
+	switch {
+	case found.level != idle || !mayBeAllocated(ctx, d.host, slurmErr):
 		return found
-	}
-	// Without slurmd the node serves no job, and nothing here could hear from Slurm anyway.
-	if state, err := daemonOn(h.host).State(ctx); err == nil && !state.Running() {
+	case d.allocated.level != idle:
+		found = d.allocated
+		found.level = reporting
 		return found
-	}
-	if len(allocated) > 0 {
-		return work{level: reporting, jobs: allocated}
 	}
 	return work{level: unvouched}
 }
 
-// pollPause grows, since a whole partition may be waiting for a day.
-func pollPause(held time.Duration) time.Duration {
-	return min(max(2*time.Second, held/60), 15*time.Second)
-}
-
-func (h hold) progress(work work) string {
-	if work.level <= unvouched {
-		return "draining: slurmctld does not answer; making sure that no job runs here"
+// mayBeAllocated reports whether a node that shows no job, and gets no answer from Slurm, may be part
+// of one all the same. It is not if slurmd has not run since the boot, or if slurmctld refuses it.
+func mayBeAllocated(ctx context.Context, h host.Host, slurmErr error) bool {
+	if checks, err := health.Current(h); err == nil && !checks.Admitted {
+		return false
 	}
-	return fmt.Sprintf("draining: waiting for %s until %s; to requeue now, run `juju exec --machine %s -- touch %s`",
-		work.name(), h.deadline.UTC().Format("2006-01-02 15:04:05 MST"), h.machineID, releasePath)
-}
-
-// drain keeps new jobs off the node, and only then asks for its jobs, so that none can follow the answer.
-func (h hold) drain(ctx context.Context) (found work, answered bool) {
-	client := clientOn(h.host)
-	seen, err := client.Node(ctx, h.node)
-	if err == nil && needsDrain(seen) {
-		_, err = client.Drain(ctx, []string{h.node}, membership.CauseLeaving.Reason(""))
+	slurmd := daemonOn(h)
+	state, err := slurmd.State(ctx)
+	switch {
+	case err != nil || state.Stopped():
+		return true
+	case state.Running():
+		return !errors.Is(slurmErr, slurm.ErrNotAuthenticated)
 	}
-	var jobs []slurm.Job
-	if err == nil {
-		jobs, err = client.JobsOn(ctx, h.node)
-	}
-	for _, job := range jobs {
-		if stage := job.State.Stage(); stage == slurm.StageLive || stage == slurm.StageUnknown {
-			found = work{level: working, jobs: append(found.jobs, job.ID)}
-		}
-	}
-	return found, err == nil || errors.Is(err, slurm.ErrNoSuchNode)
-}
-
-// needsDrain also replaces Muster's other causes, each of which could be lifted. An operator's reason stays.
-func needsDrain(seen slurm.Node) bool {
-	cause, ours := membership.CauseOf(seen.Reason)
-	return !health.OutOfService(seen) || ours && cause != membership.CauseLeaving && cause != membership.CauseLost
+	return !slurm.TurnedAway(slurmd.Journal(ctx))
 }
 
 // requeueJobs sets the node DOWN. If Slurm does not answer, it does the same itself once the node is silent.
-func (h hold) requeueJobs(ctx context.Context, why string) error {
-	clock, client := h.host.Clock, clientOn(h.host)
-	h.show("requeueing the node's jobs: " + why)
+func (d *drain) requeueJobs(ctx context.Context, why string) error {
+	clock, client := d.host.Clock, clientOn(d.host)
 	reason := membership.CauseLeaving.Reason(why)
-	seen, err := client.Node(ctx, h.node)
+	seen, err := client.Node(ctx, d.node)
 	if _, ours := membership.CauseOf(seen.Reason); !ours && seen.Reason != "" && health.OutOfService(seen) {
 		reason = seen.Reason
 	}
 	if err == nil {
-		_, err = client.Down(ctx, []string{h.node}, reason)
+		_, err = client.Down(ctx, []string{d.node}, reason)
 	}
 	// slurmd must live to kill them, or a job would run twice at once on a machine that stays.
-	for start := clock.Now(); err == nil && clock.Now().Sub(start) < killPatience && lookForWork(ctx, h.host, h.node).level != idle; {
+	for start := clock.Now(); err == nil && clock.Now().Sub(start) < killPatience && lookForWork(ctx, d.host, d.node).level != idle; {
 		err = clock.Sleep(ctx, time.Second)
 	}
 	return ctx.Err()

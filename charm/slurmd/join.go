@@ -49,11 +49,18 @@ func (w *worker) describe(ctx context.Context, version string) (node, error) {
 		return n, err
 	}
 	n.Gres, n.Health, n.HealthDetail = n.gres, n.checks.Verdict(), n.checks.Detail()
+	if n.lost != "" {
+		n.Health, n.HealthDetail = slurmd.Unhealthy, "lost hardware: "+n.lost
+		w.note(w.lostHardware(n.lost))
+	}
 	return n, nil
 }
 
 // join runs slurmd for the related controller, and publishes the node.
 func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err error) {
+	if err := forgetAllocation(w.unit.Host()); err != nil {
+		return err
+	}
 	if n.Address, err = daemon.Address(ctx, relation); err != nil {
 		return err
 	}

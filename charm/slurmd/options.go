@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
@@ -22,11 +22,7 @@ import (
 )
 
 const (
-	defaultDrainTimeout = 24 * time.Hour
-	longestDrainTimeout = 10 * 365 * day
-	day                 = 24 * time.Hour
-
-	defaultHealthDrainLimit = "25%"
+	defaultHealthDrainLimit = "100%"
 	mostCommandBytes        = 16 << 10
 )
 
@@ -74,7 +70,7 @@ func (w *worker) readOptions(typed config) {
 			HealthDrainLimit: accept(w, typed.HealthDrainLimit, &good.HealthDrainLimit, parseDrainLimit),
 		},
 		startInService: accept(w, typed.DefaultNodeState, new(string), oneOf("default-node-state", "down", "idle")) == "idle",
-		drainTimeout:   accept(w, typed.DrainTimeout, &good.DrainTimeout, parseDrainTimeout),
+		drainTimeout:   accept(w, typed.DrainTimeout, &good.DrainTimeout, hold.ParseTimeout),
 		// A container sees its host's memory.
 		checks:         health.Settings{Memory: memory == "on" || memory == "auto" && !machine.IsContainer(w.unit.Host()), Command: command},
 		commandMissing: len(command) == 0 && tidy(typed.HealthCheckCommand) != "",
@@ -83,7 +79,7 @@ func (w *worker) readOptions(typed config) {
 	}
 }
 
-// accept parses an option. A bad value blocks the unit, and the last good one serves meanwhile.
+// accept parses an option. A bad value is reported, and the last good one serves meanwhile.
 func accept[T any](w *worker, typed string, good *string, parse func(string) (T, error)) T {
 	value, err := parse(typed)
 	if err == nil {
@@ -123,24 +119,6 @@ func parseDrainLimit(text string) (string, error) {
 	text = cmp.Or(tidy(text), defaultHealthDrainLimit)
 	_, err := settings.ParseLimit("health-drain-limit", text)
 	return text, err
-}
-
-func parseDrainTimeout(text string) (time.Duration, error) {
-	clock := strings.Join(strings.Fields(strings.ToLower(tidy(text))), "")
-	if clock == "" {
-		return defaultDrainTimeout, nil
-	}
-	var days uint64
-	var badDays error
-	if count, rest, found := strings.Cut(clock, "d"); found {
-		days, badDays = strconv.ParseUint(count, 10, 16)
-		clock = cmp.Or(rest, "0")
-	}
-	rest, err := time.ParseDuration(clock)
-	if err != nil || badDays != nil || rest < 0 || rest > longestDrainTimeout-time.Duration(days)*day {
-		return 0, fmt.Errorf("drain-timeout: %.40q must be a time with its unit, such as 90m, 24h or 7d, and at most 3650d", text)
-	}
-	return time.Duration(days)*day + rest, nil
 }
 
 func parseCommand(text string) ([]string, error) {

@@ -3,7 +3,6 @@ package slurmd
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -11,21 +10,6 @@ import (
 )
 
 func TestYAMLMatchesTheTypes(t *testing.T) { packtest.Check(t, ".", config{}, New()) }
-
-func TestDrainTimeout(t *testing.T) {
-	for text, want := range map[string]time.Duration{
-		"": 24 * time.Hour, "0": 0, "90m": 90 * time.Minute, "\ufeff 24H\r\n": 24 * time.Hour,
-		"7d": 168 * time.Hour, "1d 12h": 36 * time.Hour, "1.5h": 90 * time.Minute, "3650d": 87600 * time.Hour,
-	} {
-		got, err := parseDrainTimeout(text)
-		assert.NoError(t, err, text)
-		assert.Equal(t, want, got, text)
-	}
-	for _, text := range []string{"30", "-1h", "1d-1h", "d", "1.5d", "soon", "1:00:00", "3651d", "65535d", "99999999999d", "2562047h"} {
-		_, err := parseDrainTimeout(text)
-		assert.ErrorContains(t, err, "drain-timeout: ", text)
-	}
-}
 
 func TestHealthCheckCommand(t *testing.T) {
 	for text, want := range map[string][]string{

@@ -29,10 +29,13 @@ func (w *worker) controllerFate(ctx context.Context) fate {
 			return controllerStays
 		}
 	}
-	if len(units) == 0 {
-		return controllerUnseen
+	if len(units) > 0 {
+		return controllerLeaves
 	}
-	return controllerLeaves
+	if allocated, _ := allocatedFile.Load(w.unit.Host()); allocated && len(goal.Endpoints[daemon.Endpoint].Apps) == 0 {
+		return controllerStays
+	}
+	return controllerUnseen
 }
 
 // quietWait decides, while Slurm does not answer, when the machine has been quiet for long enough.
@@ -53,18 +56,16 @@ func (q *quietWait) learn(ctx context.Context, level workLevel, ask func(context
 
 func (q *quietWait) over(now time.Time, level workLevel) bool {
 	// A slurmstepd holds its job's result. Without it, a controller that returns would run the job again.
-	if level == working || level == reporting && q.fate == controllerStays {
+	// And only slurmctld knows whether a node that shows no job is part of one.
+	if level == working || level != idle && q.fate == controllerStays {
 		q.since = time.Time{}
 		return false
 	}
 	if q.since.IsZero() {
 		q.since = now
 	}
-	switch {
-	case level == reporting && q.fate == controllerUnseen:
+	if level == reporting && q.fate == controllerUnseen {
 		return now.Sub(q.since) >= reportPatience
-	case level == unvouched && q.fate == controllerStays:
-		return now.Sub(q.since) >= outagePatience
 	}
 	return now.Sub(q.since) >= idlePatience
 }

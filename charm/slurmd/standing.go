@@ -31,6 +31,9 @@ func clientOn(h host.Host) *slurm.Client {
 func (w *worker) standing(ctx context.Context, relation *juju.Relation, n node, running bool) error {
 	h := w.unit.Host()
 	ready := juju.Active("node %s is ready", w.name)
+	if n.undefinedGPUs > 0 {
+		ready.Message += fmt.Sprintf(", without its GPUs; to define them, add gpu:%d to the Gres of set-node-config", n.undefinedGPUs)
+	}
 	current := fmt.Sprintf("%s %s %s %s", n.Instance, relation, n.Address, n.Parameters)
 	confirmed, err := inServiceFile.Load(h)
 	if err != nil {
@@ -50,7 +53,9 @@ func (w *worker) standing(ctx context.Context, relation *juju.Relation, n node, 
 	if trouble != nil {
 		current = ""
 	}
-	if n.checks.Undecided != "" {
+	if n.checks.Undecided != "" && n.checks.Breakdowns.Count > 0 {
+		trouble = errors.Join(trouble, juju.Waiting("%s; the node is drained if that happens again", n.checks.Undecided))
+	} else if n.checks.Undecided != "" {
 		trouble = errors.Join(trouble, juju.Blocked("%s; it decides nothing until that is fixed", n.checks.Undecided))
 	}
 	return errors.Join(trouble, inServiceFile.Save(h, current), ready)
@@ -60,14 +65,14 @@ func (w *worker) unwell(n node) error {
 	if n.Health != slurmd.Unhealthy {
 		return nil
 	}
-	return juju.Blocked("unhealthy: %s", n.HealthDetail)
+	return daemon.Published(juju.Blocked("unhealthy: %s", n.HealthDetail))
 }
 
 func (w *worker) unconfigured() error {
 	if w.state.Configured {
 		return nil
 	}
-	return juju.Blocked("new node: when the machine is ready for jobs, run `juju run %s node-configured`", w.unit.Name())
+	return daemon.Published(juju.Blocked("new node: when the machine is ready for jobs, run `juju run %s node-configured`", w.unit.Name()))
 }
 
 // inSlurm returns nil if the node is in service as defined, or is new and waits for the operator.
@@ -107,42 +112,4 @@ func (w *worker) refused(n node, seen slurm.Node) juju.Status {
 		why = "the machine lacks some of " + n.Parameters
 	}
 	return juju.Blocked("Slurm refuses the node (%s); correct it with set-node-config", why)
-}
-
-// withoutController keeps slurmd running until its node has left the cluster.
-func (w *worker) withoutController(ctx context.Context) error {
-	unrelated := daemon.Unrelated(w.unit, daemon.Endpoint, "slurmctld")
-	if !w.daemon.Managed() {
-		return unrelated
-	}
-	if work := lookForWork(ctx, w.unit.Host(), w.name); work.level >= reporting {
-		return daemon.Watch(juju.Blocked("unrelated, and still running %s; removing this unit now would not wait", work.name()))
-	}
-	gone, err := w.nodeIsGone(ctx)
-	if err != nil {
-		return err
-	}
-	// A job may have started during the question.
-	if !gone || lookForWork(ctx, w.unit.Host(), w.name).level >= reporting {
-		return daemon.Watch(unrelated)
-	}
-	return errors.Join(daemon.Retire(ctx, w.daemon), unrelated)
-}
-
-func (w *worker) nodeIsGone(ctx context.Context) (bool, error) {
-	h := w.unit.Host()
-	if _, err := clientOn(h).Node(ctx, w.name); err == nil || errors.Is(err, slurm.ErrNoSuchNode) {
-		return err != nil, nil
-	}
-	// slurmd exits when it is given a slurm.conf without its node, and then nothing here can ask.
-	// One that has only crashed is back in seconds, and may be a job's node without a process of it.
-	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < idlePatience; {
-		if state, err := w.daemon.State(ctx); err != nil || state.Running() {
-			return false, err
-		}
-		if err := h.Clock.Sleep(ctx, time.Second); err != nil {
-			return false, err
-		}
-	}
-	return true, nil
 }

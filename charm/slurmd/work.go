@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 type workLevel int
@@ -23,12 +26,34 @@ const (
 	working
 )
 
-// work is what the machine shows of its jobs, with no word from slurmctld.
+// work is what a leaving node has to wait for.
 type work struct {
 	level workLevel
 	jobs  []string
+	// limit is when the last of the jobs reaches its time limit. It is zero if that is not known.
+	limit time.Time
+	// unlimited is set if one of the jobs has no time limit.
+	unlimited bool
+	// sessions holds the srun and salloc commands that were started here, once no job is left.
+	sessions []string
 }
 
+// workOf reads Slurm's records of the jobs on a node.
+func workOf(jobs []slurm.Job) (found work) {
+	for _, job := range jobs {
+		if stage := job.State.Stage(); stage != slurm.StageLive && stage != slurm.StageUnknown {
+			continue
+		}
+		found.level, found.jobs = working, append(found.jobs, job.ID)
+		found.unlimited = found.unlimited || job.EndTime.IsZero()
+		if job.EndTime.After(found.limit) {
+			found.limit = job.EndTime
+		}
+	}
+	return found
+}
+
+// lookForWork returns what the machine shows of its jobs, with no word from slurmctld.
 func lookForWork(ctx context.Context, h host.Host, node string) work {
 	ids, err := health.LocalJobs(ctx, h, node)
 	var found work
@@ -66,14 +91,34 @@ func levelOf(processes []machine.Process) workLevel {
 
 // name returns a form such as "jobs 41, 57".
 func (w work) name() string {
-	const shown = 5
-	switch count := len(w.jobs); {
-	case count == 0:
+	switch {
+	case len(w.sessions) > 0:
+		return hold.List(w.sessions)
+	case len(w.jobs) == 0:
 		return "jobs"
-	case count == 1:
+	case len(w.jobs) == 1:
 		return "job " + w.jobs[0]
-	case count > shown:
-		return fmt.Sprintf("jobs %s and %d more", strings.Join(w.jobs[:shown], ", "), count-shown)
 	}
-	return "jobs " + strings.Join(w.jobs, ", ")
+	return "jobs " + hold.List(w.jobs)
+}
+
+// awaited follows "waiting for" in a status.
+func (w work) awaited() string {
+	switch {
+	case w.level <= unvouched:
+		return "slurmctld, which does not answer, to confirm that no job is here"
+	case w.unlimited:
+		return w.name() + " (no time limit)"
+	case !w.limit.IsZero():
+		return fmt.Sprintf("%s (time limit %s)", w.name(), hold.Time(w.limit))
+	}
+	return w.name()
+}
+
+// fateIfCutShort says what ending the wait does.
+func (w work) fateIfCutShort() string {
+	if w.level <= unvouched || len(w.sessions) > 0 {
+		return "leave"
+	}
+	return "requeue"
 }

@@ -31,6 +31,9 @@ func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source stri
 			return "", err
 		}
 	}
+	if err := (service.Service{Host: h, Name: set.Daemon}).Restrain(); err != nil {
+		return "", err
+	}
 	h.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 		cmd.Env = slices.Concat(cmd.Env, unit.ProxyEnv())
 		return unit.Host().Runner.Run(ctx, cmd)

@@ -28,3 +28,10 @@ func Malformed(relation *juju.Relation, fault error) juju.Status {
 func Acknowledge(ctx context.Context, relation *juju.Relation, keys string) error {
 	return relation.SetUnitData(ctx, slurmctld.Client{Version: slurmctld.Version, Keys: keys})
 }
+
+// Report gives the controller a unit's [Problem]. Without a relation, the unit's own status has to do.
+func Report(ctx context.Context, unit *juju.Unit, problem juju.Bag) {
+	if relation, err := unit.Relation(ctx, Endpoint); err == nil {
+		_ = relation.SetUnitData(ctx, problem)
+	}
+}

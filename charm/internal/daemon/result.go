@@ -17,6 +17,32 @@ func Watch(status juju.Status) error { return watched{status} }
 
 type watched struct{ juju.Status }
 
+// Published wraps a blocked status whose cause the controller already sees in the unit's databag.
+func Published(status juju.Status) error { return published{status} }
+
+type published struct{ juju.Status }
+
+func (p published) Unwrap() error { return p.Status }
+
+// Problem returns the first of the findings that needs an operator and is not [Published], or "".
+func Problem(findings ...error) string {
+	for _, finding := range flatten(findings) {
+		if status, _ := classify(finding); status.Kind == juju.StatusBlocked && !errors.As(finding, new(published)) {
+			return status.Message
+		}
+	}
+	return ""
+}
+
+// NeverBlocked is the status for a unit that may have jobs. Juju 4 throws a blocked unit out of a
+// relation that is being removed, and then deletes it without the hook in which it would hold.
+func NeverBlocked(status juju.Status) juju.Status {
+	if status.Kind == juju.StatusBlocked {
+		status.Kind = juju.StatusWaiting
+	}
+	return status
+}
+
 // Result ends a pass. The gravest of the findings becomes the status, the first among equals. One
 // that is not a status blocks the unit and is tried again: no outside cause fails the hook.
 func Result(ctx context.Context, unit *juju.Unit, findings ...error) (juju.Result, error) {

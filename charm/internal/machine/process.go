@@ -11,8 +11,8 @@ import (
 
 // Process is a process that has not exited.
 type Process struct {
-	PID, Parent int
-	Name        string
+	PID, Parent, Group int
+	Name               string
 	// Title is the command line of one of Slurm's processes, up to its first argument.
 	Title string
 	// PrivateKiB leaves out pages of files, which can be dropped, and shared ones, which belong to a tmpfs.
@@ -31,6 +31,9 @@ func Processes(h host.Host) []Process {
 		p := Process{Name: ProcValue(status, "Name")}
 		p.PID, _ = strconv.Atoi(ProcValue(status, "Pid"))
 		p.Parent, _ = strconv.Atoi(ProcValue(status, "PPid"))
+		// The first is the group's id in the namespace of this /proc.
+		group, _, _ := strings.Cut(ProcValue(status, "NSpgid"), "\t")
+		p.Group, _ = strconv.Atoi(group)
 		p.PrivateKiB, _ = strconv.ParseInt(ProcValue(status, "RssAnon"), 10, 64)
 		// Reading a command line can hang on a process that is stuck in the kernel, so only Slurm's are read.
 		if strings.HasPrefix(p.Name, "slurm") {

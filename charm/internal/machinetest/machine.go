@@ -108,7 +108,7 @@ func (m *Machine) Install(names ...string) {
 			// A program's size stands for its version, since the disk's clock is not simulated.
 			m.write("/usr/sbin/"+name, strings.Repeat("x", len(m.Changes)))
 			if m.daemons[name] == nil {
-				m.daemons[name] = &daemon{}
+				m.daemons[name] = &daemon{enabled: true}
 			}
 		}
 	}

@@ -2,6 +2,9 @@ package machinetest
 
 import (
 	"fmt"
+	"strings"
+
+	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -67,10 +70,24 @@ func (m *Machine) PowerOff() {
 
 // Boot starts the enabled daemons.
 func (m *Machine) Boot() {
-	for _, d := range m.daemons {
-		d.wanted = d.enabled && !d.masked
+	for name, d := range m.daemons {
+		d.wanted = d.enabled && !d.masked && m.conditionsHold(name)
 	}
 	m.Retry()
+}
+
+// conditionsHold knows ConditionPathExists in a service's drop-ins.
+func (m *Machine) conditionsHold(name string) bool {
+	dropIns, _ := afero.Glob(m.FS, "/etc/systemd/system/"+name+".service.d/*.conf")
+	for _, dropIn := range dropIns {
+		for line := range strings.Lines(m.ReadFile(dropIn)) {
+			path, isCondition := strings.CutPrefix(strings.TrimSpace(line), "ConditionPathExists=")
+			if exists, _ := afero.Exists(m.FS, path); isCondition && !exists {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (m *Machine) systemctl(words []string) (out host.Output, known bool) {

@@ -2,6 +2,7 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,19 @@ func (s Set) Ensure(ctx context.Context, h host.Host, source string) (version st
 		return "", sourceErr
 	}
 	return "", fmt.Errorf("the packages of Slurm %s lack auth/slurm; set package-source to a repository whose packages have it", known.Slurm)
+}
+
+// Inspect returns what [Set.Ensure] last did, and changes nothing.
+func (s Set) Inspect(h host.Host, source string) (version string, err error) {
+	known, err := s.file().Load(h)
+	if err != nil || known.Program != s.stamp(h) || !hasAuthSlurm(h) {
+		return "", cmp.Or(err, fmt.Errorf("%s is not installed yet; see the unit's status", s.Daemon))
+	}
+	wanted, err := parseSource(source)
+	if err == nil && wanted != known.Source {
+		err = errors.New("package-source is not in use yet; see the unit's status")
+	}
+	return known.Slurm, err
 }
 
 // Installed reports whether a charm has installed this set on the machine.

@@ -71,6 +71,17 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 	return state, s.record().Save(s.Host, want)
 }
 
+// Restrain keeps systemd from starting the daemon until Ensure has set it up. A package enables its
+// service, so a reboot would start it with no configuration.
+func (s Service) Restrain() error {
+	if s.Managed() {
+		return nil
+	}
+	text := "# Written by Muster, so that the daemon does not start before it is configured.\n[Unit]\nConditionPathExists=" + s.dropInPath() + "\n"
+	_, err := s.Host.WriteFile(host.File{Path: s.restraintPath(), Data: []byte(text)})
+	return err
+}
+
 // Managed reports whether Ensure has set the service up, and Remove has not undone that.
 func (s Service) Managed() bool { return machine.Exists(s.Host, s.dropInPath()) }
 
@@ -82,7 +93,7 @@ func (s Service) Remove(ctx context.Context) error {
 	if err := s.Stop(ctx); err != nil {
 		return err
 	}
-	for _, path := range []string{s.record().Path, s.dropInPath()} {
+	for _, path := range []string{s.record().Path, s.restraintPath(), s.dropInPath()} {
 		if _, err := s.Host.RemoveFile(path); err != nil {
 			return err
 		}
@@ -124,6 +135,10 @@ func (s Service) record() stored.File[applied] {
 
 func (s Service) dropInPath() string {
 	return "/etc/systemd/system/" + s.Name + ".service.d/50-muster.conf"
+}
+
+func (s Service) restraintPath() string {
+	return "/etc/systemd/system/" + s.Name + ".service.d/40-muster-wait.conf"
 }
 
 func (spec Spec) dropIn() []byte {

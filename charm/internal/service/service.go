@@ -63,14 +63,19 @@ func (s Service) State(ctx context.Context) (State, error) {
 	}, nil
 }
 
-// Complaint returns the daemon's last fatal line, or else its last error, or else "".
-func (s Service) Complaint(ctx context.Context) string {
+// Journal returns the last lines that the daemon has logged to systemd in this boot.
+func (s Service) Journal(ctx context.Context) string {
 	out, _ := s.Host.Run(ctx, host.Command{
 		Name:    "journalctl",
 		Args:    []string{"--unit=" + s.Name, "--boot", "--lines=" + journalLines, "--output=cat", "--no-pager"},
 		Timeout: systemctlTimeout,
 	})
-	journal := strings.ToValidUTF8(string(out), "?")
+	return strings.ToValidUTF8(string(out), "?")
+}
+
+// Complaint returns the daemon's last fatal line, or else its last error, or else "".
+func (s Service) Complaint(ctx context.Context) string {
+	journal := s.Journal(ctx)
 	for _, level := range []string{"fatal: ", "error: "} {
 		if at := strings.LastIndex(journal, level); at >= 0 {
 			line, _, _ := strings.Cut(journal[at:], "\n")

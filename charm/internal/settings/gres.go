@@ -106,6 +106,8 @@ func DeriveGres(value string, gpus GPUs) ([]string, error) {
 		}
 		count, _ := strconv.Atoi(resource.Count)
 		switch {
+		case resource.Name == "gpu" && resource.Count == "0":
+			continue
 		case resource.Name == "gpu" && gpus.AutoDetect != "":
 			record = slurmconf.Params{{Key: "AutoDetect", Value: gpus.AutoDetect}}
 		case resource.Name == "gpu" && len(gpus.Files) > 0:

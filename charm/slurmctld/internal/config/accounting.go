@@ -29,6 +29,7 @@ func (s *Settings) listClusters(ctx context.Context, v values, fields string) ([
 	if _, err := s.host.WriteFile(file); err != nil {
 		return nil, err
 	}
+	defer func() { _, _ = s.host.RemoveFile(file.Path) }()
 	out, err := s.host.Run(ctx, host.Command{
 		Name: "sacctmgr", Args: []string{"--noheader", "--parsable2", "list", "cluster", "format=" + fields},
 		Env: []string{"SLURM_CONF=" + file.Path}, Timeout: slurmdbdTimeout,

@@ -156,7 +156,7 @@ func (c *Candidate) activate(ctx context.Context, client *slurm.Client, restart 
 	return err
 }
 
-// retreat restores the saved bytes, and starts the daemon on them if the attempt stopped it.
+// retreat restores the saved bytes, and starts the daemon on them if the attempt stopped or stalled it.
 func (c *Candidate) retreat(ctx context.Context, client *slurm.Client, loaded *slurm.Config, previous files, stopped bool, cause string) error {
 	if previous == (files{}) {
 		return c.blame(loaded, cause)
@@ -170,9 +170,21 @@ func (c *Candidate) retreat(ctx context.Context, client *slurm.Client, loaded *s
 	}
 	if !stopped {
 		c.record.Pushed = previous.digest()
-	} else if err := c.start(ctx, client); err != nil {
+		if !loaded.Version.StallsAfterRefusal() {
+			return c.blame(loaded, cause)
+		}
+	}
+	if err := c.start(ctx, client); err != nil {
 		// The old files fail as well, so no option is shown to be at fault.
 		return doesNotStart(cause)
+	}
+	if loaded != nil {
+		// A refusal is remembered for one run of the daemon, which must be the new one.
+		restarted, err := client.Config(ctx)
+		if err != nil {
+			return err
+		}
+		loaded = &restarted
 	}
 	return c.blame(loaded, cause)
 }

@@ -41,8 +41,8 @@ type Inputs struct {
 	Options
 	Disk  Disk
 	Usage Usage
-	// Containers and Machines count the compute units of each kind.
-	Containers, Machines int
+	// InContainer says of each compute unit's node whether it is in a container.
+	InContainer map[string]bool
 	// OlderNodes is set if one runs an earlier release of Slurm than the controller.
 	OlderNodes bool
 }
@@ -119,6 +119,9 @@ func (s *Settings) try(c change) {
 			return
 		}
 		if err == nil {
+			if next.chosenTracking() != s.values.chosenTracking() {
+				next.Container = s.withoutCgroups(next)
+			}
 			if why := s.unsafe(next); why != "" {
 				s.problem(juju.Blocked("%s: %s", c.option, why))
 				return
@@ -234,18 +237,4 @@ func (s *Settings) resolveName() error {
 	}
 	s.values.ClusterName = name
 	return nil
-}
-
-// resolveTracking uses cgroups unless a compute unit is in a container, where they cannot work.
-func (s *Settings) resolveTracking() {
-	if s.in.Containers+s.in.Machines == 0 {
-		return
-	}
-	next := s.values
-	next.Container = s.in.Containers > 0
-	if why := s.unsafe(next); why == "" {
-		s.values = next
-	} else if next.Container {
-		s.problem(juju.Blocked("a compute unit is in a container, where cgroups cannot track jobs: %s", why))
-	}
 }

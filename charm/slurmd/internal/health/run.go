@@ -110,9 +110,9 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	}
 	var report Report
 	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
-	report.Site = checkSite(ctx, h, in)
 
 	state := before
+	report.Site, state.Breakdowns = checkSite(ctx, h, in, before.Breakdowns)
 	state.Memory, state.Site = before.Memory.update(report.Memory), before.Site.update(report.Site)
 	state.CheckedAt, state.Inputs = h.Clock.Now().UTC(), in.digest()
 	state.Undecided = ""

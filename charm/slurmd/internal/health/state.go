@@ -50,7 +50,8 @@ type State struct {
 	Memory Finding `json:"memory"`
 	Site   Finding `json:"site"`
 	// Undecided is why the site's check could not tell in its last run, if it could not.
-	Undecided string `json:"undecided,omitempty"`
+	Undecided  string     `json:"undecided,omitempty"`
+	Breakdowns Breakdowns `json:"breakdowns,omitzero"`
 	// Admitted is set once the checks have passed, which lets slurmd start.
 	Admitted bool `json:"admitted"`
 	// SlurmOwed and WakeOwed are set until Slurm and the unit have been told of a change.

@@ -1,0 +1,89 @@
+// Package hold has what compute and login units share as they wait, inside a hook, for jobs that would
+// not survive their machine.
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// ReleasePath is the file that ends a wait. No action can reach a unit that is in a hook.
+const ReleasePath = stored.BootDir + "/release"
+
+// Record is a removal under way. It is on disk because Juju commits nothing of a hook that a reboot ends.
+type Record struct {
+	// Instance tells this unit from an earlier one on the machine.
+	Instance string `json:"instance"`
+	// Deadline is zero if there is none.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Detached is set once a process outside Juju has taken the hold over.
+	Detached bool `json:"detached,omitempty"`
+}
+
+// File keeps the [Record].
+var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 1}
+
+// Begin returns the record of the unit's removal, which it makes if this is the first hook of it.
+func Begin(ctx context.Context, unit *juju.Unit, instance string, timeout time.Duration) Record {
+	h := unit.Host()
+	record, _ := File.Load(h)
+	if record.Instance == instance {
+		return record
+	}
+	record = Record{Instance: instance}
+	if timeout != NoTimeout {
+		record.Deadline = h.Clock.Now().Add(timeout).UTC()
+	}
+	// A release file from before this removal was not meant for these jobs.
+	_, stale := h.RemoveFile(ReleasePath)
+	if err := errors.Join(stale, File.Save(h, record)); err != nil {
+		unit.Log().WarnContext(ctx, "cannot record the start of the hold", "error", err)
+	}
+	return record
+}
+
+// CutShort says why the wait must end now although jobs remain, or returns "".
+func (r Record) CutShort(h host.Host) string {
+	switch {
+	case machine.Exists(h, ReleasePath):
+		return "released by an operator"
+	case !r.Deadline.IsZero() && !h.Clock.Now().Before(r.Deadline):
+		return "drain-timeout ran out"
+	}
+	return ""
+}
+
+// Pause sleeps until the next look of a wait that began at start. The pauses grow, since a whole
+// partition may be waiting for days.
+func (r Record) Pause(ctx context.Context, clock host.Clock, start time.Time) error {
+	pause := min(max(2*time.Second, clock.Now().Sub(start)/60), 15*time.Second)
+	if !r.Deadline.IsZero() {
+		pause = min(pause, r.Deadline.Sub(clock.Now()))
+	}
+	return clock.Sleep(ctx, pause)
+}
+
+// WayOut is the end of a status. It says when the wait runs out, and how to do at once what happens then.
+func (r Record) WayOut(consequence, machineID string) string {
+	// juju exec --machine runs as the user ubuntu.
+	command := fmt.Sprintf("run `juju exec --machine %s -- sudo touch %s`", machineID, ReleasePath)
+	if r.Deadline.IsZero() {
+		return fmt.Sprintf("to %s now, %s", consequence, command)
+	}
+	return fmt.Sprintf("drain-timeout runs out at %s; to %s now, %s", Time(r.Deadline), consequence, command)
+}
+
+// Time writes a time for a status.
+func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
+
+// Show puts a wait's progress in the unit's status. Juju 4 would not wait for a blocked unit.
+func Show(ctx context.Context, unit *juju.Unit, progress string) {
+	_ = unit.SetStatus(ctx, juju.Maintenance("%s", progress))
+}

@@ -1,0 +1,39 @@
+package hold
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Stay keeps a unit in a relation that is being removed, by not ending its relation-broken hook. Juju 4
+// deletes a removed unit that is in no relation without running a hook, so a unit with jobs must stay.
+//
+// busy says what the unit waits for, or returns "" once it may go. Stay also ends if the relation is
+// removed by force, and if the unit is removed meanwhile, which it reports.
+func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy func() string) (dying bool, err error) {
+	clock := unit.Host().Clock
+	start := clock.Now()
+	askAt := start
+	for {
+		awaited := busy()
+		if awaited == "" {
+			return false, ctx.Err()
+		}
+		// goal-state is dear, and every unit of a large application may be waiting.
+		if now := clock.Now(); !now.Before(askAt) {
+			askAt = now.Add(min(now.Sub(start)/10, time.Minute))
+			_, _ = unit.RefreshGoalState(ctx)
+			if dying, _ := unit.Dying(ctx); dying || relation.Deleted(ctx) {
+				return dying, ctx.Err()
+			}
+		}
+		Show(ctx, unit, fmt.Sprintf("leaving the relation: waiting for %s; to relate again sooner, first run `juju remove-relation --force %s %s`",
+			awaited, relation.App, unit.App()))
+		if err := (Record{}).Pause(ctx, clock, start); err != nil {
+			return false, err
+		}
+	}
+}

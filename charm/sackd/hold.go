@@ -1,0 +1,58 @@
+package sackd
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// awaitSessions keeps the machine and sackd for the srun and salloc commands that were started here,
+// if the unit or its relation is being removed. It reports whether the unit is.
+func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, drainTimeout string) (dying bool, err error) {
+	h := unit.Host()
+	dying = daemon.TearingDown(ctx, unit)
+	// On the controller's machine a wait would freeze the controller's hooks, and nothing needs it: the
+	// machine stays, and slurmctld signs the commands' requests.
+	if !sackd.Managed() || daemon.ClientSocket.HeldByAnother(unit) || (service.Service{Host: h, Name: "slurmctld"}).Managed() {
+		return dying, nil
+	}
+	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying {
+		dying, err = hold.Stay(ctx, unit, relation, func() string { return hold.List(hold.Sessions(h)) })
+	}
+	if !dying || err != nil {
+		return false, err
+	}
+	timeout, err := hold.ParseTimeout(drainTimeout)
+	if err != nil {
+		timeout = hold.NoTimeout
+	}
+	return true, holdMachine(ctx, unit, sackd, hold.Begin(ctx, unit, unit.ModelUUID()+" "+unit.Name(), timeout))
+}
+
+// holdMachine returns when sackd has stopped with no session left, or the wait has been cut short.
+func holdMachine(ctx context.Context, unit *juju.Unit, sackd service.Service, record hold.Record) error {
+	h := unit.Host()
+	for start := h.Clock.Now(); record.CutShort(h) == ""; {
+		sessions := hold.Sessions(h)
+		// No session can begin without sackd, so only a look after its stop is final.
+		if len(sessions) == 0 && sackd.Stop(ctx) == nil {
+			sessions = hold.Sessions(h)
+		}
+		if len(sessions) == 0 {
+			break
+		}
+		if state, err := sackd.State(ctx); err == nil && state.Stopped() {
+			_ = sackd.Restart(ctx)
+		}
+		hold.Show(ctx, unit, fmt.Sprintf("draining: waiting for %s; %s", hold.List(sessions), record.WayOut("leave", unit.MachineID())))
+		if err := record.Pause(ctx, h.Clock, start); err != nil {
+			return err
+		}
+	}
+	_, _ = h.RemoveFile(hold.File.Path)
+	return ctx.Err()
+}

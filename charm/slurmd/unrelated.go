@@ -1,0 +1,118 @@
+package slurmd
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// allocatedFile is true while a node may still be part of a job, of a controller that Juju no longer
+// shows to the unit. A reboot ends any such job.
+var allocatedFile = stored.File[bool]{Path: stored.BootDir + "/allocated.json", Version: 1}
+
+func forgetAllocation(h host.Host) error {
+	_, err := h.RemoveFile(allocatedFile.Path)
+	return err
+}
+
+// leaveRelation drains the node in the last hook of its relation. On Juju 4 it stays there until the jobs
+// have ended. dying is set if the unit is removed meanwhile.
+func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dying bool, err error) {
+	h := w.unit.Host()
+	tenant, owns := w.ownsDaemon()
+	if !owns {
+		return false, nil
+	}
+	leaving := w.drainFor(membership.UnrelatedReason(relation.ID))
+	found, over := leaving.look(ctx)
+	if !over && w.controllerFate(ctx) == controllerStays {
+		w.note(allocatedFile.Save(h, true))
+	}
+	// The controller's machine outlives this unit, and its hooks must go on.
+	if !over && !w.holdsWithoutRelation() && !tenant.WithController {
+		dying, err = hold.Stay(ctx, w.unit, relation, func() string {
+			if found, over = leaving.look(ctx); over {
+				return ""
+			}
+			return found.awaited()
+		})
+	}
+	if over {
+		w.note(forgetAllocation(h))
+	}
+	return dying, err
+}
+
+// holdsWithoutRelation reports whether Juju waits for the last hooks of a unit that is in no relation.
+func (w *worker) holdsWithoutRelation() bool { return strings.HasPrefix(w.unit.JujuVersion(), "3.") }
+
+// withoutController keeps slurmd running until its node has left the cluster.
+func (w *worker) withoutController(ctx context.Context) error {
+	h := w.unit.Host()
+	unrelated := daemon.Unrelated(w.unit, daemon.Endpoint, "slurmctld")
+	if !w.daemon.Managed() {
+		return unrelated
+	}
+	if found := w.localWork(ctx); found.level >= reporting {
+		status := juju.Waiting("unrelated, and still running %s", found.name())
+		if !w.holdsWithoutRelation() {
+			status.Message += "; removing this unit now would not wait"
+		}
+		return status
+	}
+	gone, err := w.nodeIsGone(ctx)
+	if err != nil {
+		return err
+	}
+	// A job may have started during the question.
+	if !gone || w.localWork(ctx).level >= reporting {
+		return daemon.Watch(unrelated)
+	}
+	return errors.Join(daemon.Retire(ctx, w.daemon), forgetAllocation(h), unrelated)
+}
+
+// localWork includes srun and salloc commands, whose requests slurmd signs.
+func (w *worker) localWork(ctx context.Context) work {
+	found := lookForWork(ctx, w.unit.Host(), w.name)
+	if found.level == idle {
+		if sessions := hold.Sessions(w.unit.Host()); len(sessions) > 0 {
+			return work{level: working, sessions: sessions}
+		}
+	}
+	return found
+}
+
+func (w *worker) nodeIsGone(ctx context.Context) (bool, error) {
+	h := w.unit.Host()
+	seen, slurmErr := clientOn(h).Node(ctx, w.name)
+	switch {
+	case errors.Is(slurmErr, slurm.ErrNoSuchNode):
+		return true, nil
+	case slurmErr == nil && health.OutOfService(seen) && (seen.State == slurm.NodeIdle || seen.State == slurm.NodeDown):
+		return false, forgetAllocation(h)
+	case slurmErr == nil:
+		return false, nil
+	}
+	// Nothing here can ask while slurmd is down. One that has only crashed is back in seconds, and one
+	// that waits for its controller may be a job's node without a process of it.
+	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < idlePatience; {
+		if state, err := w.daemon.State(ctx); err != nil || state.Running() {
+			return false, err
+		}
+		if err := h.Clock.Sleep(ctx, time.Second); err != nil {
+			return false, err
+		}
+	}
+	allocated, err := allocatedFile.Load(h)
+	return !allocated || !mayBeAllocated(ctx, h, slurmErr), err
+}
