@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/disk"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/loop"
 	"github.com/muster-hpc/muster/lib/juju/jujutest/internal/systemd"
 )
@@ -30,7 +31,7 @@ type Machine struct {
 
 	model       *Model
 	id, address string
-	fs          afero.Fs
+	fs          *disk.Disk
 	programs    map[string]host.Runner
 	runner      host.Runner
 	systemd     *systemd.Manager
@@ -57,7 +58,7 @@ func (m *Model) AddMachine() *Machine {
 	n := len(m.machines)
 	machine := &Machine{
 		model: m, id: strconv.Itoa(n), address: fmt.Sprintf("10.0.%d.%d", n/200, 10+n%200),
-		fs: afero.NewMemMapFs(), on: true,
+		fs: disk.New(), on: true,
 	}
 	machine.runner = host.RunnerFunc(machine.runProgram)
 	machine.systemd = systemd.New(m.loop, machine.fs, host.RunnerFunc(machine.execute), machine.run)
