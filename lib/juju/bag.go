@@ -1,12 +1,13 @@
 package juju
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/juju/internal/codec"
 )
@@ -52,8 +53,8 @@ func (b Bag) Size() int {
 	return size
 }
 
-// plainBag reads a JSON object of strings that need no escapes, as most databags are, several times
-// faster than encoding/json. It reports false for anything else.
+// plainBag reads a JSON object of strings that need no escapes, as most databags are, with one
+// copy for them all. It reports false for anything else.
 func plainBag(answer []byte) (Bag, bool) {
 	text, opened := strings.CutPrefix(strings.TrimSuffix(string(answer), "\n"), `{"`)
 	text, closed := strings.CutSuffix(text, `"}`)
@@ -75,7 +76,7 @@ func plainBag(answer []byte) (Bag, bool) {
 
 // document returns the bag as JSON that is also YAML, which is how the agent parses it.
 func (b Bag) document() []byte {
-	plain, _ := json.Marshal(b) //nolint:errchkjson // Strings always encode.
+	plain, _ := json.Marshal(b) // Strings always encode.
 	escaped := make([]byte, 0, len(plain))
 	for _, r := range string(plain) {
 		if r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // The failures that a charm can recover from. Test for them with [errors.Is].
@@ -40,26 +41,34 @@ func (e *toolError) Error() string { return fmt.Sprintf("cannot run %s: %s", e.t
 
 // Unwrap returns the sentinel of the first rule that fits, if any.
 func (e *toolError) Unwrap() error {
-	for _, rule := range []struct {
-		toolPrefix, pattern string
-		sentinel            error
-	}{
-		{"", `unknown command`, ErrUnsupported},
-		{"", `not the leader|is not leader`, ErrNotLeader},
-		{"relation-set", `cannot write relation settings`, ErrNotLeader},
-		{"", `relation (\d+ )?not found`, ErrRelationNotFound},
-		{"secret-", `^secret not found \(secret not found\)$`, errSecretListing},
-		{"secret-", `not found`, ErrSecretNotFound},
-		{"", `unit ("[^"]*" )?not found|settings.* not found`, ErrUnitNotFound},
-		{"", `permission denied|is not allowed to`, ErrPermissionDenied},
-		{"", `max allowed|too large`, ErrTooLarge},
-	} {
-		if strings.HasPrefix(e.tool, rule.toolPrefix) && regexp.MustCompile(rule.pattern).MatchString(e.message) {
+	for _, rule := range refusalRules() {
+		if strings.HasPrefix(e.tool, rule.toolPrefix) && rule.pattern.MatchString(e.message) {
 			return rule.sentinel
 		}
 	}
 	return nil
 }
+
+type refusalRule struct {
+	toolPrefix string
+	pattern    *regexp.Regexp
+	sentinel   error
+}
+
+// refusalRules are compiled when first needed, since most hooks meet no refusal.
+var refusalRules = sync.OnceValue(func() []refusalRule {
+	return []refusalRule{
+		{"", regexp.MustCompile(`unknown command`), ErrUnsupported},
+		{"", regexp.MustCompile(`not the leader|is not leader`), ErrNotLeader},
+		{"relation-set", regexp.MustCompile(`cannot write relation settings`), ErrNotLeader},
+		{"", regexp.MustCompile(`relation (\d+ )?not found`), ErrRelationNotFound},
+		{"secret-", regexp.MustCompile(`^secret not found \(secret not found\)$`), errSecretListing},
+		{"secret-", regexp.MustCompile(`not found`), ErrSecretNotFound},
+		{"", regexp.MustCompile(`unit ("[^"]*" )?not found|settings.* not found`), ErrUnitNotFound},
+		{"", regexp.MustCompile(`permission denied|is not allowed to`), ErrPermissionDenied},
+		{"", regexp.MustCompile(`max allowed|too large`), ErrTooLarge},
+	}
+})
 
 // removedMeanwhile reports whether err comes of Juju 4 having deleted this unit, which it does to a
 // dying one outside any relation without waiting for its hooks.

@@ -2,11 +2,13 @@ package juju
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // listingAttempts is ample: each failed attempt takes the deletion of another secret.
@@ -44,7 +46,7 @@ func (u *Unit) do(ctx context.Context, tool string, args ...string) error {
 
 // query runs a hook tool and decodes its answer.
 func (u *Unit) query(ctx context.Context, into any, tool string, args ...string) error {
-	out, err := u.call(ctx, ToolCall{Name: tool, Args: append([]string{"--format=json"}, args...)})
+	out, err := u.call(ctx, ToolCall{Name: tool, Args: slices.Concat([]string{"--format=json"}, args)})
 	if err != nil {
 		return err
 	}
@@ -53,6 +55,7 @@ func (u *Unit) query(ctx context.Context, into any, tool string, args ...string)
 			*bag = plain
 			return nil
 		}
+		*bag = Bag{} // The decoder would make a far larger one.
 	}
 	if err := json.Unmarshal(out, into); err != nil {
 		return fmt.Errorf("cannot parse the answer of %s: %w", tool, err)

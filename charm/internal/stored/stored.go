@@ -2,10 +2,13 @@
 package stored
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -34,33 +37,51 @@ type envelope[T any] struct {
 // that a charm can work out again.
 func (f File[T]) Load(h host.Host) (T, error) {
 	var none T
-	data, err := h.ReadFile(f.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return none, nil
+	data, err := f.read(h)
+	if len(data) == 0 {
+		return none, err
 	}
-	if err != nil {
-		return none, fmt.Errorf("cannot read %s: %w", f.Path, err)
+	var whole envelope[T]
+	if fastjson.Unmarshal(data, &whole) != nil || whole.Version > f.Version {
+		return none, f.refuseNewer(data)
 	}
-	var head envelope[json.RawMessage]
-	if json.Unmarshal(data, &head) == nil && head.Version > f.Version {
-		return none, fmt.Errorf("cannot use %s: %w", f.Path, ErrNewer)
-	}
-	var record T
-	if json.Unmarshal(head.Data, &record) == nil {
-		return record, nil
-	}
-	return none, nil
+	return whole.Data, nil
 }
 
 // Save replaces the record. It writes nothing if the file already holds it.
 func (f File[T]) Save(h host.Host, record T) error {
-	if _, err := f.Load(h); err != nil {
+	current, err := f.read(h)
+	if err != nil {
 		return err
 	}
+	// fastjson would ignore omitzero.
 	data, err := json.MarshalIndent(envelope[T]{Version: f.Version, Data: record}, "", "  ")
 	if err != nil {
 		return fmt.Errorf("cannot encode %s: %w", f.Path, err)
 	}
-	_, err = h.WriteFile(host.File{Path: f.Path, Data: append(data, '\n'), Mode: 0o600})
+	if data = append(data, '\n'); !bytes.Equal(current, data) {
+		if err := f.refuseNewer(current); err != nil {
+			return err
+		}
+	}
+	_, err = h.WriteFile(host.File{Path: f.Path, Data: data, Mode: 0o600})
 	return err
+}
+
+// read takes a missing file for an empty one.
+func (f File[T]) read(h host.Host) ([]byte, error) {
+	data, err := h.ReadFile(f.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read %s: %w", f.Path, err)
+	}
+	return data, nil
+}
+
+// refuseNewer goes by the version alone, since a later release's record may have any shape.
+func (f File[T]) refuseNewer(data []byte) error {
+	var head envelope[json.RawMessage]
+	if fastjson.Unmarshal(data, &head) == nil && head.Version > f.Version {
+		return fmt.Errorf("cannot use %s: %w", f.Path, ErrNewer)
+	}
+	return nil
 }

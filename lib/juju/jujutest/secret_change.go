@@ -62,18 +62,18 @@ func (c *hookContext) changeSecret(uri string) (*secretChange, error) {
 
 // parseSecret reads the options and content that secret-add and secret-set share.
 func (c *hookContext) parseSecret(call *toolCall, args []string) (secretMetadata, map[string]string, error) {
-	meta := secretMetadata{label: call.flags["label"], description: call.flags["description"], rotation: call.flags["rotate"]}
+	meta := secretMetadata{label: call.flag("label"), description: call.flag("description"), rotation: call.flag("rotate")}
 	if _, ok := rotationPeriods[cmp.Or(meta.rotation, "never")]; !ok {
 		return meta, nil, usagef("rotate policy %q not valid", meta.rotation)
 	}
-	if text := call.flags["expire"]; text != "" {
+	if text := call.flag("expire"); text != "" {
 		if d, err := time.ParseDuration(text); err == nil && d > 0 {
 			meta.expiry = c.model.loop.Now().Add(d)
 		} else if meta.expiry, err = time.Parse(time.RFC3339, text); err != nil {
 			return meta, nil, usagef("expire time or duration %q not valid", text)
 		}
 	}
-	if call.flags["file"] == "-" {
+	if call.flag("file") == "-" {
 		return meta, nil, usagef("open -: no such file or directory")
 	}
 	pairs, err := c.pairs(call, args)

@@ -104,7 +104,7 @@ func (c *hookContext) storageList(call *toolCall) (any, error) {
 }
 
 func (c *hookContext) storageGet(call *toolCall) (any, error) {
-	id := cmp.Or(call.flags["s"], c.env["JUJU_STORAGE_ID"])
+	id := cmp.Or(call.flag("s"), c.env["JUJU_STORAGE_ID"])
 	if id == "" {
 		return nil, usagef("no storage instance specified")
 	}

@@ -1,12 +1,12 @@
 package jujutest
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/segmentio/encoding/json"
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
@@ -78,10 +78,12 @@ var tools = map[string]tool{
 
 // toolCall is a call whose options have been parsed.
 type toolCall struct {
-	flags map[string]string
-	args  []string
-	stdin []byte
+	options []option
+	args    []string
+	stdin   []byte
 }
+
+type option struct{ name, value string }
 
 type (
 	// silent is the result of a tool that prints nothing.
@@ -122,12 +124,12 @@ func (c *hookContext) toolOutput(raw juju.ToolCall) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return format(result, call.flags["format"])
+	return format(result, call.flag("format"))
 }
 
 // parse reads options in GNU style, where they may follow other arguments until "--".
 func (t tool) parse(raw juju.ToolCall) (*toolCall, error) {
-	call := &toolCall{flags: map[string]string{}, stdin: raw.Stdin}
+	call := &toolCall{options: make([]option, 0, len(raw.Args)), stdin: raw.Stdin}
 	for rest := raw.Args; len(rest) > 0; {
 		arg := rest[0]
 		rest = rest[1:]
@@ -155,7 +157,7 @@ func (t tool) parse(raw juju.ToolCall) (*toolCall, error) {
 		case !hasValue:
 			value, rest = rest[0], rest[1:]
 		}
-		call.flags[name] = value
+		call.options = append(call.options, option{name, value})
 	}
 	if len(call.args) < t.least {
 		return nil, usagef("%s needs an argument", raw.Name)
@@ -166,7 +168,17 @@ func (t tool) parse(raw juju.ToolCall) (*toolCall, error) {
 	return call, nil
 }
 
-func (call *toolCall) has(flag string) bool { return call.flags[flag] == "true" }
+// flag returns the last value of an option, or "".
+func (call *toolCall) flag(name string) (value string) {
+	for _, option := range call.options {
+		if option.name == name {
+			value = option.value
+		}
+	}
+	return value
+}
+
+func (call *toolCall) has(flag string) bool { return call.flag(flag) == "true" }
 
 func format(result any, style string) ([]byte, error) {
 	switch value := result.(type) {
@@ -214,7 +226,7 @@ func formatSmart(result any) ([]byte, error) {
 // pairs merges the YAML or JSON that --file names with the key=value arguments.
 func (c *hookContext) pairs(call *toolCall, args []string) (map[string]string, error) {
 	pairs := map[string]string{}
-	if path := call.flags["file"]; path != "" {
+	if path := call.flag("file"); path != "" {
 		content := call.stdin
 		if path != "-" {
 			var err error

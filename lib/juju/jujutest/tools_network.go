@@ -29,7 +29,7 @@ type networkInfo struct {
 }
 
 func (c *hookContext) networkGet(call *toolCall) (any, error) {
-	if call.flags["r"] != "" || call.flags["relation"] != "" {
+	if call.flag("r") != "" || call.flag("relation") != "" {
 		view, err := c.relation(call)
 		if err != nil {
 			return nil, err
@@ -43,13 +43,15 @@ func (c *hookContext) networkGet(call *toolCall) (any, error) {
 	}
 	address := c.unit.machine.address
 	egress := []string{address + "/32"}
-	asked := map[string]any{"bind-address": address, "ingress-address": address, "egress-subnets": egress}
-	maps.DeleteFunc(asked, func(flag string, _ any) bool { return !call.has(flag) })
-	if len(asked) > 1 {
-		return asked, nil
-	}
-	for _, value := range asked {
-		return value, nil
+	if slices.ContainsFunc([]string{"bind-address", "ingress-address", "egress-subnets"}, call.has) {
+		asked := map[string]any{"bind-address": address, "ingress-address": address, "egress-subnets": egress}
+		maps.DeleteFunc(asked, func(flag string, _ any) bool { return !call.has(flag) })
+		if len(asked) > 1 {
+			return asked, nil
+		}
+		for _, value := range asked {
+			return value, nil
+		}
 	}
 	ip, _ := netip.ParseAddr(address)
 	subnet, _ := ip.Prefix(16)
@@ -152,7 +154,7 @@ func (c *hookContext) editPorts(verb string, call *toolCall) (portRange, []strin
 			}
 		}
 	}
-	return r, strings.Split(cmp.Or(call.flags["endpoints"], allEndpoints), ","), nil
+	return r, strings.Split(cmp.Or(call.flag("endpoints"), allEndpoints), ","), nil
 }
 
 func (c *hookContext) openPort(call *toolCall) (any, error) {

@@ -13,7 +13,7 @@ var errPermission = errors.New("permission denied")
 
 // relation returns the relation that -r names, or else the hook's own.
 func (c *hookContext) relation(call *toolCall) (*relationView, error) {
-	text := cmp.Or(call.flags["r"], call.flags["relation"])
+	text := cmp.Or(call.flag("r"), call.flag("relation"))
 	if text == "" {
 		if c.view == nil {
 			return nil, usagef("no relation id specified")

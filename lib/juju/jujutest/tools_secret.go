@@ -19,7 +19,7 @@ func (c *hookContext) secretAdd(call *toolCall) (any, error) {
 		return nil, usagef("missing secret value or filename")
 	}
 	owner := c.unit.name
-	switch kind := cmp.Or(call.flags["owner"], "application"); {
+	switch kind := cmp.Or(call.flag("owner"), "application"); {
 	case kind == "unit":
 	case kind != "application":
 		return nil, usagef("secret owner %q not valid", kind)
@@ -54,7 +54,7 @@ func (c *hookContext) secretGet(call *toolCall) (any, error) {
 		}
 		id = secretID(call.args[0])
 	}
-	label, peek, refresh := call.flags["label"], call.has("peek"), call.has("refresh")
+	label, peek, refresh := call.flag("label"), call.has("peek"), call.has("refresh")
 	if id == "" && label == "" {
 		return nil, usagef("require either a secret URI or label")
 	}
@@ -165,13 +165,13 @@ type secretInfo struct {
 	Owner       string         `json:"owner"                 yaml:"owner"`
 	Description string         `json:"description,omitempty" yaml:"description,omitempty"`
 	Rotation    string         `json:"rotation,omitempty"    yaml:"rotation,omitempty"`
-	Expiry      time.Time      `json:"expiry,omitzero"       yaml:"expiry,omitempty"`
-	Rotates     time.Time      `json:"rotates,omitzero"      yaml:"rotates,omitempty"`
+	Expiry      *time.Time     `json:"expiry,omitempty"      yaml:"expiry,omitempty"`
+	Rotates     *time.Time     `json:"rotates,omitempty"     yaml:"rotates,omitempty"`
 	Access      []secretAccess `json:"access,omitempty"      yaml:"access,omitempty"`
 }
 
 func (c *hookContext) secretInfoGet(call *toolCall) (any, error) {
-	label, id := call.flags["label"], secretID(strings.Join(call.args, ""))
+	label, id := call.flag("label"), secretID(strings.Join(call.args, ""))
 	switch {
 	case id == "" && label == "":
 		return nil, usagef("require either a secret URI or label")
@@ -189,7 +189,7 @@ func (c *hookContext) secretInfoGet(call *toolCall) (any, error) {
 func (s *secretChange) info() secretInfo {
 	info := secretInfo{
 		Revision: 1, Label: s.label, Owner: entityKind(s.secret.owner), Description: s.description,
-		Rotation: s.rotation, Expiry: s.expiry, Rotates: s.secret.nextRotation,
+		Rotation: s.rotation, Expiry: optional(s.expiry), Rotates: optional(s.secret.nextRotation),
 	}
 	if !s.created {
 		info.Revision, info.Rotation = s.secret.latest().number, cmp.Or(s.rotation, "never")
@@ -204,6 +204,13 @@ func (s *secretChange) info() secretInfo {
 	return info
 }
 
+func optional(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
+}
+
 func entityKind(name string) string {
 	if isUnitName(name) {
 		return "unit"
@@ -216,7 +223,7 @@ func (c *hookContext) secretGrant(call *toolCall) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	target := cmp.Or(call.flags["unit"], view.remote.app.name)
+	target := cmp.Or(call.flag("unit"), view.remote.app.name)
 	if appOf(target) != view.remote.app.name {
 		return nil, usagef("cannot specify unit %q in relation to application %q", target, view.remote.app.name)
 	}
@@ -234,7 +241,7 @@ func (c *hookContext) secretGrant(call *toolCall) (any, error) {
 }
 
 func (c *hookContext) secretRevoke(call *toolCall) (any, error) {
-	target := cmp.Or(call.flags["unit"], call.flags["app"], call.flags["application"])
+	target := cmp.Or(call.flag("unit"), call.flag("app"), call.flag("application"))
 	if target == "" {
 		view, err := c.relation(call)
 		if err != nil {
@@ -251,9 +258,9 @@ func (c *hookContext) secretRevoke(call *toolCall) (any, error) {
 }
 
 func (c *hookContext) secretRemove(call *toolCall) (any, error) {
-	number, err := strconv.Atoi(cmp.Or(call.flags["revision"], "0"))
+	number, err := strconv.Atoi(cmp.Or(call.flag("revision"), "0"))
 	if err != nil {
-		return nil, usagef("invalid value %q for option --revision", call.flags["revision"])
+		return nil, usagef("invalid value %q for option --revision", call.flag("revision"))
 	}
 	change, err := c.changeSecret(call.args[0])
 	if err != nil {

@@ -94,7 +94,7 @@ func (c *hookContext) statusGet(call *toolCall) (any, error) {
 		status = c.unit.app.status
 	}
 	if !call.has("include-data") {
-		if style := call.flags["format"]; style == "" || style == "smart" {
+		if style := call.flag("format"); style == "" || style == "smart" {
 			return string(status.Kind), nil
 		}
 		return map[string]juju.StatusKind{"status": status.Kind}, nil
@@ -136,7 +136,7 @@ func (c *hookContext) applicationVersionSet(call *toolCall) (any, error) {
 }
 
 func (c *hookContext) jujuLog(call *toolCall) (any, error) {
-	level := strings.ToUpper(cmp.Or(call.flags["l"], call.flags["log-level"], "INFO"))
+	level := strings.ToUpper(cmp.Or(call.flag("l"), call.flag("log-level"), "INFO"))
 	if call.has("debug") {
 		level = "DEBUG"
 	}

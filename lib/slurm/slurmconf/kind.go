@@ -27,7 +27,11 @@ const (
 // Canonical returns the manual's spelling of a key, and whether the key is known. The tables are
 // those of Slurm 24.11; another release may know more keys or fewer. An unknown key is returned as it is.
 func (k Kind) Canonical(key string) (canonical string, known bool) {
-	if canonical, known = spellings()[k][strings.ToLower(key)]; known {
+	table := spellings()[k]
+	if canonical, known = table[key]; known {
+		return canonical, true
+	}
+	if canonical, known = table[strings.ToLower(key)]; known {
 		return canonical, true
 	}
 	return key, false
@@ -62,7 +66,7 @@ var spellings = sync.OnceValue(func() map[Kind]map[string]string {
 		for entry := range strings.FieldsSeq(entries) {
 			names := strings.Split(entry, "|")
 			for _, name := range names {
-				tables[kind][strings.ToLower(name)] = names[0]
+				tables[kind][name], tables[kind][strings.ToLower(name)] = names[0], names[0]
 			}
 		}
 	}
