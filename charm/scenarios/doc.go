@@ -1,3 +1,3 @@
-// Package scenarios holds the tests of whole simulated clusters: named scenarios, generated histories,
-// and the counts of work at a thousand nodes.
+// Package scenarios holds the named tests of whole simulated clusters, and the counts of work at a
+// thousand nodes.
 package scenarios

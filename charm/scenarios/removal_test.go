@@ -168,7 +168,7 @@ func TestJobOfATimedOutHoldRunsElsewhere(t *testing.T) {
 	assert.Equal(t, waiting, cluster.Status("compute/0"), "the deadline stands when the hook starts again")
 	assertUndisturbed(t, cluster, job)
 
-	cluster.Machine("compute/0").Excuse()
+	cluster.Machine("compute/0").Excuse(clustertest.TimedOut)
 	cluster.UntilGone("compute-0")
 	assert.Equal(t, "compute-1", cluster.UntilJob(job, slurm.Running).Nodes)
 }
@@ -180,7 +180,7 @@ func TestReleaseFileEndsTheHold(t *testing.T) {
 	cluster.Advance(time.Minute)
 
 	_, path, _ := strings.Cut(strings.TrimSuffix(cluster.Status("compute/0"), "`"), "touch ")
-	cluster.Machine("compute/0").Excuse()
+	cluster.Machine("compute/0").Excuse(clustertest.Released)
 	cluster.Machine("compute/0").WriteFile(path, "")
 	cluster.UntilGone("compute-0")
 	assert.Equal(t, "compute-1", cluster.UntilJob(job, slurm.Running).Nodes)

@@ -1,9 +1,9 @@
 // Package clustertest runs the real slurmctld and slurmd charms on a simulated Juju, simulated
 // machines and a simulated Slurm, and holds them to Muster's promises all the while.
 //
-// Whatever a test does, it fails if a hook fails, if a job is lost that no fault of the test's
-// explains, if slurm.conf drops something that is still named, if a job starts on a node that is not
-// configured, if a departed node is resumed, or if an operator's drain is touched.
+// Whatever a test does, it fails if a hook fails, if a job is lost without an [Excuse], if
+// slurm.conf drops something that is still named, if a node is given jobs before it is configured and
+// healthy, if a departed node is resumed, or if an operator's drain is touched.
 package clustertest
 
 import (
@@ -120,7 +120,10 @@ func (c *Cluster) Deploy(app App) {
 	c.t.Helper()
 	config := Values{"default-node-state": "idle"}
 	maps.Copy(config, app.Config)
-	c.watch.waitsForOperator[app.Name] = config["default-node-state"] != "idle"
+	c.watch.apps[app.Name] = appSettings{
+		waitsForOperator: config["default-node-state"] != "idle",
+		checked:          config["health-check-command"] == SiteCheck, limited: config["health-drain-limit"] != nil,
+	}
 	c.Model.Deploy(app.Name, ComputeCharm(), jujutest.WithUnits(app.Units), jujutest.WithConfig(config))
 	c.Model.Integrate(ControllerApp, app.Name)
 }

@@ -54,6 +54,7 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 	if c.BeforeOperation != nil {
 		c.BeforeOperation(op)
 	}
+	c.noteJoining(op)
 	if op.Name == "goal-state" && strings.HasPrefix(op.Unit, ControllerApp+"/") {
 		c.noteDepartures(op)
 	}

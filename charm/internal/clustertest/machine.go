@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,13 @@ type Machine struct {
 	restarting bool
 	gate       error
 	shownSteps []slurmtest.Step
+
+	// node is the name under which slurmd last started. Its jobs run on while it is down.
+	node   string
+	checks checkRecord
+	// These are what the test has done that can excuse a job.
+	forcedUnit, forcedOut, timedUnit *jujutest.Unit
+	timeout                          time.Duration
 }
 
 var errStarting = errors.New("starting")
@@ -78,6 +86,8 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.OnBoot(m.System.Boot)
 	machine.OnPowerOff(func() {
+		m.excuseIfForced()
+		m.checks = checkRecord{}
 		m.System.PowerOff()
 		m.Slurm.PowerOff()
 	})
@@ -104,7 +114,7 @@ func (m *Machine) Ping() error {
 
 // PowerOff cuts the power, which excuses the loss of the jobs that are there.
 func (m *Machine) PowerOff() {
-	m.Excuse()
+	m.Excuse(PowerLost)
 	m.Juju.PowerOff()
 }
 
@@ -116,7 +126,7 @@ func (m *Machine) Reboot() {
 
 // ForceRemove is juju remove-machine --force.
 func (m *Machine) ForceRemove() {
-	m.Excuse()
+	m.Excuse(Forced)
 	m.cluster.Model.ForceRemoveMachine(m.Juju)
 }
 
@@ -149,6 +159,7 @@ func (m *Machine) load(daemon string) (err error) {
 	case m.System.Running(daemon) || m.gate == nil:
 		_, command, _ := strings.Cut(m.ReadFile("/etc/systemd/system/slurmd.service.d/50-muster.conf"), "ExecStart=/")
 		err = m.Slurm.StartSlurmd(strings.Fields(command)...)
+		m.node = cmp.Or(m.Slurm.NodeName(), m.node)
 	default:
 		err = m.gate
 	}
@@ -228,17 +239,21 @@ func (m *Machine) systemdRun(_ context.Context, cmd host.Command) (host.Output, 
 	return host.Output{}, nil
 }
 
-func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (host.Output, error) {
-	switch m.Check {
+func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Output, err error) {
+	result := m.Check
+	switch result {
+	case Passes:
 	case Fails:
-		return host.Output{Stderr: []byte("scratch is not mounted\n"), ExitCode: 1}, nil
+		out = host.Output{Stderr: []byte("scratch is not mounted\n"), ExitCode: 1}
 	case Hangs:
-		return host.Output{}, m.cluster.Model.Clock().Sleep(ctx, time.Hour)
+		err = m.cluster.Model.Clock().Sleep(ctx, time.Hour)
 	case Crashes:
-		return host.Output{ExitCode: -1}, nil
-	default:
-		return host.Output{}, nil
+		out.ExitCode = -1
 	}
+	if !errors.Is(err, jujutest.ErrKilled) {
+		m.checks.note(result, m.cluster.Now())
+	}
+	return out, err
 }
 
 // scontrol also brings /proc up to date, since the charm reads it just after it lists the local jobs.

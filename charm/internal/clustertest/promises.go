@@ -21,28 +21,38 @@ type watch struct {
 	// byHand is set while the test runs a command as an operator. byAction is set while the
 	// controller's latest request comes from an action that may end jobs.
 	byHand, byAction bool
-	// excused holds the runs of jobs that a fault may cost, by job id.
-	excused   map[string]bool
-	condemned []*Machine
-	tolerated []slurmtest.Cause
+	excusedRuns      []excusedRun
+	excused          map[Excuse]int
+	tolerated        []slurmtest.Cause
 
-	// waitsForOperator is by application, and the rest by node.
-	waitsForOperator map[string]bool
-	admitted         map[string]bool
-	drains           map[string]string
+	apps map[string]appSettings
+	// The rest is by node.
+	admitted map[string]bool
+	drains   map[string]string
 	// staying holds the nodes whose units were alive and related when the controller last read goal-state.
 	staying map[string]bool
 }
 
 func newWatch() watch {
 	return watch{
-		excused: map[string]bool{}, waitsForOperator: map[string]bool{}, admitted: map[string]bool{},
+		excused: map[Excuse]int{}, apps: map[string]appSettings{}, admitted: map[string]bool{},
 		drains: map[string]string{}, staying: map[string]bool{},
 	}
 }
 
+// appSettings is what the options of a compute application, as it was deployed, mean for the promises.
+type appSettings struct {
+	waitsForOperator bool
+	// checked is set if its nodes run [SiteCheck], and limited if some may stay in service though they fail.
+	checked, limited bool
+}
+
+func (w *watch) appOf(node string) appSettings {
+	return w.apps[node[:max(strings.LastIndexByte(node, '-'), 0)]]
+}
+
 func (w *watch) configured(node string) bool {
-	return w.admitted[node] || !w.waitsForOperator[node[:max(strings.LastIndexByte(node, '-'), 0)]]
+	return w.admitted[node] || !w.appOf(node).waitsForOperator
 }
 
 func (c *Cluster) breach(format string, args ...any) {
@@ -84,64 +94,16 @@ func holds(node slurm.Node, reason string) bool {
 	return (node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
 }
 
-// Excuse allows the loss of the jobs that are on the machine now.
-func (m *Machine) Excuse() {
-	c, name, steps := m.cluster, m.nodeName(), m.Slurm.Steps()
-	for _, job := range c.Slurm.Jobs() {
-		allocated, _ := hostlist.Contains(job.Nodes, name)
-		if allocated || slices.ContainsFunc(steps, func(step slurmtest.Step) bool { return step.Job == job.Number }) {
-			c.watch.excused[job.ID] = true
-		}
-	}
-}
-
-// nodeName is known while slurmd is down too, for its jobs run on.
-func (m *Machine) nodeName() string {
-	if name := m.Slurm.NodeName(); name != "" {
-		return name
-	}
-	for _, node := range m.cluster.Slurm.Nodes() {
-		if node.Hostname == m.Slurm.Spec().Hostname {
-			return node.Name
-		}
-	}
-	return ""
-}
-
-// Condemn is [Machine.Excuse] for the jobs that start there later too.
-func (m *Machine) Condemn() {
-	m.Excuse()
-	m.cluster.watch.condemned = append(m.cluster.watch.condemned, m)
-}
-
-// Tolerate allows whatever Slurm does to jobs for a cause.
-func (c *Cluster) Tolerate(cause slurmtest.Cause) {
-	c.watch.tolerated = append(c.watch.tolerated, cause)
-}
-
-// excuses knows that the components of a heterogeneous job share their fate.
-func (w *watch) excuses(job string) bool {
-	leader, _, _ := strings.Cut(job, "+")
-	for id, excused := range w.excused {
-		if excused && (id == job || strings.HasPrefix(id, leader+"+")) {
-			return true
-		}
-	}
-	return false
-}
-
 func (c *Cluster) onEvent(event slurmtest.Event) {
 	c.events = append(c.events, event)
-	w, job := &c.watch, event.Subject
+	w := &c.watch
 	switch cause := event.Cause; {
 	case event.Kind == slurmtest.Started:
-		w.excused[job] = slices.ContainsFunc(w.condemned, func(m *Machine) bool { return slices.Contains(event.Where, m.Slurm.NodeName()) })
-		if at := slices.IndexFunc(event.Where, func(node string) bool { return !w.configured(node) }); at >= 0 {
-			c.breach("a job started on a node that was not ready: %v", event)
-		}
+		c.beginRun(event)
+		c.watchStart(event)
 	case slices.Contains(w.tolerated, cause):
 	case (w.byHand || w.byAction) && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
-	case (cause == slurmtest.NodeFailed || cause == slurmtest.NodeSetDown) && w.excuses(job):
+	case w.excuses(event):
 	case event.Kind == slurmtest.Orphaned:
 		c.breach("slurm.conf dropped what was still named: %v", event)
 	default:
@@ -179,6 +141,9 @@ func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 		if at := slices.IndexFunc(nodes, func(node string) bool { return !c.watch.staying[node] }); at >= 0 {
 			c.breach("a departed node was resumed: %s", request)
 		}
+	}
+	if lifts && hook != "set-node-state" {
+		c.watchLift(request, nodes)
 	}
 	// The pass that follows an action has the action's name, but never these words.
 	switch ours := strings.HasPrefix(reason, "muster: "); {

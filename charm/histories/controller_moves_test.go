@@ -1,0 +1,96 @@
+package histories
+
+import (
+	"encoding/json"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+const (
+	sitePartition = "PartitionName=site Nodes=ALL\n"
+	badParameters = "SchedulerType=sched/none-such\n"
+)
+
+func (h *history) setParameters(text string) {
+	h.parameters = text
+	h.Model.SetConfig(controllerApp, values{"slurm-conf-parameters": text})
+}
+
+func (h *history) changeSettings() {
+	text := shortTimers + pick(h, sitePartition, "", "MaxJobCount=5000\n") + pick(h, "", "", badParameters)
+	h.note("settings %q", text)
+	h.setParameters(text)
+}
+
+func (h *history) rotateKey() {
+	leader := h.Model.Leader(controllerApp)
+	if leader != nil && h.act(leader.Name(), "rotate-auth-key", nil) {
+		h.run.reached[keyRotation] = true
+	}
+}
+
+// standby returns the controller's other unit, or "".
+func (h *history) standby() string {
+	for _, unit := range h.Model.Units(controllerApp) {
+		if unit.Name() != h.primary && unit.Life() == jujutest.Alive {
+			return unit.Name()
+		}
+	}
+	return ""
+}
+
+func (h *history) toggleStandby() {
+	switch standby := h.standby(); {
+	case h.heir != "":
+	case standby != "":
+		h.note("remove %s", standby)
+		h.Model.RemoveUnit(standby)
+	default:
+		standby = h.Model.AddUnit(controllerApp).Name()
+		h.note("add %s", standby)
+		// Juju itself fails, and then retries, the hook of a leader that is deposed in the middle of it.
+		if leader := h.Model.Leader(controllerApp); leader != nil && leader.RunningHook() == "" {
+			h.Model.SetLeader(standby)
+		}
+	}
+}
+
+// replaceController follows the manual: back up, remove the primary, restore on another unit, promote.
+func (h *history) replaceController() {
+	old := h.machine(h.primary)
+	// A backup is of no use without a ledger, and the charm says so.
+	if h.heir != "" || !old.Juju.IsOn() || !json.Valid([]byte(old.ReadFile(ledgerPath))) {
+		return
+	}
+	if h.heir = h.standby(); h.heir == "" {
+		h.heir = h.Model.AddUnit(controllerApp).Name()
+	}
+	h.note("back up %s, remove it, and restore on %s", h.primary, h.heir)
+	h.forgetPauses()
+	old.System.Mask("slurmctld", true)
+	err := afero.Walk(old.Juju.FS(), stateDir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			h.Machine(h.heir).WriteFile(path, old.ReadFile(path))
+		}
+		return err
+	})
+	if err != nil {
+		h.run.Fatalf("cannot copy the state: %v", err)
+	}
+	h.Model.RemoveUnit(h.primary)
+	for tries := 0; h.heir != "" && tries < 3; tries++ {
+		h.Advance(15 * time.Second)
+		h.promote()
+	}
+}
+
+func (h *history) promote() {
+	if h.heir != "" && h.act(h.heir, "promote", nil) {
+		h.primary, h.heir = h.heir, ""
+		h.run.reached[promotion] = true
+	}
+}

@@ -1,0 +1,133 @@
+package histories
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// converge ends the faults, and has an operator see the jobs out until Slurm matches the model.
+func (h *history) converge() {
+	h.note("the faults stop")
+	h.ambushes, h.BeforeOperation = nil, nil
+	h.repairController()
+	for _, m := range h.machines {
+		h.reconnect(m)
+	}
+	h.await("a node that is not ready stays in service", h.unfitInService)
+
+	h.note("the machines are cured, and the options put right")
+	for _, m := range h.machines {
+		h.cure(m)
+	}
+	h.setParameters(strings.TrimSuffix(h.parameters, badParameters))
+	for _, app := range h.aliveApps() {
+		if h.apps[app].mistyped {
+			h.setMistyped(app, false)
+		}
+	}
+	// An operator runs again an action that a fault has cut short.
+	for _, unit := range h.admitted {
+		h.Model.StartAction(unit, "node-configured", nil)
+	}
+	h.submit()
+	h.await("the cluster does not converge", h.difference)
+
+	// The last pass may leave a note for the next, such as that the timer can slow down.
+	h.Advance(25 * time.Second)
+	if writes := h.Writes(65 * time.Second); len(writes) > 0 {
+		if writes = h.Writes(65 * time.Second); len(writes) > 0 {
+			h.run.Fatalf("broken promise: further passes are not empty: %q", writes)
+		}
+	}
+	if difference := h.difference(); difference != "" {
+		h.run.Fatalf("the cluster does not stay converged: %s", difference)
+	}
+}
+
+// await runs the cluster until there is nothing wrong.
+func (h *history) await(failure string, wrong func() string) {
+	for deadline := h.Now().Add(30 * time.Minute); ; {
+		still := wrong()
+		if still == "" {
+			return
+		}
+		if h.Now().After(deadline) {
+			h.run.Fatalf("broken promise: %s: %s", failure, still)
+		}
+		h.promote()
+		h.seeJobsOut()
+		h.reopen()
+		h.Advance(10 * time.Second)
+		h.check()
+	}
+}
+
+// unfitInService names a node that takes jobs although its machine cannot pass its checks.
+func (h *history) unfitInService() string {
+	for _, unit := range h.units() {
+		m := h.Machine(unit)
+		if m.Check == clustertest.Passes && !h.leaking[m] {
+			continue
+		}
+		if node := h.Node(nodeOf(unit)); len(node.Partitions) > 0 && !downOrDrained(node) && m.Slurm.NodeName() == node.Name {
+			return node.Name + " is " + node.StateText
+		}
+	}
+	return ""
+}
+
+// seeJobsOut lets running jobs finish, and frees the others. It cancels only those that could never run.
+func (h *history) seeJobsOut() {
+	jobs := h.Slurm.Jobs()
+	for _, job := range jobs {
+		switch {
+		case job.State == slurm.Running:
+			h.Slurm.Finish(job.ID)
+		case job.State == slurm.Suspended:
+			_ = h.ByHand("scontrol", "resume", job.ID)
+		case job.State != slurm.Pending:
+		case !h.couldRun(job, jobs):
+			_ = h.ByHand("scancel", strconv.Itoa(int(max(job.HetLeader, job.Family))))
+		case job.Reason == slurm.ReasonHeldByAdmin && h.ByHand("scontrol", "release", job.ID) == nil:
+			delete(h.heldJobs, job.ID)
+		}
+	}
+	for _, m := range h.machines {
+		for _, step := range m.Slurm.Steps() {
+			h.Slurm.Finish(strconv.Itoa(int(step.Job)))
+		}
+	}
+	for _, reservation := range h.Slurm.Reservations() {
+		_ = h.ByHand("scontrol", "delete", "ReservationName="+reservation.Name)
+	}
+}
+
+// reopen does what Muster leaves to an operator, because it cannot tell that the operator did not do it.
+func (h *history) reopen() {
+	// Without the ledger nothing tells who closed a partition.
+	for _, partition := range h.Slurm.Partitions() {
+		if h.lostLedger && strings.Contains(h.Status(h.primary), "partition "+partition.Name+" is ") && !h.paused[partition.Name] {
+			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=UP")
+		}
+	}
+	// A node that Slurm takes out before a pass has seen it resumed still shows the operator's words.
+	for _, node := range h.Slurm.Nodes() {
+		if h.resumed[node.Name] && downOrDrained(node) && h.keptWords(node) {
+			_ = h.ByHand("scontrol", "update", "nodename="+node.Name, "state=resume")
+		}
+	}
+}
+
+// keptWords reports that a node has an operator's old reason, which no pass has noted as old.
+func (h *history) keptWords(node slurm.Node) bool {
+	for _, reason := range []string{reasonByHand, reasonByAction} {
+		if strings.HasPrefix(node.Reason, reason) && !h.DrainedByOperator(node.Name) {
+			return !strings.Contains(h.Machine(h.primary).ReadFile(ledgerPath), `"stale"`)
+		}
+	}
+	return false
+}

@@ -1,0 +1,113 @@
+package histories
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+// feature is something that a history can reach.
+type feature string
+
+const (
+	jobThroughChange feature = "a job runs through a change of the model"
+	waitingHold      feature = "a hold waits for a job"
+	timeoutRanOut    feature = "drain-timeout runs out"
+	healthDrain      feature = "a node is drained for its health"
+	strandedRetry    feature = "a stranded job is retried"
+	rejectedSetting  feature = "a setting is rejected"
+	keyRotation      feature = "the key is rotated"
+	promotion        feature = "a standby is promoted"
+	charmRefresh     feature = "a charm is refreshed"
+	passKilled       feature = "a pass is killed halfway"
+)
+
+// leastPercent is the share of a run's histories that must reach each feature.
+var leastPercent = map[feature]int{
+	jobThroughChange: 90, waitingHold: 2, timeoutRanOut: 2, healthDrain: 2, strandedRetry: 2,
+	rejectedSetting: 2, keyRotation: 2, promotion: 2, charmRefresh: 2, passKilled: 2,
+}
+
+// noteStandingFeatures looks, after some time has passed, for those that leave no trace later.
+func (h *history) noteStandingFeatures() {
+	for _, node := range h.busyNodes() {
+		if unit := h.Model.Unit(unitOf(node)); unit.Life() == jujutest.Dying && unit.RunningHook() != "" {
+			h.run.reached[waitingHold] = true
+		}
+	}
+	if strings.HasPrefix(h.Status(h.primary), "blocked: slurm-conf-parameters") {
+		h.run.reached[rejectedSetting] = true
+	}
+}
+
+// noteFeatures reads the rest from what the charms did.
+func (h *history) noteFeatures() {
+	reached := h.run.reached
+	for _, request := range h.Changes() {
+		reached[healthDrain] = reached[healthDrain] || request.Has("reason=muster: health")
+		reached[strandedRetry] = reached[strandedRetry] || request.Has(" requeue=") || request.Has(" numnodes=")
+	}
+	reached[charmRefresh] = slices.ContainsFunc(h.Model.History(), func(run jujutest.HookRun) bool { return run.Name == "upgrade-charm" })
+	excused := h.Excused()
+	reached[timeoutRanOut] = excused[clustertest.TimedOut] > 0
+	for excuse := range excused {
+		reached["a job is excused: "+feature(excuse)] = true
+	}
+}
+
+// coverage counts the histories that have reached each feature.
+type coverage struct {
+	histories int
+	reached   map[feature]int
+}
+
+func (c *coverage) add(reached map[feature]bool) {
+	if c.histories++; c.reached == nil {
+		c.reached = map[feature]int{}
+	}
+	for f, did := range reached {
+		if did {
+			c.reached[f]++
+		}
+	}
+}
+
+func (c coverage) shortfalls() (shortfalls []string) {
+	for _, f := range slices.Sorted(maps.Keys(leastPercent)) {
+		if c.reached[f]*100 < leastPercent[f]*c.histories {
+			shortfalls = append(shortfalls, fmt.Sprintf("%s in %d of %d histories, which is under %d%%", f, c.reached[f], c.histories, leastPercent[f]))
+		}
+	}
+	return shortfalls
+}
+
+func (c coverage) String() string {
+	text := fmt.Sprintf("of %d histories:", c.histories)
+	for _, f := range slices.Sorted(maps.Keys(c.reached)) {
+		text += fmt.Sprintf("\n%5.1f%%  %s", float64(c.reached[f])*100/float64(c.histories), f)
+	}
+	return text
+}
+
+func TestCoverageThatFallsIsReported(t *testing.T) {
+	var c coverage
+	for i := range 100 {
+		reached := map[feature]bool{}
+		for f := range leastPercent {
+			reached[f] = i < 2
+		}
+		reached[jobThroughChange], reached[promotion] = i < 89, i < 1
+		c.add(reached)
+	}
+	assert.Equal(t, []string{
+		"a job runs through a change of the model in 89 of 100 histories, which is under 90%",
+		"a standby is promoted in 1 of 100 histories, which is under 2%",
+	}, c.shortfalls())
+}

@@ -1,0 +1,188 @@
+package histories
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// reconnect gives a machine its power and its network back.
+func (h *history) reconnect(m *clustertest.Machine) {
+	m.Isolate(false)
+	m.Juju.PowerOn()
+}
+
+// cure lets a machine pass its checks.
+func (h *history) cure(m *clustertest.Machine) {
+	m.Check = clustertest.Passes
+	m.System.SetAvailableMemory(int(m.Slurm.Spec().RealMemory) - 200)
+	delete(h.leaking, m)
+}
+
+// forgetPauses is for a restart that is not Muster's, which loses a state that Muster has yet to see.
+func (h *history) forgetPauses() { clear(h.paused) }
+
+func (h *history) beforePowerCut(unit string) {
+	if h.runsController(unit) {
+		h.forgetPauses()
+	}
+}
+
+func (h *history) harmMachine() {
+	with(h, h.someUnits(), func(unit string) {
+		m := h.machine(unit)
+		harm := pick(h, "power cut", "reboot", "isolation", "slurmd crash",
+			"failing check", "failing check", "hanging check", "crashing check", "memory leak", "repair", "repair")
+		// Without its controller's network a cluster has no node at all.
+		if harm == "isolation" && h.runsController(unit) {
+			return
+		}
+		h.note("%s on the machine of %s", harm, unit)
+		switch harm {
+		case "power cut":
+			h.beforePowerCut(unit)
+			m.PowerOff()
+		case "reboot":
+			h.beforePowerCut(unit)
+			m.Reboot()
+		case "isolation":
+			m.Isolate(true)
+		case "slurmd crash":
+			m.System.Crash("slurmd")
+		case "failing check":
+			m.Check = clustertest.Fails
+		case "hanging check":
+			m.Check = clustertest.Hangs
+		case "crashing check":
+			m.Check = clustertest.Crashes
+		case "memory leak":
+			m.System.SetAvailableMemory(500)
+			h.leaking[m] = true
+		case "repair":
+			h.cure(m)
+			h.reconnect(m)
+		}
+	})
+}
+
+func (h *history) harmController() {
+	m := h.machine(h.primary)
+	harm := pick(h, "crash", "outage", "power cut", "reboot", "lost ledger", "no goal-state", "repair", "repair", "repair")
+	// Only the ledger knows the drain of a node that has left.
+	if ledger := m.ReadFile(ledgerPath); harm == "lost ledger" && (strings.Contains(ledger, `"restore"`) || strings.Contains(ledger, `"parked"`)) {
+		return
+	}
+	h.note("%s on the controller", harm)
+	switch harm {
+	case "crash":
+		m.System.Crash("slurmctld")
+	case "outage":
+		m.System.Mask("slurmctld", true)
+	case "power cut":
+		m.PowerOff()
+	case "reboot":
+		m.Reboot()
+	case "lost ledger":
+		h.lostLedger = true
+		m.WriteFile(ledgerPath, `{"version":1,"no`)
+	case "no goal-state":
+		h.Model.FailGoalState("connection is shut down")
+		return
+	case "repair":
+		h.repairController()
+	}
+	h.forgetPauses()
+}
+
+func (h *history) repairController() {
+	h.Model.FailGoalState("")
+	// One that has been backed up to be replaced stays stopped.
+	if m := h.machine(h.primary); h.heir == "" {
+		m.System.Mask("slurmctld", false)
+	}
+	h.reconnect(h.Machine(h.primary))
+}
+
+type ambush struct {
+	matches func(clustertest.Request) bool
+	spare   int
+	spring  func() slurmtest.Fault
+}
+
+func (h *history) springAmbushes(request clustertest.Request) slurmtest.Fault {
+	for i, a := range h.ambushes {
+		if !a.matches(request) {
+			continue
+		}
+		if a.spare--; a.spare < 0 {
+			h.ambushes = slices.Delete(h.ambushes, i, i+1)
+			h.note("before %.50s on machine %s:", request, request.Machine.Juju.ID())
+			return a.spring()
+		}
+	}
+	return slurmtest.NoFault
+}
+
+func (h *history) someRequests() func(clustertest.Request) bool {
+	text := pick(h, "a change", "squeue", "reconfigure", "show", "reservations", "")
+	if text == "a change" {
+		return clustertest.Request.Changes
+	}
+	return func(request clustertest.Request) bool { return request.Has(text) }
+}
+
+func (h *history) failRequest() {
+	fault, matches := pick(h, slurmtest.Unreachable, slurmtest.LostReply), h.someRequests()
+	for i := range pick(h, 1, 3, 8) {
+		h.ambushes = append(h.ambushes, &ambush{matches: matches, spare: i + h.roll(3), spring: func() slurmtest.Fault {
+			h.note("fault %d", fault)
+			return fault
+		}})
+	}
+}
+
+// crashPass kills a charm at some step of its next work: a change to a file, a command or a hook tool.
+func (h *history) crashPass() {
+	onController, powerCut := !h.oneIn(3), h.oneIn(3)
+	from := pick(h, "slurm.conf", "muster-ledger", "update", "reconfigure", "")
+	if !onController {
+		from = ""
+	}
+	left, begun := h.roll(40), false
+	h.BeforeOperation = func(op jujutest.Operation) {
+		if (appOf(op.Unit) == controllerApp) != onController {
+			return
+		}
+		if begun = begun || strings.Contains(op.String(), from); !begun {
+			return
+		}
+		if left--; left >= 0 {
+			return
+		}
+		h.BeforeOperation = nil
+		h.note("kill %s in %s before %s; power cut: %t", op.Unit, op.Hook, op, powerCut)
+		h.run.reached[passKilled] = h.run.reached[passKilled] || op.Index > 1
+		if powerCut {
+			h.beforePowerCut(op.Unit)
+			h.machine(op.Unit).Reboot()
+		} else {
+			h.Model.Unit(op.Unit).Kill()
+		}
+	}
+}
+
+// racePass makes a move between two requests of a pass.
+func (h *history) racePass() {
+	move, matches := pick(h, (*history).submit, (*history).submit, (*history).removeUnit, (*history).toggleRelation), h.someRequests()
+	for range pick(h, 1, 4) {
+		spare, seed := h.roll(6), h.dice.Uint64()
+		h.ambushes = append(h.ambushes, &ambush{matches: matches, spare: spare, spring: func() slurmtest.Fault {
+			h.seedDice(seed)
+			move(h)
+			return slurmtest.NoFault
+		}})
+	}
+}

@@ -1,0 +1,233 @@
+package histories
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+const (
+	controllerApp = clustertest.ControllerApp
+	stateDir      = "/var/lib/slurm/slurmctld"
+	ledgerPath    = stateDir + "/muster-ledger.json"
+
+	// shortTimers lets a history of some minutes see purges, timeouts and requeues.
+	shortTimers = "MinJobAge=10 SlurmdTimeout=120 AuthInfo=cred_expire=10\n"
+)
+
+type values = clustertest.Values
+
+var (
+	jujuVersions  = []jujutest.Version{jujutest.Juju3, jujutest.Juju4}
+	slurmVersions = []slurm.Version{{Major: 23, Minor: 11, Micro: 4}, {Major: 24, Minor: 11}, {Major: 25, Minor: 11}, {Major: 26, Minor: 5}}
+)
+
+// history is a cluster, and what has been done to it.
+type history struct {
+	*clustertest.Cluster
+	run  *run
+	dice *rand.Rand
+	// notes counts the lines logged, which tells whether a move did anything.
+	notes int
+
+	// primary is the controller's unit. heir is set while another is to take its place.
+	primary, heir          string
+	deployed, reservations int
+	parameters             string
+	apps                   map[string]*application
+	removedUnits, admitted []string
+	machines               []*clustertest.Machine
+	leaking                map[*clustertest.Machine]bool
+	lostLedger             bool
+	// largeJobs holds the ids of those that ask for largeJobMemory.
+	largeJobs map[string]bool
+
+	// What the operator has done and not undone.
+	heldJobs, maintenance, paused map[string]bool
+	// everPaused holds the partitions that may be closed, and resumed the nodes on which Slurm may have
+	// kept the operator's words.
+	everPaused, resumed map[string]bool
+	// ambushes wait for the charms' requests to Slurm, each for its own number of them.
+	ambushes []*ambush
+}
+
+// application is what the operator has asked of one.
+type application struct {
+	removed, mistyped bool
+	// drainTimeout is zero if there is none.
+	drainTimeout time.Duration
+}
+
+func newHistory(r *run, number uint64) *history {
+	h := &history{
+		run: r, primary: clustertest.Controller, parameters: shortTimers, apps: map[string]*application{},
+		leaking: map[*clustertest.Machine]bool{}, largeJobs: map[string]bool{},
+		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
+		everPaused: map[string]bool{}, resumed: map[string]bool{},
+	}
+	h.seedDice(1)
+	spec := clustertest.Spec{
+		Juju:       jujutest.Options{Juju: jujuVersions[number%2], Seed: h.dice.Uint64(), KeepMachines: h.oneIn(3)},
+		Slurm:      slurmtest.Options{Version: slurmVersions[number/2%4], StrandRequeuedJobs: h.oneIn(3)},
+		Controller: values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
+		Compute:    []clustertest.App{h.nextApp(2, "idle")},
+	}
+	if h.oneIn(2) {
+		spec.Compute = append(spec.Compute, h.anyNextApp())
+	}
+	r.Logf("Juju %d, Slurm %s, machines kept: %t, requeued jobs strand: %t, %+v",
+		spec.Juju.Juju, spec.Slurm.Version, spec.Juju.KeepMachines, spec.Slurm.StrandRequeuedJobs, spec.Compute)
+	h.Cluster = clustertest.New(r, spec)
+	h.Fault = h.springAmbushes
+	h.submitJob(time.Hour)
+	for range h.roll(3) {
+		h.submit()
+	}
+	return h
+}
+
+func (h *history) seedDice(seed uint64) { h.dice = rand.New(rand.NewPCG(h.run.number, seed)) }
+
+func (h *history) roll(sides int) int   { return h.dice.IntN(sides) }
+func (h *history) oneIn(sides int) bool { return h.roll(sides) == 0 }
+
+func pick[T any](h *history, choices ...T) T { return choices[h.roll(len(choices))] }
+
+// with calls f with one of the choices, if there are any.
+func with[T any](h *history, choices []T, f func(T)) {
+	if len(choices) > 0 {
+		f(pick(h, choices...))
+	}
+}
+
+func (h *history) note(format string, args ...any) {
+	h.notes++
+	h.run.Logf("%s "+format, append([]any{h.Now().Format(time.TimeOnly)}, args...)...)
+}
+
+// take makes a step's move, and then lets a few hooks or some time go by.
+func (h *history) take(s step) {
+	h.seedDice(s.seed)
+	if s.changesModel && len(h.busyNodes()) == 0 {
+		h.submit()
+	}
+	underJob, notes := len(h.busyNodes()) > 0, h.notes
+	s.make(h)
+	if s.changesModel && underJob && h.notes > notes {
+		h.run.reached[jobThroughChange] = true
+	}
+	for range s.hooks {
+		h.Model.Step()
+	}
+	if s.time > 0 {
+		h.Advance(s.time)
+		h.noteStandingFeatures()
+	}
+	h.check()
+}
+
+// check adds, to the promises that every cluster is held to, those about holds and partitions.
+func (h *history) check() {
+	h.Check()
+	if len(h.heldJobs) > 0 {
+		for _, job := range h.Slurm.Jobs() {
+			if h.heldJobs[job.ID] && job.State.Stage() != slurm.StageFinished && job.Reason != slurm.ReasonHeldByAdmin {
+				h.run.Fatalf("broken promise: the hold on job %s was lifted", job.ID)
+			}
+		}
+	}
+	for name := range h.paused {
+		if state := h.Partition(name).State; state == slurm.PartitionUp || state == slurm.PartitionDrain {
+			h.run.Fatalf("broken promise: partition %s starts jobs again, though an operator stopped it", name)
+		}
+	}
+}
+
+// act runs an action, and reports whether it has succeeded.
+func (h *history) act(unit, action string, params values) bool {
+	if h.Model.Unit(unit).Life() == jujutest.Gone {
+		return false
+	}
+	h.note("%s on %s %v", action, unit, params)
+	return h.Try(unit, action, params).Status == jujutest.ActionCompleted
+}
+
+func appOf(unit string) string  { return unit[:strings.IndexByte(unit, '/')] }
+func nodeOf(unit string) string { return strings.Replace(unit, "/", "-", 1) }
+func unitOf(node string) string { return strings.Replace(node, "-", "/", 1) }
+
+func downOrDrained(node slurm.Node) bool {
+	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
+}
+
+// computeApps lists those that are alive or dying.
+func (h *history) computeApps() []string {
+	return slices.DeleteFunc(h.Model.Applications(), func(app string) bool { return app == controllerApp })
+}
+
+func (h *history) aliveApps() []string {
+	return slices.DeleteFunc(h.computeApps(), func(app string) bool { return h.apps[app].removed })
+}
+
+func (h *history) related(app string) bool {
+	relation := h.Model.Relation(controllerApp, app)
+	return relation != nil && relation.Life() == jujutest.Alive
+}
+
+// units lists the compute units that are alive or dying.
+func (h *history) units() (names []string) {
+	for _, app := range h.computeApps() {
+		for _, unit := range h.Model.Units(app) {
+			names = append(names, unit.Name())
+		}
+	}
+	return names
+}
+
+// busyNodes lists those that have a job.
+func (h *history) busyNodes() (names []string) {
+	for _, node := range h.Slurm.Nodes() {
+		if node.State == slurm.NodeAllocated || node.State == slurm.NodeMixed {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+// someUnits is the choice for a move: at times any compute unit, and more often one that has a job.
+func (h *history) someUnits() []string {
+	units, nodes := h.units(), h.busyNodes()
+	busy := slices.DeleteFunc(slices.Clone(units), func(unit string) bool {
+		return !slices.ContainsFunc(nodes, func(node string) bool { return unitOf(node) == unit })
+	})
+	return append(units, busy...)
+}
+
+func (h *history) partitionNames() (names []string) {
+	for _, partition := range h.Slurm.Partitions() {
+		names = append(names, partition.Name)
+	}
+	return names
+}
+
+// machine returns a unit's machine, and has it repaired at the end.
+func (h *history) machine(unit string) *clustertest.Machine {
+	m := h.Machine(unit)
+	if !slices.Contains(h.machines, m) {
+		h.machines = append(h.machines, m)
+	}
+	return m
+}
+
+// runsController reports whether a unit is on the machine of one of the controller's.
+func (h *history) runsController(unit string) bool {
+	return slices.ContainsFunc(h.Model.Units(controllerApp), func(other *jujutest.Unit) bool {
+		return other.Machine() == h.Model.Unit(unit).Machine()
+	})
+}

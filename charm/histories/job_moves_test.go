@@ -1,0 +1,66 @@
+package histories
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const largeJobMemory = 9000
+
+func (h *history) submit() {
+	h.submitJob(pick(h, time.Hour, time.Hour, 4*time.Minute, 40*time.Second, 3*time.Second))
+}
+
+func (h *history) submitSeveral() {
+	for range 3 {
+		h.submit()
+	}
+}
+
+func (h *history) submitJob(length time.Duration) {
+	options := []string{clustertest.For(length)}
+	partitions := h.partitionNames()
+	switch h.roll(4) {
+	case 1:
+		with(h, partitions, func(name string) { options = append(options, clustertest.InPartition(name)) })
+	case 2:
+		with(h, partitions, func(name string) {
+			options = append(options, clustertest.InPartition(append([]string{name}, partitions...)...))
+		})
+	case 3:
+		with(h, h.NodeNames(), func(name string) {
+			options = append(options, clustertest.OnNode(name), clustertest.InPartition(appOf(unitOf(name))))
+		})
+	}
+	large := fmt.Sprint("--mem=", largeJobMemory)
+	options = append(options, pick(h, []string{}, []string{"--exclusive"}, []string{"--exclusive", "--no-requeue"}, []string{"--nodes=2"},
+		[]string{"--array=1-3", "--exclusive"}, []string{":", "--nodes=1"}, []string{large})...)
+	id, err := h.TrySubmit(options...)
+	h.largeJobs[id] = slices.Contains(options, large)
+	h.note("submit %v: job %q, refused: %t", options, id, err != nil)
+}
+
+func (h *history) handleJob() {
+	with(h, h.Slurm.Jobs(), func(job slurm.Job) {
+		verb := pick(h, "finish", "finish", "suspend", "hold", "requeue", "resume", "release")
+		h.note("%s job %s", verb, job.ID)
+		if verb == "finish" {
+			h.Slurm.Finish(job.ID)
+		} else if h.ByHand("scontrol", verb, job.ID) == nil && (verb == "hold" || verb == "release") {
+			h.heldJobs[job.ID] = verb == "hold"
+		}
+	})
+}
+
+func (h *history) reserve() {
+	with(h, append(h.written(), "ALL"), func(nodes string) {
+		h.reservations++
+		err := h.ByHand("scontrol", "create", "reservation", fmt.Sprint("ReservationName=r", h.reservations),
+			"Nodes="+nodes, pick(h, "StartTime=now+600", "StartTime=now"), pick(h, "Duration=60", "Duration=1"))
+		h.note("reserve %s: %v", nodes, err)
+	})
+}

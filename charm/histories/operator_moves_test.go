@@ -1,0 +1,98 @@
+package histories
+
+import (
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+const (
+	reasonByHand   = "bad DIMM"
+	reasonByAction = "new disk"
+)
+
+// written lists the nodes that both Slurm and its file have. Slurm offers no way to keep a node that
+// is held by name, reserved or drained in the instant between the file's change and the reconfigure.
+func (h *history) written() (names []string) {
+	records, _ := slurmconf.Parse(h.Machine(h.primary).ReadFile("/etc/slurm/slurm.conf"))
+	for _, record := range records {
+		listed, _ := hostlist.Expand(record.Get("NodeName"))
+		names = append(names, listed...)
+	}
+	return slices.DeleteFunc(h.NodeNames(), func(name string) bool { return !slices.Contains(names, name) })
+}
+
+func (h *history) configureNode() {
+	waiting := slices.DeleteFunc(h.units(), func(unit string) bool { return h.Configured(nodeOf(unit)) && !slices.Contains(h.admitted, unit) })
+	with(h, waiting, func(unit string) {
+		h.admitted = append(h.admitted, unit)
+		h.act(unit, "node-configured", nil)
+	})
+}
+
+func (h *history) drainOrResume() {
+	with(h, h.written(), func(node string) {
+		switch {
+		case !h.DrainedByOperator(node):
+			state := pick(h, "drain", "drain", "down")
+			h.note("%s %s by hand: %v", state, node, h.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+reasonByHand))
+		case h.Configured(node) && h.oneIn(2):
+			h.resumed[node] = true
+			h.note("resume %s by hand: %v", node, h.ByHand("scontrol", "update", "nodename="+node, "state=resume"))
+		default:
+			h.resumed[node] = true
+			h.act(h.primary, "resume", values{"nodename": node})
+		}
+	})
+}
+
+func (h *history) pausePartition() {
+	with(h, h.Slurm.Partitions(), func(partition slurm.Partition) {
+		state := map[slurm.PartitionState]string{slurm.PartitionUp: "DOWN", slurm.PartitionDown: "UP"}[partition.State]
+		if state == "" || h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state="+state) != nil {
+			return
+		}
+		h.note("set partition %s %s by hand", partition.Name, state)
+		if delete(h.paused, partition.Name); state == "DOWN" {
+			h.paused[partition.Name], h.everPaused[partition.Name] = true, true
+		}
+	})
+}
+
+func (h *history) runAction() {
+	with(h, h.written(), func(node string) {
+		switch h.roll(5) {
+		case 0:
+			for _, name := range h.NodeNames() {
+				h.resumed[name] = h.resumed[name] || h.DrainedByOperator(name)
+			}
+			h.act(h.primary, "resume", values{"nodename": hostlist.Compress(h.NodeNames())})
+		case 1:
+			h.act(h.primary, "drain", values{"nodename": node, "reason": reasonByAction})
+		case 2:
+			on := !h.maintenance[node]
+			h.maintenance[node] = !h.act(h.primary, "set-maintenance", values{"nodes": node, "drain": on}) || on
+		case 3:
+			h.act(h.primary, "evict", values{"nodes": node, "cancel": h.oneIn(2)})
+		case 4:
+			h.act(h.primary, "evict", values{"partition": appOf(unitOf(node)), "move-to": pick(h, append(h.partitionNames(), "")...)})
+		}
+	})
+}
+
+// endHold is the operator giving up the jobs of a removed unit that is still in a hook.
+func (h *history) endHold() {
+	holding := slices.DeleteFunc(h.units(), func(name string) bool {
+		return h.Model.Unit(name).Life() != jujutest.Dying || h.Model.Unit(name).RunningHook() == ""
+	})
+	with(h, holding, func(unit string) {
+		h.note("end the hold of %s", unit)
+		h.Machine(unit).Excuse(clustertest.Released)
+		h.Machine(unit).WriteFile(hold.ReleasePath, "")
+	})
+}

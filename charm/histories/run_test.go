@@ -1,0 +1,136 @@
+package histories
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+var (
+	count      = flag.Uint64("histories", 1500, "how many histories to play")
+	first      = flag.Uint64("first", 1, "the number of the first history")
+	replay     = flag.Uint64("replay", 0, "play only this history, and print its steps")
+	mostFailed = flag.Uint64("failures", 5, "stop after this many histories have failed")
+)
+
+func TestHistories(t *testing.T) {
+	// A history leaves little alive, so the default pace would collect garbage all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
+	if *replay != 0 {
+		shortest := shorten(newScript(*replay))
+		t.Log(shortest.log())
+		assert.Empty(t, shortest.failure)
+		return
+	}
+	reached := playAll(t)
+	t.Log(reached)
+	assert.Empty(t, reached.shortfalls())
+}
+
+// playAll shares the histories among the processors.
+func playAll(t *testing.T) (reached coverage) {
+	var next, failed atomic.Uint64
+	var lock sync.Mutex
+	var players sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		players.Go(func() {
+			for index := next.Add(1) - 1; index < *count && failed.Load() < *mostFailed; index = next.Add(1) - 1 {
+				played := play(newScript(*first + index))
+				if played.Failed() {
+					failed.Add(1)
+					t.Errorf("with -replay %d: %s", played.number, played.failure)
+				}
+				lock.Lock()
+				reached.add(played.reached)
+				lock.Unlock()
+			}
+		})
+	}
+	players.Wait()
+	return reached
+}
+
+// shorten drops each step without which the history still fails in the same way.
+func shorten(s script) *run {
+	shortest := play(s)
+	kind := func(r *run) string { return r.failure[:min(len(r.failure), 24)] }
+	for progress := shortest.failure != ""; progress; {
+		progress = false
+		for i := len(s.steps) - 1; i >= 0; i-- {
+			shorter := s
+			shorter.steps = slices.Delete(slices.Clone(s.steps), i, i+1)
+			if tried := play(shorter); kind(tried) == kind(shortest) {
+				s, shortest, progress = shorter, tried, true
+			}
+		}
+	}
+	return shortest
+}
+
+// run is one playing of a history. It stands in for [testing.T], so that a failure ends only that history.
+type run struct {
+	number  uint64
+	failure string
+	reached map[feature]bool
+
+	lines    []func() string
+	cleanups []func()
+}
+
+// ended is what Fatalf panics with.
+type ended struct{}
+
+func play(s script) (r *run) {
+	r = &run{number: s.number, reached: map[feature]bool{}}
+	defer func() {
+		if cause := recover(); cause != nil && cause != (ended{}) {
+			r.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+		for _, cleanup := range slices.Backward(r.cleanups) {
+			cleanup()
+		}
+	}()
+	h := newHistory(r, s.number)
+	for _, next := range s.steps {
+		h.take(next)
+	}
+	h.converge()
+	h.noteFeatures()
+	return r
+}
+
+func (r *run) Helper()          {}
+func (r *run) Failed() bool     { return r.failure != "" }
+func (r *run) Cleanup(f func()) { r.cleanups = append(r.cleanups, f) }
+
+// Logf puts off the formatting, since few logs are read.
+func (r *run) Logf(format string, args ...any) {
+	r.lines = append(r.lines, func() string { return fmt.Sprintf(format, args...) })
+}
+
+func (r *run) Errorf(format string, args ...any) {
+	if r.failure == "" {
+		r.failure = fmt.Sprintf(format, args...)
+	}
+}
+
+func (r *run) Fatalf(format string, args ...any) {
+	r.Errorf(format, args...)
+	panic(ended{})
+}
+
+func (r *run) log() string {
+	var text strings.Builder
+	for _, line := range r.lines {
+		text.WriteString("\n" + line())
+	}
+	return text.String()
+}

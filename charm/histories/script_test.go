@@ -1,0 +1,87 @@
+package histories
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// move is one kind of step. One that does not apply does nothing.
+type move struct {
+	make func(*history)
+	// weight is how often it comes, beside the others.
+	weight int
+	// changesModel is set for what an operator asks of Juju.
+	changesModel bool
+}
+
+var moves = []move{
+	{(*history).addUnit, 4, true},
+	{(*history).removeUnit, 7, true},
+	{(*history).forceRemove, 2, true},
+	{(*history).toggleRelation, 5, true},
+	{(*history).toggleApplication, 3, true},
+	{(*history).changeHardware, 3, true},
+	{(*history).changeSettings, 4, true},
+	{(*history).mistypeOption, 2, true},
+	{(*history).refresh, 2, true},
+	{(*history).toggleStandby, 2, true},
+	{(*history).rotateKey, 2, false},
+	{(*history).replaceController, 1, true},
+
+	{(*history).submit, 6, false},
+	{(*history).submitSeveral, 3, false},
+	{(*history).handleJob, 4, false},
+	{(*history).reserve, 2, false},
+
+	{(*history).configureNode, 3, false},
+	{(*history).drainOrResume, 4, false},
+	{(*history).pausePartition, 2, false},
+	{(*history).runAction, 4, false},
+	{(*history).endHold, 1, false},
+
+	{(*history).harmMachine, 8, false},
+	{(*history).harmController, 4, false},
+	{(*history).failRequest, 3, false},
+	{(*history).crashPass, 3, false},
+	{(*history).racePass, 3, false},
+}
+
+const leastSteps, mostSteps = 12, 24
+
+// pauses are what may follow a move: some time, or only a few hooks.
+var pauses = []step{
+	{}, {hooks: 1}, {hooks: 3}, {hooks: 8},
+	{time: time.Second}, {time: 4 * time.Second}, {time: 12 * time.Second}, {time: 25 * time.Second},
+	{time: 70 * time.Second}, {time: 130 * time.Second},
+}
+
+// step rolls dice of its own, so that one can be dropped and the others stay as they were.
+type step struct {
+	move
+	seed  uint64
+	hooks int
+	time  time.Duration
+}
+
+type script struct {
+	number uint64
+	steps  []step
+}
+
+func newScript(number uint64) script {
+	dice := rand.New(rand.NewPCG(number, 0))
+	// Each history leans on moves of its own and leaves some out, which reaches further than an even mix.
+	var deck []move
+	for _, m := range moves {
+		for range m.weight * []int{0, 1, 1, 3}[dice.IntN(4)] {
+			deck = append(deck, m)
+		}
+	}
+	s := script{number: number}
+	for range leastSteps + dice.IntN(mostSteps-leastSteps+1) {
+		next := pauses[dice.IntN(len(pauses))]
+		next.move, next.seed = deck[dice.IntN(len(deck))], dice.Uint64()
+		s.steps = append(s.steps, next)
+	}
+	return s
+}

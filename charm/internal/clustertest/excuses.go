@@ -1,0 +1,146 @@
+package clustertest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// Excuse is a cause for the loss of a job that no charm could prevent. It comes from what the test
+// did, never from what a charm says.
+type Excuse string
+
+// The excuses.
+const (
+	PowerLost Excuse = "its machine lost power"
+	Isolated  Excuse = "its machine was cut off from the network"
+	Forced    Excuse = "its machine was removed with --force"
+	TimedOut  Excuse = "the operator's drain-timeout ran out"
+	Released  Excuse = "the operator ended the hold"
+)
+
+// reconnectGrace lets a command that was decided while a machine was cut off still arrive.
+const reconnectGrace = 30 * time.Second
+
+// excusedRun lets one run of one job lose one node. It ends with that run, or sooner at until.
+type excusedRun struct {
+	why         Excuse
+	job, node   string
+	from, until time.Time
+	granted     time.Time
+}
+
+// wholeJob maps the components of a heterogeneous job, which share their fate, to one id.
+func wholeJob(id string) string {
+	leader, _, _ := strings.Cut(id, "+")
+	return leader
+}
+
+// Excuse allows each job that is on the machine now to lose it.
+func (m *Machine) Excuse(why Excuse) { m.excuseAfter(why, 0) }
+
+func (m *Machine) excuseAfter(why Excuse, delay time.Duration) {
+	c, node := m.cluster, m.node
+	for _, job := range c.Slurm.Jobs() {
+		if allocated, _ := hostlist.Contains(job.Nodes, node); allocated && job.State.Stage() == slurm.StageLive {
+			c.watch.grant(why, job.ID, node, c.Now(), delay)
+		}
+	}
+}
+
+func (w *watch) grant(why Excuse, job, node string, now time.Time, delay time.Duration) {
+	w.excusedRuns = append(w.excusedRuns, excusedRun{why: why, job: wholeJob(job), node: node, from: now.Add(delay), granted: now})
+}
+
+// Isolate cuts the machine off from the network, or connects it again, which ends that excuse.
+func (m *Machine) Isolate(isolated bool) {
+	if isolated {
+		m.Excuse(Isolated)
+	}
+	m.Slurm.Isolate(isolated)
+	for i := range m.cluster.watch.excusedRuns {
+		if p := &m.cluster.watch.excusedRuns[i]; !isolated && p.why == Isolated && p.node == m.node && p.until.IsZero() {
+			p.until = m.cluster.Now().Add(reconnectGrace)
+		}
+	}
+}
+
+// ExpectTimeout goes with the removal of a unit whose drain-timeout the test has set. Each job of its
+// node is excused once it has had that long.
+func (c *Cluster) ExpectTimeout(unit string, timeout time.Duration) {
+	m := c.Machine(unit)
+	m.timedUnit, m.timeout = c.Model.Unit(unit), timeout
+	m.excuseAfter(TimedOut, timeout)
+}
+
+// ForceRemoveUnit is juju remove-unit --force. If Juju then destroys the machine, its jobs are excused.
+func (c *Cluster) ForceRemoveUnit(unit string) {
+	c.Machine(unit).forcedUnit = c.Model.Unit(unit)
+	c.Model.ForceRemoveUnit(unit)
+}
+
+// ForceUnrelate is juju remove-relation --force. Until a unit has joined another relation, Juju 4 can
+// destroy its machine without running a hook, which excuses the jobs there.
+func (c *Cluster) ForceUnrelate(app string) {
+	for _, unit := range c.Model.Units(app) {
+		if c.spec.Juju.Juju != jujutest.Juju3 {
+			c.Machine(unit.Name()).forcedOut = unit
+		}
+	}
+	c.Model.ForceRemoveRelation(ControllerApp, app)
+}
+
+func (c *Cluster) noteJoining(op jujutest.Operation) {
+	if op.Index == 1 && op.Hook == "slurmctld-relation-created" && c.Model.Relation(ControllerApp, op.Unit[:strings.IndexByte(op.Unit, '/')]) != nil {
+		c.Machine(op.Unit).forcedOut = nil
+	}
+}
+
+// excuseIfForced is called as the machine goes off.
+func (m *Machine) excuseIfForced() {
+	for _, unit := range []*jujutest.Unit{m.forcedUnit, m.forcedOut} {
+		if unit != nil && unit.Life() == jujutest.Gone && !m.cluster.spec.Juju.KeepMachines {
+			m.Excuse(Forced)
+		}
+	}
+}
+
+// beginRun ends the excuses of a job's earlier run.
+func (c *Cluster) beginRun(event slurmtest.Event) {
+	w, job := &c.watch, wholeJob(event.Subject)
+	w.excusedRuns = slices.DeleteFunc(w.excusedRuns, func(p excusedRun) bool { return p.job == job && p.granted.Before(event.Time) })
+	for _, m := range c.all {
+		if m.timedUnit != nil && m.timedUnit.Life() != jujutest.Gone && slices.Contains(event.Where, m.node) {
+			w.grant(TimedOut, job, m.node, event.Time, m.timeout)
+		}
+	}
+}
+
+// excuses reports whether a job may be lost in this way now.
+func (w *watch) excuses(event slurmtest.Event) bool {
+	if event.Cause != slurmtest.NodeFailed && event.Cause != slurmtest.NodeSetDown {
+		return false
+	}
+	for _, p := range w.excusedRuns {
+		inForce := !event.Time.Before(p.from) && (p.until.IsZero() || !event.Time.After(p.until))
+		if inForce && p.job == wholeJob(event.Subject) && slices.Contains(event.Where, p.node) {
+			w.excused[p.why]++
+			return true
+		}
+	}
+	return false
+}
+
+// Excused counts the losses of jobs that each excuse has covered.
+func (c *Cluster) Excused() map[Excuse]int { return maps.Clone(c.watch.excused) }
+
+// Tolerate allows whatever Slurm does to jobs for a cause. It is for a test of that very loss.
+func (c *Cluster) Tolerate(cause slurmtest.Cause) {
+	c.watch.tolerated = append(c.watch.tolerated, cause)
+}

@@ -1,0 +1,60 @@
+package clustertest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// verdictDelay is how long a verdict may take from a machine to the controller, through Juju.
+const verdictDelay = 45 * time.Second
+
+// checkRecord is how [SiteCheck] has ended on a machine since it booted. It is the cluster's own
+// account, kept apart from the charm's.
+type checkRecord struct {
+	passed     bool
+	breakdowns int
+	// failingSince is zero unless the last run that could tell has failed.
+	failingSince time.Time
+}
+
+func (r *checkRecord) note(result CheckResult, now time.Time) {
+	switch result {
+	case Passes:
+		*r = checkRecord{passed: true}
+		return
+	case Fails:
+		r.breakdowns = 0
+	case Hangs, Crashes:
+		if r.breakdowns++; r.breakdowns < 2 {
+			return
+		}
+	}
+	if r.failingSince.IsZero() {
+		r.failingSince = now
+	}
+}
+
+// watchStart holds a job's start to the promise that a node takes no job before it is ready.
+func (c *Cluster) watchStart(event slurmtest.Event) {
+	for _, m := range c.all {
+		switch node := m.Slurm.NodeName(); {
+		case !slices.Contains(event.Where, node):
+		case !c.watch.configured(node):
+			c.breach("a job started on a node that was not ready, since it is not configured: %v", event)
+		case c.watch.appOf(node).checked && !m.checks.passed:
+			c.breach("a job started on a node that was not ready, since it has passed no check in this boot: %v", event)
+		}
+	}
+}
+
+// watchLift holds a charm that lets nodes into service to the same promise.
+func (c *Cluster) watchLift(request Request, nodes []string) {
+	for _, m := range c.all {
+		node, since := m.Slurm.NodeName(), m.checks.failingSince
+		if slices.Contains(nodes, node) && !c.watch.appOf(node).limited && !since.IsZero() && c.Now().Sub(since) > verdictDelay {
+			c.breach("a node that was not ready was let in, though it has failed its check since %s: %s", since.Format(time.TimeOnly), request)
+		}
+	}
+}
