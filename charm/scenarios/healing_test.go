@@ -145,21 +145,36 @@ func TestLeakSparesABusyNodeDrainsAnIdleOneAndHeals(t *testing.T) {
 	assertAtRest(t, cluster)
 }
 
-func TestBadCheckCannotEmptyAPartition(t *testing.T) {
-	cluster := newCluster(t, withCheckedNodes("compute", 8))
-	setChecks := func(result clustertest.CheckResult) (drained int) {
-		for _, unit := range cluster.Model.Units("compute") {
-			cluster.Machine(unit.Name()).Check = result
-		}
-		cluster.Advance(5 * time.Minute)
-		return len(slices.DeleteFunc(cluster.Slurm.Nodes(), func(node slurm.Node) bool { return !node.Flags.HasAny(slurm.FlagDrain) }))
+// setChecks makes every node's check end in one way, and counts the drained nodes some checks later.
+func setChecks(cluster *clustertest.Cluster, result clustertest.CheckResult) (drained int) {
+	for _, unit := range cluster.Model.Units("compute") {
+		cluster.Machine(unit.Name()).Check = result
 	}
-	assert.Zero(t, setChecks(clustertest.Hangs))
-	assert.Equal(t, 2, setChecks(clustertest.Fails))
+	cluster.Advance(6 * time.Minute)
+	return len(slices.DeleteFunc(cluster.Slurm.Nodes(), func(node slurm.Node) bool { return !node.Flags.HasAny(slurm.FlagDrain) }))
+}
+
+func TestNoNodeThatFailsItsCheckTakesAJob(t *testing.T) {
+	cluster := newCluster(t, withCheckedNodes("compute", 4))
+	assert.Equal(t, 4, setChecks(cluster, clustertest.Fails))
+	assert.Contains(t, cluster.Status(controller), "blocked: 4 nodes; compute-[0-3] unhealthy (")
+	job := cluster.Submit()
+	assertAtRest(t, cluster)
+	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
+
+	assert.Zero(t, setChecks(cluster, clustertest.Passes))
+	assertUndisturbed(t, cluster, job)
+	assert.Equal(t, "active: 4 nodes", cluster.Status(controller))
+}
+
+func TestHealthDrainLimitKeepsABadCheckFromEmptyingAPartition(t *testing.T) {
+	cluster := newCluster(t, withApp("compute", 4, values{"health-check-command": clustertest.SiteCheck, "health-drain-limit": "50%"}))
+	assert.Equal(t, 2, setChecks(cluster, clustertest.Hangs))
+	assert.Equal(t, 2, setChecks(cluster, clustertest.Fails))
 	assert.Contains(t, cluster.Status(controller), "kept in service by health-drain-limit")
 	assertAtRest(t, cluster)
-	assert.Equal(t, 2, setChecks(clustertest.Crashes))
-	assert.Zero(t, setChecks(clustertest.Passes))
+	assert.Equal(t, 2, setChecks(cluster, clustertest.Crashes))
+	assert.Zero(t, setChecks(cluster, clustertest.Passes))
 }
 
 func TestRebootedNodeStaysOutWhileItsCheckFails(t *testing.T) {

@@ -14,7 +14,7 @@ func TestClusterRunsAJobAndRestsOnEveryVersion(t *testing.T) {
 	for _, version := range slurmVersions {
 		cluster := newCluster(t, withSlurm(version.Major, version.Minor), withNewNodes("compute", 2))
 		job := cluster.Submit("--nodes=2", lasting(time.Minute))
-		assert.Equal(t, "active: 2 nodes; compute-[0-1] new (run node-configured)", cluster.Status(controller))
+		assert.Equal(t, "blocked: 2 nodes; compute-[0-1] new (run node-configured)", cluster.Status(controller))
 		cluster.Run("compute/0", "node-configured", nil)
 		cluster.Run("compute/1", "node-configured", nil)
 		cluster.UntilJob(job, slurm.Completed)
@@ -47,11 +47,18 @@ func TestChangeOfHardwareWaitsForTheJob(t *testing.T) {
 	assert.Equal(t, 2, cluster.Node("compute-0").CPUs)
 }
 
-func TestMachineThatComesBackSmallerIsRedefined(t *testing.T) {
+func TestMachineThatComesBackSmallerStaysOutUntilAccepted(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
-	job := cluster.Submit("--mem=1000")
+	job, before := cluster.Submit("--mem=1000"), slurmConf(cluster)
 	cluster.Machine("compute/0").Resize(2, 8000)
-	cluster.Until("the job runs again", func() bool { return cluster.Job(job).State == slurm.Running && cluster.Job(job).Restarts == 1 })
+	cluster.Advance(20 * time.Minute)
+	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
+	assert.Equal(t, before, slurmConf(cluster))
+	assert.Contains(t, cluster.Status(controller), "blocked: compute/0: this machine has lost 2 of 4 CPUs and 8000 of 16000 MiB of memory")
+	assertAtRest(t, cluster)
+
+	cluster.Run("compute/0", "node-configured", nil)
+	assert.Equal(t, 1, cluster.UntilJob(job, slurm.Running).Restarts)
 	assert.Equal(t, 2, cluster.Node("compute-0").CPUs)
 }
 

@@ -216,7 +216,7 @@ func TestCauseThatLeavingHidComesBack(t *testing.T) {
 		cluster.Submit(onNode("compute-0"), "--hold")
 		cluster.Model.RemoveRelation(controllerApp, "compute")
 		cluster.Advance(time.Minute)
-		require.Equal(t, "muster: leaving", cluster.Node("compute-0").Reason)
+		require.Contains(t, cluster.Node("compute-0").Reason, "muster: leaving")
 		before := len(cluster.Changes())
 		cluster.Model.Integrate(controllerApp, "compute")
 		cluster.Advance(5 * time.Minute)

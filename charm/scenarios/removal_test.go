@@ -24,7 +24,7 @@ func TestRemovedUnitKeepsItsJob(t *testing.T) {
 
 		assertUndisturbed(t, cluster, job)
 		assert.Equal(t, "active: 2 nodes; compute-1 draining (job 1)", cluster.Status(controller))
-		assert.Contains(t, cluster.Status("compute/1"), "maintenance: draining: waiting for job 1 until 2030-01-02")
+		assert.Contains(t, cluster.Status("compute/1"), "maintenance: draining: waiting for job 1 (no time limit)")
 
 		cluster.Finish(job)
 		cluster.Advance(2 * time.Minute)
@@ -220,6 +220,10 @@ func TestRelatingAgainHalfwayReturnsTheNodes(t *testing.T) {
 			cluster.Model.RemoveRelation(controllerApp, "compute")
 			cluster.Model.Settle()
 			cluster.Advance(pause)
+			// On Juju 4 the busy unit keeps the old relation.
+			if cluster.Model.Relation(controllerApp, "compute") != nil {
+				cluster.Model.ForceRemoveRelation(controllerApp, "compute")
+			}
 
 			cluster.Model.Integrate(controllerApp, "compute")
 			cluster.Advance(5 * time.Minute)
@@ -232,10 +236,10 @@ func TestRelatingAgainHalfwayReturnsTheNodes(t *testing.T) {
 	})
 }
 
-func TestUnrelatedUnitWarnsThatItCannotHold(t *testing.T) {
+func TestUnitUnrelatedByForceWarnsThatItCannotHold(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
-	cluster.Model.RemoveRelation(controllerApp, "compute")
+	cluster.Model.ForceRemoveRelation(controllerApp, "compute")
 	cluster.Advance(time.Hour)
 	assertUndisturbed(t, cluster, job)
 	assert.Contains(t, cluster.Status("compute/0"), "removing this unit now would not wait")
@@ -249,7 +253,7 @@ func TestUnrelatedUnitKeepsASlurmdThatIsOnlyRestarting(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2))
 	// The job has no process on its second node.
 	job := cluster.Submit("--nodes=2")
-	cluster.Model.RemoveRelation(controllerApp, "compute")
+	cluster.Model.ForceRemoveRelation(controllerApp, "compute")
 	cluster.Advance(time.Minute)
 
 	second := cluster.Machine("compute/1")

@@ -63,7 +63,7 @@ func TestLeakDrainsOnlyAnIdleNodeAndNamesItsHolder(t *testing.T) {
 	const why = "idle with 5000 MiB of memory available, 14896 MiB expected; the largest holder is the process leaky, pid 77 (9000 MiB): end it or reboot"
 	assert.Equal(t, "muster: health: "+why, c.Node(node).Reason)
 	c.Advance(time.Second)
-	assert.Equal(t, "blocked: unhealthy: "+why, c.Status(unit))
+	assert.Equal(t, "waiting: unhealthy: "+why, c.Status(unit))
 
 	c.machine.System.SetAvailableMemory(15500)
 	c.UntilIdle(node)
@@ -143,29 +143,50 @@ func TestMemoryCheckIsOffInAContainerUnlessAskedFor(t *testing.T) {
 	assert.True(t, c.drained())
 }
 
-func TestCheckThatHangsOrCrashesDecidesNothing(t *testing.T) {
+func TestCheckThatHangsOrCrashesTwiceInARowDrains(t *testing.T) {
 	t.Parallel()
 	for complaint, fault := range map[string]clustertest.CheckResult{"did not finish": clustertest.Hangs, "crashed": clustertest.Crashes} {
 		t.Run(complaint, func(t *testing.T) {
 			c := newCluster(t, withSiteCheck)
-			c.machine.Check = fault
-			c.Advance(10 * time.Minute)
-			assert.False(t, c.drained())
-			assert.Contains(t, c.Status(unit), "blocked: health-check-command "+complaint)
-			assert.Equal(t, "false", c.Run(unit, "check-health", nil)["healthy"])
+			for range 2 {
+				c.machine.Check = fault
+				c.untilStatus(unit, "the node is drained if that happens again")
+				assert.False(t, c.drained())
+				c.machine.Check = clustertest.Passes
+				c.untilStatus(unit, "is ready")
+			}
 
-			c.machine.System.SetAvailableMemory(5000)
-			c.Until("the other check drains the node", c.drained)
-			c.machine.System.SetAvailableMemory(15500)
-			c.UntilIdle(node)
-
-			c.machine.Check = clustertest.Fails
-			c.Until("the node is drained", c.drained)
 			c.machine.Check = fault
-			c.Advance(10 * time.Minute)
+			c.Advance(6 * time.Minute)
 			assert.True(t, c.drained())
+			assert.Contains(t, c.Node(node).Reason, "muster: health: health-check-command "+complaint)
+			assert.Contains(t, c.Status(unit), "waiting: unhealthy: health-check-command "+complaint)
+			c.machine.Check = clustertest.Passes
+			c.UntilIdle(node)
 		})
 	}
+}
+
+func TestMissingCheckProgramDecidesNothing(t *testing.T) {
+	c := newCluster(t, withSiteCheck)
+	c.configure(values{"health-check-command": "nosuch"})
+	c.Advance(10 * time.Minute)
+	assert.False(t, c.drained())
+	assert.Regexp(t, "^waiting: health-check-command: .*nosuch.*it decides nothing until that is fixed", c.Status(unit))
+	assert.Contains(t, c.Status(clustertest.Controller), "blocked: compute/0: health-check-command: ")
+	assert.Equal(t, "false", c.Run(unit, "check-health", nil)["healthy"])
+
+	c.machine.System.SetAvailableMemory(5000)
+	c.Until("the other check drains the node", c.drained)
+	c.machine.System.SetAvailableMemory(15500)
+	c.UntilIdle(node)
+
+	c.machine.Check = clustertest.Fails
+	c.configure(withSiteCheck)
+	c.Until("the node is drained", c.drained)
+	c.configure(values{"health-check-command": "nosuch"})
+	c.Advance(10 * time.Minute)
+	assert.True(t, c.drained())
 }
 
 func TestChecksLeaveAnOperatorsDrainAlone(t *testing.T) {

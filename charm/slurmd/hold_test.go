@@ -26,9 +26,9 @@ func (c cluster) removeUnderJob() (job string) {
 
 func TestHoldLastsAsLongAsTheJob(t *testing.T) {
 	onEachJuju(t, nil, func(t *testing.T, c cluster) {
-		deadline := c.Now().Add(24 * time.Hour).Format("2006-01-02 15:04")
 		job := c.removeUnderJob()
-		assert.Regexp(t, `^maintenance: draining: waiting for job 1 until `+deadline+`.* touch `+releaseFile, c.Status(unit))
+		assert.Equal(t, "maintenance: draining: waiting for job 1 (no time limit); to requeue now, run `juju exec --machine "+
+			c.machine.Juju.ID()+" -- sudo touch /run/muster/release`", c.Status(unit))
 		assert.Equal(t, "muster: leaving", c.Node(node).Reason)
 		c.Advance(time.Hour)
 		assert.False(t, c.gone())
@@ -123,7 +123,7 @@ func TestHoldCanBeKilledAtAnyStep(t *testing.T) {
 func TestBadDrainTimeoutLeavesTheLastGoodOne(t *testing.T) {
 	c := newCluster(t, values{"drain-timeout": "3d"})
 	c.configure(values{"drain-timeout": "30"})
-	assert.Contains(t, c.Status(unit), `blocked: drain-timeout: "30" must be a time with its unit`)
+	assert.Contains(t, c.Status(unit), `waiting: drain-timeout: "30" must be none, or a time with its unit`)
 	deadline := c.Now().Add(72 * time.Hour).Format(time.DateOnly)
 	c.removeUnderJob()
 	assert.Contains(t, c.Status(unit), deadline)
@@ -151,14 +151,26 @@ func TestSilenceAloneDoesNotEndTheHold(t *testing.T) {
 	assert.Contains(t, c.Status(unit), "waiting for job 1")
 }
 
-func TestIdleUnitLeavesThoughSlurmIsSilent(t *testing.T) {
-	c := newCluster(t, nil)
-	c.silenceSlurm()
-	c.Model.RemoveUnit(unit)
-	c.Advance(10 * time.Minute)
-	assert.True(t, c.machine.System.Running("slurmd"), "it may be allocated, and the controller may return")
-	c.Advance(10 * time.Minute)
-	assert.True(t, c.gone())
+func TestIdleUnitWaitsForASilentControllerThatStays(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(cluster){
+		"it answers":    func(c cluster) { c.Fault = nil },
+		"it is removed": func(c cluster) { c.Machine(clustertest.Controller).ForceRemove() },
+		"a release":     func(c cluster) { c.machine.WriteFile(releaseFile, "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, nil)
+			c.silenceSlurm()
+			c.Model.RemoveUnit(unit)
+			c.Advance(time.Hour)
+			assert.True(t, c.machine.System.Running("slurmd"), "it may be allocated, and the controller may return")
+			assert.Contains(t, c.Status(unit), "waiting for slurmctld, which does not answer, to confirm that no job is here; to leave now")
+
+			end(c)
+			c.Advance(3 * time.Minute)
+			assert.True(t, c.gone())
+		})
+	}
 }
 
 func TestFinishedJobGetsToReportAfterAnOutage(t *testing.T) {
@@ -204,12 +216,12 @@ func TestRemovedApplicationIsHeldThoughGoalStateFails(t *testing.T) {
 }
 
 func TestUnrelatedUnitRunsSlurmdUntilItsNodeHasGone(t *testing.T) {
-	c := newCluster(t, nil)
+	c := newClusterOn(t, jujutest.Juju3, nil)
 	job := c.Submit()
 	c.UntilJob(job, slurm.Running)
 	c.Model.RemoveRelation(clustertest.ControllerApp, "compute")
 	c.Advance(20 * time.Minute)
-	assert.Contains(t, c.Status(unit), "blocked: unrelated, and still running job "+job)
+	assert.Equal(t, "waiting: unrelated, and still running job "+job, c.Status(unit))
 
 	c.Finish(job)
 	c.Advance(3 * time.Minute)

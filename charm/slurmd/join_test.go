@@ -24,7 +24,7 @@ func TestNewNodeWaitsForTheOperator(t *testing.T) {
 	c := newCluster(t, values{"default-node-state": "down", "default-node-reason": "needs\ndrivers"})
 	job := c.Submit()
 	c.Advance(10 * time.Minute)
-	assert.Equal(t, "blocked: new node: when the machine is ready for jobs, run `juju run compute/0 node-configured`", c.Status(unit))
+	assert.Equal(t, "waiting: new node: when the machine is ready for jobs, run `juju run compute/0 node-configured`", c.Status(unit))
 	assert.Equal(t, "muster: new: needs drivers", c.Node(node).Reason)
 	assert.Equal(t, []string{"6818/tcp"}, c.Model.Unit(unit).OpenedPorts())
 	assert.Equal(t, "24.11.5", c.Model.WorkloadVersion("compute"))
@@ -109,21 +109,21 @@ func TestNewHardwareWaitsForTheJob(t *testing.T) {
 func TestMemoryAboveTheHardwareIsNamed(t *testing.T) {
 	c := newCluster(t, nil)
 	c.Run(unit, "set-node-config", values{"parameters": "RealMemory=99999"})
-	c.untilStatus(unit, "blocked: Slurm refuses the node (Low RealMemory: it is set to 99999 and the machine has 16000)")
+	c.untilStatus(unit, "waiting: Slurm refuses the node (Low RealMemory: it is set to 99999 and the machine has 16000)")
 	c.Run(unit, "set-node-config", values{"reset": true})
 	c.UntilIdle(node)
 	c.untilStatus(unit, "is ready")
 }
 
-func TestResizeRedefinesTheNodeAndAKernelUpdateDoesNot(t *testing.T) {
+func TestMoreHardwareRedefinesTheNodeAndAKernelUpdateDoesNot(t *testing.T) {
 	c := newCluster(t, nil)
 	before := c.published("parameters")
 	c.machine.Resize(4, 15985)
 	c.Advance(time.Minute)
 	assert.Equal(t, before, c.published("parameters"))
 
-	c.machine.Resize(2, 8000)
-	c.Until("the node is smaller", func() bool { return c.Node(node).RealMemory == 7960 })
+	c.machine.Resize(8, 32000)
+	c.Until("the node is larger", func() bool { return c.Node(node).RealMemory == 31840 })
 	c.UntilIdle(node)
 }
 
@@ -135,9 +135,9 @@ func TestGPUsFoundAfterInstallationReachTheNode(t *testing.T) {
 	assert.JSONEq(t, `["AutoDetect=nvidia"]`, c.published("gres"))
 
 	c.machine.Resize(4, 16000)
-	c.untilStatus(unit, "blocked: the GPUs that this machine had are missing")
+	c.untilStatus(unit, "waiting: this machine has lost 2 of 2 GPUs")
 	assert.Contains(t, c.published("parameters"), "Gres=gpu:a100:2")
-	c.Run(unit, "set-node-config", values{"reset": true})
+	c.Run(unit, "node-configured", nil)
 	assert.NotContains(t, c.published("parameters"), "Gres")
 }
 
@@ -153,10 +153,12 @@ func TestMismatchedSlurmIsNotStarted(t *testing.T) {
 func TestBadDataFromTheControllerLeavesSlurmdRunning(t *testing.T) {
 	c := newCluster(t, nil)
 	c.Advance(time.Minute)
+	// The unit's complaint would wake the controller, which would mend its data.
+	c.Machine(clustertest.Controller).PowerOff()
 	good, changes, keys := c.relation().Data(clustertest.ControllerApp), slices.Clone(c.machine.System.Changes), c.published("keys")
 	for _, bad := range []struct{ key, value, status string }{
-		{"version", "2", "blocked: slurmctld runs a newer release"},
-		{"controllers", "oops", "blocked: the relation data of slurmctld is malformed"},
+		{"version", "2", "waiting: slurmctld runs a newer release"},
+		{"controllers", "oops", "waiting: the relation data of slurmctld is malformed"},
 		{"controllers", `["10.0.0.1:6817 -Z\nUser=x"]`, "which is not address:port"},
 		{"auth-secret-id", "secret:cccccccccccccccccccc", "waiting: waiting for the controller's key"},
 		{"slurm-version", "27.05.1", "too old for the controller's 27.05.1"},

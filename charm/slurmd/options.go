@@ -12,6 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
@@ -99,7 +100,7 @@ func (w *worker) checkPartition(ctx context.Context) error {
 	if err == nil || errors.Is(err, settings.ErrUnchecked) {
 		return nil
 	}
-	return juju.Blocked("%v", err)
+	return daemon.Published(juju.Blocked("%v", err))
 }
 
 func tidy(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }

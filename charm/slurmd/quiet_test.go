@@ -17,7 +17,7 @@ func TestHowLongASilentHoldLasts(t *testing.T) {
 		mostAsks   int
 	}{
 		"idle":                            {idle, controllerStays, 20 * time.Second, 0},
-		"unvouched, in an outage":         {unvouched, controllerStays, 15 * time.Minute, 91},
+		"unvouched, in an outage":         {unvouched, controllerStays, never, 360},
 		"unvouched, with no controller":   {unvouched, controllerUnseen, 20 * time.Second, 3},
 		"working":                         {working, controllerLeaves, never, 1},
 		"working, and the model stays":    {working, controllerStays, never, 1},

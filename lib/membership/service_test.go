@@ -78,6 +78,7 @@ func TestOperatorsDrainSurvivesEveryCause(t *testing.T) {
 
 func TestHealthLimitSparesTheNodesThatFailedLast(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1", "a-2")
+	w.desired.HealthLimits = map[string]int{"a": 0}
 	w.drain("a-2", "muster: health: low memory")
 	w.wait(time.Minute)
 	require.Equal(t, "low memory", w.status("a-2").Unhealthy)
