@@ -21,6 +21,7 @@ type ActionProvider interface {
 type Action struct {
 	name     string
 	params   reflect.Type
+	results  reflect.Type
 	readOnly bool
 	run      func(ctx context.Context, unit *Unit, params Bag) (any, error)
 }
@@ -33,7 +34,7 @@ type Action struct {
 // what is wanted. An error from run or from Reconcile fails the action with its message and drops
 // the writes. The results are delivered either way.
 func NewAction[P, R any](name string, run func(ctx context.Context, unit *Unit, params P) (R, error)) Action {
-	return Action{name: name, params: reflect.TypeFor[P](), run: func(ctx context.Context, unit *Unit, bag Bag) (any, error) {
+	return Action{name: name, params: reflect.TypeFor[P](), results: reflect.TypeFor[R](), run: func(ctx context.Context, unit *Unit, bag Bag) (any, error) {
 		var params P
 		if err := bag.Decode(&params); err != nil {
 			if bad, ok := errors.AsType[*DecodeError](err); ok {
@@ -57,6 +58,9 @@ func (a Action) Name() string { return a.name }
 
 // Params returns the type of the action's parameters.
 func (a Action) Params() reflect.Type { return a.params }
+
+// Results returns the type of the action's results.
+func (a Action) Results() reflect.Type { return a.results }
 
 // Progress shows a line to the operator who waits for an action. Outside an action it logs the line.
 func (u *Unit) Progress(ctx context.Context, format string, args ...any) {

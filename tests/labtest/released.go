@@ -1,0 +1,63 @@
+package labtest
+
+import (
+	"errors"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/muster-hpc/muster/tests/lab"
+)
+
+// ReleasedCharm is like [Suite.Charm], for the release that tests/compat has recorded.
+func (s *Suite) ReleasedCharm(t testing.TB, name string) Charm {
+	t.Helper()
+	const tree = lab.Shared + "/released"
+	dir := s.lab.HostPath(tree)
+	s.once(t, tree, func() error {
+		return errors.Join(os.MkdirAll(dir, 0o755), s.inRepository("tar", "-xzf", "tests/compat/testdata/charms.tar.gz", "-C", dir))
+	})
+	target := path.Join("dist", name+".charm")
+	file := path.Join(tree, target)
+	s.once(t, file, func() error { return s.inRepository("make", "-C", dir, "DIST=dist", target) })
+	return Charm(file)
+}
+
+// NewReleasedCluster deploys the released charms, each under its own name: slurmctld, two units of
+// slurmd and one of sackd. Its [Slurm] is the login node's.
+func (s *Suite) NewReleasedCluster(t testing.TB) *Cluster {
+	t.Helper()
+	controller, compute, login := s.ReleasedCharm(t, "slurmctld"), s.ReleasedCharm(t, "slurmd"), s.ReleasedCharm(t, "sackd")
+	model := s.NewModel(t)
+	machines := model.AddMachines(lab.Slurm, 4)
+	c := &Cluster{Model: model, Slurm: s.Slurm(machines[3]), Controller: machines[0]}
+	c.eventually = model.Eventually
+
+	c.Deploy(controller, ControllerApp, Config{"slurm-conf-parameters": ShortTimers}, c.Controller)
+	c.Deploy(compute, "slurmd", Config{"default-node-state": "idle"}, machines[1:3]...)
+	c.Deploy(login, "sackd", nil, machines[3])
+	c.Integrate(ControllerApp, "slurmd")
+	c.Integrate(ControllerApp, "sackd")
+	c.WaitActive("sackd/0")
+	c.WaitIdle("slurmd-0", "slurmd-1")
+	return c
+}
+
+// RefreshUnit refreshes a unit's application, and waits until that unit has run the new charm and
+// has no hook left to run.
+func (m *Model) RefreshUnit(unit string, packed Charm) {
+	m.t.Helper()
+	machine, revision := m.Machine(unit), "/var/lib/juju/agents/unit-"+strings.ReplaceAll(unit, "/", "-")+"/charm/.juju-charm"
+	before := machine.ReadFile(revision)
+	m.Refresh(path.Dir(unit), packed)
+	m.Eventually(unit+" has the new charm", func() error {
+		now, err := machine.Try("cat", revision)
+		return errors.Join(err, Expect(now != before, "it has %s", now))
+	})
+	// Juju can still show the agent as idle from before the refresh.
+	m.Dispatch(unit, "update-status")
+	m.WaitStatus(unit+" is idle", func(status Status) error {
+		return Expect(status.Units[unit].Agent == "idle", "it is %+v", status.Units[unit])
+	})
+}
