@@ -1,6 +1,7 @@
 package jujutest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -194,8 +195,9 @@ func format(result any, style string) ([]byte, error) {
 	}
 	switch style {
 	case "json":
-		text, err := json.Marshal(result)
-		return append(text, '\n'), err
+		var text bytes.Buffer
+		err := json.NewEncoder(&text).Encode(result)
+		return text.Bytes(), err
 	case "yaml":
 		return yaml.Marshal(result)
 	case "", "smart":

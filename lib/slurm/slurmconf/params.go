@@ -32,9 +32,9 @@ type Params []Param
 
 // Lookup returns the last parameter with a key, which is the one that Slurm obeys.
 func (p Params) Lookup(key string) (Param, bool) {
-	for _, param := range slices.Backward(p) {
-		if param.Is(key) {
-			return param, true
+	for i := len(p) - 1; i >= 0; i-- {
+		if strings.EqualFold(p[i].Key, key) {
+			return p[i], true
 		}
 	}
 	return Param{}, false
@@ -56,11 +56,13 @@ func (p Params) Without(keys ...string) Params {
 
 // Merge returns the list less the keys that over has, followed by over.
 func (p Params) Merge(over Params) Params {
-	keys := make([]string, len(over))
-	for i, param := range over {
-		keys[i] = param.Key
+	merged := slices.Grow(Params(nil), len(p)+len(over))
+	for _, param := range p {
+		if _, replaced := over.Lookup(param.Key); !replaced {
+			merged = append(merged, param)
+		}
 	}
-	return append(p.Without(keys...), over...)
+	return append(merged, over...)
 }
 
 // Sorted returns the list ordered by key. A repeated key keeps the order of its values.
@@ -88,9 +90,11 @@ func (p Params) Lines() (string, error) {
 var escaper = strings.NewReplacer(`\`, `\\`, `#`, `\#`)
 
 func (p Params) join(separator string) (string, error) {
+	const usualLength = 32
 	var text strings.Builder
+	text.Grow(len(p) * usualLength)
 	for i, param := range p {
-		if param.Key == "" || strings.TrimFunc(param.Key, isKeyRune) != "" || param.Is("Include") {
+		if param.Key == "" || leading(param.Key, isKeyByte) != param.Key || param.Is("Include") {
 			return "", &Error{Line: param.Line, Reason: fmt.Sprintf("%q cannot be a key", clip(param.Key))}
 		}
 		if fault := valueFault(param.Value); fault != "" {
@@ -99,14 +103,25 @@ func (p Params) join(separator string) (string, error) {
 		if i > 0 {
 			text.WriteString(separator)
 		}
-		value := escaper.Replace(param.Value)
-		if needsQuotes(value) {
-			value = `"` + value + `"`
-		}
-		text.WriteString(param.Key + "=" + value)
+		text.WriteString(param.Key)
+		text.WriteByte('=')
+		text.WriteString(written(param.Value))
 	}
 	return text.String(), nil
 }
+
+// written returns a value with the escapes and quotes that it needs.
+func written(value string) string {
+	if value != "" && allPlain(value) && !strings.HasSuffix(value, ",") {
+		return value
+	}
+	if value = escaper.Replace(value); needsQuotes(value) {
+		return `"` + value + `"`
+	}
+	return value
+}
+
+func allPlain(value string) bool { return leading(value, isPlain) == value }
 
 func needsQuotes(value string) bool {
 	first, _ := utf8.DecodeRuneInString(value)
@@ -117,6 +132,7 @@ func needsQuotes(value string) bool {
 // valueFault says why Slurm's syntax cannot carry a value, if it cannot.
 func valueFault(value string) string {
 	switch {
+	case allPlain(value):
 	case strings.Contains(value, `"`):
 		return "has a double quote inside its value, which Slurm cannot escape"
 	case strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):

@@ -93,8 +93,8 @@ func (s *scanner) record() (Params, error) {
 }
 
 func (s *scanner) param() (Param, error) {
-	word := s.word()
-	param := Param{Key: word[:len(word)-len(strings.TrimLeftFunc(word, isKeyRune))], Line: s.line}
+	start := *s
+	param := Param{Key: leading(s.rest, isKeyByte), Line: s.line}
 	s.rest = s.rest[len(param.Key):]
 	blankBefore := s.skipBlanks()
 	switch {
@@ -103,7 +103,7 @@ func (s *scanner) param() (Param, error) {
 	case param.Key != "" && strings.HasPrefix(s.rest, "+="):
 		return param, param.Errorf("uses +=; give the whole value with =")
 	case param.Key == "" || !strings.HasPrefix(s.rest, "="):
-		return param, &Error{Line: param.Line, Reason: fmt.Sprintf("%q is not key=value; quote a value that has spaces", clip(word))}
+		return param, &Error{Line: param.Line, Reason: fmt.Sprintf("%q is not key=value; quote a value that has spaces", clip(start.word()))}
 	}
 	s.rest = s.rest[1:]
 	// In "A= B=1", B=1 is far more likely the next pair than the value of A.
@@ -143,7 +143,13 @@ func (s *scanner) value() (value, fault string) {
 
 // until reads up to the end of the line or a rune that stops it, and resolves escapes.
 func (s *scanner) until(stop func(rune) bool) string {
+	plain := leading(s.rest, isPlain)
+	s.rest = s.rest[len(plain):]
+	if s.rest == "" || s.rest[0] == '\n' || s.rest[0] == ' ' && stop(' ') {
+		return plain
+	}
 	var text strings.Builder
+	text.WriteString(plain)
 	for s.rest != "" && s.rest[0] != '\n' {
 		if s.skipContinuation() {
 			if strings.HasSuffix(text.String(), ",") {
@@ -202,8 +208,22 @@ func (s *scanner) word() string {
 // isBlank includes the byte order mark and the zero-width space, which come along with pasted text.
 func isBlank(r rune) bool { return r != '\n' && unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
-func isKeyRune(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '_' || r == '.' || r == '-'
+func isKeyByte(b byte) bool {
+	return b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9' || b == '_' || b == '.' || b == '-'
+}
+
+// isPlain reports whether a byte stands for itself wherever it is. Most values have no others.
+func isPlain(b byte) bool {
+	return b > ' ' && b <= '~' && b != '"' && b != '\'' && b != '#' && b != '\\'
+}
+
+// leading returns the start of a text, for as long as its bytes are of one sort.
+func leading(text string, belongs func(byte) bool) string {
+	n := 0
+	for n < len(text) && belongs(text[n]) {
+		n++
+	}
+	return text[:n]
 }
 
 func closingQuote(opening rune) rune {
