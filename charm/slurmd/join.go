@@ -171,7 +171,7 @@ var tenancyFile = stored.File[tenancy]{Path: stored.Dir + "/tenancy.json", Versi
 func (w *worker) takeOver(ctx context.Context, next tenancy) error {
 	h := w.unit.Host()
 	last, err := tenancyFile.Load(h)
-	if err != nil {
+	if err != nil || last == next {
 		return err
 	}
 	if last.Node != "" && (last.Node != next.Node || last.Cluster != next.Cluster) {

@@ -39,7 +39,10 @@ func (r Role) Claim(unit *juju.Unit) error {
 	if holder.Unit != "" && holder.Unit != unit.Name() && machine.Exists(unit.Host(), holder.CharmDir) {
 		return juju.Blocked("cannot share a machine with %s; remove this unit and add one on another machine", holder.Unit)
 	}
-	return r.file().Save(unit.Host(), claim{Unit: unit.Name(), CharmDir: unit.CharmDir()})
+	if own := (claim{Unit: unit.Name(), CharmDir: unit.CharmDir()}); holder != own {
+		return r.file().Save(unit.Host(), own)
+	}
+	return nil
 }
 
 // HeldByAnother reports whether what is on the machine is another unit's, and so not this one's to stop.

@@ -60,14 +60,17 @@ func (s Set) Ensure(ctx context.Context, h host.Host, source string) (version st
 	// Packages without auth/slurm have never run, so those of a new source may replace them.
 	upgrade := known.Source != before && known.Slurm != "" && !hasAuthSlurm(h)
 
-	if upgrade || known.Program != s.stamp(h) || !slices.Equal(known.Packages, s.names()) {
+	stale := upgrade || known.Program != s.stamp(h) || !slices.Equal(known.Packages, s.names())
+	if stale {
 		if known.Slurm, err = s.install(ctx, h, upgrade, sourceErr); err != nil {
 			return "", err
 		}
 		known.Packages, known.Program = s.names(), s.stamp(h)
 	}
-	if err := file.Save(h, known); err != nil {
-		return "", err
+	if stale || known.Source != before {
+		if err := file.Save(h, known); err != nil {
+			return "", err
+		}
 	}
 	switch {
 	case hasAuthSlurm(h):

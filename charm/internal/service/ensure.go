@@ -45,9 +45,12 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	have = applied{DropIn: kept(have.DropIn, want.DropIn), Restart: kept(have.Restart, want.Restart), Reload: kept(have.Reload, want.Reload)}
-	if err := s.record().Save(s.Host, have); err != nil {
-		return State{}, err
+	upToDate := have == want
+	if !upToDate {
+		have = applied{DropIn: kept(have.DropIn, want.DropIn), Restart: kept(have.Restart, want.Restart), Reload: kept(have.Reload, want.Reload)}
+		if err := s.record().Save(s.Host, have); err != nil {
+			return State{}, err
+		}
 	}
 	for _, file := range slices.Concat(spec.Restart, spec.Reload) {
 		if _, err := s.Host.WriteFile(file); err != nil {
@@ -65,6 +68,9 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 	}
 	have.DropIn = want.DropIn
 	state, err := s.run(ctx, have.Restart == "", have.Reload == "")
+	if upToDate {
+		return state, err
+	}
 	if err != nil {
 		return state, errors.Join(err, s.record().Save(s.Host, have))
 	}

@@ -159,6 +159,7 @@ type secretAccess struct {
 	Role   string `json:"role"   yaml:"role"`
 }
 
+// secretInfo has pointers for its times, since the encoder knows no omitzero.
 type secretInfo struct {
 	Revision    int            `json:"revision"              yaml:"revision"`
 	Label       string         `json:"label"                 yaml:"label"`

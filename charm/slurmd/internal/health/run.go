@@ -131,9 +131,10 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	// A request that fails stays owed, and meanwhile the controller acts on the published verdict.
 	if state.SlurmOwed && before.Admitted && tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), state) == nil {
 		state.SlurmOwed = false
+		err = stateFile.Save(h, state)
 	}
 	report.State = state
-	return report, stateFile.Save(h, state)
+	return report, err
 }
 
 // tellSlurm acts once for each change of verdict: the controller may lift a drain that is over
