@@ -83,6 +83,9 @@ func (h *history) beforeRemoval(unit string) {
 }
 
 func (h *history) removeUnit() {
+	if h.handingOver() {
+		return
+	}
 	with(h, h.someUnits(), func(unit string) {
 		h.note("remove %s", unit)
 		h.beforeRemoval(unit)
@@ -91,6 +94,9 @@ func (h *history) removeUnit() {
 }
 
 func (h *history) forceRemove() {
+	if h.handingOver() {
+		return
+	}
 	with(h, h.someUnits(), func(unit string) {
 		if h.beforeRemoval(unit); h.oneIn(2) && !h.runsController(unit) {
 			h.note("remove the machine of %s by force", unit)
@@ -103,6 +109,9 @@ func (h *history) forceRemove() {
 }
 
 func (h *history) toggleRelation() {
+	if h.handingOver() {
+		return
+	}
 	with(h, h.aliveApps(), func(app string) {
 		if h.related(app) {
 			h.note("unrelate %s", app)
@@ -126,6 +135,9 @@ func (h *history) toggleApplication() {
 		app := h.anyNextApp()
 		h.note("deploy %+v", app)
 		h.Deploy(app)
+		return
+	}
+	if h.handingOver() {
 		return
 	}
 	app := pick(h, h.aliveApps()...)

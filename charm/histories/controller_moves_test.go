@@ -3,10 +3,13 @@ package histories
 import (
 	"encoding/json"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
@@ -63,7 +66,7 @@ func (h *history) toggleStandby() {
 func (h *history) replaceController() {
 	old := h.machine(h.primary)
 	// A backup is of no use without a ledger, and the charm says so.
-	if h.heir != "" || !old.Juju.IsOn() || !json.Valid([]byte(old.ReadFile(ledgerPath))) {
+	if h.handingOver() || h.anyNodeLeaving() || !old.Juju.IsOn() || !json.Valid([]byte(old.ReadFile(ledgerPath))) {
 		return
 	}
 	if h.heir = h.standby(); h.heir == "" {
@@ -93,4 +96,24 @@ func (h *history) promote() {
 		h.primary, h.heir = h.heir, ""
 		h.run.reached[promotion] = true
 	}
+}
+
+// handingOver reports that some node has yet to be told of a new controller. Juju tells nothing to a unit
+// that is unrelated or waits in a hook, so an operator replaces the controller only while none is leaving.
+func (h *history) handingOver() bool {
+	if h.primary == clustertest.Controller {
+		return h.heir != ""
+	}
+	address := h.Machine(h.primary).Juju.Address() + ":"
+	return h.heir != "" || slices.ContainsFunc(h.wantedNodes(), func(node string) bool {
+		m := h.Machine(unitOf(node))
+		command := m.ReadFile("/etc/systemd/system/slurmd.service.d/50-muster.conf")
+		return command != "" && !strings.Contains(command, address)
+	})
+}
+
+func (h *history) anyNodeLeaving() bool {
+	wanted := h.wantedNodes()
+	return len(wanted) != len(h.units()) || !slices.Equal(wanted, h.NodeNames()) ||
+		slices.ContainsFunc(h.units(), func(unit string) bool { return h.Model.Unit(unit).RunningHook() != "" })
 }

@@ -50,7 +50,7 @@ func (h *history) converge() {
 
 // await runs the cluster until there is nothing wrong.
 func (h *history) await(failure string, wrong func() string) {
-	for deadline := h.Now().Add(30 * time.Minute); ; {
+	for deadline := h.Now().Add(15 * time.Minute); ; {
 		still := wrong()
 		if still == "" {
 			return

@@ -3,6 +3,7 @@ package histories
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -58,10 +59,13 @@ func playAll(t *testing.T) (reached coverage) {
 	return reached
 }
 
+// particulars matches the names and numbers in a failure.
+var particulars = regexp.MustCompile(`\b[a-z]\b|[\d_+/-]`)
+
 // shorten drops each step without which the history still fails in the same way.
 func shorten(s script) *run {
 	shortest := play(s)
-	kind := func(r *run) string { return r.failure[:min(len(r.failure), 24)] }
+	kind := func(r *run) string { return particulars.ReplaceAllString(r.failure, "") }
 	for progress := shortest.failure != ""; progress; {
 		progress = false
 		for i := len(s.steps) - 1; i >= 0; i-- {

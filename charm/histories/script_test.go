@@ -26,7 +26,7 @@ var moves = []move{
 	{(*history).refresh, 2, true},
 	{(*history).toggleStandby, 2, true},
 	{(*history).rotateKey, 2, false},
-	{(*history).replaceController, 1, true},
+	{(*history).replaceController, 2, true},
 
 	{(*history).submit, 6, false},
 	{(*history).submitSeveral, 3, false},

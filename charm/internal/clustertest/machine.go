@@ -62,8 +62,6 @@ type Machine struct {
 	timeout                          time.Duration
 }
 
-var errStarting = errors.New("starting")
-
 // Machine returns the machine that a unit is or was on.
 func (c *Cluster) Machine(unit string) *Machine { return c.machines[c.Model.Unit(unit).Machine()] }
 
@@ -72,7 +70,7 @@ func (c *Cluster) AddMachine() *Machine { return c.machines[c.Model.AddMachine()
 
 func (c *Cluster) provision(machine *jujutest.Machine) {
 	hostname := "host" + machine.ID()
-	m := &Machine{Juju: machine, System: machinetest.New(machine.FS(), hostname), cluster: c, gate: errStarting}
+	m := &Machine{Juju: machine, System: machinetest.New(machine.FS(), hostname), cluster: c, gate: machinetest.ErrStarting}
 	m.Slurm = c.Slurm.AddMachine(slurmtest.MachineSpec{FS: machine.FS(), Hostname: hostname, Address: machine.Address(), CPUs: 4, RealMemory: 16000})
 	c.machines[machine], c.bySlurm[m.Slurm], c.all = m, m, append(c.all, m)
 
@@ -163,7 +161,7 @@ func (m *Machine) load(daemon string) (err error) {
 	default:
 		err = m.gate
 	}
-	if errors.Is(err, errStarting) {
+	if errors.Is(err, machinetest.ErrStarting) {
 		m.restartAfter(0)
 	} else if err != nil {
 		m.restartAfter(restartDelay)
@@ -202,13 +200,13 @@ func (m *Machine) restartAfter(delay time.Duration) {
 	m.cluster.Model.Clock().AfterFunc(delay, func() {
 		m.restarting = m.Juju.IsOn()
 		m.Juju.Go(func(ctx context.Context, h host.Host) {
-			gate := errStarting
+			gate := machinetest.ErrStarting
 			if m.System.Starting("slurmd") {
 				gate = slurmd.RunHealth(ctx, h, []string{"gate"})
 			}
 			m.gate, m.restarting = gate, false
 			m.System.Retry()
-			m.gate = errStarting
+			m.gate = machinetest.ErrStarting
 		})
 	})
 }

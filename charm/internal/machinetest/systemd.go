@@ -1,6 +1,7 @@
 package machinetest
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,6 +11,9 @@ import (
 )
 
 var daemonNames = []string{"mariadb", "slurmdbd", "slurmctld", "slurmd", "sackd"}
+
+// ErrStarting is what [Machine.Load] returns for a start that takes time. The journal keeps the last failure.
+var ErrStarting = errors.New("starting")
 
 type daemon struct {
 	enabled, masked bool
@@ -123,11 +127,15 @@ func (m *Machine) systemctl(words []string) (out host.Output, known bool) {
 
 func (m *Machine) start(name string) {
 	d := m.daemons[name]
-	d.wanted, d.fatal = true, nil
+	d.wanted = true
+	var err error
 	if m.Load != nil {
-		d.fatal = m.Load(name)
+		err = m.Load(name)
 	}
-	if d.fatal == nil {
+	if !errors.Is(err, ErrStarting) {
+		d.fatal = err
+	}
+	if err == nil {
 		m.lastPID++
 		d.pid = m.lastPID
 	}

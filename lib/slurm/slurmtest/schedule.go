@@ -90,14 +90,16 @@ func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 
 // place finds nodes for a job in the first of its partitions that has them free.
 func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
-	fits, tooFew := false, false
+	fits, tooFew, stranded := false, false, false
 	j.reason = "Resources"
 	for _, name := range j.asked {
 		p := c.partition(name)
 		switch {
 		case p == nil || len(j.pick(p, func(*node) bool { return true })) < j.nodeCount:
 			tooFew, j.reason = true, "PartitionConfig"
-		case j.stranded || len(j.pick(p, j.fitsOn)) < j.nodeCount:
+		case j.stranded:
+			stranded = true
+		case len(j.pick(p, j.fitsOn)) < j.nodeCount:
 		case !p.starts():
 			fits, j.reason = true, "PartitionDown"
 		default:
@@ -108,7 +110,7 @@ func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
 			}
 		}
 	}
-	if !fits && !tooFew {
+	if stranded || !fits && !tooFew {
 		j.held = slurm.ReasonBadConstraints
 	}
 	return nil, nil
