@@ -24,9 +24,11 @@ type login struct {
 	secret   string
 }
 
-func newLogin(t *testing.T) *login {
+func newLogin(t *testing.T) *login { return newLoginOn(t, jujutest.Juju4) }
+
+func newLoginOn(t *testing.T, version jujutest.Version) *login {
 	l := &login{}
-	l.Model = jujutest.New(t, jujutest.Options{KeepMachines: true})
+	l.Model = jujutest.New(t, jujutest.Options{Juju: version, KeepMachines: true})
 	t.Cleanup(func() { assert.Empty(t, l.Failures()) })
 	machine := l.AddMachine()
 	l.machine = machinetest.Attach(machine)

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -219,4 +220,24 @@ func TestEvictDoesNotReviveAJobThatHasJustEnded(t *testing.T) {
 	once(t, cluster, saying("requeue "), func() { cluster.Slurm.Finish(job) })
 	cluster.Run(controller, "evict", values{"nodes": "compute-0"})
 	assert.Equal(t, slurm.Completed, cluster.UntilJob(job, slurm.Completed).State)
+}
+
+func TestPlanInstallsAndWritesNothingThoughOptionsAreWaiting(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Model.SetConfig(controllerApp, values{"package-source": "ppa:example/slurm", "slurm-conf-parameters": "KillWait=7"})
+	var done []string
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		asks := op.Name == "squeue" || slices.Contains(op.Args, "show")
+		// Slurm can judge a setting only from a file, which lasts for that one question.
+		probes := strings.Contains(op.String(), "/run/muster/probe-")
+		writes := op.Kind == jujutest.FileOperation && !probes || op.Kind == jujutest.CommandOperation && !asks ||
+			op.Name != "action-set" && (strings.HasSuffix(op.Name, "-set") || strings.HasSuffix(op.Name, "-add"))
+		if op.Hook == "plan" && writes {
+			done = append(done, op.String())
+		}
+	}
+	plan := cluster.Plan()
+	assert.Empty(t, done)
+	assert.Contains(t, plan.Text(), "package-source is not in use yet")
+	assert.Contains(t, plan.Text(), "change settings slurm.conf")
 }

@@ -121,3 +121,20 @@ func TestRefreshKeepsJobsDrainsAndARemoval(t *testing.T) {
 	cluster.Finish(leaving)
 	cluster.UntilGone("compute-2")
 }
+
+func TestRebootStartsNoDaemonThatIsNotConfigured(t *testing.T) {
+	cluster := newCluster(t)
+	cluster.Model.AddUnit(controllerApp)
+	cluster.Model.Deploy("compute", clustertest.ComputeCharm())
+	cluster.Advance(time.Minute)
+	for unit, daemon := range map[string]string{"compute/0": "slurmd", standby: "slurmctld"} {
+		machine := cluster.Machine(unit)
+		machine.Reboot()
+		assert.False(t, machine.System.Starting(daemon) || machine.System.Running(daemon), daemon)
+	}
+
+	cluster.Model.Integrate(controllerApp, "compute")
+	cluster.Until("slurmd runs", func() bool { return cluster.Machine("compute/0").System.Running("slurmd") })
+	cluster.Machine("compute/0").Reboot()
+	assert.True(t, cluster.Machine("compute/0").System.Starting("slurmd"))
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -138,4 +139,43 @@ func TestClosingPartitionGoesThoughItsEmptyApplicationIsRelatedAgain(t *testing.
 	cluster.Model.Integrate(controllerApp, "compute")
 	require.NoError(t, cluster.ByHand("scancel", job))
 	cluster.UntilGone("compute")
+}
+
+func TestClosedPartitionWaitsOnlyForJobsThatItsRemovalCouldKill(t *testing.T) {
+	for name, test := range map[string]struct {
+		slurm         option
+		earlier, kept bool
+	}{
+		"a later job, on 25.05":    {withSlurm(25, 5), false, true},
+		"an earlier job, on 25.05": {withSlurm(25, 5), true, false},
+		"a later job, on 25.11":    {withSlurm(25, 11), false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t, test.slurm, withNodes("a", 1))
+			var job string
+			if test.earlier {
+				job = cluster.Submit()
+			}
+			cluster.Deploy(clustertest.App{Name: "b", Units: 1})
+			cluster.UntilIdle("b-0")
+			if !test.earlier {
+				job = cluster.Submit(inPartition("a", "b"))
+			}
+			cluster.Model.RemoveApplication("b")
+			cluster.Advance(10 * time.Minute)
+			assert.Equal(t, test.kept, cluster.Partition("b").Name != "")
+			assertUndisturbed(t, cluster, job)
+		})
+	}
+}
+
+func TestReservationOnAllNodesKeepsNoNode(t *testing.T) {
+	for _, where := range [][]string{{"Nodes=ALL"}, {"Nodes=ALL", "PartitionName=compute"}} {
+		cluster := newCluster(t, withNodes("compute", 2))
+		reserve(cluster, "outage", where...)
+		cluster.Model.RemoveUnit("compute/1")
+		cluster.UntilGone("compute-1")
+		require.Len(t, cluster.Slurm.Reservations(), 1)
+		assert.Equal(t, "compute-0", cluster.Slurm.Reservations()[0].Nodes)
+	}
 }

@@ -237,3 +237,20 @@ func TestCgroupsAreNotDisabledUnderPluginsThatUseThem(t *testing.T) {
 	cluster.Advance(time.Minute)
 	assert.Contains(t, cluster.Status(controller), "blocked: cgroup-parameters: CgroupPlugin=disabled would stop every node")
 }
+
+func TestRollbackRestartsOnlyASlurmctldThatStallsAfterARefusal(t *testing.T) {
+	for version, restarts := range map[slurm.Version][]string{
+		{Major: 23, Minor: 11, Micro: 4}: {"restart slurmctld"},
+		{Major: 23, Minor: 11, Micro: 9}: nil,
+	} {
+		cluster := newCluster(t, withNodes("compute", 1), func(spec *clustertest.Spec) { spec.Slurm.Version = version })
+		running, system := cluster.Submit(), cluster.Machine(controller).System
+		system.Changes = nil
+		setParameters(cluster, unloadable)
+		assertAtRest(t, cluster)
+		assert.Equal(t, restarts, system.Changes, version)
+		assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: ")
+		assertUndisturbed(t, cluster, running)
+		assertUndisturbed(t, cluster, cluster.Submit())
+	}
+}

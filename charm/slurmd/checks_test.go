@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -261,4 +262,25 @@ func TestReasonFollowsTheFault(t *testing.T) {
 	c.machine.Check = clustertest.Fails
 	c.Advance(5 * time.Minute)
 	assert.Equal(t, "muster: health: health-check-command failed: site-check: scratch is not mounted", c.Node(node).Reason)
+}
+
+func TestCheckThatCannotBeKilledIsNotStartedAgain(t *testing.T) {
+	c := newCluster(t, withSiteCheck)
+	runs, mounted := 0, false
+	var end func()
+	c.machine.Juju.Install(clustertest.SiteCheck, host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) {
+		if runs++; mounted {
+			return host.Output{}, nil
+		}
+		end = c.machine.System.StartProcess(machinetest.Process{PID: 71, Parent: 1, Group: 70, Name: "stat"})
+		return host.Output{Group: 70}, context.DeadlineExceeded
+	}))
+	c.Advance(20 * time.Minute)
+	assert.Equal(t, 1, runs)
+	assert.True(t, c.drained())
+	assert.Contains(t, c.Status(unit), "and cannot be killed")
+
+	mounted = true
+	end()
+	c.UntilIdle(node)
 }

@@ -27,4 +27,7 @@ func TestUnitStateFormat(t *testing.T) {
 
 	require.NoError(t, juju.Bag{"v1-hardware": `{"parameters":"CPUs=2","auto-detect":"nvml","gpu-files":["/dev/nvidia0"]}`}.Decode(&state))
 	assert.Equal(t, inventory{Parameters: "CPUs=2", AutoDetect: "nvml", GPUFiles: []string{"/dev/nvidia0"}}, state.Hardware)
+
+	require.NoError(t, juju.Bag{"v1-had-gpus": "true"}.Decode(&state))
+	assert.True(t, state.HadGPUs)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -31,6 +32,8 @@ type drain struct {
 	controller func(context.Context) fate
 	// sessions is set if the srun and salloc commands on the machine count too.
 	sessions bool
+	// needsSlurmd is set if only slurmd can sign the machine's requests.
+	needsSlurmd bool
 
 	quiet quietWait
 	// allocated is what Slurm last said is on the node.
@@ -61,7 +64,9 @@ func (d *drain) look(ctx context.Context) (found work, over bool) {
 	if err == nil {
 		d.quiet, d.allocated, over = quietWait{}, found, found.level == idle
 	} else {
+		masked := d.needsSlurmd && revive(ctx, daemonOn(d.host))
 		found = d.lookAlone(ctx, err)
+		found.masked = masked
 		d.quiet.learn(ctx, found.level, d.controller)
 		over = d.quiet.over(d.host.Clock.Now(), found.level)
 	}
@@ -71,6 +76,20 @@ func (d *drain) look(ctx context.Context) (found work, over bool) {
 		}
 	}
 	return found, over
+}
+
+// revive starts a slurmd that an operator or an interrupted clean-up has stopped, since no answer can
+// come without it. It reports whether a mask prevents that.
+func revive(ctx context.Context, slurmd service.Service) (masked bool) {
+	state, err := slurmd.State(ctx)
+	if err != nil || !state.Stopped() {
+		return false
+	}
+	if !state.Masked {
+		// The next look tries again.
+		_ = slurmd.Restart(ctx)
+	}
+	return state.Masked
 }
 
 // askSlurm drains the node, and only then asks for its jobs, so that none can follow the answer.

@@ -325,3 +325,50 @@ func TestUnitThatNeverTookOverLeavesTheLastOnesSlurmdAlone(t *testing.T) {
 	c.Advance(20 * time.Minute)
 	assert.Equal(t, node, c.machine.Slurm.NodeName())
 }
+
+func TestUnitThatSlurmctldTurnsAwayDoesNotWaitForItsWord(t *testing.T) {
+	c := newCluster(t, nil)
+	c.Advance(time.Minute)
+	c.Model.RemoveUnit(unit)
+	c.machine.WriteFile("/etc/slurm/slurm.jwks", `{"keys":[{"kid":"another"}]}`)
+	c.machine.System.Crash("slurmd")
+	c.Advance(2 * time.Minute)
+	assert.True(t, c.gone())
+}
+
+func TestUnitWhoseSlurmdHasNotRunSinceTheBootDoesNotWaitForSlurmctld(t *testing.T) {
+	c := newCluster(t, withSiteCheck)
+	c.machine.Check = clustertest.Fails
+	c.machine.Reboot()
+	c.Advance(time.Minute)
+	c.Model.RemoveUnit(unit)
+	c.Advance(2 * time.Minute)
+	assert.True(t, c.gone())
+}
+
+func TestUnitWhoseNodeWasDroppedWhileItsSlurmdWasDownLeaves(t *testing.T) {
+	c := newCluster(t, nil)
+	c.Model.RemoveUnit(unit)
+	c.machine.System.Mask("slurmd", true)
+	c.UntilGone(node)
+	c.Advance(10 * time.Minute)
+	assert.Contains(t, c.Status(unit), "waiting for `systemctl unmask slurmd`")
+
+	c.machine.System.Mask("slurmd", false)
+	c.Advance(2 * time.Minute)
+	assert.True(t, c.gone())
+}
+
+func TestCleanUpThatIsKilledAfterStoppingSlurmdGoesOn(t *testing.T) {
+	c := newCluster(t, nil)
+	c.BeforeOperation = func(op jujutest.Operation) {
+		if op.Unit == unit && !c.machine.System.Running("slurmd") {
+			c.BeforeOperation = nil
+			c.Model.Unit(unit).Kill()
+		}
+	}
+	c.Model.RemoveUnit(unit)
+	c.Advance(5 * time.Minute)
+	require.Nil(t, c.BeforeOperation)
+	assert.True(t, c.gone())
+}

@@ -21,7 +21,7 @@ func (w *worker) ownsDaemon() (tenant tenancy, owns bool) {
 }
 
 func (w *worker) drainFor(reason string) *drain {
-	return &drain{host: w.unit.Host(), node: w.name, reason: reason, controller: w.controllerFate, sessions: true}
+	return &drain{host: w.unit.Host(), node: w.name, reason: reason, controller: w.controllerFate, sessions: true, needsSlurmd: true}
 }
 
 // leave is the pass of a unit that is being removed.

@@ -36,6 +36,8 @@ type work struct {
 	unlimited bool
 	// sessions holds the srun and salloc commands that were started here, once no job is left.
 	sessions []string
+	// masked is set if slurmd is, so that Slurm cannot be asked.
+	masked bool
 }
 
 // workOf reads Slurm's records of the jobs on a node.
@@ -105,6 +107,8 @@ func (w work) name() string {
 // awaited follows "waiting for" in a status.
 func (w work) awaited() string {
 	switch {
+	case w.level <= unvouched && w.masked:
+		return "`systemctl unmask slurmd`, without which slurmctld cannot confirm that no job is here"
 	case w.level <= unvouched:
 		return "slurmctld, which does not answer, to confirm that no job is here"
 	case w.unlimited:

@@ -3,10 +3,12 @@ package slurmd
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 func TestWorkIsReadFromTheProcesses(t *testing.T) {
@@ -35,4 +37,16 @@ func TestWorkIsReadFromTheProcesses(t *testing.T) {
 
 func TestManyJobsAreCounted(t *testing.T) {
 	assert.Equal(t, "jobs 1, 2, 3, 4, 5 and 2 more", work{jobs: []string{"1", "2", "3", "4", "5", "6", "7"}}.name())
+}
+
+func TestStatusShowsWhenTheLastJobReachesItsTimeLimit(t *testing.T) {
+	day := func(n int) time.Time { return time.Date(2030, 1, n, 0, 0, 0, 0, time.UTC) }
+	jobs := []slurm.Job{
+		{ID: "1", State: slurm.Running, EndTime: day(4)},
+		{ID: "2", State: slurm.Running, EndTime: day(2)},
+		{ID: "3", State: slurm.Completed},
+	}
+	assert.Equal(t, "jobs 1, 2 (time limit 2030-01-04 00:00:00 UTC)", workOf(jobs).awaited())
+	jobs[2].State = slurm.Running
+	assert.Equal(t, "jobs 1, 2, 3 (no time limit)", workOf(jobs).awaited())
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -142,6 +143,25 @@ func TestFailuresNameTheirCause(t *testing.T) {
 func TestTimeoutEndsTheProgram(t *testing.T) {
 	_, err := host.Local().Run(t.Context(), host.Command{Name: "sleep", Args: []string{"600"}, Timeout: time.Millisecond})
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestProgramThatWasCutShortNamesItsProcessGroup(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	ctx, cancel := context.WithCancel(t.Context())
+	pid := make(chan []byte, 1)
+	go func() {
+		text, _ := os.ReadFile(pipe)
+		pid <- text
+		cancel()
+	}()
+	out, err := host.Local().Runner.Run(ctx, host.Command{Name: "sh", Args: []string{"-c", `printf $$ >"$0"; exec sleep 600`, pipe}})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, string(<-pid), strconv.Itoa(out.Group))
+
+	out, err = host.Local().Runner.Run(t.Context(), shell("exit 1"))
+	require.NoError(t, err)
+	assert.Zero(t, out.Group)
 }
 
 func TestCancellingEndsTheChildrenToo(t *testing.T) {

@@ -28,6 +28,28 @@ func TestRelationsLeaveOutTheBrokenAndTheGone(t *testing.T) {
 	})
 }
 
+func TestBreakingRelationIsKnownOnlyInItsOwnHook(t *testing.T) {
+	a := newAgent(t)
+	relation := vars{"JUJU_RELATION_ID": "db:3", "JUJU_REMOTE_APP": "pg"}
+	a.hook("db-relation-departed", relation, func(_ context.Context, unit *juju.Unit) {
+		assert.Nil(t, unit.BreakingRelation("db"))
+	})
+	a.hook("db-relation-broken", relation, func(ctx context.Context, unit *juju.Unit) {
+		assert.Nil(t, unit.BreakingRelation("d"))
+		breaking := unit.BreakingRelation("db")
+		require.NotNil(t, breaking)
+		assert.Equal(t, "db:3 pg", breaking.String()+" "+breaking.App)
+
+		for _, step := range []struct {
+			answer  string
+			deleted bool
+		}{{`{"ingress-addresses":["192.0.2.1"]}`, false}, {"ERROR connection is shut down", false}, {"ERROR relation 3 not found", true}} {
+			a.answers["network-get db -r db:3"] = step.answer
+			assert.Equal(t, step.deleted, breaking.Deleted(ctx), step.answer)
+		}
+	})
+}
+
 func TestOnlyChangedKeysAreWritten(t *testing.T) {
 	a := newAgent(t)
 	a.answers["relation-get -r db:3 - web/0"] = `{"same":"1","gone":"1","foreign":"1","back":"1"}`

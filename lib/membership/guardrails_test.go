@@ -72,10 +72,11 @@ func TestForeignNodeStaysUntilItsOwnerRemovesIt(t *testing.T) {
 }
 
 func TestReleasedLedgerOpensWhole(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/ledger-v1.json")
-	require.NoError(t, err)
-
-	assert.JSONEq(t, string(fixture), string(encode(t, decode(t, fixture))))
+	for _, name := range []string{"ledger-v1.json", "ledger-v1-references.json"} {
+		fixture, err := os.ReadFile("testdata/" + name)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(fixture), string(encode(t, decode(t, fixture))), name)
+	}
 }
 
 func TestLedgerThatCannotBeRead(t *testing.T) {

@@ -180,3 +180,20 @@ func TestDrainLiftedAsTheNodeGoesStaysLifted(t *testing.T) {
 		})
 	}
 }
+
+// A completing job shows only the nodes that it has yet to leave.
+func TestEmptyNodeWaitsForTheJobsThatWereCompleting(t *testing.T) {
+	completing := slurm.Job{State: slurm.Completing, Partitions: []string{"a"}, Nodes: "a-0"}
+	w := newWorld(t, "a-0", "a-1")
+	w.submit(completing)
+	w.leave("a-1")
+	w.settle()
+	require.NotNil(t, w.node("a-1"))
+	assert.True(t, w.status("a-1").Blockers[0].Unseen)
+
+	// One that begins to complete later was never there.
+	w.submit(completing)
+	w.observed.Jobs[0].State = slurm.Completed
+	w.settle()
+	assert.Nil(t, w.node("a-1"))
+}

@@ -2,6 +2,7 @@ package membership_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,6 +79,65 @@ func TestJobThatMayNameAClosedPartitionKeepsIt(t *testing.T) {
 			w.settle()
 			assert.Nil(t, w.partition("b"))
 		})
+	}
+}
+
+func TestJobKeepsNoPartitionThatItCannotDieWith(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*world)
+		kept   bool
+	}{
+		"it ran before the partition existed": {func(*world) {}, false},
+		"it has been requeued since":          {func(w *world) { w.observed.Jobs[0].Restarts = 1 }, true},
+		"the ledger was lost":                 {func(w *world) { w.ledger = membership.Ledger{} }, true},
+		"another started later":               {func(w *world) { w.submit(running("a", "a-0")) }, true},
+		"another started later, on 25.11": {func(w *world) {
+			w.observed.Version = slurm.Version{Major: 25, Minor: 11}
+			w.submit(running("a", "a-0"))
+		}, false},
+		"another names it, on 25.11": {func(w *world) {
+			w.observed.Version = slurm.Version{Major: 25, Minor: 11}
+			w.submit(slurm.Job{State: slurm.Pending, Partitions: []string{"a", "b"}})
+		}, true},
+	} {
+		w := newWorld(t, "a-0")
+		w.submit(running("a", "a-0"))
+		w.join(member("b-0", 1))
+		w.settle()
+		test.change(w)
+		w.unrelate("b")
+		w.settle()
+		assert.Equal(t, test.kept, w.partition("b") != nil, name)
+	}
+}
+
+func TestJobThatWasOnlyQueuedBeforeAPartitionExistedKeepsIt(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.submit(slurm.Job{State: slurm.Pending, Partitions: []string{"a"}})
+	w.join(member("b-0", 1))
+	w.plan()
+	w.observed.Jobs[0].State, w.observed.Jobs[0].Nodes = slurm.Running, "a-0"
+	w.settle()
+	w.unrelate("b")
+	w.settle()
+	assert.NotNil(t, w.partition("b"))
+}
+
+func TestOperatorsPartitionStateWaitsAYearForItsPartition(t *testing.T) {
+	const day = 24 * time.Hour
+	for absence, want := range map[time.Duration]slurm.PartitionState{364 * day: slurm.PartitionDown, 366 * day: slurm.PartitionUp} {
+		w := newWorld(t, "a-0")
+		w.partition("a").State = slurm.PartitionDown
+		w.unrelate("a")
+		w.settle()
+		require.Empty(t, w.last.Partitions)
+		w.wait(absence)
+
+		w.join(member("a-0", 0))
+		w.pass()
+		assert.Equal(t, want, w.partition("a").State, "as it is first loaded")
+		w.settle()
+		assert.Equal(t, want, w.partition("a").State)
 	}
 }
 

@@ -152,3 +152,11 @@ func TestNodeThatWasSlowToRebootReturns(t *testing.T) {
 	w.settle()
 	assert.Empty(t, w.held("a-0"))
 }
+
+func TestPartitionWithoutAHealthLimitSparesNoNode(t *testing.T) {
+	w := newWorld(t, "a-0", "a-1")
+	w.member("a-0").Health, w.member("a-1").Health = membership.Unhealthy, membership.Unhealthy
+	w.settle()
+	assert.NotEmpty(t, w.held("a-0"))
+	assert.NotEmpty(t, w.held("a-1"))
+}

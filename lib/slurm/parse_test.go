@@ -197,3 +197,11 @@ func FuzzParsers(f *testing.F) {
 		}
 	})
 }
+
+func TestReservationOnAllNodes(t *testing.T) {
+	for flag, want := range map[string]bool{"ALL_NODES": true, "PART_NODES": true, "SPEC_NODES": false} {
+		reservations, err := parseReservations(strings.Replace(recorded(t, "24.11", "reservations.json"), "IGNORE_JOBS", flag, 1))
+		require.NoError(t, err)
+		assert.Equal(t, want, reservations[0].AllNodes, flag)
+	}
+}

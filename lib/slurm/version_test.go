@@ -35,3 +35,12 @@ func TestVersionsCompare(t *testing.T) {
 		assert.Equal(t, want, version(t, "26.05.1").Serves(version(t, worker)), worker)
 	}
 }
+
+func TestReleasesWithKnownFaults(t *testing.T) {
+	for text, want := range map[string]bool{"23.11.4": true, "23.11.8": true, "23.11.9": false, "24.05.1": true, "24.05.2": false, "24.11.0": false} {
+		assert.Equal(t, want, version(t, text).StallsAfterRefusal(), text)
+	}
+	for text, want := range map[string]bool{"23.11.4": true, "25.05.9": true, "25.11.0": false, "26.05.1": false} {
+		assert.Equal(t, want, version(t, text).KillsJobsOfOtherPartitions(), text)
+	}
+}

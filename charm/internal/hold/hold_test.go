@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/lib/host"
@@ -28,6 +29,19 @@ func TestDrainTimeout(t *testing.T) {
 
 func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, File, Record{Instance: "Q2W", Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Detached: true})
+}
+
+func TestHoldWithoutATimeoutHasNoDeadline(t *testing.T) {
+	h := host.Host{FS: afero.NewMemMapFs(), Clock: &machinetest.Clock{}}
+	require.NoError(t, h.Clock.Sleep(t.Context(), longestTimeout))
+	assert.Empty(t, Record{}.CutShort(h))
+}
+
+func TestWayOutGivesACommandThatTheUserUbuntuMayRun(t *testing.T) {
+	const command = "to requeue now, run `juju exec --machine 3/lxd/0 -- sudo touch /run/muster/release`"
+	assert.Equal(t, command, Record{}.WayOut("requeue", "3/lxd/0"))
+	assert.Equal(t, "drain-timeout runs out at 2030-01-02 03:04:05 UTC; "+command,
+		Record{Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}.WayOut("requeue", "3/lxd/0"))
 }
 
 func TestSessionsAreCountedOnce(t *testing.T) {

@@ -15,3 +15,9 @@ func TestStoredFormats(t *testing.T) {
 		SlurmOwed: true, WakeOwed: true, CheckedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Inputs: "0f",
 	})
 }
+
+func TestBreakdownsFormat(t *testing.T) {
+	file := stateFile
+	file.Path = "/health-breakdowns.json"
+	machinetest.CheckStored(t, file, State{Breakdowns: Breakdowns{Count: 2, Group: 70}})
+}
