@@ -5,6 +5,9 @@ PACKAGES ?= ./...
 # Which lab tests run, and how many at once. They mostly wait, so more than the cores is quicker.
 RUN ?= .
 PARALLEL ?= 5
+# Which histories `make test-long` plays.
+HISTORIES ?= 100000
+FIRST ?= 1
 
 BENCHMARKED := ./charm/slurmctld/internal/config ./charm/scenarios ./tests
 CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))
@@ -13,10 +16,10 @@ CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go)
 PASSED_ON := PATH GOPROXY GOFLAGS http_proxy https_proxy no_proxy MUSTER_LAB MUSTER_LAB_CACHE MUSTER_LAB_KEEP
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env $(foreach name,$(PASSED_ON),$(if $($(name)),"$(name)=$($(name))")))
 
-.PHONY: help pack test lint unit test-long test-mutants lab test-lab bench demo demo-down clean FORCE
+.PHONY: help pack test lint unit test-race test-mutants test-long test-race-all lab test-lab bench demo demo-down clean FORCE
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 pack: $(CHARMS) $(DIST)/juju-slurm ## Write the charms and the plugin to dist/ (ARCH=amd64 or arm64 is the charms')
 
@@ -40,12 +43,18 @@ bin/golangci-lint: tools/lint/go.mod
 unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
 
-test-long: ## Run them with the race detector, and many more generated cases
-	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
-	RAPID_CHECKS=2500 RAPID_STEPS=30 RAPID_SEED=0 go test -count=1 -timeout 3h -run TestHistories ./charm/scenarios
+test-race: ## Run the tests of the code that has goroutines under the race detector
+	go test -race -run 'ReadsSlurmAhead' ./charm/scenarios
+	go test -race ./lib/host
 
-test-mutants: ## Check that the generated histories catch each of several safety rules taken out
-	go test -tags mutants -count=1 -v -timeout 60m -run Mutants ./charm/scenarios
+test-mutants: ## Check that a test fails for each safety rule that is taken out
+	go test -tags mutants -count=1 -v -timeout 30m ./tests/mutants
+
+test-long: ## Play 100,000 generated histories (HISTORIES=n, FIRST=number)
+	go test -count=1 -v -timeout 0 -run TestHistories ./charm/histories -histories $(HISTORIES) -first $(FIRST)
+
+test-race-all: ## Run every simulated test under the race detector, with more generated cases
+	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
 
 bin/lab: FORCE
 	@go build -buildvcs=false -o $@ ./tests/lab/cmd/lab
