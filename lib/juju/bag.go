@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/segmentio/encoding/ascii"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/juju/internal/codec"
@@ -53,12 +54,12 @@ func (b Bag) Size() int {
 	return size
 }
 
-// plainBag reads a JSON object of strings that need no escapes, as most databags are, with one
+// plainBag reads a JSON object of ASCII strings that need no escapes, as most databags are, with one
 // copy for them all. It reports false for anything else.
 func plainBag(answer []byte) (Bag, bool) {
 	text, opened := strings.CutPrefix(strings.TrimSuffix(string(answer), "\n"), `{"`)
 	text, closed := strings.CutSuffix(text, `"}`)
-	if !opened || !closed || !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '\\' }) {
+	if !opened || !closed || !ascii.ValidPrintString(text) || strings.Contains(text, `\`) {
 		return nil, false
 	}
 	bag := make(Bag, (strings.Count(text, `"`)+2)/4)
