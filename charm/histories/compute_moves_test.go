@@ -51,6 +51,9 @@ func (h *history) addUnit() {
 		if len(h.units()) >= mostUnits {
 			return
 		}
+		if h.oneIn(2) {
+			h.queueJobs(app)
+		}
 		// A machine that has lost its unit may come back with another.
 		for _, old := range h.removedUnits {
 			if m := h.Model.Unit(old).Machine(); h.vacant(m) && h.oneIn(2) {
@@ -141,6 +144,11 @@ func (h *history) toggleApplication() {
 		return
 	}
 	app := pick(h, h.aliveApps()...)
+	// An operator often removes an application because something is wrong with it.
+	if h.oneIn(3) {
+		h.setMistyped(app, true)
+		h.Advance(time.Second)
+	}
 	h.note("remove %s", app)
 	for _, unit := range h.Model.Units(app) {
 		h.beforeRemoval(unit.Name())

@@ -21,6 +21,12 @@ func (h *history) submitSeveral() {
 	}
 }
 
+// queueJobs gives a partition more than it has room for, so that a job takes any node that opens.
+func (h *history) queueJobs(partition string) {
+	id, err := h.TrySubmit(clustertest.For(time.Hour), clustertest.InPartition(partition), "--array=1-3", "--exclusive")
+	h.note("submit an array to %s: job %q, refused: %t", partition, id, err != nil)
+}
+
 func (h *history) submitJob(length time.Duration) {
 	options := []string{clustertest.For(length)}
 	partitions := h.partitionNames()
