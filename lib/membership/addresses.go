@@ -62,9 +62,10 @@ func (p *planner) settleHostnames() {
 		if !n.wanted() {
 			continue
 		}
-		if owner := owners[n.member.Hostname]; owner != nil && owner != n {
+		// Another machine may have the node's name for its hostname as well.
+		for hostname := n.name; owners[n.member.Hostname] != nil && owners[n.member.Hostname] != n; hostname = "node-" + hostname {
 			member := *n.member
-			member.Hostname = n.name
+			member.Hostname = hostname
 			n.member = &member
 		}
 		owners[n.member.Hostname] = n

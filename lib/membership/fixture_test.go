@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -14,9 +13,15 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
+// tester is a test, a benchmark or one case of a property.
+type tester interface {
+	require.TestingT
+	Helper()
+}
+
 // world is the least that can follow a plan, so that a test can stop it between any two moves.
 type world struct {
-	t        testing.TB
+	t        tester
 	desired  membership.Desired
 	observed membership.Observed
 	ledger   membership.Ledger
@@ -36,7 +41,7 @@ func member(name string, number int) membership.Member {
 }
 
 // newWorld returns a cluster in which the named nodes are in service.
-func newWorld(t testing.TB, names ...string) *world {
+func newWorld(t tester, names ...string) *world {
 	t.Helper()
 	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	w.desired.Complete, w.desired.StrandedRetries, w.observed.Known = true, 3, true
@@ -123,14 +128,14 @@ func (w *world) plan() membership.Result {
 	return w.last
 }
 
-func encode(t testing.TB, ledger membership.Ledger) []byte {
+func encode(t tester, ledger membership.Ledger) []byte {
 	t.Helper()
 	encoded, err := ledger.Encode()
 	require.NoError(t, err)
 	return encoded
 }
 
-func decode(t testing.TB, encoded []byte) membership.Ledger {
+func decode(t tester, encoded []byte) membership.Ledger {
 	t.Helper()
 	ledger, err := membership.DecodeLedger(encoded)
 	require.NoError(t, err)
@@ -186,7 +191,7 @@ func (w *world) load() {
 		if !exists {
 			n = slurm.Node{Name: defined.Name, State: slurm.NodeIdle, SlurmdStartTime: w.now}
 		}
-		n.Partitions = partitionsOf[n.Name]
+		n.Hostname, n.Address, n.Partitions = defined.Hostname, defined.Address, partitionsOf[n.Name]
 		w.observed.Nodes = append(w.observed.Nodes, n)
 	}
 }
@@ -202,9 +207,9 @@ func (w *world) pass() {
 func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
-		before := string(encode(w.t, w.ledger))
+		before, loaded := string(encode(w.t, w.ledger)), w.observed.LayoutID
 		w.pass()
-		if len(w.last.Steps) == 0 && !w.last.Reload && before == string(encode(w.t, w.ledger)) {
+		if len(w.last.Steps) == 0 && !w.last.Reload && loaded == w.observed.LayoutID && before == string(encode(w.t, w.ledger)) {
 			return
 		}
 	}

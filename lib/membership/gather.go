@@ -42,6 +42,9 @@ func (p *planner) gatherNodes() {
 		if !n.recorded {
 			p.adopt(n)
 		}
+		if n.record.Guessed && p.observed.Known {
+			n.recall()
+		}
 		if p.applied(n) {
 			n.record.Definition, n.record.Next = *n.record.Next, nil
 		}
@@ -76,15 +79,20 @@ func (p *planner) node(name string) *node {
 
 func (p *planner) addMember(member *Member) {
 	n := p.node(member.Name)
-	if n.member != nil {
-		p.setNodeAside(n, fmt.Sprintf("%s and %s both claim this name", n.member.Unit, member.Unit), "remove one of them")
-		return
+	if n.member != nil && member.Unit < n.member.Unit {
+		n.member, member = member, n.member
 	}
-	n.member = member
+	if n.member == nil {
+		n.member = member
+	} else if n.rival == nil || member.Unit < n.rival.Unit {
+		n.rival = member
+	}
 }
 
 func (p *planner) checkNode(n *node) {
 	switch {
+	case n.rival != nil:
+		p.setNodeAside(n, fmt.Sprintf("%s and %s both claim this name", n.member.Unit, n.rival.Unit), "remove one of them")
 	case n.recorded && n.record.Phase.successors() == nil:
 		p.setNodeAside(n, fmt.Sprintf("the ledger gives it the phase %q", n.record.Phase), rebuildRemedy)
 	case n.record.SilentSince.After(p.now.Add(clockSlack)):
@@ -101,16 +109,12 @@ func (p *planner) checkNode(n *node) {
 // adopt makes a record for a node that exists without one, so that it is not dropped from slurm.conf.
 func (p *planner) adopt(n *node) {
 	rebuilding := p.before.Version == 0
-	if n.seen == nil && (n.defined == nil || !rebuilding) || n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic) {
+	if n.seen == nil && (n.defined == nil || !p.trustsFile()) || n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic) {
 		return
 	}
 	var partitions []string
-	var cause Cause
 	if n.seen != nil {
 		partitions = n.seen.Partitions
-		if holderOf(n.seen, nil) == HeldByMuster {
-			cause, _ = CauseOf(n.seen.Reason)
-		}
 	}
 	application := applicationOf(n.name)
 	n.recorded = true
@@ -120,14 +124,31 @@ func (p *planner) adopt(n *node) {
 	switch {
 	case n.member != nil:
 		n.record.Partition = n.member.Partition
-	case cause == "" && !n.frozen && (!rebuilding || application == ""):
+	case n.shownCause() == "" && !n.frozen && (!rebuilding || application == ""):
 		n.record.Phase, n.record.Partition = PhaseForeign, ""
 		if len(partitions) > 0 {
 			n.record.Partition = partitions[0]
 		}
 		return
 	}
-	switch cause {
+	n.record.Guessed = true
+}
+
+// trustsFile reports whether slurm.conf alone shows that a node or partition exists.
+func (p *planner) trustsFile() bool { return p.before.Version == 0 || !p.observed.Known }
+
+// shownCause returns the cause for which Slurm shows the node as drained by Muster, if it does.
+func (n *node) shownCause() (cause Cause) {
+	if holderOf(n.seen, nil) == HeldByMuster {
+		cause, _ = CauseOf(n.seen.Reason)
+	}
+	return cause
+}
+
+// recall completes an adopted record from the reason that Slurm has kept for the node.
+func (n *node) recall() {
+	n.record.Guessed = false
+	switch cause := n.shownCause(); cause {
 	case CauseNew:
 		n.record.Phase = PhaseNew
 	case CauseLeaving, CauseLost:
@@ -146,7 +167,10 @@ func (n *node) adoptedDefinition() Definition {
 	case n.defined != nil:
 		return *n.defined
 	case n.member != nil:
-		return n.member.Definition
+		// The member's address may be another node's, which is settled later.
+		definition := n.member.Definition
+		definition.Hostname, definition.Address = cmp.Or(n.seen.Hostname, n.name), cmp.Or(n.seen.Address, departedAddress)
+		return definition
 	}
 	return Definition{
 		Hostname: cmp.Or(n.seen.Hostname, n.name), Address: cmp.Or(n.seen.Address, departedAddress),

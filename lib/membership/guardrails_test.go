@@ -25,6 +25,7 @@ func TestContradictionIsSetAsideAndTheRestCarriesOn(t *testing.T) {
 	}{
 		"one name twice":    {func(w *world) { w.join(member("a-0", 7)) }, "a-0"},
 		"one address twice": {func(w *world) { w.join(member("a-7", 0)) }, "a-7"},
+		"no such partition": {func(w *world) { w.desired.Members = append(w.desired.Members, member("z-0", 7)) }, "z-0"},
 		"invalid phase":     {editLedger(`"phase":"limbo"`), "a-0"},
 		"future time":       {editLedger(`"phase":"draining","silent-since":"2099-01-01T00:00:00Z"`), "a-0"},
 		"unknown node state": {func(w *world) {
@@ -72,7 +73,7 @@ func TestForeignNodeStaysUntilItsOwnerRemovesIt(t *testing.T) {
 }
 
 func TestReleasedLedgerOpensWhole(t *testing.T) {
-	for _, name := range []string{"ledger-v1.json", "ledger-v1-references.json"} {
+	for _, name := range []string{"ledger-v1.json", "ledger-v1-references.json", "ledger-v1-rebuilt.json"} {
 		fixture, err := os.ReadFile("testdata/" + name)
 		require.NoError(t, err)
 		assert.JSONEq(t, string(fixture), string(encode(t, decode(t, fixture))), name)
@@ -87,4 +88,21 @@ func TestLedgerThatCannotBeRead(t *testing.T) {
 	}
 	_, err := membership.DecodeLedger([]byte(`{"nodes":["another shape"],"version":2}`))
 	assert.ErrorIs(t, err, membership.ErrNewerLedger)
+}
+
+func TestAddressOfAMemberThatIsKeptBackGoesToNoOther(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.submit(running("a", "a-0"))
+	w.member("a-0").Instance, w.member("a-0").Address = "second", "10.9.9.9"
+	w.join(member("a-1", 0))
+	w.settle()
+	assert.Equal(t, member("a-1", 0).Address, w.defined("a-0").Address)
+	assert.Nil(t, w.defined("a-1"))
+}
+
+func TestHostnamesStayDistinctThoughOneIsAnotherNodesName(t *testing.T) {
+	w := newWorld(t, "a-0", "a-1")
+	w.member("a-0").Hostname, w.member("a-1").Hostname = "a-1", "a-1"
+	w.settle()
+	assert.Equal(t, []string{"a-1", "node-a-1"}, []string{w.defined("a-0").Hostname, w.defined("a-1").Hostname})
 }

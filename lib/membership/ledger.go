@@ -39,6 +39,8 @@ type nodeRecord struct {
 	Partition  string     `json:"partition,omitempty"`
 	Phase      Phase      `json:"phase"`
 	Definition Definition `json:"definition"`
+	// Guessed is set on a record that was rebuilt from slurm.conf, until Slurm answers.
+	Guessed bool `json:"guessed,omitempty"`
 	// Attached is set while the node belongs to its partitions.
 	Attached bool `json:"attached,omitempty"`
 	// Next waits until the node is empty. Applying is set while the layout holds it.

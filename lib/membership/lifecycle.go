@@ -11,6 +11,25 @@ import (
 // tells whether a unit that was unrelated still exists.
 const parkedFor = 365 * 24 * time.Hour
 
+// vetMember keeps back a member that cannot be admitted yet. Its node then keeps its old address, so
+// this comes before any is promised to another.
+func (p *planner) vetMember(n *node) {
+	if !n.wanted() {
+		return
+	}
+	switch part := p.partitionByName[n.member.Partition]; {
+	case n.replaced() && n.occupied():
+		// The old machine's jobs come first: they end, or it is found to be lost.
+		p.setAside(n.name, "it is both leaving and joining: a new machine has its name while jobs run on the old one",
+			"it joins when they have ended")
+		n.member = nil
+	case part == nil || part.spec == nil && !part.frozen:
+		p.setNodeAside(n, "its partition "+n.member.Partition+" is not among those that should exist", "add the partition, or remove the unit")
+	case !part.recorded || part.record.Closing:
+		n.frozen = true
+	}
+}
+
 // advanceNode moves a node's record one step along its life. It commands nothing.
 func (p *planner) advanceNode(n *node) {
 	if n.seen != nil {
@@ -34,12 +53,6 @@ func (p *planner) advanceNode(n *node) {
 		p.forgetIfGone(n)
 	case n.member == nil:
 		p.retire(n)
-	case n.replaced() && n.occupied():
-		// The old machine's jobs come first: they end, or it is found to be lost.
-		p.setAside(n.name, "it is both leaving and joining: a new machine has its name while jobs run on the old one",
-			"it joins when they have ended")
-		n.member = nil
-		p.retire(n)
 	default:
 		p.admit(n)
 	}
@@ -56,10 +69,6 @@ func (n *node) replaced() bool {
 }
 
 func (p *planner) admit(n *node) {
-	if part := p.partitionByName[n.member.Partition]; part == nil || !part.recorded || part.record.Closing {
-		n.frozen = true
-		return
-	}
 	if !n.recorded {
 		n.recorded = true
 		n.record = nodeRecord{Phase: PhaseNew, Restore: p.parked[n.name].Reason}

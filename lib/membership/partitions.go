@@ -36,7 +36,7 @@ func (p *planner) gatherPartitions() {
 
 	for _, part := range p.partitions {
 		part.frozen = part.frozen || !p.decided
-		if !part.recorded && (part.seen != nil || part.defined != nil && p.before.Version == 0) {
+		if !part.recorded && (part.seen != nil || part.defined != nil && p.trustsFile()) {
 			p.adoptPartition(part)
 		}
 	}

@@ -22,10 +22,13 @@ func Plan(desired Desired, observed Observed, ledger Ledger, now time.Time) Resu
 	p.gatherNodes()
 	if observed.Known {
 		p.findReferences()
-		p.settleAddresses()
 		for _, part := range p.partitions {
 			p.advancePartition(part)
 		}
+		for _, n := range p.nodes {
+			p.vetMember(n)
+		}
+		p.settleAddresses()
 		for _, n := range p.nodes {
 			p.advanceNode(n)
 		}
@@ -71,6 +74,8 @@ type node struct {
 	member  *Member
 	seen    *slurm.Node
 	defined *Definition
+	// rival is another member of the same name.
+	rival *Member
 	// recorded is unset until the node has a record, old or new.
 	recorded bool
 	frozen   bool

@@ -160,3 +160,17 @@ func TestPartitionWithoutAHealthLimitSparesNoNode(t *testing.T) {
 	assert.NotEmpty(t, w.held("a-0"))
 	assert.NotEmpty(t, w.held("a-1"))
 }
+
+func TestCausesOutliveALedgerThatIsLostWhileSlurmIsDown(t *testing.T) {
+	w := newWorld(t, "a-0", "a-1")
+	w.ledger.SetMaintenance("a-0", true, "roll 1")
+	w.member("a-1").Health = membership.Unhealthy
+	w.settle()
+	w.ledger, w.observed.Known = membership.Ledger{}, false
+	w.pass()
+
+	w.observed.Known, w.member("a-1").Health = true, membership.Healthy
+	w.settle()
+	assert.Equal(t, "muster: maintenance: roll 1", w.held("a-0"))
+	assert.Empty(t, w.held("a-1"))
+}
