@@ -143,6 +143,8 @@ func TestNewMachineUnderAnOldNameLosesOnlyMustersReason(t *testing.T) {
 	cluster.Advance(5 * time.Minute)
 	assert.True(t, cluster.Node("compute-1").Flags.HasAny(slurm.FlagDrain), "it is checked afresh")
 	cluster.Machine("compute/1").Check = clustertest.Passes
+	_, err := cluster.Machine("compute/1").Juju.Run(clustertest.SiteCheck)
+	require.NoError(t, err)
 	forge("health", "healthy")(cluster)
 	cluster.UntilIdle("compute-1")
 }
