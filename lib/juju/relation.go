@@ -84,7 +84,8 @@ func (u *Unit) BreakingRelation(endpoint string) *Relation {
 func (r *Relation) Deleted(ctx context.Context) bool {
 	// Every other tool answers from what the agent knew when the hook began.
 	_, err := r.Network(ctx)
-	return errors.Is(err, ErrRelationNotFound)
+	// Juju 4 denies access to a relation that it no longer has.
+	return errors.Is(err, ErrRelationNotFound) || errors.Is(err, ErrPermissionDenied)
 }
 
 // String returns Juju's name for the relation, such as "db:3".

@@ -26,6 +26,7 @@ type Model interface {
 	Configure(app string, options map[string]string)
 	RemoveUnit(unit string)
 	RemoveRelation(a, b string)
+	ForceRemoveRelation(a, b string)
 	RunAction(unit, name string, params map[string]any) ActionResult
 	// Unit returns the zero value for a unit that has gone.
 	Unit(name string) Unit

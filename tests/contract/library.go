@@ -188,6 +188,11 @@ func (s *suite) removal() {
 	})
 
 	s.RemoveRelation("giver:give", "taker:take")
+	s.Eventually("the taker stays in the dying relation", func() error {
+		status := s.Unit(taker).Status
+		return expect(status == "maintenance: "+probe.Staying, "it is %s", status)
+	})
+	s.ForceRemoveRelation("giver:give", "taker:take")
 	broken := s.awaitPass(taker, "has lost the relation", func(p pass) bool { return p.Hook == "hooks/take-relation-broken" })
 	assert.Empty(s.t, broken.Members)
 	assert.False(s.t, broken.TearingDown)

@@ -147,6 +147,12 @@ func (m *Model) RemoveRelation(a, b string) {
 	})
 }
 
+// ForceRemoveRelation is `juju remove-relation --force`. It does not wait.
+func (m *Model) ForceRemoveRelation(a, b string) {
+	m.t.Helper()
+	m.Juju("remove-relation", "--force", a, b)
+}
+
 // RemoveUnits is `juju remove-unit`. It does not wait.
 func (m *Model) RemoveUnits(units ...string) {
 	m.t.Helper()

@@ -62,6 +62,9 @@ func (c charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, err
 	if err := unit.Config(ctx, &cfg); err != nil {
 		return juju.Result{}, err
 	}
+	if err := stayUntilDeleted(ctx, unit); err != nil {
+		return juju.Result{}, err
+	}
 	seen := Pass{Hook: c.hook, Members: map[string]juju.MemberState{}, Texts: map[string]string{}}
 	err := seen.reconcile(ctx, unit, cfg)
 	if c.hook == "hooks/tick" {
@@ -79,6 +82,17 @@ func (c charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, err
 		Status: juju.Active("-ready"), AppStatus: juju.Active("port %d", cfg.Port),
 		RequeueAfter: cfg.Requeue, Coalesce: cfg.Coalesce,
 	}, errors.Join(err, seen.record(unit))
+}
+
+// Staying is the status of a taker that waits in relation-broken until the relation is removed by force.
+const Staying = "staying in the relation"
+
+func stayUntilDeleted(ctx context.Context, unit *juju.Unit) (err error) {
+	relation := unit.BreakingRelation("take")
+	for err == nil && relation != nil && !relation.Deleted(ctx) {
+		err = errors.Join(unit.SetStatus(ctx, juju.Maintenance(Staying)), unit.Host().Clock.Sleep(ctx, time.Second))
+	}
+	return err
 }
 
 func (p *Pass) reconcile(ctx context.Context, unit *juju.Unit, cfg config) (err error) {
