@@ -62,7 +62,8 @@ func (d *drain) hold(ctx context.Context, record hold.Record, show func(work)) e
 func (d *drain) look(ctx context.Context) (found work, over bool) {
 	found, err := d.askSlurm(ctx)
 	if err == nil {
-		d.quiet, d.allocated, over = quietWait{}, found, found.level == idle
+		d.quiet.answered(ctx, found.level, d.controller)
+		d.allocated, over = found, found.level == idle
 	} else {
 		masked := d.needsSlurmd && revive(ctx, daemonOn(d.host))
 		found = d.lookAlone(ctx, err)

@@ -44,6 +44,18 @@ type quietWait struct {
 	// fate is what Juju last said, if asked is set.
 	fate  fate
 	asked bool
+	// foreseen is set once Juju has been asked while Slurm still answered.
+	foreseen bool
+}
+
+// answered starts the wait afresh. The first time that Slurm shows jobs, it asks Juju too: a controller
+// that goes with its model has left goal-state by the time that a request to Slurm has timed out.
+func (q *quietWait) answered(ctx context.Context, level workLevel, ask func(context.Context) fate) {
+	leaves := q.fate == controllerLeaves || level != idle && !q.foreseen && ask(ctx) == controllerLeaves
+	*q = quietWait{foreseen: q.foreseen || level != idle}
+	if leaves {
+		q.fate = controllerLeaves
+	}
 }
 
 // learn asks Juju sparingly, since goal-state is dear: once while jobs run, to catch a controller

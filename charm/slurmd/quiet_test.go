@@ -37,3 +37,24 @@ func TestHowLongASilentHoldLasts(t *testing.T) {
 		assert.LessOrEqual(t, asks, c.mostAsks, name)
 	}
 }
+
+func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
+	var quiet quietWait
+	asks := 0
+	leavesAndIsGone := func(context.Context) fate {
+		if asks++; asks == 1 {
+			return controllerLeaves
+		}
+		return controllerUnseen
+	}
+	quiet.answered(t.Context(), idle, leavesAndIsGone)
+	assert.Zero(t, asks, "an idle node has no need to know")
+	quiet.answered(t.Context(), working, leavesAndIsGone)
+	quiet.answered(t.Context(), working, leavesAndIsGone)
+	quiet.learn(t.Context(), reporting, leavesAndIsGone)
+
+	start := time.Unix(1e9, 0)
+	assert.False(t, quiet.over(start, reporting))
+	assert.True(t, quiet.over(start.Add(idlePatience), reporting))
+	assert.Equal(t, 1, asks)
+}
