@@ -2,7 +2,6 @@ package sackd
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
@@ -21,7 +20,7 @@ func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, 
 		return dying, nil
 	}
 	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying {
-		dying, err = hold.Stay(ctx, unit, relation, func() string { return hold.List(hold.Sessions(h)) })
+		dying, err = hold.Stay(ctx, unit, relation, func() hold.Awaited { return hold.ForSessions(hold.Sessions(h)) })
 	}
 	if !dying || err != nil {
 		return false, err
@@ -48,7 +47,7 @@ func holdMachine(ctx context.Context, unit *juju.Unit, sackd service.Service, re
 		if state, err := sackd.State(ctx); err == nil && state.Stopped() {
 			_ = sackd.Restart(ctx)
 		}
-		hold.Show(ctx, unit, fmt.Sprintf("draining: waiting for %s; %s", hold.List(sessions), record.WayOut("leave", unit.MachineID())))
+		hold.Show(ctx, unit, record.Progress(hold.ForSessions(sessions), "leave", unit.MachineID()))
 		if err := record.Pause(ctx, h.Clock, start); err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ func TestHoldLastsAsLongAsTheSessions(t *testing.T) {
 			l.Advance(25 * time.Hour)
 			require.False(t, l.gone(), name)
 			assert.True(t, l.machine.Running("sackd"), name)
-			assert.Equal(t, "maintenance: draining: waiting for srun (pid 812); to leave now, run `juju exec --machine 0 -- sudo touch /run/muster/release`", l.status(), name)
+			assert.Equal(t, "maintenance: waiting for srun (pid 812); to leave: `juju exec --machine 0 -- sudo touch /run/muster/release`", l.status(), name)
 
 			end()
 			l.Advance(time.Minute)
@@ -87,7 +87,7 @@ func TestUnitUnrelatedByForceRunsSackdUntilItsSessionsEnd(t *testing.T) {
 	end := l.machine.StartProcess(srun)
 	l.RemoveRelation("login", "ctl")
 	l.Advance(time.Minute)
-	assert.Contains(t, l.status(), "leaving the relation: waiting for srun (pid 812)")
+	assert.Contains(t, l.status(), "waiting for srun (pid 812); to unrelate now: ")
 	l.ForceRemoveRelation("login", "ctl")
 	l.Advance(time.Hour)
 	assert.Contains(t, l.status(), "waiting: needs a relation")

@@ -53,7 +53,7 @@ func TestUnitThatNeedsAnOperatorKeepsItsJobWhenItsApplicationIsRemoved(t *testin
 
 			removeWhileBusy(t, cluster, "compute")
 			assertUndisturbed(t, cluster, job)
-			assert.Contains(t, cluster.Status("compute/0"), "maintenance: draining: waiting for job 1")
+			assert.Contains(t, cluster.Status("compute/0"), "maintenance: waiting for job 1")
 			cluster.Finish(job)
 			cluster.UntilGone("compute", "compute-0")
 		})

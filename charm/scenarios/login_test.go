@@ -71,7 +71,7 @@ func TestComputeUnitHoldsForASessionThatWasStartedOnIt(t *testing.T) {
 	end := cluster.Machine("compute/0").System.StartProcess(srun)
 	cluster.Model.RemoveUnit("compute/0")
 	cluster.Advance(20 * time.Minute)
-	assert.Contains(t, cluster.Status("compute/0"), "draining: waiting for srun (pid 812); to leave now")
+	assert.Contains(t, cluster.Status("compute/0"), "waiting for srun (pid 812); to leave: ")
 	end()
 	cluster.Advance(time.Minute)
 	assert.Equal(t, jujutest.Gone, cluster.Model.Unit("compute/0").Life())

@@ -24,7 +24,7 @@ func TestRemovedUnitKeepsItsJob(t *testing.T) {
 
 		assertUndisturbed(t, cluster, job)
 		assert.Equal(t, "active: 2 nodes; compute-1 draining (job 1)", cluster.Status(controller))
-		assert.Contains(t, cluster.Status("compute/1"), "maintenance: draining: waiting for job 1 (no time limit)")
+		assert.Contains(t, cluster.Status("compute/1"), "maintenance: waiting for job 1 (no time limit)")
 
 		cluster.Finish(job)
 		cluster.Advance(2 * time.Minute)

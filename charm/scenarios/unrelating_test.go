@@ -25,7 +25,7 @@ func TestUnitThatWasUnrelatedFirstKeepsItsJob(t *testing.T) {
 				remove(cluster.Model)
 				cluster.Advance(20 * time.Minute)
 				assertUndisturbed(t, cluster, job)
-				assert.Contains(t, cluster.Status("compute/1"), "maintenance: draining: waiting for job 1")
+				assert.Contains(t, cluster.Status("compute/1"), "maintenance: waiting for job 1 (no time limit); to requeue: ")
 
 				cluster.Finish(job)
 				cluster.UntilGone("compute", "compute-0", "compute-1")
@@ -41,8 +41,8 @@ func TestRemovedRelationLastsAsLongAsItsJobs(t *testing.T) {
 	cluster.Model.RemoveRelation(controllerApp, "compute")
 	cluster.Advance(20 * time.Minute)
 	assertUndisturbed(t, cluster, job)
-	assert.Equal(t, "maintenance: leaving the relation: waiting for job 1 (no time limit); "+
-		"to relate again sooner, first run `juju remove-relation --force slurmctld compute`", cluster.Status("compute/0"))
+	assert.Equal(t, "maintenance: waiting for job 1 (no time limit); "+
+		"to unrelate now: `juju remove-relation --force slurmctld compute`", cluster.Status("compute/0"))
 
 	cluster.Finish(job)
 	cluster.Advance(time.Minute)

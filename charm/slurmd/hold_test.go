@@ -27,7 +27,7 @@ func (c cluster) removeUnderJob() (job string) {
 func TestHoldLastsAsLongAsTheJob(t *testing.T) {
 	onEachJuju(t, nil, func(t *testing.T, c cluster) {
 		job := c.removeUnderJob()
-		assert.Equal(t, "maintenance: draining: waiting for job 1 (no time limit); to requeue now, run `juju exec --machine "+
+		assert.Equal(t, "maintenance: waiting for job 1 (no time limit); to requeue: `juju exec --machine "+
 			c.machine.Juju.ID()+" -- sudo touch /run/muster/release`", c.Status(unit))
 		assert.Equal(t, "muster: leaving", c.Node(node).Reason)
 		c.Advance(time.Hour)
@@ -164,7 +164,7 @@ func TestIdleUnitWaitsForASilentControllerThatStays(t *testing.T) {
 			c.Model.RemoveUnit(unit)
 			c.Advance(time.Hour)
 			assert.True(t, c.machine.System.Running("slurmd"), "it may be allocated, and the controller may return")
-			assert.Contains(t, c.Status(unit), "waiting for slurmctld, which does not answer, to confirm that no job is here; to leave now")
+			assert.Contains(t, c.Status(unit), "waiting for slurmctld, which does not answer; to leave: ")
 
 			end(c)
 			c.Advance(3 * time.Minute)
@@ -211,7 +211,7 @@ func TestRemovedApplicationIsHeldThoughGoalStateFails(t *testing.T) {
 		c.Model.FailGoalState("unit not found")
 		c.Model.RemoveApplication("compute")
 		c.Advance(10 * time.Minute)
-		assert.Contains(t, c.Status(unit), "maintenance: draining: waiting for job "+job)
+		assert.Contains(t, c.Status(unit), "maintenance: waiting for job "+job)
 	})
 }
 

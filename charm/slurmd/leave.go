@@ -3,7 +3,6 @@ package slurmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
@@ -41,7 +40,7 @@ func (w *worker) leave(ctx context.Context) error {
 		return leaving
 	}
 	err := w.drainFor(membership.CauseLeaving.Reason("")).hold(ctx, record, func(found work) {
-		hold.Show(ctx, w.unit, fmt.Sprintf("draining: waiting for %s; %s", found.awaited(), record.WayOut(found.fateIfCutShort(), w.unit.MachineID())))
+		hold.Show(ctx, w.unit, record.Progress(found.awaited(), found.fateIfCutShort(), w.unit.MachineID()))
 	})
 	if err != nil {
 		return err

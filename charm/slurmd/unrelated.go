@@ -40,9 +40,9 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 	}
 	// The controller's machine outlives this unit, and its hooks must go on.
 	if !over && !w.holdsWithoutRelation() && !tenant.WithController {
-		dying, err = hold.Stay(ctx, w.unit, relation, func() string {
+		dying, err = hold.Stay(ctx, w.unit, relation, func() hold.Awaited {
 			if found, over = leaving.look(ctx); over {
-				return ""
+				return hold.Awaited{}
 			}
 			return found.awaited()
 		})

@@ -2,7 +2,6 @@ package slurmd
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -104,19 +103,20 @@ func (w work) name() string {
 	return "jobs " + hold.List(w.jobs)
 }
 
-// awaited follows "waiting for" in a status.
-func (w work) awaited() string {
+func (w work) awaited() hold.Awaited {
 	switch {
 	case w.level <= unvouched && w.masked:
-		return "`systemctl unmask slurmd`, without which slurmctld cannot confirm that no job is here"
+		const unmask = "`systemctl unmask slurmd`"
+		return hold.Awaited{Name: unmask + ", without which slurmctld cannot confirm that no job is here", Brief: unmask}
 	case w.level <= unvouched:
-		return "slurmctld, which does not answer, to confirm that no job is here"
-	case w.unlimited:
-		return w.name() + " (no time limit)"
-	case !w.limit.IsZero():
-		return fmt.Sprintf("%s (time limit %s)", w.name(), hold.Time(w.limit))
+		const silent = "slurmctld, which does not answer"
+		return hold.Awaited{Name: silent + ", to confirm that no job is here", Brief: silent}
+	case len(w.sessions) > 0:
+		return hold.ForSessions(w.sessions)
+	case len(w.jobs) == 0:
+		return hold.Awaited{Name: w.name(), Brief: w.name()}
 	}
-	return w.name()
+	return hold.Awaited{Name: w.name(), Brief: hold.Count(len(w.jobs), "job"), Limit: w.limit, Unlimited: w.unlimited}
 }
 
 // fateIfCutShort says what ending the wait does.

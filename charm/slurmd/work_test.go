@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -46,7 +47,7 @@ func TestStatusShowsWhenTheLastJobReachesItsTimeLimit(t *testing.T) {
 		{ID: "2", State: slurm.Running, EndTime: day(2)},
 		{ID: "3", State: slurm.Completed},
 	}
-	assert.Equal(t, "jobs 1, 2 (time limit 2030-01-04 00:00:00 UTC)", workOf(jobs).awaited())
+	assert.Equal(t, hold.Awaited{Name: "jobs 1, 2", Brief: "2 jobs", Limit: day(4)}, workOf(jobs).awaited())
 	jobs[2].State = slurm.Running
-	assert.Equal(t, "jobs 1, 2, 3 (no time limit)", workOf(jobs).awaited())
+	assert.True(t, workOf(jobs).awaited().Unlimited)
 }

@@ -5,7 +5,6 @@ package hold
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
@@ -68,22 +67,4 @@ func (r Record) Pause(ctx context.Context, clock host.Clock, start time.Time) er
 		pause = min(pause, r.Deadline.Sub(clock.Now()))
 	}
 	return clock.Sleep(ctx, pause)
-}
-
-// WayOut is the end of a status. It says when the wait runs out, and how to do at once what happens then.
-func (r Record) WayOut(consequence, machineID string) string {
-	// juju exec --machine runs as the user ubuntu.
-	command := fmt.Sprintf("run `juju exec --machine %s -- sudo touch %s`", machineID, ReleasePath)
-	if r.Deadline.IsZero() {
-		return fmt.Sprintf("to %s now, %s", consequence, command)
-	}
-	return fmt.Sprintf("drain-timeout runs out at %s; to %s now, %s", Time(r.Deadline), consequence, command)
-}
-
-// Time writes a time for a status.
-func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
-
-// Show puts a wait's progress in the unit's status. Juju 4 would not wait for a blocked unit.
-func Show(ctx context.Context, unit *juju.Unit, progress string) {
-	_ = unit.SetStatus(ctx, juju.Maintenance("%s", progress))
 }

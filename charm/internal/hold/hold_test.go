@@ -37,11 +37,25 @@ func TestHoldWithoutATimeoutHasNoDeadline(t *testing.T) {
 	assert.Empty(t, Record{}.CutShort(h))
 }
 
-func TestWayOutGivesACommandThatTheUserUbuntuMayRun(t *testing.T) {
-	const command = "to requeue now, run `juju exec --machine 3/lxd/0 -- sudo touch /run/muster/release`"
-	assert.Equal(t, command, Record{}.WayOut("requeue", "3/lxd/0"))
-	assert.Equal(t, "drain-timeout runs out at 2030-01-02 03:04:05 UTC; "+command,
-		Record{Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}.WayOut("requeue", "3/lxd/0"))
+func TestProgressFitsTheTableOfJujuStatus(t *testing.T) {
+	const wayOut = "; to requeue: `juju exec --machine 123 -- sudo touch /run/muster/release`"
+	day := func(n int) time.Time { return time.Date(2030, 1, n, 3, 4, 5, 0, time.UTC) }
+	for _, c := range []struct {
+		awaited    Awaited
+		deadline   time.Time
+		head, tail string
+	}{
+		{Awaited{Name: "job 4", Limit: day(2)}, time.Time{}, "job 4 until 2030-01-02 03:04Z", ""},
+		{Awaited{Name: "job 4", Unlimited: true}, time.Time{}, "job 4 (no time limit)", ""},
+		{Awaited{Name: "job 4", Limit: day(2)}, day(3), "job 4 until 2030-01-02 03:04Z", "; drain-timeout runs out at 2030-01-03 03:04Z"},
+		{Awaited{Name: "job 4", Limit: day(4)}, day(3), "job 4 until 2030-01-03 03:04Z", "; drain-timeout runs out at 2030-01-03 03:04Z"},
+		{Awaited{Name: "job 4", Unlimited: true}, day(3), "job 4 until 2030-01-03 03:04Z", "; drain-timeout runs out at 2030-01-03 03:04Z"},
+		{Awaited{Name: "jobs 1234567, 1234568", Brief: "2 jobs", Limit: day(2)}, time.Time{}, "2 jobs until 2030-01-02 03:04Z", "; it waits for jobs 1234567, 1234568"},
+	} {
+		shown := "waiting for " + c.head + wayOut
+		assert.Equal(t, shown+c.tail, Record{Deadline: c.deadline}.Progress(c.awaited, "requeue", "123"))
+		assert.LessOrEqual(t, len(shown+"..."), statusWidth)
+	}
 }
 
 func TestSessionsAreCountedOnce(t *testing.T) {

@@ -11,15 +11,15 @@ import (
 // Stay keeps a unit in a relation that is being removed, by not ending its relation-broken hook. Juju 4
 // deletes a removed unit that is in no relation without running a hook, so a unit with jobs must stay.
 //
-// busy says what the unit waits for, or returns "" once it may go. Stay also ends if the relation is
+// busy says what the unit waits for, which is nothing once it may go. Stay also ends if the relation is
 // removed by force, and if the unit is removed meanwhile, which it reports.
-func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy func() string) (dying bool, err error) {
+func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy func() Awaited) (dying bool, err error) {
 	clock := unit.Host().Clock
 	start := clock.Now()
 	askAt := start
 	for {
 		awaited := busy()
-		if awaited == "" {
+		if awaited.Name == "" {
 			return false, ctx.Err()
 		}
 		// goal-state is dear, and every unit of a large application may be waiting.
@@ -30,8 +30,7 @@ func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy fu
 				return dying, ctx.Err()
 			}
 		}
-		Show(ctx, unit, fmt.Sprintf("leaving the relation: waiting for %s; to relate again sooner, first run `juju remove-relation --force %s %s`",
-			awaited, relation.App, unit.App()))
+		Show(ctx, unit, awaited.status("unrelate now", fmt.Sprintf("juju remove-relation --force %s %s", relation.App, unit.App())))
 		if err := (Record{}).Pause(ctx, clock, start); err != nil {
 			return false, err
 		}

@@ -24,6 +24,22 @@ func Sessions(h host.Host) (sessions []string) {
 	return sessions
 }
 
+// ForSessions is the wait for what [Sessions] has returned.
+func ForSessions(sessions []string) Awaited {
+	if len(sessions) == 0 {
+		return Awaited{}
+	}
+	return Awaited{Name: List(sessions), Brief: Count(len(sessions), "interactive job")}
+}
+
+// Count returns a form such as "1 job" or "3 jobs".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // List names the first few of some jobs or sessions, and counts the rest.
 func List(names []string) string {
 	const shown = 5
