@@ -74,7 +74,7 @@ func TestConfigUnderARunningJob(t *testing.T) {
 		s.Integrate(labtest.ControllerApp, "late")
 		s.Integrate(labtest.ControllerApp, "default")
 		s.WaitIdle("late-0")
-		s.WaitUnit("default/0", "blocked", `"default" is reserved`)
+		s.WaitUnit("default/0", "waiting", `"default" is reserved`)
 		assert.NotContains(t, s.Nodes(), "default-0")
 		s.RemoveApplication("default")
 		s.configureSlurm(typed)
@@ -99,8 +99,8 @@ func TestConfigUnderARunningJob(t *testing.T) {
 
 	s.scene("more memory than the machine has shows in status, and loops nothing", func() {
 		s.Run("late/0", "set-node-config", labtest.Params{"parameters": "RealMemory=99999999"})
-		s.WaitUnit(ctl, "active", "late-0 refused by Slurm")
-		s.WaitUnit("late/0", "blocked", "RealMemory")
+		s.WaitUnit(ctl, "blocked", "late-0 refused by Slurm")
+		s.WaitUnit("late/0", "waiting", "RealMemory")
 		s.settle()
 		s.Run("late/0", "set-node-config", labtest.Params{"reset": true})
 		s.WaitIdle("late-0")

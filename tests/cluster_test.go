@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/tests/lab"
 	"github.com/muster-hpc/muster/tests/labtest"
 )
 
@@ -78,6 +80,24 @@ func (s story) requireDrained(node, reason string) {
 	seen := s.Node(node)
 	assert.True(s.t, seen.Is("DRAIN"), "%+v", seen)
 	require.Equal(s.t, reason, seen.Reason)
+}
+
+// advice returns the command that a unit's message quotes in the table of `juju status`, which cuts long ones.
+func (s story) advice(unit string) string {
+	s.t.Helper()
+	table := s.Juju("status")
+	match := regexp.MustCompile("(?m)^" + unit + "[* ].*`(.+)`").FindStringSubmatch(table)
+	require.NotNil(s.t, match, "%s quotes no whole command in\n%s", unit, table)
+	return match[1]
+}
+
+// typeCommand runs a line as an operator would, in a shell beside the juju client.
+func (s story) typeCommand(line string) {
+	s.t.Helper()
+	client, err := suite.Lab().Machine(lab.ClientMachine)
+	require.NoError(s.t, err)
+	_, err = client.Run(s.t.Context(), "JUJU_MODEL="+s.Name, "sh", "-c", line)
+	require.NoError(s.t, err)
 }
 
 // starts identifies a start of the daemon by systemd. A reconfigure does not change it.

@@ -28,7 +28,8 @@ func TestDeploy(t *testing.T) {
 		s.WaitUnit(ctl, "active", "integrate a slurmd application")
 		s.WaitUnit("slurmd/0", "blocked", "juju integrate")
 		s.Juju("integrate", "slurmctld", "slurmd")
-		s.WaitUnit(ctl, "active", "slurmd-[0-1] new (run node-configured)")
+		s.WaitUnit(ctl, "blocked", "slurmd-[0-1] new (run node-configured)")
+		s.WaitUnit("slurmd/0", "waiting", "run `juju run slurmd/0 node-configured`")
 	})
 
 	s.scene("no job starts on a node before it is configured", func() {

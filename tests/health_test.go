@@ -23,7 +23,7 @@ const (
 	healthDrain = "muster: health"
 )
 
-// healthLab is a cluster of two nodes, of which one may be drained for its health.
+// healthLab is a cluster of two nodes that run a site's check.
 type healthLab struct {
 	story
 	first, second *labtest.Machine
@@ -49,9 +49,9 @@ func TestHealth(t *testing.T) {
 	h.aJobCanSourceTheMetadata()
 	h.aHealthyNodeMakesNoRPC()
 	h.leakedMemoryDrainsOnlyAnIdleNode()
-	h.theLimitKeepsAPartitionAlive()
+	h.everyFailingNodeIsDrainedUnlessALimitIsSet()
 	h.anOperatorsDrainOutlastsTheChecks()
-	h.aCheckThatHangsOrCrashesDecidesNothing()
+	h.aSecondHangOrCrashDrains()
 	h.aStopLeavesNoTwinOfSlurmd()
 	h.aRebootedNodeWaitsForItsCheck()
 	h.aLiftedDrainsWordsKeepNoRebootedNodeOut()
@@ -92,28 +92,33 @@ func (h healthLab) leakedMemoryDrainsOnlyAnIdleNode() {
 	job.FinishUndisturbed()
 	h.WaitDrained("compute-0", healthDrain)
 	assert.Regexp(h.t, `100 MiB of memory available, \d+ MiB expected; the largest holder is the (tmpfs|process) .* or reboot`, h.Node("compute-0").Reason)
-	h.WaitUnit("compute/0", "blocked", "unhealthy: idle with 100 MiB")
+	h.WaitUnit("compute/0", "waiting", "unhealthy: idle with 100 MiB")
 
 	h.setAvailableMemory(h.first, h.Node("compute-0").RealMemory)
 	h.awaitRecovery()
 }
 
-func (h healthLab) theLimitKeepsAPartitionAlive() {
+func (h healthLab) everyFailingNodeIsDrainedUnlessALimitIsSet() {
 	h.setFault(h.first, badDisk)
 	h.WaitDrained("compute-0", healthDrain+": health-check-command failed: sh: the disk is full")
-	h.WaitUnit("compute/0", "blocked", "the disk is full")
+	h.WaitUnit("compute/0", "waiting", "the disk is full")
 	h.setFault(h.second, badDisk)
-	h.WaitUnit("compute/1", "blocked", "the disk is full")
-	h.WaitStatus("the controller to name the limit", func(status labtest.Status) error {
-		message := status.Units[ctl].Message
-		return labtest.Expect(strings.Contains(message, "health-drain-limit"), "%s", message)
-	})
+	h.WaitUnit("compute/1", "waiting", "the disk is full")
+	h.WaitUnit(ctl, "blocked", "compute-[0-1] unhealthy (health-check-command failed")
+	h.settle()
+	for _, node := range []string{"compute-0", "compute-1"} {
+		h.requireDrained(node, healthDrain+": health-check-command failed: sh: the disk is full")
+	}
+
+	h.Configure("compute", labtest.Config{"health-drain-limit": "1"})
+	h.WaitUnit(ctl, "blocked", "kept in service by health-drain-limit")
 	h.WaitNodes("one node to stay in service", func(nodes map[string]labtest.Node) error {
 		return labtest.Expect(nodes["compute-0"].Is("DRAIN") != nodes["compute-1"].Is("DRAIN"), "%v", nodes)
 	})
 	assert.Equal(h.t, "false", h.Run("compute/1", "check-health", nil).Results["healthy"])
 	h.Controller.RunAsUser("srun", "true")
 
+	h.Juju("config", "compute", "--reset", "health-drain-limit")
 	h.first.Run("rm", faultFile)
 	h.second.Run("rm", faultFile)
 	h.awaitRecovery()
@@ -122,7 +127,7 @@ func (h healthLab) theLimitKeepsAPartitionAlive() {
 func (h healthLab) anOperatorsDrainOutlastsTheChecks() {
 	h.Controller.Run("scontrol", "update", "nodename=compute-0", "state=drain", "reason=new cable")
 	h.setFault(h.first, badDisk)
-	h.WaitUnit("compute/0", "blocked", "the disk is full")
+	h.WaitUnit("compute/0", "waiting", "the disk is full")
 	h.pass()
 	h.first.Run("rm", faultFile)
 	h.WaitUnit("compute/0", "active", "out of service: new cable")
@@ -139,18 +144,16 @@ func (h healthLab) anOperatorsDrainOutlastsTheChecks() {
 	h.awaitRecovery()
 }
 
-func (h healthLab) aCheckThatHangsOrCrashesDecidesNothing() {
-	h.setFault(h.second, badDisk)
-	h.WaitDrained("compute-1", healthDrain)
+func (h healthLab) aSecondHangOrCrashDrains() {
 	h.setFault(h.first, "sleep 1000")
 	h.setFault(h.second, "kill -SEGV $$")
 
-	report := h.Run("compute/1", "check-health", nil).Results
-	assert.Contains(h.t, report["command"], "unknown: health-check-command crashed")
-	assert.Contains(h.t, report["memory"], "passed")
-	h.WaitUnit("compute/0", "blocked", "did not finish in 30s")
+	h.WaitUnit("compute/0", "waiting", "did not finish in 30s; the node is drained if that happens again")
 	assert.False(h.t, h.Node("compute-0").Is("DRAIN"))
-	assert.True(h.t, h.Node("compute-1").Is("DRAIN"))
+	h.WaitDrained("compute-1", healthDrain+": health-check-command crashed")
+	h.WaitDrained("compute-0", healthDrain+": health-check-command did not finish in 30s")
+	hung, _ := h.first.Try("pgrep", "-fx", "sleep 1000")
+	assert.LessOrEqual(h.t, len(strings.Fields(hung)), 1, "hung checks must not pile up")
 
 	h.first.Run("sh", "-c", "rm "+faultFile+"; pkill -fx 'sleep 1000'; true")
 	h.second.Run("rm", faultFile)
@@ -181,7 +184,7 @@ func (h healthLab) aRebootedNodeWaitsForItsCheck() {
 	h.setFault(h.second, "[ -e /run/first-boot ] || { "+badDisk+"; }")
 	h.second.PowerOff()
 	h.second.Boot()
-	h.WaitUnit("compute/1", "blocked", "the disk is full")
+	h.WaitUnit("compute/1", "waiting", "the disk is full")
 	h.WaitDrained("compute-1", healthDrain)
 	_, err := h.second.Try("pgrep", "-x", "slurmd")
 	require.Error(h.t, err, "slurmd must not start before the checks pass")
@@ -218,8 +221,8 @@ func (h healthLab) awaitRecovery() {
 	h.WaitActive("compute/0", "compute/1")
 	h.Eventually("the controller to know that both nodes are well", func() error {
 		h.pass()
-		message := h.Status().Units[ctl].Message
-		return labtest.Expect(message == "2 nodes", "%s", message)
+		unit := h.Status().Units[ctl]
+		return labtest.Expect(unit.Workload == "active" && unit.Message == "2 nodes", "it is %+v", unit)
 	})
 	h.WaitIdle("compute-0", "compute-1")
 }

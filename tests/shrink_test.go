@@ -78,8 +78,11 @@ func TestRemovalKeepsJobs(t *testing.T) {
 		s.WaitPartition("b", "")
 	})
 
-	// Without local evidence that it is idle, the last unit would hold for a day.
-	s.scene("destroy-model finishes", s.Destroy)
+	// The controller goes too, so the last unit must see for itself that it is idle.
+	s.scene("destroy-model finishes", func() {
+		s.Destroy()
+		s.WaitDestroyed()
+	})
 }
 
 func TestGrowAndShrink(t *testing.T) {
@@ -95,9 +98,12 @@ func TestGrowAndShrink(t *testing.T) {
 		s.RemoveRelation(labtest.ControllerApp, "b")
 		s.WaitPartition("b", "DRAIN")
 		s.WaitDrained("b-0", "muster: leaving")
+		s.WaitUnit("b/0", "maintenance", "to unrelate now")
 
+		s.typeCommand(s.advice("b/0"))
 		s.Integrate(labtest.ControllerApp, "b")
 		s.WaitPartition("b", "UP")
+		s.WaitActive("b/0")
 		s.Submit("-p", "b").FinishUndisturbed()
 		job.FinishUndisturbed()
 	})
@@ -118,18 +124,21 @@ func TestGrowAndShrink(t *testing.T) {
 		s.WaitNodesGone("b-0")
 	})
 
-	s.scene("one node grows to eight and shrinks to one", func() {
+	s.scene("one node grows to eight and shrinks to one, under a reservation of all nodes", func() {
 		bystander = s.Submit()
 		bystander.WaitRunning()
 		units := s.AddUnits("a", s.AddMachines(lab.Slurm, 7)...)
 		s.WaitIdle("a-1", "a-2", "a-3", "a-4", "a-5", "a-6", "a-7")
 		s.Submit("--nodes=8").FinishUndisturbed()
+		s.Controller.Run("scontrol", "create", "reservation", "ReservationName=outage", "Nodes=ALL",
+			"StartTime=now+7days", "Duration=60", "Users=root", "Flags=MAINT,IGNORE_JOBS")
 		s.RemoveUnits(units...)
 		s.WaitUnit(ctl, "active", "1 node")
 		s.WaitNodes("one is left", func(nodes map[string]labtest.Node) error {
 			return labtest.Expect(len(nodes) == 1, "they are %v", nodes)
 		})
 		assert.Equal(t, "a-0\n", s.Controller.Run("sinfo", "--noheader", "--format=%N"))
+		assert.Contains(t, s.Controller.Run("scontrol", "show", "reservation", "outage"), " Nodes=a-0 ")
 	})
 
 	bystander.FinishUndisturbed()

@@ -93,6 +93,16 @@ func (m *Model) Exec(unit, script string) string {
 	return m.Machine(unit).Run("juju-exec", "-u", unit, script)
 }
 
+// Occupy keeps a unit's agent busy in a `juju exec`, so that it starts no hook until free is called.
+func (m *Model) Occupy(unit string) (free func()) {
+	m.t.Helper()
+	const flag = "/run/occupied"
+	machine := m.Machine(unit)
+	m.Juju("exec", "--unit", unit, "--background", "--", "touch "+flag+"; while [ -e "+flag+" ]; do sleep 0.5; done")
+	m.Eventually(unit+" is busy", func() error { _, err := machine.Try("test", "-e", flag); return err })
+	return func() { machine.Run("rm", flag) }
+}
+
 // Dispatch runs a hook, such as "update-status", on a unit now, and returns when it has finished.
 func (m *Model) Dispatch(unit, hook string) {
 	m.t.Helper()

@@ -31,6 +31,8 @@ type ClusterSpec struct {
 	Compute []Compute
 	// Controller is slurmctld's config. Without slurm-conf-parameters it gets [ShortTimers].
 	Controller Config
+	// Logins is the number of units of the application "login", of the sackd charm.
+	Logins int
 	// Spares is the number of further machines to add, for [Cluster.Spares].
 	Spares int
 	// Image is [lab.Slurm] unless set.
@@ -59,7 +61,7 @@ type Cluster struct {
 func (s *Suite) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	t.Helper()
 	controllerCharm, computeCharm := s.Charm(t, "slurmctld"), s.Charm(t, "slurmd")
-	count := 1 + spec.Spares
+	count := 1 + spec.Logins + spec.Spares
 	for _, compute := range spec.Compute {
 		count += compute.Units
 	}
@@ -81,6 +83,12 @@ func (s *Suite) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 				inService = append(inService, fmt.Sprintf("%s-%d", compute.Name, i))
 			}
 		}
+	}
+	if spec.Logins > 0 {
+		c.Deploy(s.Charm(t, "sackd"), "login", nil, c.Spares[:spec.Logins]...)
+		c.Spares = c.Spares[spec.Logins:]
+		c.Integrate(ControllerApp, "login")
+		c.WaitActive(c.Status().UnitsOf("login")...)
 	}
 	c.WaitIdle(inService...)
 	c.Spares = slices.Clip(c.Spares)

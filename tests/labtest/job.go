@@ -13,7 +13,7 @@ import (
 	"github.com/muster-hpc/muster/tests/lab"
 )
 
-// Job is a batch job of [lab.User] that runs until the test releases it. It keeps its own record
+// Job is a job of [lab.User] that runs until the test releases it. It keeps its own record
 // in the user's home, which outlasts Slurm's.
 type Job struct {
 	ID    string
@@ -43,6 +43,34 @@ func (s Slurm) TrySubmit(options ...string) (*Job, error) {
 	}
 	id, _, _ := strings.Cut(strings.TrimSpace(out), ";")
 	return &Job{ID: id, slurm: s, dir: s.suite.lab.HostPath(dir)}, nil
+}
+
+// Launch starts a [Job] from a login node, under a command such as srun that lasts as long as the job.
+// wait returns how that command ended.
+func (s Slurm) Launch(login *Machine, command ...string) (job *Job, wait func() error) {
+	t := s.client.t
+	t.Helper()
+	dir := path.Join(lab.Home, s.suite.name("job"))
+	login.RunAsUser("mkdir", dir)
+	job = &Job{slurm: s, dir: s.suite.lab.HostPath(dir)}
+	ended := make(chan error, 1)
+	go func() {
+		_, err := login.Lab.RunAsUser(t.Context(), slices.Concat(
+			[]string{"env", "--chdir", dir}, command, []string{"sh", "-c", `echo "$SLURM_JOB_ID" >id; ` + jobScript})...)
+		ended <- err
+	}()
+	s.eventually(command[0]+" has a job", func() error {
+		if len(ended) > 0 {
+			require.Failf(t, "the command has ended", "%v", <-ended)
+		}
+		id, err := os.ReadFile(path.Join(job.dir, "id"))
+		job.ID = strings.TrimSpace(string(id))
+		return Expect(job.ID != "", "it has none: %v", err)
+	})
+	return job, func() error {
+		s.eventually(command[0]+" has ended", func() error { return Expect(len(ended) > 0, "it runs") })
+		return <-ended
+	}
 }
 
 // JobRecord is Slurm's record of a job.

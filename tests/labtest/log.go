@@ -2,8 +2,10 @@ package labtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,11 +16,23 @@ import (
 )
 
 // Log returns what the model's units have logged so far, at that level or above.
-func (m *Model) Log(level loggo.Level) (lines []string, err error) {
+func (m *Model) Log(level loggo.Level) ([]string, error) {
+	return m.readLog(common.DebugLogParams{IncludeEntity: []string{"unit-*"}, Level: level})
+}
+
+// WaitLogged waits until a line of the model's log, from an agent or from Juju's controller, matches pattern.
+func (m *Model) WaitLogged(pattern string) {
+	m.t.Helper()
+	m.Eventually("Juju logs "+pattern, func() error {
+		lines, err := m.readLog(common.DebugLogParams{Level: loggo.INFO})
+		return errors.Join(err, Expect(slices.ContainsFunc(lines, regexp.MustCompile(pattern).MatchString), "it has not"))
+	})
+}
+
+func (m *Model) readLog(filter common.DebugLogParams) (lines []string, err error) {
+	filter.Replay, filter.NoTail = true, true
 	err = m.TryAPI(func(ctx context.Context, conn api.Connection) error {
-		messages, err := common.StreamDebugLog(ctx, conn, common.DebugLogParams{
-			IncludeEntity: []string{"unit-*"}, Level: level, Replay: true, NoTail: true,
-		})
+		messages, err := common.StreamDebugLog(ctx, conn, filter)
 		if err != nil {
 			return err
 		}

@@ -166,7 +166,7 @@ func (m *Model) ForceRemoveMachine(machine *Machine) {
 	})
 }
 
-// Destroy is `juju destroy-model`, without force. It returns once the model has gone.
+// Destroy is `juju destroy-model`, without force. It does not wait.
 func (m *Model) Destroy() {
 	m.t.Helper()
 	m.checkHooks()
@@ -174,6 +174,11 @@ func (m *Model) Destroy() {
 		destroyStorage := true
 		return models.DestroyModel(ctx, names.NewModelTag(m.UUID), &destroyStorage, nil, nil, nil)
 	})
+}
+
+// WaitDestroyed waits until the model has gone.
+func (m *Model) WaitDestroyed() {
+	m.t.Helper()
 	Eventually(m.t, m.Name+" has gone", func() (found error) {
 		m.withController(func(ctx context.Context, models *modelmanager.Client) error {
 			listed, err := models.ListModels(ctx, m.login.User)

@@ -53,6 +53,7 @@ var parts = map[string][]testCase{
 		{"jobs can be requeued and moved", requeueAndMove},
 		{"dropping a partition by hand kills its jobs", droppedPartition},
 		{"dropping a node by hand requeues or kills its jobs", droppedNode},
+		{"a reservation of all nodes follows each reconfigure", reservedAll},
 		{"a change of CPUs requeues running jobs", changedHardware},
 		{"an update frees a job in BadConstraints and lifts no hold", badConstraints},
 	},

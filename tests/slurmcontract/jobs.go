@@ -115,6 +115,32 @@ func droppedNode(c *cluster) {
 	assert.Empty(c.t, c.reservations())
 }
 
+func reservedAll(c *cluster) {
+	c.reserve("cluster", "Nodes=ALL", "Flags=IGNORE_JOBS,MAINT")
+	c.reserve("in-a", "PartitionName=a", "Nodes=ALL", "Flags=IGNORE_JOBS,MAINT")
+	c.reserve("named", "Nodes=n[1-2]", "Flags=IGNORE_JOBS,MAINT")
+	reserved := func() map[string]string {
+		nodes := map[string]string{}
+		for _, r := range c.reservations() {
+			assert.Equal(c.t, r.Name != "named", r.AllNodes, r.Name)
+			nodes[r.Name] = r.Nodes
+		}
+		return nodes
+	}
+	assert.Equal(c.t, map[string]string{"cluster": "n[1-2]", "in-a": "n[1-2]", "named": "n[1-2]"}, reserved())
+
+	c.load(smallNode, largeNode, "PartitionName=a Default=YES", partitionB)
+	assert.Equal(c.t, map[string]string{"cluster": "n[1-2]", "in-a": "", "named": "n[1-2]"}, reserved())
+	c.load(smallNode, "PartitionName=a Nodes=n1 Default=YES", "PartitionName=b")
+	assert.Equal(c.t, map[string]string{"cluster": "n1", "in-a": "n1", "named": "n1"}, reserved())
+	c.load(usualLayout()...)
+	assert.Equal(c.t, map[string]string{"cluster": "n[1-2]", "in-a": "n[1-2]", "named": "n1"}, reserved())
+
+	for name := range reserved() {
+		c.scontrol("delete", "ReservationName="+name)
+	}
+}
+
 func changedHardware(c *cluster) {
 	spared, aborted := c.start("--nodelist=n1"), c.start("--nodelist=n2")
 	c.load(smallNode+" Weight=5 Features=new", "NodeName=n2 W2 CPUs=1 RealMemory=2000", partitionA, partitionB)
