@@ -19,6 +19,8 @@ func TestQueuedJobDoesNotStartOnANewNode(t *testing.T) {
 	for _, partition := range []string{"compute", "site"} {
 		cluster := newCluster(t, withNewNodes("compute", 1), withParameters("PartitionName=site Nodes=ALL"))
 		job := cluster.Submit(inPartition(partition))
+		// The drain comes late enough for slurmd to have registered.
+		once(t, cluster, saying("state=drain"), func() { cluster.Model.Advance(30 * time.Second) })
 		cluster.Model.AddUnit("compute")
 		cluster.Advance(10 * time.Minute)
 		assert.Equal(t, slurm.Pending, cluster.Job(job).State)
@@ -112,8 +114,29 @@ func TestJobSubmittedAfterAPartitionClosedDoesNotKeepIt(t *testing.T) {
 	assertUndisturbed(t, cluster, late)
 }
 
-// TestControllerCanBeKilledAtAnyStep covers a kill between the file and the reconfigure, and one
-// between the ledger and the file, among all the others.
+// killBeforeReconfigure kills the pass that has written a slurm.conf of this kind, and has yet to load it.
+func killBeforeReconfigure(t *testing.T, cluster *clustertest.Cluster, written func(conf string) bool) {
+	once(t, cluster, func(request clustertest.Request) bool { return request.Has("reconfigure") && written(slurmConf(cluster)) },
+		cluster.Model.Unit(controller).Kill)
+}
+
+func TestFileThatSlurmHasNotLoadedIsLoaded(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	address := cluster.Model.AddUnit("compute").Machine().Address()
+	killBeforeReconfigure(t, cluster, func(conf string) bool { return strings.Contains(conf, address) })
+	cluster.UntilIdle("compute-1")
+}
+
+func TestNodeThatSlurmStillHasIsNotForgotten(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	// With the operator's reason on it, only the ledger shows that the node was Muster's.
+	drainByHand(cluster, "compute-1", "bad DIMM")
+	address := cluster.Machine("compute/1").Juju.Address()
+	killBeforeReconfigure(t, cluster, func(conf string) bool { return !strings.Contains(conf, address) })
+	cluster.Model.RemoveUnit("compute/1")
+	cluster.UntilGone("compute-1")
+}
+
 func TestControllerCanBeKilledAtAnyStep(t *testing.T) {
 	for _, powerCut := range []bool{false, true} {
 		t.Run(fmt.Sprint("power cut: ", powerCut), func(t *testing.T) {

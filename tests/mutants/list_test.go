@@ -59,11 +59,11 @@ var ofRaces = []mutant{
 	{"a job no longer shows a closed partition", "TestJobOfSeveralPartitionsSurvivesTheRemovalOfOne", []edit{
 		{"lib/membership/partition_references.go", "suspect && p.mayNameUnseen(", "!MUTANT && suspect && p.mayNameUnseen("},
 	}},
-	{"a kill comes between the file and the reconfigure", "TestControllerCanBeKilledAtAnyStep", []edit{
+	{"a kill comes between the file and the reconfigure", "TestFileThatSlurmHasNotLoadedIsLoaded", []edit{
 		{"charm/slurmctld/internal/config/load.go", "return !c.runs(loaded) || c.files", "if MUTANT {\nreturn c.files != c.in.Disk.files\n}\nreturn !c.runs(loaded) || c.files"},
 		{"charm/slurmctld/converge.go", "(s.plan.Reload ||", "(!MUTANT && s.plan.Reload ||"},
 	}},
-	{"the ledger forgets a node that Slurm still has", "TestControllerCanBeKilledAtAnyStep", []edit{
+	{"the ledger forgets a node that Slurm still has", "TestNodeThatSlurmStillHasIsNotForgotten", []edit{
 		{"lib/membership/lifecycle.go", "if n.seen != nil || n.defined != nil {", "if !(MUTANT && n.dropped) && (n.seen != nil || n.defined != nil) {"},
 	}},
 	{"a node misses one message", "TestLeavingNodeThatMissesAMessageIsNotLost", []edit{
