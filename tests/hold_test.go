@@ -36,7 +36,7 @@ func TestHolds(t *testing.T) {
 	unrelated := start("apart/0")
 	s.scene("a unit holds after remove-relation and then remove-unit", func() {
 		s.RemoveRelation(labtest.ControllerApp, "apart")
-		s.WaitUnit("apart/0", "maintenance", "to unrelate now")
+		s.WaitUnit("apart/0", "maintenance", "to relate again, first run")
 		s.WaitPartition("apart", "DRAIN")
 		s.RemoveUnits("apart/0")
 		s.WaitUnit("apart/0", "maintenance", "to requeue")

@@ -98,7 +98,7 @@ func TestGrowAndShrink(t *testing.T) {
 		s.RemoveRelation(labtest.ControllerApp, "b")
 		s.WaitPartition("b", "DRAIN")
 		s.WaitDrained("b-0", "muster: leaving")
-		s.WaitUnit("b/0", "maintenance", "to unrelate now")
+		s.WaitUnit("b/0", "maintenance", "to relate again, first run")
 
 		s.typeCommand(s.advice("b/0"))
 		s.Integrate(labtest.ControllerApp, "b")

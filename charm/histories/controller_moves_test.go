@@ -73,7 +73,7 @@ func (h *history) replaceController() {
 		h.heir = h.Model.AddUnit(controllerApp).Name()
 	}
 	h.note("back up %s, remove it, and restore on %s", h.primary, h.heir)
-	h.forgetPauses()
+	h.beforeRestart()
 	old.System.Mask("slurmctld", true)
 	err := afero.Walk(old.Juju.FS(), stateDir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
@@ -113,7 +113,6 @@ func (h *history) handingOver() bool {
 }
 
 func (h *history) anyNodeLeaving() bool {
-	wanted := h.wantedNodes()
-	return len(wanted) != len(h.units()) || !slices.Equal(wanted, h.NodeNames()) ||
+	return len(h.wantedNodes()) != len(h.units()) || h.layoutDifference() != "" ||
 		slices.ContainsFunc(h.units(), func(unit string) bool { return h.Model.Unit(unit).RunningHook() != "" })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -22,12 +23,30 @@ func (h *history) cure(m *clustertest.Machine) {
 	delete(h.leaking, m)
 }
 
-// forgetPauses is for a restart that is not Muster's, which loses a state that Muster has yet to see.
-func (h *history) forgetPauses() { clear(h.paused) }
+// beforeRestart goes with a stop of slurmctld that is not Muster's. Slurm keeps a partition's state only in
+// memory, so one that the operator has set survives only if it has reached slurm.conf.
+func (h *history) beforeRestart() {
+	for name, paused := range h.paused {
+		if !paused || !h.pausedInFile(name) {
+			h.doubtPause(name)
+		}
+	}
+}
+
+func (h *history) doubtPause(partition string) {
+	delete(h.paused, partition)
+	h.mayBePaused[partition] = true
+}
+
+func (h *history) pausedInFile(partition string) bool {
+	return slices.ContainsFunc(h.slurmConf(), func(record slurmconf.Params) bool {
+		return record.Get("PartitionName") == partition && record.Get("State") == "DOWN"
+	})
+}
 
 func (h *history) beforePowerCut(unit string) {
 	if h.runsController(unit) {
-		h.forgetPauses()
+		h.beforeRestart()
 	}
 }
 
@@ -76,6 +95,9 @@ func (h *history) harmController() {
 		return
 	}
 	h.note("%s on the controller", harm)
+	if harm != "no goal-state" && harm != "repair" {
+		h.beforeRestart()
+	}
 	switch harm {
 	case "crash":
 		m.System.Crash("slurmctld")
@@ -90,11 +112,9 @@ func (h *history) harmController() {
 		m.WriteFile(ledgerPath, `{"version":1,"no`)
 	case "no goal-state":
 		h.Model.FailGoalState("connection is shut down")
-		return
 	case "repair":
 		h.repairController()
 	}
-	h.forgetPauses()
 }
 
 func (h *history) repairController() {

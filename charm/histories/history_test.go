@@ -48,11 +48,12 @@ type history struct {
 	// largeJobs holds the ids of those that ask for largeJobMemory.
 	largeJobs map[string]bool
 
-	// What the operator has done and not undone.
+	// What the operator has done and not undone. In paused, false is a partition that was opened again.
 	heldJobs, maintenance, paused map[string]bool
-	// everPaused holds the partitions that may be closed, and resumed the nodes on which Slurm may have
-	// kept the operator's words.
-	everPaused, resumed map[string]bool
+	// mayBePaused holds the partitions whose state a fault may have taken back.
+	mayBePaused map[string]bool
+	// resumed holds the nodes on which Slurm may have kept the operator's words.
+	resumed map[string]bool
 	// ambushes wait for the charms' requests to Slurm, each for its own number of them.
 	ambushes []*ambush
 }
@@ -69,7 +70,7 @@ func newHistory(r *run, number uint64) *history {
 		run: r, primary: clustertest.Controller, parameters: shortTimers, apps: map[string]*application{},
 		leaking: map[*clustertest.Machine]bool{}, largeJobs: map[string]bool{},
 		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
-		everPaused: map[string]bool{}, resumed: map[string]bool{},
+		mayBePaused: map[string]bool{}, resumed: map[string]bool{},
 	}
 	h.seedDice(1)
 	spec := clustertest.Spec{
@@ -142,8 +143,8 @@ func (h *history) check() {
 			}
 		}
 	}
-	for name := range h.paused {
-		if state := h.Partition(name).State; state == slurm.PartitionUp || state == slurm.PartitionDrain {
+	for name, paused := range h.paused {
+		if state := h.Partition(name).State; paused && (state == slurm.PartitionUp || state == slurm.PartitionDrain) {
 			h.run.Fatalf("broken promise: partition %s starts jobs again, though an operator stopped it", name)
 		}
 	}

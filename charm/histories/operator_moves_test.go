@@ -16,11 +16,15 @@ const (
 	reasonByAction = "new disk"
 )
 
+func (h *history) slurmConf() []slurmconf.Params {
+	records, _ := slurmconf.Parse(h.Machine(h.primary).ReadFile("/etc/slurm/slurm.conf"))
+	return records
+}
+
 // written lists the nodes that both Slurm and its file have. Slurm offers no way to keep a node that
 // is held by name, reserved or drained in the instant between the file's change and the reconfigure.
 func (h *history) written() (names []string) {
-	records, _ := slurmconf.Parse(h.Machine(h.primary).ReadFile("/etc/slurm/slurm.conf"))
-	for _, record := range records {
+	for _, record := range h.slurmConf() {
 		listed, _ := hostlist.Expand(record.Get("NodeName"))
 		names = append(names, listed...)
 	}
@@ -58,9 +62,8 @@ func (h *history) pausePartition() {
 			return
 		}
 		h.note("set partition %s %s by hand", partition.Name, state)
-		if delete(h.paused, partition.Name); state == "DOWN" {
-			h.paused[partition.Name], h.everPaused[partition.Name] = true, true
-		}
+		h.paused[partition.Name] = state == "DOWN"
+		delete(h.mayBePaused, partition.Name)
 	})
 }
 

@@ -122,9 +122,13 @@ func (h *history) layoutDifference() string {
 		wanted = append(wanted, "site")
 	}
 	for _, partition := range h.Slurm.Partitions() {
-		stopped := partition.State == slurm.PartitionDown && h.everPaused[partition.Name] || h.lostLedger && h.paused[partition.Name]
+		paused := h.paused[partition.Name]
+		stopped := partition.State == slurm.PartitionDown && (paused || h.mayBePaused[partition.Name]) || h.lostLedger && paused
 		if partition.State != slurm.PartitionUp && !stopped {
 			return fmt.Sprintf("partition %s is %s", partition.Name, partition.State)
+		}
+		if paused && partition.State == slurm.PartitionDown && !h.pausedInFile(partition.Name) {
+			return fmt.Sprintf("partition %s would open at a restart", partition.Name)
 		}
 	}
 	if have := slices.Sorted(slices.Values(h.partitionNames())); !slices.Equal(have, wanted) || !slices.Equal(h.NodeNames(), h.wantedNodes()) {

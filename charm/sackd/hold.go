@@ -19,7 +19,7 @@ func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, 
 	if !sackd.Managed() || daemon.ClientSocket.HeldByAnother(unit) || (service.Service{Host: h, Name: "slurmctld"}).Managed() {
 		return dying, nil
 	}
-	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying {
+	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying && hold.NeedsRelation(unit) {
 		dying, err = hold.Stay(ctx, unit, relation, func() hold.Awaited { return hold.ForSessions(hold.Sessions(h)) })
 	}
 	if !dying || err != nil {

@@ -87,7 +87,7 @@ func TestUnitUnrelatedByForceRunsSackdUntilItsSessionsEnd(t *testing.T) {
 	end := l.machine.StartProcess(srun)
 	l.RemoveRelation("login", "ctl")
 	l.Advance(time.Minute)
-	assert.Contains(t, l.status(), "waiting for srun (pid 812); to unrelate now: ")
+	assert.Contains(t, l.status(), "waiting for srun (pid 812); to relate again, first run: ")
 	l.ForceRemoveRelation("login", "ctl")
 	l.Advance(time.Hour)
 	assert.Contains(t, l.status(), "waiting: needs a relation")
@@ -103,4 +103,16 @@ func TestUnitStateFormat(t *testing.T) {
 	var state unitState
 	require.NoError(t, juju.Bag{"v1-drain-timeout": "1h"}.Decode(&state))
 	assert.Equal(t, unitState{DrainTimeout: "1h"}, state)
+}
+
+func TestRelationIsNotKeptWhereJujuHoldsWithoutIt(t *testing.T) {
+	l := newLoginOn(t, jujutest.Juju3)
+	l.machine.StartProcess(srun)
+	l.RemoveRelation("login", "ctl")
+	l.Advance(time.Minute)
+	assert.Nil(t, l.Relation("login", "ctl"))
+	l.RemoveUnit("login/0")
+	l.Advance(time.Hour)
+	assert.False(t, l.gone())
+	assert.True(t, l.machine.Running("sackd"))
 }

@@ -42,7 +42,7 @@ func TestRemovedRelationLastsAsLongAsItsJobs(t *testing.T) {
 	cluster.Advance(20 * time.Minute)
 	assertUndisturbed(t, cluster, job)
 	assert.Equal(t, "maintenance: waiting for job 1 (no time limit); "+
-		"to unrelate now: `juju remove-relation --force slurmctld compute`", cluster.Status("compute/0"))
+		"to relate again, first run: `juju remove-relation --force slurmctld compute`", cluster.Status("compute/0"))
 
 	cluster.Finish(job)
 	cluster.Advance(time.Minute)

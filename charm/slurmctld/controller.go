@@ -53,7 +53,7 @@ func open(ctx context.Context, unit *juju.Unit) (c *controller, err error) {
 	if err := unit.Config(ctx, &c.options); err != nil {
 		return nil, err
 	}
-	if c.version, err = packages.Slurmctld.Inspect(c.host, c.options.PackageSource); c.version == "" {
+	if c.version, err = packages.Slurmctld.Inspect(ctx, c.host, c.options.PackageSource); c.version == "" {
 		return nil, err
 	}
 	c.noteError(err)

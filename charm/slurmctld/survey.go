@@ -138,7 +138,7 @@ func (c *controller) findProblems(s *survey) {
 	if refusal := s.candidate.Refusal(s.loaded); refusal != "" {
 		add(juju.Blocked("slurmctld refused the new slurm.conf and runs the old one: %s; put that right, then run scontrol reconfigure", refusal))
 	}
-	if s.compute.unsure != "" && len(s.plan.Nodes) > 0 {
+	if s.compute.unsure != "" && (len(s.plan.Nodes) > 0 || shrinks(s.plan)) {
 		add(juju.Waiting("no node joins or leaves: %s", s.compute.unsure))
 	}
 	wanted := strings.TrimSpace(c.options.DefaultPartition)

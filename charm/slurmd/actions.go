@@ -22,7 +22,8 @@ func nodeConfigured(ctx context.Context, unit *juju.Unit, _ struct{}) (statusRes
 	if err != nil {
 		return statusResult{}, err
 	}
-	w.state.Configured, w.state.Hardware, w.state.HadGPUs = true, inventory{}, false
+	w.state.Configured, w.state.DefinesGPUFiles = true, true
+	w.state.Hardware, w.state.HadGPUs = inventory{}, false
 	// Getting a machine ready often means installing its GPU drivers.
 	if err := errors.Join(forgetHardware(unit.Host()), unit.SetState(ctx, w.state)); err != nil {
 		return statusResult{}, err

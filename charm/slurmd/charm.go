@@ -68,6 +68,9 @@ type unitState struct {
 	RealMemory int64 `juju:"v1-real-memory"`
 	// Hardware is what the node is defined from. It is empty until the next detection is accepted.
 	Hardware inventory `juju:"v1-hardware,json"`
+	// DefinesGPUFiles is set if the node gets a GPU for each device file where Slurm detects none. A node in
+	// service does not start doing so by itself, since its jobs would lose the GPUs that they use unasked.
+	DefinesGPUFiles bool `juju:"v1-defines-gpu-files,omitempty"`
 	// HadGPUs is set once some have been found.
 	HadGPUs bool `juju:"v1-had-gpus,omitempty"`
 	lastGood
@@ -92,7 +95,7 @@ func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
 	}
 	w.readOptions(typed)
 	if w.state.Instance == "" {
-		w.state.Instance = rand.Text()
+		w.state.Instance, w.state.DefinesGPUFiles = rand.Text(), true
 	}
 	return w, nil
 }

@@ -23,7 +23,7 @@ func TestUnitStateFormat(t *testing.T) {
 		"v1-instance": "Q2W", "v1-configured": "true", "v1-overrides": "Weight=2", "v1-real-memory": "900", "v1-drain-timeout": "1h",
 		"v1-idle-memory-check": "on", "v1-health-check-command": "nhc", "v1-health-drain-limit": "2", "v1-node-metadata": "a=b",
 	}.Decode(&state))
-	assert.Equal(t, unitState{"Q2W", true, "Weight=2", 900, inventory{}, false, lastGood{"1h", "on", "nhc", "2", "a=b"}}, state)
+	assert.Equal(t, unitState{"Q2W", true, "Weight=2", 900, inventory{}, false, false, lastGood{"1h", "on", "nhc", "2", "a=b"}}, state)
 
 	require.NoError(t, juju.Bag{"v1-hardware": `{"parameters":"CPUs=2","auto-detect":"nvml","gpu-files":["/dev/nvidia0"]}`}.Decode(&state))
 	assert.Equal(t, inventory{Parameters: "CPUs=2", AutoDetect: "nvml", GPUFiles: []string{"/dev/nvidia0"}}, state.Hardware)

@@ -26,7 +26,7 @@ type definition struct {
 	gres             []string
 	// lost says what the machine lacks of the hardware that the node is defined from.
 	lost string
-	// undefinedGPUs counts the machine's GPUs, if the operator's Gres leaves them out.
+	// undefinedGPUs counts the machine's GPUs, if the node's Gres leaves them out.
 	undefinedGPUs int
 }
 
@@ -45,7 +45,7 @@ func (w *worker) define(ctx context.Context) (definition, error) {
 		// A driver may only be late, so the next pass looks again.
 		w.note(forgetHardware(w.unit.Host()))
 	case w.state.HadGPUs && found.gpus() == 0 && w.state.Configured:
-		// The unit knows that there were GPUs but not which, so it leaves what it has published alone.
+		// Its state has no inventory to define the node from, so the definition that it last published stays.
 		return definition{}, errors.Join(w.lostHardware("all its GPUs"), forgetHardware(w.unit.Host()))
 	default:
 		w.state.Hardware, w.state.HadGPUs = found, found.gpus() > 0
@@ -56,7 +56,7 @@ func (w *worker) define(ctx context.Context) (definition, error) {
 		With("RealMemory", strconv.FormatInt(w.state.RealMemory, 10)).
 		With("MemSpecLimit", strconv.FormatInt(reserve(w.state.RealMemory), 10))
 	// Before 24.11, slurmd -C does not look for GPUs.
-	if base.Get("Gres") == "" && len(hardware.GPUFiles) > 0 {
+	if base.Get("Gres") == "" && len(hardware.GPUFiles) > 0 && w.state.DefinesGPUFiles {
 		base = base.With("Gres", "gpu:"+strconv.Itoa(len(hardware.GPUFiles)))
 	}
 	overrides, err := w.overrides()

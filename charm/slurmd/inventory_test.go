@@ -1,7 +1,9 @@
 package slurmd_test
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -40,6 +43,20 @@ func TestGPUsThatSlurmDoesNotDetectAreDefined(t *testing.T) {
 	c.Advance(5 * time.Minute)
 	assert.Equal(t, "active: node compute-0 is ready", c.Status(unit))
 	assert.NotContains(t, c.published("gres"), "gpu")
+}
+
+func TestRefreshDefinesNoGPUsOnANodeInService(t *testing.T) {
+	c := newCluster(t, nil)
+	require.NoError(t, c.Model.Unit(unit).Exec(func(ctx context.Context, env juju.Environment) error {
+		_, err := env.Tools.Call(ctx, juju.ToolCall{Name: "state-delete", Args: []string{"v1-defines-gpu-files"}})
+		return err
+	}))
+	c.rebootWithGPUs(t, 2)
+	assert.NotContains(t, c.slurmConf(), "Gres=")
+	assert.Contains(t, c.Status(unit), "is ready, without its GPUs")
+
+	c.Run(unit, "node-configured", nil)
+	c.Until("the GPUs are defined", func() bool { return strings.Contains(c.slurmConf(), "Gres=gpu:2") })
 }
 
 func TestNodeThatLostAGPUKeepsItsDefinitionAndStaysOut(t *testing.T) {

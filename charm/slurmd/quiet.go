@@ -48,8 +48,9 @@ type quietWait struct {
 	foreseen bool
 }
 
-// answered starts the wait afresh. The first time that Slurm shows jobs, it asks Juju too: a controller
-// that goes with its model has left goal-state by the time that a request to Slurm has timed out.
+// answered starts the wait afresh after an answer from Slurm. The first time that it shows jobs, Juju is
+// asked whether the controller is leaving too. Later that could not be told: in destroy-model the
+// controller vanishes from goal-state before a request to Slurm has timed out.
 func (q *quietWait) answered(ctx context.Context, level workLevel, ask func(context.Context) fate) {
 	leaves := q.fate == controllerLeaves || level != idle && !q.foreseen && ask(ctx) == controllerLeaves
 	*q = quietWait{foreseen: q.foreseen || level != idle}

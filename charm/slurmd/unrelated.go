@@ -3,7 +3,6 @@ package slurmd
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
@@ -39,7 +38,7 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 		w.note(allocatedFile.Save(h, true))
 	}
 	// The controller's machine outlives this unit, and its hooks must go on.
-	if !over && !w.holdsWithoutRelation() && !tenant.WithController {
+	if !over && hold.NeedsRelation(w.unit) && !tenant.WithController {
 		dying, err = hold.Stay(ctx, w.unit, relation, func() hold.Awaited {
 			if found, over = leaving.look(ctx); over {
 				return hold.Awaited{}
@@ -53,9 +52,6 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 	return dying, err
 }
 
-// holdsWithoutRelation reports whether Juju waits for the last hooks of a unit that is in no relation.
-func (w *worker) holdsWithoutRelation() bool { return strings.HasPrefix(w.unit.JujuVersion(), "3.") }
-
 // withoutController keeps slurmd running until its node has left the cluster.
 func (w *worker) withoutController(ctx context.Context) error {
 	h := w.unit.Host()
@@ -65,7 +61,7 @@ func (w *worker) withoutController(ctx context.Context) error {
 	}
 	if found := w.localWork(ctx); found.level >= reporting {
 		status := juju.Waiting("unrelated, and still running %s", found.name())
-		if !w.holdsWithoutRelation() {
+		if hold.NeedsRelation(w.unit) {
 			status.Message += "; removing this unit now would not wait"
 		}
 		return status

@@ -35,7 +35,7 @@ type work struct {
 	unlimited bool
 	// sessions holds the srun and salloc commands that were started here, once no job is left.
 	sessions []string
-	// masked is set if slurmd is, so that Slurm cannot be asked.
+	// masked is set if an operator has masked slurmd, without which Slurm cannot be asked.
 	masked bool
 }
 

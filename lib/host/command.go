@@ -18,6 +18,9 @@ type Command struct {
 	Stdin      []byte
 	// Timeout, if not zero, ends the program and its children with [context.DeadlineExceeded].
 	Timeout time.Duration
+	// MayBeRemote is for a program that may lie on a file server, where even its start can hang. It
+	// still ends at Timeout. If it cannot be run, that is the exit code 126 or 127, and no error.
+	MayBeRemote bool
 }
 
 // Output is what a program left behind.

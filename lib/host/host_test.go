@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -162,6 +164,38 @@ func TestProgramThatWasCutShortNamesItsProcessGroup(t *testing.T) {
 	out, err = host.Local().Runner.Run(t.Context(), shell("exit 1"))
 	require.NoError(t, err)
 	assert.Zero(t, out.Group)
+}
+
+func TestProgramThatHangsAsItStartsIsEnded(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "check")
+	require.NoError(t, os.WriteFile(program, []byte("#!/bin/sh\nexit 3\n"), 0o700))
+	check := host.Command{Name: program, MayBeRemote: true}
+	// A lease makes every other open of the file wait, as a dead file server does.
+	file, err := os.Open(program)
+	require.NoError(t, err)
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	require.NoError(t, err)
+	opened := make(chan os.Signal, 1)
+	signal.Notify(opened, syscall.SIGIO)
+	defer signal.Stop(opened)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		<-opened
+		cancel()
+	}()
+
+	out, err := host.Local().Runner.Run(ctx, check)
+	require.ErrorIs(t, err, context.Canceled)
+	require.NotZero(t, out.Group)
+	assert.ErrorIs(t, syscall.Kill(-out.Group, 0), syscall.ESRCH)
+
+	require.NoError(t, file.Close())
+	out, err = host.Local().Runner.Run(t.Context(), check)
+	require.NoError(t, err)
+	assert.Equal(t, 3, out.ExitCode)
+	out, err = host.Local().Runner.Run(t.Context(), host.Command{Name: "no-such-check", MayBeRemote: true})
+	require.NoError(t, err)
+	assert.Equal(t, 127, out.ExitCode)
 }
 
 func TestCancellingEndsTheChildrenToo(t *testing.T) {

@@ -55,7 +55,14 @@ func (processRunner) Run(ctx context.Context, cmd Command) (Output, error) {
 }
 
 func runProcess(ctx context.Context, cmd Command, group *atomic.Int64) (Output, error) {
-	process := exec.CommandContext(ctx, locate(cmd.Name), cmd.Args...)
+	program := cmd.Name
+	if cmd.MayBeRemote {
+		// A child that hangs before its exec cannot be named or killed from here, and holds our locks. So
+		// a local program comes first, which changes nothing.
+		cmd.Args = append([]string{"-n", "0", "--", cmd.Name}, cmd.Args...)
+		program = "nice"
+	}
+	process := exec.CommandContext(ctx, locate(program), cmd.Args...)
 	process.Env = []string{"PATH=" + standardPath}
 	if cmd.InheritEnv {
 		process.Env = append(process.Env, os.Environ()...)

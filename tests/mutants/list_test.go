@@ -13,7 +13,7 @@ var ofPromises = []mutant{
 		{"charm/internal/daemon/result.go", "juju.Status {\n\tif status.Kind == juju.StatusBlocked {", "juju.Status {\n\tif !MUTANT && status.Kind == juju.StatusBlocked {"},
 	}},
 	{"1: an unrelated unit leaves its relation under a job", "a job was lost", []edit{
-		{"charm/slurmd/unrelated.go", "if !over && !w.holdsWithoutRelation()", "if !MUTANT && !over && !w.holdsWithoutRelation()"},
+		{"charm/slurmd/unrelated.go", "if !over && hold.NeedsRelation(", "if !MUTANT && !over && hold.NeedsRelation("},
 	}},
 	{"2: a node goes while it is named", "still named|a job was lost", []edit{
 		{"lib/membership/lifecycle.go", "n.seen != nil && len(n.references) > 0", "!MUTANT && n.seen != nil && len(n.references) > 0"},

@@ -12,6 +12,7 @@ func (c *Cluster) Try(unit, action string, params Values) *jujutest.Action {
 	if action == "node-configured" {
 		c.watch.admitted[slurmd.NodeName(unit)] = true
 	}
+	c.watch.mayCancel = c.watch.mayCancel || action == "evict" && params["cancel"] == true
 	return c.Model.RunAction(unit, action, params)
 }
 

@@ -18,12 +18,16 @@ type watch struct {
 	broken    []string
 	hooksSeen int
 
-	// byHand is set while the test runs a command as an operator. byAction is set while the
-	// controller's latest request comes from an action that may end jobs.
-	byHand, byAction bool
-	excusedRuns      []excusedRun
-	excused          map[Excuse]int
-	tolerated        []slurmtest.Cause
+	// byHand is set while the test runs a command as an operator.
+	byHand bool
+	// asked is what the charm's latest request may do to jobs, because it comes from an action. An
+	// eviction may cancel them only once mayCancel is set.
+	asked     slurmtest.Cause
+	mayCancel bool
+
+	excusedRuns []excusedRun
+	excused     map[Excuse]int
+	tolerated   []slurmtest.Cause
 
 	apps map[string]appSettings
 	// The rest is by node.
@@ -102,7 +106,8 @@ func (c *Cluster) onEvent(event slurmtest.Event) {
 		c.beginRun(event)
 		c.watchStart(event)
 	case slices.Contains(w.tolerated, cause):
-	case (w.byHand || w.byAction) && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
+	case w.byHand && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
+	case cause == w.asked && (cause != slurmtest.Requested || event.Kind == slurmtest.Requeued || w.mayCancel):
 	case w.excuses(event):
 	case event.Kind == slurmtest.Orphaned:
 		c.breach("slurm.conf dropped what was still named: %v", event)
@@ -134,8 +139,15 @@ func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 			hook = unit.RunningHook()
 		}
 	}
-	c.watch.byAction = hook == "evict" || hook == "set-node-state"
 	nodes, state, reason := readUpdate(request.Args)
+	switch {
+	case hook == "evict":
+		c.watch.asked = slurmtest.Requested
+	case hook == "set-node-state" && !strings.HasPrefix(reason, "muster: "):
+		c.watch.asked = slurmtest.NodeSetDown
+	default:
+		c.watch.asked = ""
+	}
 	lifts := state == "resume" || state == "undrain"
 	if hook != "" && lifts {
 		if at := slices.IndexFunc(nodes, func(node string) bool { return !c.watch.staying[node] }); at >= 0 {

@@ -3,10 +3,14 @@ package hold
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/lib/juju"
 )
+
+// NeedsRelation reports whether Juju waits for a removed unit's hooks only while the unit is in a relation.
+func NeedsRelation(unit *juju.Unit) bool { return !strings.HasPrefix(unit.JujuVersion(), "3.") }
 
 // Stay keeps a unit in a relation that is being removed, by not ending its relation-broken hook. Juju 4
 // deletes a removed unit that is in no relation without running a hook, so a unit with jobs must stay.
@@ -30,7 +34,7 @@ func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy fu
 				return dying, ctx.Err()
 			}
 		}
-		Show(ctx, unit, awaited.status("unrelate now", fmt.Sprintf("juju remove-relation --force %s %s", relation.App, unit.App())))
+		Show(ctx, unit, awaited.status("relate again, first run", fmt.Sprintf("juju remove-relation --force %s %s", relation.App, unit.App())))
 		if err := (Record{}).Pause(ctx, clock, start); err != nil {
 			return false, err
 		}

@@ -81,10 +81,14 @@ func (s Set) Ensure(ctx context.Context, h host.Host, source string) (version st
 	return "", fmt.Errorf("the packages of Slurm %s lack auth/slurm; set package-source to a repository whose packages have it", known.Slurm)
 }
 
-// Inspect returns what [Set.Ensure] last did, and changes nothing.
-func (s Set) Inspect(h host.Host, source string) (version string, err error) {
+// Inspect returns what [Set.Ensure] would, if that had nothing to install. It changes nothing.
+func (s Set) Inspect(ctx context.Context, h host.Host, source string) (version string, err error) {
 	known, err := s.file().Load(h)
-	if err != nil || known.Program != s.stamp(h) || !hasAuthSlurm(h) {
+	if err == nil && known.Slurm != "" && known.Program != s.stamp(h) {
+		// Someone has upgraded or removed the package since the last pass.
+		known.Slurm, _, err = s.query(ctx, h)
+	}
+	if err != nil || known.Slurm == "" || !hasAuthSlurm(h) {
 		return "", cmp.Or(err, fmt.Errorf("%s is not installed yet; see the unit's status", s.Daemon))
 	}
 	wanted, err := parseSource(source)

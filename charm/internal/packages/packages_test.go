@@ -67,6 +67,9 @@ func TestSecondPassRunsNothingUntilSlurmIsUpgraded(t *testing.T) {
 
 	r.Slurm = "1:25.11.2"
 	r.Install("slurmd")
+	version, err = packages.Slurmd.Inspect(t.Context(), r.host, debLine)
+	require.NoError(t, err, "an action must work before the next pass")
+	assert.Equal(t, "25.11.2", version)
 	version, _ = r.ensure(debLine)
 	assert.Equal(t, "25.11.2", version)
 }

@@ -37,7 +37,7 @@ func checkSite(ctx context.Context, h host.Host, in inputs, before Breakdowns) (
 	if before.Group != 0 && slices.ContainsFunc(machine.Processes(h), func(p machine.Process) bool { return p.Group == before.Group }) {
 		return before.another(before.Group, hung+", and cannot be killed")
 	}
-	out, err := h.Runner.Run(ctx, host.Command{Name: command[0], Args: command[1:], Env: in.metadata.environment(), Timeout: siteTimeout})
+	out, err := h.Runner.Run(ctx, host.Command{Name: command[0], Args: command[1:], Env: in.metadata.environment(), Timeout: siteTimeout, MayBeRemote: true})
 	said := slurm.CleanReason((&host.ExitError{Name: command[0], Output: out}).Error())
 	// These are the codes by which a shell reports a program that it cannot run, and a signal.
 	const cannotExecute, notFound, lastSignal = 126, 127, 128 + 64
