@@ -18,10 +18,14 @@ var srun = machinetest.Process{PID: 812, Parent: 1, Name: "srun"}
 func addLoginUnit(t *testing.T, cluster *clustertest.Cluster) *machinetest.Machine {
 	machine := cluster.AddMachine()
 	machine.System.Load, machine.System.Exit = nil, nil
+	deployLogin(t, cluster, machine)
+	return machine.System
+}
+
+func deployLogin(t *testing.T, cluster *clustertest.Cluster, machine *clustertest.Machine) {
 	cluster.Model.Deploy("login", jujutest.LoadCharm(t, sackd.New(), "../sackd"), jujutest.OnMachines(machine.Juju))
 	cluster.Model.Integrate(controllerApp, "login")
 	cluster.Until("login/0 is ready", func() bool { return cluster.Status("login/0") == "active: ready for logins" })
-	return machine.System
 }
 
 func TestLoginUnitWithAMistypedOptionKeepsItsSessionWhenItsApplicationIsRemoved(t *testing.T) {
@@ -75,4 +79,27 @@ func TestComputeUnitHoldsForASessionThatWasStartedOnIt(t *testing.T) {
 	end()
 	cluster.Advance(time.Minute)
 	assert.Equal(t, jujutest.Gone, cluster.Model.Unit("compute/0").Life())
+}
+
+func TestLoginUnitOnTheControllersMachineDoesNotHold(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	machine := cluster.Machine(controller)
+	load, exit := machine.System.Load, machine.System.Exit
+	machine.System.Load = func(daemon string) error {
+		if daemon == "sackd" {
+			return nil
+		}
+		return load(daemon)
+	}
+	machine.System.Exit = func(daemon string) {
+		if daemon != "sackd" {
+			exit(daemon)
+		}
+	}
+	deployLogin(t, cluster, machine)
+	machine.System.StartProcess(srun)
+	cluster.Model.RemoveUnit("login/0")
+	cluster.Advance(time.Minute)
+	assert.Equal(t, jujutest.Gone, cluster.Model.Unit("login/0").Life())
+	assert.NoError(t, machine.Ping())
 }

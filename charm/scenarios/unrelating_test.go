@@ -9,6 +9,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
 func TestUnitThatWasUnrelatedFirstKeepsItsJob(t *testing.T) {
@@ -49,6 +50,21 @@ func TestRemovedRelationLastsAsLongAsItsJobs(t *testing.T) {
 	assert.Nil(t, cluster.Model.Relation(controllerApp, "compute"))
 	cluster.UntilGone("compute", "compute-0")
 	cluster.Until("slurmd has stopped", func() bool { return !cluster.Machine("compute/0").System.Running("slurmd") })
+}
+
+func TestDrainTimeoutOfAnUnrelatedUnitRunsFromItsRemoval(t *testing.T) {
+	cluster := newCluster(t, withApp("compute", 1, values{"drain-timeout": "10m"}))
+	job := cluster.Submit()
+	cluster.Model.RemoveRelation(controllerApp, "compute")
+	cluster.Advance(20 * time.Minute)
+	cluster.Model.RemoveUnit("compute/0")
+	cluster.Advance(9 * time.Minute)
+	assertUndisturbed(t, cluster, job)
+
+	cluster.Tolerate(slurmtest.NodeSetDown)
+	cluster.Advance(4 * time.Minute)
+	assert.Equal(t, 1, cluster.Job(job).Restarts)
+	assert.Empty(t, cluster.Model.Units("compute"))
 }
 
 func TestStayInARemovedRelationCanBeKilled(t *testing.T) {

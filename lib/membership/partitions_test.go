@@ -114,6 +114,7 @@ func TestJobKeepsNoPartitionThatItCannotDieWith(t *testing.T) {
 func TestJobThatWasOnlyQueuedBeforeAPartitionExistedKeepsIt(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.submit(slurm.Job{State: slurm.Pending, Partitions: []string{"a"}})
+	w.submit(running("a", "a-0"))
 	w.join(member("b-0", 1))
 	w.plan()
 	w.observed.Jobs[0].State, w.observed.Jobs[0].Nodes = slurm.Running, "a-0"

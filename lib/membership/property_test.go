@@ -30,9 +30,10 @@ func TestMain(m *testing.M) {
 
 // tell plays a story whose passes may stop at any stage, and calls check with each plan before it is followed.
 func tell(r *rapid.T, check func(*story, membership.Result)) *story {
-	s := &story{world: newWorld(r, "a-0", "a-1", "b-0"), r: r}
+	s := &story{world: newWorld(r, "a-0", "a-1", "b-0"), r: r, serial: 1}
 	s.observed.Version = oneOf(s, "Slurm", slurm.Version{}, slurm.Version{Major: 25, Minor: 11})
 	s.backup = encode(r, s.ledger)
+	s.submit(running("a", "a-0"))
 	moves := s.moves()
 	names := slices.Sorted(maps.Keys(moves))
 	for range rapid.IntRange(4, 16).Draw(r, "passes") {
