@@ -116,7 +116,9 @@ func TestJobSubmittedAfterAPartitionClosedDoesNotKeepIt(t *testing.T) {
 
 // killBeforeReconfigure kills the pass that has written a slurm.conf of this kind, and has yet to load it.
 func killBeforeReconfigure(t *testing.T, cluster *clustertest.Cluster, written func(conf string) bool) {
-	once(t, cluster, func(request clustertest.Request) bool { return request.Has("reconfigure") && written(slurmConf(cluster)) },
+	once(t, cluster, func(request clustertest.Request) bool {
+		return request.Has("reconfigure") && written(slurmConf(cluster))
+	},
 		cluster.Model.Unit(controller).Kill)
 }
 
