@@ -121,6 +121,18 @@ func TestOperatorsPartitionStateIsCarriedAcrossAReconfigure(t *testing.T) {
 	assert.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State)
 }
 
+func TestPartitionThatIsOpenedAgainBeforeAReconfigureStaysOpen(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
+	// This pass sees the state, and comes too soon after the last reconfigure to make another.
+	setParameters(cluster, "KillWait=5")
+	cluster.Advance(time.Second)
+	require.NotContains(t, slurmConf(cluster), "State=DOWN")
+	cluster.Scontrol("update", "partitionname=compute", "state=UP")
+	cluster.Advance(5 * time.Minute)
+	assert.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State)
+}
+
 func TestSitePartitionNeverNamesARemovedNode(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2), withParameters("PartitionName=debug \\\n  Nodes=compute-[0-1] MaxTime=5"))
 	require.Equal(t, "compute-[0-1]", cluster.Partition("debug").Nodes)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
@@ -151,13 +152,15 @@ func (p *planner) advancePartition(part *partition) {
 // followOperator takes a state that is not of our making for the operator's, to be kept in the file.
 func (p *planner) followOperator(part *partition) {
 	record := &part.record
+	sameRun := !record.ShownSince.IsZero() && record.ShownSince.Equal(p.observed.Started)
 	switch {
 	case part.seen == nil:
+		return
 	case part.seen.State == record.Written:
 		if p.loaded {
 			record.Superseded = nil
 		}
-	case !slices.Contains(record.Superseded, part.seen.State):
+	case sameRun || !slices.Contains(record.Superseded, part.seen.State):
 		record.Override = part.seen.State
 		if record.Override == configuredState(record.Spec) {
 			record.Override = ""
@@ -167,6 +170,10 @@ func (p *planner) followOperator(part *partition) {
 			record.supersede()
 		}
 		record.Written = part.seen.State
+	}
+	record.ShownSince = time.Time{}
+	if part.seen.State == record.Written && len(record.Superseded) > 0 {
+		record.ShownSince = p.observed.Started.UTC()
 	}
 }
 
@@ -182,6 +189,7 @@ func (p *planner) settleState(part *partition) {
 	}
 	if state != record.Written {
 		record.supersede()
+		record.ShownSince = time.Time{}
 	}
 	record.Written = state
 	if part.seen != nil && part.seen.State != state {

@@ -187,7 +187,7 @@ func TestRestartFromTheOldFileKeepsTheOperatorsPartitionState(t *testing.T) {
 	w.plan()
 
 	require.Equal(t, slurm.PartitionDrain, w.observed.Defined.Partitions[0].State)
-	w.partition("a").State = slurm.PartitionDrain
+	w.partition("a").State, w.observed.Started = slurm.PartitionDrain, w.observed.Started.Add(time.Second)
 	w.settle()
 
 	assert.Equal(t, slurm.PartitionDown, w.partition("a").State)
