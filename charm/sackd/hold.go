@@ -19,7 +19,8 @@ func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, 
 	if !sackd.Managed() || daemon.ClientSocket.HeldByAnother(unit) || (service.Service{Host: h, Name: "slurmctld"}).Managed() {
 		return dying, nil
 	}
-	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying && hold.NeedsRelation(unit) {
+	// On Juju 3 too, since only the relation keeps the controller from rotating the key under the sessions.
+	if relation := unit.BreakingRelation(daemon.Endpoint); relation != nil && !dying {
 		dying, err = hold.Stay(ctx, unit, relation, func() hold.Awaited { return hold.ForSessions(hold.Sessions(h)) })
 	}
 	if !dying || err != nil {

@@ -104,15 +104,3 @@ func TestUnitStateFormat(t *testing.T) {
 	require.NoError(t, juju.Bag{"v1-drain-timeout": "1h"}.Decode(&state))
 	assert.Equal(t, unitState{DrainTimeout: "1h"}, state)
 }
-
-func TestRelationIsNotKeptWhereJujuHoldsWithoutIt(t *testing.T) {
-	l := newLoginOn(t, jujutest.Juju3)
-	l.machine.StartProcess(srun)
-	l.RemoveRelation("login", "ctl")
-	l.Advance(time.Minute)
-	assert.Nil(t, l.Relation("login", "ctl"))
-	l.RemoveUnit("login/0")
-	l.Advance(time.Hour)
-	assert.False(t, l.gone())
-	assert.True(t, l.machine.Running("sackd"))
-}

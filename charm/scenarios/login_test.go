@@ -46,28 +46,28 @@ func TestLoginUnitWithAMistypedOptionKeepsItsSessionWhenItsApplicationIsRemoved(
 }
 
 func TestRotationWaitsForALoginUnitThatHoldsForASession(t *testing.T) {
-	waits := func(leave func(*jujutest.Model)) func(*testing.T, option) {
-		return func(t *testing.T, juju option) {
-			cluster := newCluster(t, juju, withNodes("compute", 1))
-			end := addLoginUnit(t, cluster).StartProcess(srun)
-			oldKeys := cluster.Machine(controller).ReadFile(keysPath)
-			leave(cluster.Model)
-			cluster.Advance(time.Minute)
-			cluster.Run(controller, "rotate-auth-key", nil)
-			cluster.Advance(10 * time.Minute)
-			assert.Contains(t, cluster.Status(controller), "key rotation waits: login/0 must finish joining or leaving")
-			assert.Equal(t, oldKeys, cluster.Machine("login/0").ReadFile(keysPath))
+	for name, leave := range map[string]func(*jujutest.Model){
+		"unit removed":        func(m *jujutest.Model) { m.RemoveUnit("login/0") },
+		"application removed": func(m *jujutest.Model) { m.RemoveApplication("login") },
+		"relation removed":    func(m *jujutest.Model) { m.RemoveRelation(controllerApp, "login") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachJuju(t, func(t *testing.T, juju option) {
+				cluster := newCluster(t, juju, withNodes("compute", 1))
+				end := addLoginUnit(t, cluster).StartProcess(srun)
+				oldKeys := cluster.Machine(controller).ReadFile(keysPath)
+				leave(cluster.Model)
+				cluster.Advance(time.Minute)
+				cluster.Run(controller, "rotate-auth-key", nil)
+				cluster.Advance(10 * time.Minute)
+				assert.Contains(t, cluster.Status(controller), "key rotation waits: login/0 must finish joining or leaving")
+				assert.Equal(t, oldKeys, cluster.Machine("login/0").ReadFile(keysPath))
 
-			end()
-			untilRotated(cluster, oldKeys)
-		}
+				end()
+				untilRotated(cluster, oldKeys)
+			})
+		})
 	}
-	t.Run("unit removed", func(t *testing.T) { onEachJuju(t, waits(func(m *jujutest.Model) { m.RemoveUnit("login/0") })) })
-	t.Run("application removed", func(t *testing.T) { onEachJuju(t, waits(func(m *jujutest.Model) { m.RemoveApplication("login") })) })
-	// On Juju 3 the unit leaves the relation at once, and the controller knows no more of it.
-	t.Run("relation removed on Juju 4", func(t *testing.T) {
-		waits(func(m *jujutest.Model) { m.RemoveRelation(controllerApp, "login") })(t, func(spec *clustertest.Spec) { spec.Juju.Juju = jujutest.Juju4 })
-	})
 }
 
 func TestComputeUnitHoldsForASessionThatWasStartedOnIt(t *testing.T) {
