@@ -66,7 +66,7 @@ func (h *history) toggleStandby() {
 func (h *history) replaceController() {
 	old := h.machine(h.primary)
 	// A backup is of no use without a ledger, and the charm says so.
-	if h.handingOver() || h.anyNodeLeaving() || !old.Juju.IsOn() || !json.Valid([]byte(old.ReadFile(ledgerPath))) {
+	if h.handingOver() || h.anyNodeLeaving() || len(h.units()) == 0 || !old.Juju.IsOn() || !json.Valid([]byte(old.ReadFile(ledgerPath))) {
 		return
 	}
 	if h.heir = h.standby(); h.heir == "" {

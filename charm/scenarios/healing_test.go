@@ -224,6 +224,22 @@ func TestHealthDrainEndsThoughARebootLostItsVerdict(t *testing.T) {
 	}
 }
 
+func TestSlurmsDrainForMissingHardwareEndsThoughTheNodeWentSilent(t *testing.T) {
+	cluster := newCluster(t, withSlurm(26, 5), withNodes("compute", 1))
+	machine := cluster.Machine("compute/0")
+	// Slurm sees the loss before the controller does.
+	cluster.Fault = failing("")
+	machine.Resize(2, 16000)
+	cluster.Advance(time.Minute)
+	cluster.Fault = nil
+	cluster.Advance(2 * time.Minute)
+	machine.PowerOff()
+	cluster.Advance(15 * time.Minute)
+	require.Contains(t, cluster.Node("compute-0").Reason, "Low CPUs : Not responding")
+	machine.Resize(4, 16000)
+	cluster.UntilIdle("compute-0")
+}
+
 func TestOperatorsDrainInSlurmsWordsOutlastsAPowerCut(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	drainByHand(cluster, "compute-0", "gres/gpu 3 has ECC errors")

@@ -246,8 +246,12 @@ func TestRollbackRestartsOnlyASlurmctldThatStallsAfterARefusal(t *testing.T) {
 		cluster := newCluster(t, withNodes("compute", 1), func(spec *clustertest.Spec) { spec.Slurm.Version = version })
 		running, system := cluster.Submit(), cluster.Machine(controller).System
 		system.Changes = nil
+		cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
+		queued := cluster.Submit()
 		setParameters(cluster, unloadable)
 		assertAtRest(t, cluster)
+		assert.Equal(t, slurm.Pending, cluster.Job(queued).State, "the restart must keep the operator's state")
+		cluster.Scontrol("update", "partitionname=compute", "state=UP")
 		assert.Equal(t, restarts, system.Changes, version)
 		assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: ")
 		assertUndisturbed(t, cluster, running)

@@ -49,7 +49,9 @@ func (p *planner) gatherNodes() {
 			n.record.Definition, n.record.Next = *n.record.Next, nil
 		}
 		n.record.Applying = false
-		n.holder = holderOf(n.seen, n.record.Stale)
+		if n.holder = holderOf(n.seen, n.record.Stale); n.drainedBySlurm() {
+			n.holder = HeldBySlurm
+		}
 		n.frozen = n.frozen || !p.decided
 		p.checkNode(n)
 	}

@@ -50,6 +50,18 @@ func slurmsOwn(seen *slurm.Node) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(seen.Reason, prefix) })
 }
 
+// drainedBySlurm recognises Slurm's own drain after the node has gone silent, when it reads like an operator's.
+func (n *node) drainedBySlurm() bool {
+	return n.holder == HeldByOperator && n.record.SlurmsReason != "" && n.seen.Reason == n.record.SlurmsReason+silenceSuffix
+}
+
+func (n *node) noteSlurmsReason() {
+	n.record.SlurmsReason = ""
+	if n.holder == HeldBySlurm && drained(n.seen) {
+		n.record.SlurmsReason = strings.TrimSuffix(n.seen.Reason, silenceSuffix)
+	}
+}
+
 // explains reports whether Slurm took the node out itself and only left an old text on it.
 func (s *staleReason) explains(seen *slurm.Node) bool {
 	if s == nil {

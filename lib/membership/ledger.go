@@ -54,6 +54,8 @@ type nodeRecord struct {
 	Restore string `json:"restore,omitempty"`
 	// Stale is the reason that Slurm kept showing after the node was resumed.
 	Stale *staleReason `json:"stale,omitempty"`
+	// SlurmsReason is the text of a drain that Slurm has set itself, as for missing hardware.
+	SlurmsReason string `json:"slurms-reason,omitempty"`
 	// Doubted is set from a verdict other than healthy until the node is back in service.
 	Doubted     bool   `json:"doubted,omitempty"`
 	Maintenance bool   `json:"maintenance,omitempty"`

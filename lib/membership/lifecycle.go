@@ -34,6 +34,7 @@ func (p *planner) vetMember(n *node) {
 func (p *planner) advanceNode(n *node) {
 	if n.seen != nil {
 		p.noteStaleReason(n)
+		n.noteSlurmsReason()
 	}
 	if n.holder == HeldByOperator || n.liftedBeforeGoing() {
 		n.record.Restore = ""

@@ -28,7 +28,7 @@ const (
 // reconnectGrace lets a command that was decided while a machine was cut off still arrive.
 const reconnectGrace = 30 * time.Second
 
-// excusedRun lets one run of one job lose one node. It ends with that run, or sooner at until.
+// excusedRun allows one job to be lost through one node. It ends with the job's run, or sooner at until.
 type excusedRun struct {
 	why         Excuse
 	job, node   string
@@ -43,19 +43,19 @@ func wholeJob(id string) string {
 }
 
 // Excuse allows each job that is on the machine now to lose it.
-func (m *Machine) Excuse(why Excuse) { m.excuseAfter(why, 0) }
+func (m *Machine) Excuse(why Excuse) { m.excuseFrom(why, m.cluster.Now()) }
 
-func (m *Machine) excuseAfter(why Excuse, delay time.Duration) {
+func (m *Machine) excuseFrom(why Excuse, from time.Time) {
 	c, node := m.cluster, m.node
 	for _, job := range c.Slurm.Jobs() {
 		if allocated, _ := hostlist.Contains(job.Nodes, node); allocated && job.State.Stage() == slurm.StageLive {
-			c.watch.grant(why, job.ID, node, c.Now(), delay)
+			c.watch.grant(why, job.ID, node, c.Now(), from)
 		}
 	}
 }
 
-func (w *watch) grant(why Excuse, job, node string, now time.Time, delay time.Duration) {
-	w.excusedRuns = append(w.excusedRuns, excusedRun{why: why, job: wholeJob(job), node: node, from: now.Add(delay), granted: now})
+func (w *watch) grant(why Excuse, job, node string, now, from time.Time) {
+	w.excusedRuns = append(w.excusedRuns, excusedRun{why: why, job: wholeJob(job), node: node, from: from, granted: now})
 }
 
 // Isolate cuts the machine off from the network, or connects it again, which ends that excuse.
@@ -72,11 +72,11 @@ func (m *Machine) Isolate(isolated bool) {
 }
 
 // ExpectTimeout goes with the removal of a unit whose drain-timeout the test has set. Each job of its
-// node is excused once it has had that long.
+// node is excused from when that runs out.
 func (c *Cluster) ExpectTimeout(unit string, timeout time.Duration) {
 	m := c.Machine(unit)
-	m.timedUnit, m.timeout = c.Model.Unit(unit), timeout
-	m.excuseAfter(TimedOut, timeout)
+	m.timedUnit, m.deadline = c.Model.Unit(unit), c.Now().Add(timeout)
+	m.excuseFrom(TimedOut, m.deadline)
 }
 
 // ForceRemoveUnit is juju remove-unit --force. If Juju then destroys the machine, its jobs are excused.
@@ -117,7 +117,7 @@ func (c *Cluster) beginRun(event slurmtest.Event) {
 	w.excusedRuns = slices.DeleteFunc(w.excusedRuns, func(p excusedRun) bool { return p.job == job && p.granted.Before(event.Time) })
 	for _, m := range c.all {
 		if m.timedUnit != nil && m.timedUnit.Life() != jujutest.Gone && slices.Contains(event.Where, m.node) {
-			w.grant(TimedOut, job, m.node, event.Time, m.timeout)
+			w.grant(TimedOut, job, m.node, event.Time, m.deadline)
 		}
 	}
 }

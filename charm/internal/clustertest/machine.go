@@ -59,7 +59,7 @@ type Machine struct {
 	checks checkRecord
 	// These are what the test has done that can excuse a job.
 	forcedUnit, forcedOut, timedUnit *jujutest.Unit
-	timeout                          time.Duration
+	deadline                         time.Time
 }
 
 // Machine returns the machine that a unit is or was on.

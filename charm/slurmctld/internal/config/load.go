@@ -24,7 +24,12 @@ func (c *Candidate) Misplaced() bool {
 
 // Due reports whether a slurmctld that answers, or its nodes, have yet to load the candidate.
 func (c *Candidate) Due(loaded slurm.Config) bool {
-	return !c.runs(loaded) || c.files != c.in.Disk.files || c.hasNodes && c.record.Pushed != c.files.digest()
+	return !c.runs(loaded) || c.files != c.in.Disk.files || c.hasNodes && c.record.Pushed != c.files.digest() || c.stalled(loaded)
+}
+
+// stalled reports a slurmctld that was asked to reconfigure and did not, on a release that then needs a restart.
+func (c *Candidate) stalled(loaded slurm.Config) bool {
+	return !c.record.MayStall.IsZero() && c.record.MayStall.Equal(loaded.BootTime)
 }
 
 // LoadedAt returns when slurmctld last loaded its files. Slurm gives whole seconds, and the time at
@@ -48,7 +53,7 @@ func (c *Candidate) Postponed() bool { return c.postponed }
 
 // Keep is for a pass that loads nothing. It notes what has been learnt, and brings the service up to date.
 func (c *Candidate) Keep(ctx context.Context, loaded slurm.Config) error {
-	if c.runs(loaded) && c.files == c.in.Disk.files {
+	if c.runs(loaded) && c.files == c.in.Disk.files && !c.stalled(loaded) {
 		if _, err := c.host.WriteFile(c.in.Key); err != nil {
 			return err
 		}
@@ -71,7 +76,7 @@ func (c *Candidate) accept() error {
 	if err := dropFallback(c.host); err != nil {
 		return err
 	}
-	c.record.Good = &c.values
+	c.record.Good, c.record.MayStall = &c.values, time.Time{}
 	return c.save()
 }
 
@@ -93,6 +98,11 @@ func (c *Candidate) Load(ctx context.Context, client *slurm.Client, loaded *slur
 	if loaded != nil || c.record.Pushed != c.files.digest() {
 		c.record.Pushed = ""
 	}
+	// While an option is on trial, a refusal must not cost the daemon its run.
+	revive := loaded != nil && c.stalled(*loaded) && len(c.trial) == 0
+	if loaded != nil && loaded.Version.StallsAfterRefusal() {
+		c.record.MayStall = loaded.BootTime.UTC()
+	}
 	if err := c.save(); err != nil {
 		return err
 	}
@@ -100,7 +110,7 @@ func (c *Candidate) Load(ctx context.Context, client *slurm.Client, loaded *slur
 	if err := c.install(ctx, c.files, c.values); err != nil {
 		return err
 	}
-	restart := loaded == nil || slices.ContainsFunc(restartKeys, func(key string) bool {
+	restart := loaded == nil || revive || slices.ContainsFunc(restartKeys, func(key string) bool {
 		return lineOf(previous, key) != lineOf(c.files, key)
 	}) && previous != files{}
 	switch err := c.activate(ctx, client, restart); {
@@ -170,7 +180,9 @@ func (c *Candidate) retreat(ctx context.Context, client *slurm.Client, loaded *s
 	}
 	if !stopped {
 		c.record.Pushed = previous.digest()
-		if !loaded.Version.StallsAfterRefusal() {
+		// The saved files lack what has changed since, such as a partition that an operator has stopped. So
+		// if an option is at fault, a stalled daemon is restarted by the next load, which leaves it out.
+		if !loaded.Version.StallsAfterRefusal() || len(c.trial) > 0 {
 			return c.blame(loaded, cause)
 		}
 	}

@@ -7,6 +7,7 @@ package config
 import (
 	"cmp"
 	"strconv"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
@@ -43,6 +44,9 @@ type record struct {
 	Good *values `json:"good,omitempty"`
 	// Pushed is the digest of the files that a reconfigure last sent to the nodes. A restart sends none.
 	Pushed string `json:"pushed,omitempty"`
+	// MayStall is the start time of a slurmctld that launches no more jobs if it has refused a reconfigure,
+	// from the moment that it is asked for one.
+	MayStall time.Time `json:"may-stall,omitzero"`
 	// Inputs is a digest of the options. What follows holds only until it changes.
 	Inputs string `json:"inputs"`
 	// Refused gives the message for each option that is bad.
