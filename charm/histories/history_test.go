@@ -79,7 +79,7 @@ func newHistory(r *run, number uint64) *history {
 		Controller: values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
 		Compute:    []clustertest.App{h.nextApp(2, "idle")},
 	}
-	if h.oneIn(2) {
+	if h.oneIn(3) {
 		spec.Compute = append(spec.Compute, h.anyNextApp())
 	}
 	r.Logf("Juju %d, Slurm %s, machines kept: %t, requeued jobs strand: %t, %+v",

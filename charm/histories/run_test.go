@@ -24,7 +24,8 @@ var (
 
 func TestHistories(t *testing.T) {
 	// A history leaves little alive, so the default pace would collect garbage all the time.
-	defer debug.SetGCPercent(debug.SetGCPercent(1600))
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	runtime.MemProfileRate = 0
 	if *replay != 0 {
 		shortest := shorten(newScript(*replay))
 		t.Log(shortest.log())

@@ -46,8 +46,6 @@ var moves = []move{
 	{(*history).racePass, 3, false},
 }
 
-const leastSteps, mostSteps = 12, 24
-
 // pauses are what may follow a move: some time, or only a few hooks.
 var pauses = []step{
 	{}, {hooks: 1}, {hooks: 3}, {hooks: 8},
@@ -78,7 +76,12 @@ func newScript(number uint64) script {
 		}
 	}
 	s := script{number: number}
-	for range leastSteps + dice.IntN(mostSteps-leastSteps+1) {
+	// Most faults take only a few moves to show, so only one history in ten is long.
+	steps := 8 + dice.IntN(7)
+	if dice.IntN(10) == 0 {
+		steps = 20 + dice.IntN(21)
+	}
+	for range steps {
 		next := pauses[dice.IntN(len(pauses))]
 		next.move, next.seed = deck[dice.IntN(len(deck))], dice.Uint64()
 		s.steps = append(s.steps, next)
