@@ -148,6 +148,7 @@ func (h *history) toggleApplication() {
 	if h.oneIn(3) {
 		h.setMistyped(app, true)
 		h.Advance(time.Second)
+		with(h, h.Model.Units(app), func(unit *jujutest.Unit) { h.delayNextHook(unit.Name()) })
 	}
 	h.note("remove %s", app)
 	for _, unit := range h.Model.Units(app) {

@@ -3,6 +3,7 @@ package histories
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -190,6 +191,19 @@ func (h *history) crashPass() {
 			h.machine(op.Unit).Reboot()
 		} else {
 			h.Model.Unit(op.Unit).Kill()
+		}
+	}
+}
+
+// slowAgent delays a compute unit's next hook, as a long juju exec does.
+func (h *history) slowAgent() { with(h, h.someUnits(), h.delayNextHook) }
+
+func (h *history) delayNextHook(unit string) {
+	h.BeforeOperation = func(op jujutest.Operation) {
+		if op.Unit == unit && op.Index == 1 {
+			h.BeforeOperation = nil
+			h.note("%s is slow to start %s", unit, op.Hook)
+			h.Model.Advance(30 * time.Second)
 		}
 	}
 }

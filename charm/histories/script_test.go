@@ -43,6 +43,7 @@ var moves = []move{
 	{(*history).harmController, 4, false},
 	{(*history).failRequest, 3, false},
 	{(*history).crashPass, 3, false},
+	{(*history).slowAgent, 1, false},
 	{(*history).racePass, 3, false},
 }
 

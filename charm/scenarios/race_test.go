@@ -298,6 +298,20 @@ func TestMachineIsReusedWhileItsOldNodeIsPurging(t *testing.T) {
 	assert.Equal(t, "purging", planned(cluster, "compute-0").Phase)
 }
 
+func TestReusedMachineKeepsItsOldNodeForAJobWithNoProcessThere(t *testing.T) {
+	cluster := newCluster(t, keepingMachines, withNodes("compute", 2))
+	job := cluster.Submit("--nodes=2")
+	cluster.ForceRemoveUnit("compute/1")
+	cluster.Advance(2 * time.Minute)
+
+	cluster.Model.AddUnitOn("compute", cluster.Machine("compute/1").Juju)
+	cluster.Advance(15 * time.Minute)
+	assertUndisturbed(t, cluster, job)
+	assert.Contains(t, cluster.Status("compute/2"), "waiting for job 1, started here under an earlier unit")
+	cluster.Finish(job)
+	cluster.UntilIdle("compute-2")
+}
+
 func TestRotationWaitsForALeavingNodesJob(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2))
 	job := cluster.Submit(onNode("compute-1"))

@@ -10,7 +10,6 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
@@ -120,7 +119,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 		return false, err
 	}
 	address, _, _ := net.SplitHostPort(server)
-	if err := w.takeOver(ctx, tenancy{Node: w.name, Cluster: controller.AuthSecretID, WithController: address == n.Address}); err != nil {
+	if err := w.takeOver(ctx, tenancy{Node: w.name, Cluster: controller.AuthSecretID, Server: server, WithController: address == n.Address}); err != nil {
 		return false, err
 	}
 	state, err := w.daemon.Ensure(ctx, service.Spec{
@@ -154,31 +153,4 @@ func checkVersions(own, controllers string) error {
 		return juju.Blocked("Slurm %s here is newer than the controller's %s; upgrade the controller first", ours, theirs)
 	}
 	return juju.Blocked("Slurm %s here is too old for the controller's %s; upgrade this machine's packages", ours, theirs)
-}
-
-// tenancy is what this machine's slurmd was last started as. It outlives the unit.
-type tenancy struct {
-	Node string `json:"node"`
-	// Cluster is the id of the controller's secret.
-	Cluster string `json:"cluster"`
-	// WithController is set if slurmctld runs on this machine too.
-	WithController bool `json:"with-controller,omitempty"`
-}
-
-var tenancyFile = stored.File[tenancy]{Path: stored.Dir + "/tenancy.json", Version: 1}
-
-// takeOver waits for the jobs of an earlier node or cluster, which a new slurmd would abandon.
-func (w *worker) takeOver(ctx context.Context, next tenancy) error {
-	h := w.unit.Host()
-	last, err := tenancyFile.Load(h)
-	if err != nil || last == next {
-		return err
-	}
-	if last.Node != "" && (last.Node != next.Node || last.Cluster != next.Cluster) {
-		// A finished job may never reach another cluster's controller, so only this one's is waited for.
-		if work := lookForWork(ctx, h, last.Node); work.level == working || work.level == reporting && last.Cluster == next.Cluster {
-			return juju.Waiting("waiting for %s, started here under an earlier unit or controller", work.name())
-		}
-	}
-	return tenancyFile.Save(h, next)
 }

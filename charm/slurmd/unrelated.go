@@ -1,6 +1,7 @@
 package slurmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -59,27 +60,30 @@ func (w *worker) withoutController(ctx context.Context) error {
 	if !w.daemon.Managed() {
 		return unrelated
 	}
-	if found := w.localWork(ctx); found.level >= reporting {
+	// On a reused machine it is still the earlier unit's node that slurmd serves.
+	tenant, _ := tenancyFile.Load(h)
+	node := cmp.Or(tenant.Node, w.name)
+	if found := w.localWork(ctx, node); found.level >= reporting {
 		status := juju.Waiting("unrelated, and still running %s", found.name())
 		if hold.NeedsRelation(w.unit) {
 			status.Message += "; removing this unit now would not wait"
 		}
 		return status
 	}
-	gone, err := w.nodeIsGone(ctx)
+	gone, err := w.nodeIsGone(ctx, node)
 	if err != nil {
 		return err
 	}
 	// A job may have started during the question.
-	if !gone || w.localWork(ctx).level >= reporting {
+	if !gone || w.localWork(ctx, node).level >= reporting {
 		return daemon.Watch(unrelated)
 	}
 	return errors.Join(daemon.Retire(ctx, w.daemon), forgetAllocation(h), unrelated)
 }
 
 // localWork includes srun and salloc commands, whose requests slurmd signs.
-func (w *worker) localWork(ctx context.Context) work {
-	found := lookForWork(ctx, w.unit.Host(), w.name)
+func (w *worker) localWork(ctx context.Context, node string) work {
+	found := lookForWork(ctx, w.unit.Host(), node)
 	if found.level == idle {
 		if sessions := hold.Sessions(w.unit.Host()); len(sessions) > 0 {
 			return work{level: working, sessions: sessions}
@@ -88,9 +92,9 @@ func (w *worker) localWork(ctx context.Context) work {
 	return found
 }
 
-func (w *worker) nodeIsGone(ctx context.Context) (bool, error) {
+func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 	h := w.unit.Host()
-	seen, slurmErr := clientOn(h).Node(ctx, w.name)
+	seen, slurmErr := clientOn(h).Node(ctx, node)
 	switch {
 	case errors.Is(slurmErr, slurm.ErrNoSuchNode):
 		return true, nil

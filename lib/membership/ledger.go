@@ -87,8 +87,7 @@ type partitionRecord struct {
 	Override slurm.PartitionState `json:"override,omitempty"`
 	// Superseded holds earlier states that Slurm may still show without anyone having asked for them.
 	Superseded []slurm.PartitionState `json:"superseded,omitempty"`
-	// ShownSince is the start of the slurmctld that has shown Written. Until the next start, none of
-	// those states can come back by itself.
+	// ShownSince is the start of the slurmctld that has shown Written, while some states are superseded.
 	ShownSince time.Time `json:"shown-since,omitzero"`
 	// Watched holds the job families that may name a closing partition unseen. Once Sealed, no job
 	// that is submitted can.

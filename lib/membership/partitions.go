@@ -152,7 +152,8 @@ func (p *planner) advancePartition(part *partition) {
 // followOperator takes a state that is not of our making for the operator's, to be kept in the file.
 func (p *planner) followOperator(part *partition) {
 	record := &part.record
-	sameRun := !record.ShownSince.IsZero() && record.ShownSince.Equal(p.observed.Started)
+	// Once Slurm has shown the written state, only a start from an old file can bring back an earlier one.
+	settled := !record.ShownSince.IsZero() && (p.loaded || record.ShownSince.Equal(p.observed.Started))
 	switch {
 	case part.seen == nil:
 		return
@@ -160,7 +161,7 @@ func (p *planner) followOperator(part *partition) {
 		if p.loaded {
 			record.Superseded = nil
 		}
-	case sameRun || !slices.Contains(record.Superseded, part.seen.State):
+	case settled || !slices.Contains(record.Superseded, part.seen.State):
 		record.Override = part.seen.State
 		if record.Override == configuredState(record.Spec) {
 			record.Override = ""

@@ -193,6 +193,17 @@ func TestRestartFromTheOldFileKeepsTheOperatorsPartitionState(t *testing.T) {
 	assert.Equal(t, slurm.PartitionDown, w.partition("a").State)
 }
 
+func TestOperatorOpensAPartitionJustAfterItsStateWasLoaded(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.partition("a").State = slurm.PartitionDown
+	w.now = w.now.Add(time.Minute)
+	w.plan()
+	w.load()
+	w.partition("a").State = slurm.PartitionUp
+	w.settle()
+	assert.Equal(t, slurm.PartitionUp, w.partition("a").State)
+}
+
 func TestSitePartitionNeverNamesARemovedNode(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1", "a-2")
 	w.desired.Partitions = append(w.desired.Partitions, membership.PartitionSpec{Name: "site", Site: true, Selector: "a-[1-9]"})
