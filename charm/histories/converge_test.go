@@ -96,8 +96,9 @@ func (h *history) seeJobsOut() {
 			delete(h.heldJobs, job.ID)
 		}
 	}
-	for _, m := range h.machines {
-		for _, step := range m.Slurm.Steps() {
+	// The processes of a job that Slurm has lost track of end too.
+	for _, unit := range h.units() {
+		for _, step := range h.Machine(unit).Slurm.Steps() {
 			h.Slurm.Finish(strconv.Itoa(int(step.Job)))
 		}
 	}
