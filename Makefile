@@ -9,7 +9,7 @@ PARALLEL ?= 5
 HISTORIES ?= 100000
 FIRST ?= 1
 
-BENCHMARKED := ./charm/slurmctld/internal/config ./charm/scenarios ./tests
+BENCHMARKED := ./charm/slurmctld/internal/conffile ./charm/scenarios ./tests
 CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))
 
 # sudo clears the environment, and the lab needs Go and these settings.

@@ -28,7 +28,7 @@ func TestPlanShowsTheNextPassAndChangesNothing(t *testing.T) {
 	}
 	plan := cluster.Plan()
 	assert.Empty(t, lasting)
-	assert.Equal(t, []report.Step{{Action: "drain", Target: "compute-1", Detail: "muster: leaving"}}, plan.Steps)
+	assert.Equal(t, []report.Step{{Action: "drain", Target: "compute-1", Detail: "muster: leaving", Why: "its unit is leaving"}}, plan.Steps)
 	node := plan.Nodes[1]
 	assert.Equal(t, "draining", node.Phase)
 	require.Len(t, node.Blockers, 1)

@@ -1,94 +1,35 @@
-// Package slurmctld is the controller charm. Each pass observes Juju and Slurm, has package
-// membership plan, and applies the plan.
+// Package slurmctld is the controller charm. A pass is four steps, each a package under internal:
+// observe, decide, apply and present.
 package slurmctld
 
 import (
 	"context"
-	"time"
 
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/apply"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/present"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-const (
-	peerEndpoint     = "slurmctld-peer"
-	slurmdEndpoint   = "slurmd"
-	sackdEndpoint    = "sackd"
-	slurmdbdEndpoint = "slurmdbd"
-
-	// soon is when to look again while something is pending.
-	soon = 10 * time.Second
-)
-
 // Config is the charm's options.
-type Config struct {
-	ClusterName         string `juju:"cluster-name"`
-	DefaultPartition    string `juju:"default-partition"`
-	SlurmConfParameters string `juju:"slurm-conf-parameters"`
-	CgroupParameters    string `juju:"cgroup-parameters"`
-	HealthCheckInterval int    `juju:"health-check-interval"`
-	StrandedJobRetries  int    `juju:"stranded-job-retries"`
-	PackageSource       string `juju:"package-source"`
-}
+type Config = pass.Options
 
 type charm struct{}
 
 // New returns the charm.
 func New() juju.ActionProvider { return charm{} }
 
-func (charm) Actions() []juju.Action {
-	return []juju.Action{
-		juju.NewAction("plan", plan).ReadOnly(),
-		juju.NewAction("show-current-config", showCurrentConfig).ReadOnly(),
-		juju.NewAction("drain", drain),
-		juju.NewAction("resume", resume),
-		juju.NewAction("set-node-state", setNodeState),
-		juju.NewAction("set-maintenance", setMaintenance),
-		juju.NewAction("evict", evict),
-		juju.NewAction("rotate-auth-key", rotateAuthKey),
-		juju.NewAction("promote", promote),
-	}
-}
-
-// Reconcile turns every failure into a status, so that no outside cause fails a hook.
+// Reconcile makes a pass, and another for as long as the last has left something new to observe.
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
-	c := newController(unit)
-	if leaving, _ := unit.TearingDown(ctx); leaving {
-		return juju.Result{Status: c.retire(ctx)}, ctx.Err()
+	observer := observe.New(unit)
+	for earlier := (pass.Earlier{}); ; {
+		world := observer.World(ctx, earlier, nil)
+		decision := decide.Pass(world)
+		outcome := apply.Decision(ctx, unit, decision)
+		if earlier = earlier.And(outcome); !outcome.Again || earlier.Passes == pass.MaxPerHook {
+			return present.Result(world, decision, outcome), ctx.Err()
+		}
 	}
-	s, err := c.pass(ctx)
-	c.noteError(err)
-	result := juju.Result{Status: c.status(s), Coalesce: true}
-	switch {
-	case err != nil || c.pending:
-		result.RequeueAfter = soon
-	case s != nil:
-		result.RequeueAfter = s.plan.LookAgain
-	}
-	return result, ctx.Err()
-}
-
-// pass returns the last survey that it made, and none on a unit that stands by.
-func (c *controller) pass(ctx context.Context) (s *survey, err error) {
-	if err := c.install(ctx); err != nil {
-		return nil, err
-	}
-	wait := c.sightAhead(ctx)
-	defer wait()
-	if err := c.findPrimary(ctx); err != nil {
-		return nil, err
-	}
-	if err := c.readKeys(ctx); err != nil {
-		return nil, err
-	}
-	if c.isPrimary() {
-		s, err = c.converge(ctx)
-		c.noteError(c.announce(ctx, s))
-	} else {
-		c.note(c.standbyStatus(ctx))
-	}
-	if c.leader {
-		c.noteError(c.publish(ctx))
-	}
-	c.noteError(c.advanceRotation(ctx))
-	return s, err
 }

@@ -113,7 +113,7 @@ func (d *drain) askSlurm(ctx context.Context) (found work, err error) {
 // needed also replaces Muster's other reasons, each of which could be lifted. An operator's reason stays.
 func (d *drain) needed(seen slurm.Node) bool {
 	cause, ours := membership.CauseOf(seen.Reason)
-	return !health.OutOfService(seen) || ours && cause != membership.CauseLost && !strings.HasPrefix(seen.Reason, d.reason)
+	return !seen.OutOfService() || ours && cause != membership.CauseLost && !strings.HasPrefix(seen.Reason, d.reason)
 }
 
 // lookAlone judges without Slurm. The jobs of its last answer count until it says that they have ended.
@@ -152,7 +152,7 @@ func (d *drain) requeueJobs(ctx context.Context, why string) error {
 	clock, client := d.host.Clock, clientOn(d.host)
 	reason := membership.CauseLeaving.Reason(why)
 	seen, err := client.Node(ctx, d.node)
-	if _, ours := membership.CauseOf(seen.Reason); !ours && seen.Reason != "" && health.OutOfService(seen) {
+	if _, ours := membership.CauseOf(seen.Reason); !ours && seen.Reason != "" && seen.OutOfService() {
 		reason = seen.Reason
 	}
 	if err == nil {

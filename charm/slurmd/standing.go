@@ -9,7 +9,6 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -79,7 +78,7 @@ func (w *worker) unconfigured() error {
 func (w *worker) inSlurm(ctx context.Context, n node) error {
 	seen, err := clientOn(w.unit.Host()).Node(ctx, w.name)
 	cause, ours := membership.CauseOf(seen.Reason)
-	out := health.OutOfService(seen)
+	out := seen.OutOfService()
 	outdated := seen.RealMemory != number(n.params, "RealMemory") || uint64(seen.CPUs) != settings.CPUs(n.params)
 	switch {
 	case errors.Is(err, slurm.ErrNoSuchNode):

@@ -9,7 +9,6 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/stored"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -98,7 +97,7 @@ func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 	switch {
 	case errors.Is(slurmErr, slurm.ErrNoSuchNode):
 		return true, nil
-	case slurmErr == nil && health.OutOfService(seen) && (seen.State == slurm.NodeIdle || seen.State == slurm.NodeDown):
+	case slurmErr == nil && seen.OutOfService() && (seen.State == slurm.NodeIdle || seen.State == slurm.NodeDown):
 		return false, forgetAllocation(h)
 	case slurmErr == nil:
 		return false, nil

@@ -42,7 +42,7 @@ type work struct {
 // workOf reads Slurm's records of the jobs on a node.
 func workOf(jobs []slurm.Job) (found work) {
 	for _, job := range jobs {
-		if stage := job.State.Stage(); stage != slurm.StageLive && stage != slurm.StageUnknown {
+		if !job.State.Alive() {
 			continue
 		}
 		found.level, found.jobs = working, append(found.jobs, job.ID)

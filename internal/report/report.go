@@ -21,8 +21,17 @@ type Plan struct {
 	// Problems are what the operator should know about settings and the controller itself.
 	Problems []string `json:"problems"`
 	// Changes are those to slurm.conf, and Steps the commands that come before them.
-	Changes    []Change        `json:"changes"`
-	Steps      []Step          `json:"steps"`
+	Changes []Change `json:"changes"`
+	Steps   []Step   `json:"steps"`
+	// Load is set if the next pass has slurmctld start, restart or reconfigure. If that is due and is left
+	// to a later pass, LoadWaits says why.
+	Load      *Step  `json:"load,omitempty"`
+	LoadWaits string `json:"load-waits,omitempty"`
+	// KeyStep is set if the next pass takes a step in a key rotation, and says why.
+	KeyStep string `json:"key-step,omitempty"`
+	// Concluded is set if the nodes have their [Conclusions].
+	Concluded bool `json:"concluded,omitempty"`
+
 	Partitions []Partition     `json:"partitions"`
 	Nodes      []Node          `json:"nodes"`
 	SetAside   []Contradiction `json:"set-aside"`
@@ -48,6 +57,8 @@ type Step struct {
 	Target string `json:"target"`
 	// Detail is the reason or the state that is set.
 	Detail string `json:"detail,omitempty"`
+	// Why is the controller's reason for the step.
+	Why string `json:"why,omitempty"`
 }
 
 // Partition is where one partition stands.
@@ -91,7 +102,20 @@ type Node struct {
 	// Jobs counts the live jobs. FreeBy is when the last should end, and zero if one has no limit.
 	Jobs   int       `json:"jobs,omitempty"`
 	FreeBy time.Time `json:"free-by,omitzero"`
+	Conclusions
 	Blocked
+}
+
+// Conclusions is what the controller makes of a node's state, so that no reader needs a rule of its own.
+type Conclusions struct {
+	// InService is set if the node takes jobs.
+	InService bool `json:"in-service,omitempty"`
+	// Busy is set while a job is on the node, or is not yet cleared from it.
+	Busy bool `json:"busy,omitempty"`
+	// Empty is set once a node that is leaving, changing or in maintenance has no job and can get none.
+	Empty bool `json:"empty,omitempty"`
+	// Leaving is set once the node's unit has gone, or has begun to.
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // Blocked is what keeps a node or a partition from leaving or changing.

@@ -15,7 +15,7 @@ func (n *node) unhealthy() bool {
 
 // drainedForHealth leaves out a node that is only DOWN: Slurm did that, and kept a lifted drain's words.
 func (n *node) drainedForHealth() bool {
-	if n.holder != HeldByMuster || !drained(n.seen) {
+	if n.holder != HeldByMuster || !n.seen.Drained() {
 		return false
 	}
 	cause, _ := CauseOf(n.seen.Reason)

@@ -23,7 +23,7 @@ const (
 const silenceSuffix = " : Not responding"
 
 func holderOf(seen *slurm.Node, stale *staleReason) Holder {
-	if seen == nil || !drained(seen) && seen.State != slurm.NodeDown {
+	if seen == nil || !seen.OutOfService() {
 		return ""
 	}
 	if _, ours := CauseOf(seen.Reason); ours {
@@ -35,16 +35,14 @@ func holderOf(seen *slurm.Node, stale *staleReason) Holder {
 	return HeldByOperator
 }
 
-func drained(seen *slurm.Node) bool { return seen.Flags.HasAny(slurm.FlagDrain | slurm.FlagFail) }
-
 // slurmsOwn recognises the reasons that end with their cause. An operator may type the same words.
 func slurmsOwn(seen *slurm.Node) bool {
 	// When a drained node goes silent, Slurm adds to the reason and puts its own name to the whole.
-	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || drained(seen) && strings.Contains(seen.Reason, silenceSuffix) {
+	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || seen.Drained() && strings.Contains(seen.Reason, silenceSuffix) {
 		return false
 	}
 	prefixes := []string{"Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "gres/"}
-	if !drained(seen) {
+	if !seen.Drained() {
 		prefixes = append(prefixes, "Not responding", "Node unexpectedly rebooted", "reboot timed out")
 	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(seen.Reason, prefix) })
@@ -57,7 +55,7 @@ func (n *node) drainedBySlurm() bool {
 
 func (n *node) noteSlurmsReason() {
 	n.record.SlurmsReason = ""
-	if n.holder == HeldBySlurm && drained(n.seen) {
+	if n.holder == HeldBySlurm && n.seen.Drained() {
 		n.record.SlurmsReason = strings.TrimSuffix(n.seen.Reason, silenceSuffix)
 	}
 }
@@ -68,7 +66,7 @@ func (s *staleReason) explains(seen *slurm.Node) bool {
 		return false
 	}
 	untouched := seen.Reason == s.Text && !s.Set.IsZero() && seen.ReasonTime.Equal(s.Set)
-	wentSilent := !drained(seen) && seen.Reason == s.Text+silenceSuffix
+	wentSilent := !seen.Drained() && seen.Reason == s.Text+silenceSuffix
 	return untouched || wentSilent
 }
 

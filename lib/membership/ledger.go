@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -148,6 +149,7 @@ func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {
 // Moved notes that every job of a [slurm.Job.Family] has been given these partitions and no others.
 // One that starts before the next plan would otherwise still be taken to name a closing partition.
 func (l *Ledger) Moved(family uint32, partitions []string) {
+	l.data.Partitions = maps.Clone(l.data.Partitions)
 	for name, record := range l.data.Partitions {
 		if at, watched := slices.BinarySearch(record.Watched, family); watched && !slices.Contains(partitions, name) {
 			record.Watched = slices.Delete(slices.Clone(record.Watched), at, at+1)
@@ -162,7 +164,7 @@ func (l *Ledger) Done(step Step) bool {
 	if step.Action != RetryJob && step.Action != RestateJob {
 		return false
 	}
-	if l.data.Stranded == nil {
+	if l.data.Stranded = maps.Clone(l.data.Stranded); l.data.Stranded == nil {
 		l.data.Stranded = map[uint32]retryRecord{}
 	}
 	l.data.Stranded[step.Job.Number] = step.retry

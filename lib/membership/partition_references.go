@@ -19,7 +19,7 @@ func (p *planner) findPartitionBlockers(part *partition) {
 		job := &p.observed.Jobs[i]
 		f := families[job.Family]
 		f.names = f.names || slices.Contains(job.Partitions, part.name)
-		f.alive = f.alive || alive(job)
+		f.alive = f.alive || job.State.Alive()
 		f.queued = f.queued || job.State.Stage() == slurm.StageQueued
 		families[job.Family] = f
 	}
@@ -51,7 +51,7 @@ func (p *planner) findPartitionBlockers(part *partition) {
 }
 
 func (p *planner) mayNameUnseen(job *slurm.Job, part *partition) bool {
-	return alive(job) && p.observed.Version.KillsJobsOfOtherPartitions() && !part.record.startedEarlier(job)
+	return job.State.Alive() && p.observed.Version.KillsJobsOfOtherPartitions() && !part.record.startedEarlier(job)
 }
 
 // startedEarlier leaves out a job that has been requeued, since a waiting job's partitions can be changed.
@@ -75,7 +75,7 @@ func (p *planner) noteEarlierJobs(record *partitionRecord) {
 
 // forgetEarlierJobs waits for the last of them, so that the ledger is not written each time one ends.
 func (p *planner) forgetEarlierJobs(record *partitionRecord) {
-	remains := func(job slurm.Job) bool { return alive(&job) && record.startedEarlier(&job) }
+	remains := func(job slurm.Job) bool { return job.State.Alive() && record.startedEarlier(&job) }
 	if len(record.Earlier) > 0 && !slices.ContainsFunc(p.observed.Jobs, remains) {
 		record.Earlier = nil
 	}

@@ -182,11 +182,13 @@ func (p *planner) followOperator(part *partition) {
 func (p *planner) settleState(part *partition) {
 	record := &part.record
 	state := cmp.Or(record.Override, configuredState(record.Spec))
+	const closing = "it is being removed, so it must accept no more jobs"
+	why := "its settings or an operator ask for that state"
 	switch {
 	case record.Closing && state == slurm.PartitionUp:
-		state = slurm.PartitionDrain
+		state, why = slurm.PartitionDrain, closing
 	case record.Closing && state == slurm.PartitionDown:
-		state = slurm.PartitionInactive
+		state, why = slurm.PartitionInactive, closing
 	}
 	if state != record.Written {
 		record.supersede()
@@ -194,7 +196,7 @@ func (p *planner) settleState(part *partition) {
 	}
 	record.Written = state
 	if part.seen != nil && part.seen.State != state {
-		p.result.Steps = append(p.result.Steps, Step{Action: SetPartitionState, Partition: part.name, State: state})
+		p.result.Steps = append(p.result.Steps, Step{Action: SetPartitionState, Why: why, Partition: part.name, State: state})
 	}
 }
 

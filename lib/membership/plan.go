@@ -132,7 +132,7 @@ func (p *planner) finish() Result {
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))
 	for _, n := range p.nodes {
 		next.Nodes[n.name] = n.record
-		result.Nodes = append(result.Nodes, n.status())
+		result.Nodes = append(result.Nodes, n.status(p.observed.Known))
 	}
 	for _, part := range p.partitions {
 		next.Partitions[part.name] = part.record
@@ -157,13 +157,15 @@ func (p *planner) setNodeAside(n *node, problem, remedy string) {
 
 func byNodeName(a, b *node) int { return hostlist.Compare(a.name, b.name) }
 
-func (n *node) status() NodeStatus {
+func (n *node) status(slurmAnswered bool) NodeStatus {
 	status := NodeStatus{
 		Name: n.name, Unit: n.record.Unit, Partition: n.record.Partition, Phase: n.record.Phase,
 		Seen: n.seen, Holder: n.holder, Spared: n.spared, Undecided: n.frozen,
 		Unconfigured: n.member != nil && !n.member.Configured,
 		Maintenance:  n.record.Maintenance, Tag: n.record.Tag, Blockers: n.running,
 	}
+	status.Responding, status.Busy = n.answers(), n.occupied()
+	status.InService, status.Empty = status.Responding && n.holder == "", slurmAnswered && n.mustEmpty() && n.empty()
 	status.Cause, status.Reason = n.cause()
 	if n.unhealthy() {
 		status.Unhealthy = n.healthDetail()

@@ -28,6 +28,21 @@ func (c Cause) Reason(detail string) string {
 	return reasonPrefix + string(c) + ": " + detail
 }
 
+func (c Cause) explain() string {
+	switch c {
+	case CauseChanging:
+		return "its hardware settings change once it is empty"
+	case CauseMaintenance:
+		return "it is in maintenance"
+	case CauseNew:
+		return "it is not ready for jobs yet"
+	case CauseHealth:
+		return "its health check fails"
+	default:
+		return "its unit is leaving"
+	}
+}
+
 // UnrelatedReason returns the text with which a node drains itself when its relation is removed.
 func UnrelatedReason(relationID int) string {
 	return CauseLeaving.Reason("relation " + strconv.Itoa(relationID) + " was removed")

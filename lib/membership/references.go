@@ -32,7 +32,7 @@ func (p *planner) findReferences() {
 		blocker := Blocker{Job: job}
 		for _, n := range named(wanted, job.Nodes) {
 			n.references = append(n.references, blocker)
-			if alive(job) {
+			if job.State.Alive() {
 				n.running = append(n.running, blocker)
 			}
 		}
@@ -95,15 +95,9 @@ func named(wanted map[string]*node, list string) []*node {
 	return nodes
 }
 
-func alive(job *slurm.Job) bool {
-	stage := job.State.Stage()
-	return stage == slurm.StageLive || stage == slurm.StageUnknown
-}
-
 // occupied asks the node as well as the jobs, since a requeued job no longer names the node it is leaving.
 func (n *node) occupied() bool {
-	return len(n.running) > 0 || n.seen != nil &&
-		(n.seen.State == slurm.NodeMixed || n.seen.State == slurm.NodeAllocated || n.seen.Flags.HasAny(slurm.FlagCompleting))
+	return len(n.running) > 0 || n.seen != nil && n.seen.Busy()
 }
 
 // empty reports that the node has no job and can get none.

@@ -1,9 +1,11 @@
 package membership
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
 // Result is a plan, and the state of the cluster that explains it.
@@ -43,7 +45,11 @@ const (
 // Step is one command to Slurm. Its Action says which of the other fields are set.
 type Step struct {
 	Action Action
-	Nodes  []string
+	// Why explains the step to an operator.
+	Why string
+
+	Nodes []string
+	// Reason is the text that Slurm is to show for the nodes.
 	Reason string
 
 	Partition string
@@ -52,6 +58,12 @@ type Step struct {
 	Job   slurm.Job
 	retry retryRecord
 }
+
+// Target returns the hostlist, the partition or the job id that the step acts on.
+func (s Step) Target() string { return cmp.Or(s.Partition, s.Job.ID, hostlist.Compress(s.Nodes)) }
+
+// Detail returns the reason or the state that the step sets, if it sets one.
+func (s Step) Detail() string { return cmp.Or(s.Reason, string(s.State)) }
 
 // NodeStatus is where one node stands.
 type NodeStatus struct {
@@ -63,6 +75,12 @@ type NodeStatus struct {
 	Holder Holder
 	Cause  Cause
 	Reason string
+	// Responding is set while slurmd is registered, with hardware that Slurm accepts, and answers.
+	// InService is set if the node also has no holder, and so takes jobs.
+	Responding, InService bool
+	// Busy is set while a job is on the node. Empty is set once a node that is leaving, changing or in
+	// maintenance has no job and can get none.
+	Busy, Empty bool
 	// Unconfigured is set while the node waits for the operator to let it in.
 	Unconfigured bool
 	// Unhealthy says what is wrong with the node. Spared is set if the health limit keeps it in service.

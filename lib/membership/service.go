@@ -31,37 +31,44 @@ func (n *node) cause() (Cause, string) {
 	return "", ""
 }
 
+// command is what Slurm is to be told about one node. The zero value is nothing.
+type command struct {
+	action      Action
+	reason, why string
+}
+
 // command is the rule for every node: the first case that matches decides.
-func (p *planner) command(n *node) (action Action, reason string) {
+func (p *planner) command(n *node) command {
+	const silent = "it is leaving and has not responded for a minute, and only DOWN frees the jobs of a dead machine"
 	cause, reason := n.cause()
 	switch {
 	// Only a node that is both in Slurm and accounted for is ever named in a command.
 	case n.seen == nil || n.frozen || !n.recorded || n.record.Phase == PhaseForeign:
-		return "", ""
-	// Only DOWN frees the jobs of a dead machine. The operator's words stay.
+		return command{}
+	// If an operator has drained the lost node, their words stay on it.
 	case p.lost(n) && n.holder == HeldByOperator:
-		return Down, n.seen.Reason
+		return command{Down, n.seen.Reason, silent}
 	case p.lost(n):
-		return Down, CauseLost.Reason("")
-	// Slurm keeps such a node out until it registers anew, and its reason says why.
+		return command{Down, CauseLost.Reason(""), silent}
+	// Slurm keeps such a node out until it registers again, and Slurm's reason says why.
 	case n.seen.Flags.HasAny(slurm.FlagInvalidRegistration):
-		return "", ""
-	// An operator's drain is theirs, and serves every cause of ours as well.
+		return command{}
+	// An operator's drain is never touched. It keeps jobs off the node, which is all that ours would do.
 	case n.holder == HeldByOperator:
-		return "", ""
+		return command{}
 	case n.record.Restore != "":
-		return Drain, n.record.Restore
+		return command{Drain, n.record.Restore, "an operator had drained it before it left the cluster"}
 	case cause != "" && n.shows(cause, reason):
-		return "", ""
+		return command{}
 	case cause != "":
-		return Drain, reason
+		return command{Drain, reason, cause.explain()}
 	// No cause is left, but the node returns only when it is known to be fit.
 	case n.holder == "" || !n.fit():
-		return "", ""
+		return command{}
 	case n.seen.State == slurm.NodeDown:
-		return Resume, ""
+		return command{Resume, "", "it responds again, and nothing else keeps it out of service"}
 	}
-	return Undrain, ""
+	return command{Undrain, "", "nothing keeps it out of service any more"}
 }
 
 func (n *node) fit() bool { return n.member != nil && n.member.Health != Unchecked && n.answers() }
@@ -93,23 +100,19 @@ func (p *planner) lost(n *node) bool {
 		p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter
 }
 
-// planService gathers the nodes' commands into one step for each action and reason.
+// planService gathers the nodes that get the same command into one step.
 func (p *planner) planService() {
-	type batch struct {
-		action Action
-		reason string
-	}
-	steps := map[batch]int{}
+	steps := map[command]int{}
 	for _, n := range p.nodes {
-		action, reason := p.command(n)
-		if action == "" {
+		command := p.command(n)
+		if command.action == "" {
 			continue
 		}
-		index, exists := steps[batch{action, reason}]
+		index, exists := steps[command]
 		if !exists {
 			index = len(p.result.Steps)
-			steps[batch{action, reason}] = index
-			p.result.Steps = append(p.result.Steps, Step{Action: action, Reason: reason})
+			steps[command] = index
+			p.result.Steps = append(p.result.Steps, Step{Action: command.action, Reason: command.reason, Why: command.why})
 		}
 		p.result.Steps[index].Nodes = append(p.result.Steps[index].Nodes, n.name)
 	}

@@ -44,11 +44,12 @@ func (p *planner) retry(job slurm.Job, record retryRecord, capacity string) (ste
 	case capacity == "" || p.desired.StrandedRetries == 0:
 		return Step{}, false
 	case capacity != record.Capacity && record.Attempts < p.desired.StrandedRetries:
-		return Step{Action: RetryJob, Job: job, retry: retryRecord{Capacity: capacity, Attempts: record.Attempts + 1}}, true
+		const why = "Slurm found no node for it, and the nodes in service have changed since its last try"
+		return Step{Action: RetryJob, Why: why, Job: job, retry: retryRecord{Capacity: capacity, Attempts: record.Attempts + 1}}, true
 	// A job that lost a node can be left with a node count that nothing satisfies.
 	case job.Restarts > 0 && !record.Restated:
 		record.Restated = true
-		return Step{Action: RestateJob, Job: job, retry: record}, true
+		return Step{Action: RestateJob, Why: "it lost a node, which can leave it with a node count that nothing satisfies", Job: job, retry: record}, true
 	}
 	return Step{}, false
 }

@@ -46,6 +46,13 @@ func (s JobState) Stage() Stage {
 	return StageUnknown
 }
 
+// Alive reports whether a job in this state holds its nodes. A state that this package does not know
+// counts as alive, so that no job is overlooked.
+func (s JobState) Alive() bool {
+	stage := s.Stage()
+	return stage == StageLive || stage == StageUnknown
+}
+
 // The reasons for which a pending job has priority 0.
 const (
 	ReasonBadConstraints = "BadConstraints"

@@ -67,3 +67,15 @@ type Node struct {
 	BootTime        time.Time
 	SlurmdStartTime time.Time
 }
+
+// Drained reports whether the node has been drained, or marked as failing, which has the same effect.
+func (n *Node) Drained() bool { return n.Flags.HasAny(FlagDrain | FlagFail) }
+
+// OutOfService reports whether the node is drained or DOWN, so that Slurm starts no job on it.
+// Only then does its Reason mean anything.
+func (n *Node) OutOfService() bool { return n.Drained() || n.State == NodeDown }
+
+// Busy reports whether the node's state shows a job, running or completing. A suspended job does not show.
+func (n *Node) Busy() bool {
+	return n.State == NodeMixed || n.State == NodeAllocated || n.Flags.HasAny(FlagCompleting)
+}

@@ -59,13 +59,13 @@ func (c *Client) Down(ctx context.Context, names []string, reason string) (Outco
 // slurmctld has reached them.
 func (c *Client) Resume(ctx context.Context, names []string) (Outcome, error) {
 	return c.bringBack(ctx, names, "resume", func(n Node) bool {
-		return n.State != NodeDown && n.State != NodeFuture && !n.Flags.HasAny(FlagDrain|FlagFail|FlagRebootRequested)
+		return !n.OutOfService() && n.State != NodeFuture && !n.Flags.HasAny(FlagRebootRequested)
 	})
 }
 
 // Undrain lifts a drain or a fail, whoever set it. A node that is DOWN stays so.
 func (c *Client) Undrain(ctx context.Context, names []string) (Outcome, error) {
-	return c.bringBack(ctx, names, "undrain", func(n Node) bool { return !n.Flags.HasAny(FlagDrain | FlagFail) })
+	return c.bringBack(ctx, names, "undrain", func(n Node) bool { return !n.Drained() })
 }
 
 func (c *Client) takeOut(ctx context.Context, names []string, state, reason string, reached func(Node) bool) (Outcome, error) {

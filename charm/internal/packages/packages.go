@@ -98,6 +98,13 @@ func (s Set) Inspect(ctx context.Context, h host.Host, source string) (version s
 	return known.Slurm, err
 }
 
+// UpToDate reports whether [Set.Ensure] would return at once, without running apt or dpkg.
+func (s Set) UpToDate(h host.Host, source string) bool {
+	known, err := s.file().Load(h)
+	wanted, badSource := parseSource(source)
+	return err == nil && known.Program == s.stamp(h) && slices.Equal(known.Packages, s.names()) && (badSource != nil || wanted == known.Source)
+}
+
 // Installed reports whether a charm has installed this set on the machine.
 func (s Set) Installed(h host.Host) bool {
 	known, err := s.file().Load(h)

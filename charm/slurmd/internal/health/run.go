@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
@@ -23,6 +23,8 @@ const (
 	overdue = 3 * time.Minute
 	// requestTimeout keeps a run within the minute that Slurm allows it.
 	requestTimeout = 8 * time.Second
+	// lockPath keeps runs from overlapping, as Slurm's do when one is slow.
+	lockPath = stored.BootDir + "/health.lock"
 )
 
 // Report is the result of one run.
@@ -35,7 +37,7 @@ type Report struct {
 
 // Check runs the checks now, for the charm.
 func Check(ctx context.Context, h host.Host) (Report, error) {
-	unlock, err := lock(h, syscall.LOCK_EX)
+	unlock, err := machine.Lock(h, lockPath, machine.Wait)
 	if err != nil {
 		return Report{}, err
 	}
@@ -64,7 +66,7 @@ func Refresh(ctx context.Context, h host.Host) (State, error) {
 
 // Periodic is the run that Slurm starts. It does nothing while another is under way.
 func Periodic(ctx context.Context, h host.Host) error {
-	unlock, err := lock(h, syscall.LOCK_EX|syscall.LOCK_NB)
+	unlock, err := machine.Lock(h, lockPath, machine.GiveUp)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil
 	} else if err != nil {
@@ -149,7 +151,7 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 	}
 	cause, _ := membership.CauseOf(node.Reason)
 	switch verdict := state.Verdict(); {
-	case verdict == slurmd.Unhealthy && !OutOfService(node):
+	case verdict == slurmd.Unhealthy && !node.OutOfService():
 		if err = drainFile.Save(h, true); err == nil {
 			_, err = client.Drain(ctx, []string{name}, membership.CauseHealth.Reason(state.Detail()))
 		}
@@ -162,11 +164,6 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 		}
 	}
 	return err
-}
-
-// OutOfService reports whether Slurm starts no job on a node. Only then does its reason count.
-func OutOfService(node slurm.Node) bool {
-	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail)
 }
 
 func wake(ctx context.Context, h host.Host, state State) error {
@@ -182,22 +179,4 @@ func wake(ctx context.Context, h host.Host, state State) error {
 	}
 	state.WakeOwed = false
 	return stateFile.Save(h, state)
-}
-
-// lock keeps runs from overlapping, as Slurm's do when one is slow.
-func lock(h host.Host, how int) (unlock func(), err error) {
-	if err := h.FS.MkdirAll(stored.BootDir, 0o755); err != nil {
-		return nil, fmt.Errorf("cannot lock the health checks: %w", err)
-	}
-	file, err := h.FS.OpenFile(stored.BootDir+"/health.lock", os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("cannot lock the health checks: %w", err)
-	}
-	// A simulated disk has no descriptors.
-	if onDisk, ok := file.(*os.File); ok {
-		if err := syscall.Flock(int(onDisk.Fd()), how); err != nil {
-			return nil, errors.Join(fmt.Errorf("cannot lock the health checks: %w", err), file.Close())
-		}
-	}
-	return func() { _ = file.Close() }, nil
 }

@@ -1,0 +1,44 @@
+// Package words puts counts and lists into the short forms that fit a status.
+package words
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// maxHostlist is the longest hostlist that is worth reading in a status.
+const maxHostlist = 60
+
+// Count gives "1 job" or "3 jobs".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// List names the first few items and counts the rest, as in "41, 57 and 3 more".
+func List(items []string, shown int) string {
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
+
+// Labelled puts a noun before a [List], as in "job 41" or "jobs 41, 57".
+func Labelled(noun string, items []string, shown int) string {
+	if len(items) > 1 {
+		noun += "s"
+	}
+	return noun + " " + List(items, shown)
+}
+
+// Nodes gives a hostlist, or only the number of nodes if that would be long.
+func Nodes(names []string) string {
+	if list := hostlist.Compress(names); len(list) <= maxHostlist {
+		return list
+	}
+	return Count(len(names), "node")
+}

@@ -1,0 +1,108 @@
+// Package apply carries out a [pass.Decision], step by step, and reports what happened. It holds no rule.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Decision carries the steps out on the unit's machine, in Slurm and in Juju.
+func Decision(ctx context.Context, unit *juju.Unit, decision *pass.Decision) pass.Outcome {
+	a := &applier{unit: unit, host: unit.Host(), slurm: slurm.NewClient(unit.Host()), daemon: service.Service{Host: unit.Host(), Name: "slurmctld"}}
+	for _, step := range decision.Steps {
+		if a.outcome.Err = a.do(ctx, step); a.outcome.Err != nil {
+			break
+		}
+	}
+	if a.outcome.Again = a.outcome.Err == nil && (decision.Again || a.changedSlurm); !a.outcome.Again {
+		for _, step := range decision.Publish {
+			a.note(a.do(ctx, step))
+		}
+	}
+	return a.outcome
+}
+
+type applier struct {
+	unit   *juju.Unit
+	host   host.Host
+	slurm  *slurm.Client
+	daemon service.Service
+
+	outcome      pass.Outcome
+	changedSlurm bool
+}
+
+// note keeps a failure that need not end the pass.
+func (a *applier) note(err error) {
+	if err != nil {
+		a.outcome.Problems = append(a.outcome.Problems, err)
+	}
+}
+
+func (a *applier) do(ctx context.Context, step pass.Step) error {
+	switch step := step.(type) {
+	case pass.Install:
+		version, err := daemon.Install(ctx, a.unit, packages.Slurmctld, step.Source)
+		if version == "" {
+			return err
+		}
+		a.note(err)
+		return nil
+	case pass.SetUpService:
+		if a.daemon.Has(daemonSpec) {
+			return nil
+		}
+		_, err := a.daemon.Ensure(ctx, daemonSpec)
+		return err
+	case pass.StopDaemon:
+		if err := a.daemon.Remove(ctx); err != nil {
+			// Juju 4 runs no more hooks on a blocked unit that is being removed.
+			return juju.Maintenance("%v", err)
+		}
+		return nil
+	case pass.SaveLedger:
+		return state.WriteLedger(a.host, step.Was, step.Text)
+	case pass.SaveSettings:
+		return state.WriteSettings(a.host, step.Settings)
+	case pass.KeepFiles:
+		_, err := a.host.WriteFile(step.Key)
+		return cmp.Or(err, state.SetFallback(a.host, conffile.Files{}))
+	case pass.Load:
+		return unlessSilent(a.load(ctx, step))
+	case pass.Commands:
+		return unlessSilent(a.giveCommands(ctx, step))
+	case pass.UpdateNodes:
+		return a.updateNodes(ctx, step)
+	case pass.EvictJobs:
+		a.evict(ctx, step)
+		return nil
+	}
+	return a.tellJuju(ctx, step)
+}
+
+func unlessSilent(err error) error {
+	if errors.Is(err, slurm.ErrUnreachable) {
+		return pass.NoAnswer(err)
+	}
+	return err
+}
+
+// saveChanged writes a ledger that has changed since it was last on disk.
+func (a *applier) saveChanged(ledger pass.Ledger) error {
+	text, err := ledger.Encode()
+	if err != nil {
+		return err
+	}
+	return state.WriteLedger(a.host, ledger.OnDisk, text)
+}

@@ -1,0 +1,84 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/keys"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// tellJuju buffers a write. Juju commits them all when the hook ends.
+func (a *applier) tellJuju(ctx context.Context, step pass.Step) error {
+	switch step := step.(type) {
+	case pass.OpenPort:
+		a.unit.SetPorts(juju.TCP(conffile.Port))
+		return nil
+	case pass.SetState:
+		return a.unit.SetState(ctx, step.State)
+	case pass.NamePrimary:
+		peers, err := a.unit.Relation(ctx, pass.PeerEndpoint)
+		if err != nil {
+			return err
+		}
+		return peers.SetAppData(ctx, pass.PeerApp{Version: pass.PeerVersion, Primary: step.Unit})
+	case pass.Announce:
+		peers, err := a.unit.Relation(ctx, pass.PeerEndpoint)
+		if err != nil {
+			return err
+		}
+		return peers.SetUnitData(ctx, step.Data)
+	case pass.AddSecret:
+		return a.addSecret(ctx, juju.SecretSpec{Label: step.Label})
+	case pass.SetKeys:
+		secret, err := a.unit.Secret(ctx, shared.AuthKeysLabel)
+		if err != nil {
+			return err
+		}
+		if step.NewNext {
+			next := keys.NewAuth()
+			step.Keys.NextKey, step.Keys.NextKeyID = next.Key, next.KeyID
+		}
+		return secret.Set(ctx, step.Keys)
+	case pass.Share:
+		return a.share(ctx, step)
+	}
+	return fmt.Errorf("cannot apply a step of type %T", step)
+}
+
+func (a *applier) addSecret(ctx context.Context, spec juju.SecretSpec) error {
+	if spec.Label == shared.AuthKeysLabel {
+		_, err := a.unit.AddSecret(ctx, spec, keys.NewAuth())
+		return err
+	}
+	key, err := keys.NewJWT()
+	if err == nil {
+		_, err = a.unit.AddSecret(ctx, spec, key)
+	}
+	return err
+}
+
+func (a *applier) share(ctx context.Context, step pass.Share) error {
+	relations, err := a.unit.Relations(ctx, step.Endpoint)
+	at := slices.IndexFunc(relations, func(relation *juju.Relation) bool { return relation.ID == step.ID })
+	if at < 0 {
+		return err
+	}
+	for _, label := range step.Secrets {
+		secret, err := a.unit.Secret(ctx, label)
+		if err == nil {
+			err = secret.Grant(ctx, relations[at])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if step.Compute != nil {
+		return relations[at].SetAppData(ctx, step.Compute)
+	}
+	return relations[at].SetAppData(ctx, step.Client)
+}

@@ -1,0 +1,135 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// load makes slurmctld run the new files, and confirms that it does. If it refuses them, the fallback is
+// put back and the refusal goes into the outcome, for the next pass to decide what is to blame.
+func (a *applier) load(ctx context.Context, load pass.Load) error {
+	if load.How != pass.Start {
+		partitions, err := a.slurm.Partitions(ctx)
+		if err != nil {
+			return pass.NoAnswer(err)
+		}
+		if a.outcome.Overtaken = !slices.Equal(partitions, load.Partitions); a.outcome.Overtaken {
+			return nil
+		}
+	}
+	a.unit.Log().Info(string(load.How)+" slurmctld", "why", load.Reason())
+	a.changedSlurm, a.outcome.Reloaded = true, load.How != pass.Start
+	err := settings.Reader{Host: a.host}.CheckFile(ctx, load.New.Files[conffile.SlurmConf])
+	if complaint, refused := errors.AsType[settings.Complaint](err); refused {
+		a.outcome.Refusal = &pass.Refusal{Load: load, Cause: complaint.Error()}
+		return nil
+	} else if err != nil {
+		return juju.Waiting("%v", err)
+	}
+	if err := state.SetFallback(a.host, load.Fallback.Files); err != nil {
+		return err
+	}
+	if err := state.WriteSettings(a.host, load.During); err != nil {
+		return err
+	}
+	causeOf := a.watchLog(ctx, load.New.Values.LogFile())
+	if err := a.install(ctx, load, load.New); err != nil {
+		return err
+	}
+	switch err := a.activate(ctx, load); {
+	case errors.Is(err, errRefused), errors.Is(err, slurm.ErrBadConfig):
+		return a.rollBack(ctx, &pass.Refusal{Load: load, Cause: causeOf(err)})
+	case err != nil:
+		// It may have worked, so the files stay. The next pass asks Slurm.
+		return err
+	}
+	if err := state.SetFallback(a.host, conffile.Files{}); err != nil {
+		return err
+	}
+	return state.WriteSettings(a.host, load.After)
+}
+
+func (a *applier) activate(ctx context.Context, load pass.Load) (err error) {
+	if load.How == pass.Reconfigure {
+		err = a.slurm.Reconfigure(ctx)
+	} else {
+		err = a.start(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	loaded, err := a.slurm.Config(ctx)
+	if err == nil && conffile.ReadIDs(loaded.Get("SlurmctldParameters")) != load.IDs {
+		return errRefused
+	}
+	return err
+}
+
+func (a *applier) rollBack(ctx context.Context, refusal *pass.Refusal) error {
+	load := refusal.Load
+	if a.outcome.Refusal = refusal; load.Fallback.Files == (conffile.Files{}) {
+		return nil
+	}
+	if err := errors.Join(a.install(ctx, load, load.Fallback), state.SetFallback(a.host, conffile.Files{})); err != nil {
+		return err
+	}
+	refusal.RolledBack, refusal.FallbackFailed = true, load.RestartOnFallback && a.start(ctx) != nil
+	return nil
+}
+
+// install puts files in place, with the key and the state that must agree with them.
+func (a *applier) install(ctx context.Context, load pass.Load, configuration pass.Configuration) error {
+	if _, err := a.host.WriteFile(load.Key); err != nil {
+		return err
+	}
+	if err := cmp.Or(a.emptyPlugstack(), a.matchClusterName(ctx, load, configuration.Values)); err != nil {
+		return err
+	}
+	return state.WriteFiles(a.host, conffile.Dir, configuration.Files)
+}
+
+// emptyPlugstack empties the packages' own plugstack.conf, whose include of nothing logs an error for each job.
+func (a *applier) emptyPlugstack() error {
+	const path = conffile.Dir + "/plugstack.conf"
+	data, _ := a.host.ReadFile(path)
+	included, _ := afero.Glob(a.host.FS, path+".d/*.conf")
+	if len(included) > 0 || strings.TrimSpace(string(data)) != "include "+path+".d/*.conf" {
+		return nil
+	}
+	_, err := a.host.WriteFile(host.File{Path: path})
+	return err
+}
+
+// matchClusterName makes the saved name and id agree with the files, since slurmctld exits if they do
+// not. Without an id it answers nobody until slurmdbd gives it one, so only a wrong id is removed.
+func (a *applier) matchClusterName(ctx context.Context, load pass.Load, values conffile.Values) error {
+	name, id := state.ReadClusterName(a.host)
+	wrongID := id != "" && values.Accounting != "" && a.slurmdbdDisagrees(ctx, load, values, name+"|"+id)
+	if name == "" || name == values.ClusterName && !wrongID {
+		return nil
+	}
+	_, err := a.host.WriteFile(host.File{Path: state.ClusterNamePath, Data: []byte(values.ClusterName), Owner: load.Key.Owner})
+	return err
+}
+
+func (a *applier) slurmdbdDisagrees(ctx context.Context, load pass.Load, values conffile.Values, nameAndID string) bool {
+	if clusters, err := state.ListClusters(ctx, a.host, values, load.Controller, "Cluster,ID"); err == nil {
+		return !slices.Contains(clusters, nameAndID)
+	}
+	// A slurmctld that is down can sign no request, but has said why it exited.
+	daemon, err := a.daemon.State(ctx)
+	return err == nil && !daemon.Running() && strings.Contains(a.daemon.Complaint(ctx), "CLUSTER ID MISMATCH")
+}

@@ -1,0 +1,68 @@
+// Package conffile turns settings and a layout of nodes into the text of Slurm's files, and reads
+// that text back. It does no I/O.
+package conffile
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// Where the files lie.
+const (
+	Dir = "/etc/slurm"
+	// FallbackDir holds the files that slurmctld runs, for as long as new ones are on trial in their place.
+	FallbackDir = Dir + "/muster-fallback"
+)
+
+// The indexes of [Files].
+const (
+	CgroupConf = iota
+	GresConf
+	SlurmConf
+)
+
+// Files holds the text of each file, in the order in which they are written. slurm.conf comes last,
+// since its [IDs] stand for the other files too. The zero value means that there are none.
+type Files [3]string
+
+// Names gives the name of each of [Files].
+var Names = Files{CgroupConf: "cgroup.conf", GresConf: "gres.conf", SlurmConf: "slurm.conf"}
+
+// Digest identifies the files' content.
+func (f Files) Digest() string { return Digest(f[:]...) }
+
+// Line returns the value of a key that has a line of its own in slurm.conf, or "".
+func (f Files) Line(key string) string {
+	_, rest, _ := strings.Cut(f[SlurmConf], "\n"+key+"=")
+	line, _, _ := strings.Cut(rest, "\n")
+	return line
+}
+
+// IDs identifies a layout, and the settings and keys that go with it. Both are written into
+// SlurmctldParameters, which Slurm prints back, so they show which files it has loaded.
+type IDs struct{ Layout, Settings string }
+
+const layoutTag, settingsTag = "muster_layout=", "muster_conf="
+
+// ReadIDs finds them in the value of SlurmctldParameters.
+func ReadIDs(parameters string) IDs {
+	after := func(tag string) string {
+		_, rest, _ := strings.Cut(parameters, tag)
+		value, _, _ := strings.Cut(rest, ",")
+		return value
+	}
+	return IDs{Layout: after(layoutTag), Settings: after(settingsTag)}
+}
+
+// Digest returns a short hash of some texts.
+func Digest(texts ...string) string {
+	sum := sha256.New()
+	for _, text := range texts {
+		_, _ = fmt.Fprintln(sum, len(text))
+		_, _ = io.WriteString(sum, text)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}

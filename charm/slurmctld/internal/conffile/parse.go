@@ -1,0 +1,106 @@
+package conffile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// Parsed is what some files say, lines that someone added by hand included.
+type Parsed struct {
+	Files Files
+	// Usable is unset if slurm.conf is missing or cannot be parsed.
+	Usable bool
+	Layout membership.Layout
+	// Globals holds the keys of cgroup.conf too.
+	Globals slurmconf.Params
+}
+
+// Parse reads the files.
+func Parse(files Files) Parsed {
+	parsed := Parsed{Files: files}
+	records, err := slurmconf.Parse(files[SlurmConf])
+	if err != nil || len(records) == 0 {
+		return parsed
+	}
+	parsed.Usable = true
+	gres := readGres(files[GresConf])
+	var partitions []slurmconf.Params
+	for _, record := range records {
+		switch first := record[0]; {
+		case first.Is("NodeName", "PartitionName") && strings.EqualFold(first.Value, "DEFAULT"):
+		case first.Is("NodeName"):
+			parsed.Layout.Nodes = append(parsed.Layout.Nodes, readNodes(record, gres)...)
+		case first.Is("PartitionName"):
+			partitions = append(partitions, record)
+		default:
+			parsed.Globals = append(parsed.Globals, record...)
+		}
+	}
+	slices.SortFunc(parsed.Layout.Nodes, func(a, b membership.LayoutNode) int { return hostlist.Compare(a.Name, b.Name) })
+	shares := sharesOf(shapesOf(parsed.Layout.Nodes))
+	for _, record := range partitions {
+		parsed.Layout.Partitions = append(parsed.Layout.Partitions, readPartition(record, shares))
+	}
+	slices.SortFunc(parsed.Layout.Partitions, func(a, b membership.LayoutPartition) int { return cmp.Compare(a.Name, b.Name) })
+	parsed.Globals = append(parsed.Globals, parseLine(files[CgroupConf])...)
+	return parsed
+}
+
+func expand(params slurmconf.Params, key string) []string {
+	names, _ := hostlist.Expand(params.Get(key))
+	return names
+}
+
+func readNodes(record slurmconf.Params, gres map[string][]string) []membership.LayoutNode {
+	names, hostnames, addresses := expand(record, "NodeName"), expand(record, "NodeHostname"), expand(record, "NodeAddr")
+	// What was parsed can be written.
+	resources, labels, _ := settings.SplitParams(record.Without("NodeName", "NodeHostname", "NodeAddr"))
+	at := func(list []string, i int) string {
+		if len(list) == 0 {
+			return ""
+		}
+		return list[min(i, len(list)-1)]
+	}
+	nodes := make([]membership.LayoutNode, len(names))
+	for i, name := range names {
+		hostname := cmp.Or(at(hostnames, i), name)
+		nodes[i] = membership.LayoutNode{Name: name, Definition: membership.Definition{
+			Hostname: hostname, Address: cmp.Or(at(addresses, i), hostname), Resources: resources, Labels: labels, Gres: gres[name],
+		}}
+	}
+	return nodes
+}
+
+func readPartition(record slurmconf.Params, shares memoryShares) membership.LayoutPartition {
+	partition := membership.LayoutPartition{
+		Name:    record[0].Value,
+		State:   slurm.PartitionState(strings.ToUpper(cmp.Or(record.Get("State"), "UP"))),
+		Default: strings.EqualFold(record.Get("Default"), "YES"),
+		Nodes:   expand(record, "Nodes"),
+	}
+	slices.SortFunc(partition.Nodes, hostlist.Compare)
+	if record.Get("DefMemPerCPU") == shares.least(partition.Nodes) {
+		record = record.Without("DefMemPerCPU")
+	}
+	partition.Parameters, _ = record.Without("PartitionName", "Nodes", "State", "Default").Sorted().Line()
+	return partition
+}
+
+func readGres(text string) map[string][]string {
+	lines := map[string][]string{}
+	records, _ := slurmconf.Parse(text)
+	for _, record := range records {
+		line, _ := record.Without("NodeName").Line()
+		for _, name := range expand(record, "NodeName") {
+			lines[name] = append(lines[name], line)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,105 @@
+package conffile
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// Port is where slurmctld listens.
+const Port = 6817
+
+// TrackByParent is the ProctrackType of a cluster that does without cgroups.
+const TrackByParent = "proctrack/linuxproc"
+
+// Controller is what the files say of the controller's own machine.
+type Controller struct{ Hostname, Address, SlurmVersion string }
+
+// Values is all that the files depend on, apart from the layout and the [Controller].
+type Values struct {
+	ClusterName    string `json:"cluster-name"`
+	HealthInterval int    `json:"health-interval"`
+	// Container is set while jobs are tracked without cgroups.
+	Container bool `json:"container,omitempty"`
+	// Accounting is the address of slurmdbd, if there is one.
+	Accounting string                                `json:"accounting,omitempty"`
+	SlurmConf  settings.LastGood[settings.SlurmConf] `json:"slurm-conf"`
+	Cgroup     settings.LastGood[slurmconf.Params]   `json:"cgroup"`
+	// Partitions holds each compute application's partition-config.
+	Partitions map[string]settings.LastGood[membership.PartitionSpec] `json:"partitions,omitempty"`
+}
+
+const defaultLogFile = "/var/log/slurm/slurmctld.log"
+
+func pairs(keysAndValues ...string) (params slurmconf.Params) {
+	for i := 0; i < len(keysAndValues); i += 2 {
+		params = append(params, slurmconf.Param{Key: keysAndValues[i], Value: keysAndValues[i+1]})
+	}
+	return params
+}
+
+// Globals returns the keys of slurm.conf, with the operator's settings laid over the charm's.
+func (v Values) Globals(machine Controller) slurmconf.Params {
+	own := pairs(
+		"ClusterName", v.ClusterName,
+		"SlurmctldHost", machine.Hostname+"("+machine.Address+")",
+		"SlurmctldPort", strconv.Itoa(Port),
+		"SlurmUser", "slurm",
+		"AuthType", "auth/slurm",
+		"CredType", "cred/slurm",
+		"AuthInfo", "use_client_ids",
+		"SlurmctldParameters", "enable_configless",
+		"StateSaveLocation", settings.StateSaveLocation,
+		"SlurmdSpoolDir", settings.SlurmdSpoolDir,
+		"SlurmctldPidFile", "/run/slurmctld/slurmctld.pid",
+		"SlurmctldLogFile", defaultLogFile,
+		"SlurmdLogFile", "/var/log/slurm/slurmd.log",
+		"RebootProgram", "/usr/sbin/reboot",
+		// It also bounds `scontrol reboot`, and few servers boot in the default minute.
+		"ResumeTimeout", "900",
+		"SelectType", "select/cons_tres",
+		"SelectTypeParameters", "CR_CPU_Memory",
+		// The charm returns a node itself, once its checks have passed.
+		"ReturnToService", "0",
+	)
+	if v.Container {
+		own = append(own, pairs("ProctrackType", TrackByParent, "JobAcctGatherType", "jobacct_gather/linux")...)
+	} else {
+		own = append(own, pairs("ProctrackType", "proctrack/cgroup", "JobAcctGatherType", "jobacct_gather/cgroup",
+			"TaskPlugin", "task/cgroup,task/affinity")...)
+	}
+	if v.HealthInterval > 0 {
+		own = append(own, pairs("HealthCheckProgram", settings.HealthCheckProgram,
+			"HealthCheckInterval", strconv.Itoa(v.HealthInterval), "HealthCheckNodeState", "ANY")...)
+	}
+	if v.Accounting != "" {
+		own = append(own, pairs("AccountingStorageType", "accounting_storage/slurmdbd", "AccountingStorageHost", v.Accounting)...)
+	}
+	theirs := v.SlurmConf.Value.Globals
+	merged := own.Merge(theirs)
+	for _, key := range []string{"AuthInfo", "SlurmctldParameters"} {
+		merged = merged.With(key, settings.MergeLists(own.Get(key), theirs.Get(key)))
+	}
+	return merged
+}
+
+// CgroupKeys returns the keys of cgroup.conf.
+func (v Values) CgroupKeys(machine Controller) slurmconf.Params {
+	own := pairs("ConstrainCores", "yes", "ConstrainDevices", "yes", "ConstrainRAMSpace", "yes", "ConstrainSwapSpace", "yes")
+	if v.Container {
+		own = nil
+		if version, err := slurm.ParseVersion(machine.SlurmVersion); err != nil || version.CanDisableCgroups() {
+			own = pairs("CgroupPlugin", "disabled")
+		}
+	}
+	return own.Merge(v.Cgroup.Value)
+}
+
+// LogFile returns the path of slurmctld's log.
+func (v Values) LogFile() string {
+	return cmp.Or(v.SlurmConf.Value.Globals.Get("SlurmctldLogFile"), defaultLogFile)
+}

@@ -1,0 +1,136 @@
+package decide
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+)
+
+// cluster is what the primary concludes from the world. Passes and actions both start from it.
+type cluster struct {
+	compute  compute
+	options  *options
+	plan     membership.Result
+	files    conffile.Files
+	ids      conffile.IDs
+	problems []juju.Status
+}
+
+// planCluster works out which nodes should exist and which settings are in force, and has the planner
+// take the next step towards them.
+func planCluster(w *pass.World) (*cluster, error) {
+	if err := cmp.Or(w.Disk.Err, w.Slurm.SystemdErr); err != nil {
+		return nil, err
+	}
+	if w.Disk.Ledger.Missing() && !w.Disk.Conf.Usable && w.Disk.HasJobState {
+		return nil, juju.Blocked("found job state but neither the ledger nor slurm.conf, and starting without its nodes would " +
+			"lose the jobs; restore one of the two, or empty " + settings.StateSaveLocation)
+	}
+	c := &cluster{compute: readCompute(w)}
+	var err error
+	if c.options, err = resolveOptions(w, &c.compute); err != nil {
+		return nil, err
+	}
+	wanted := desire(w, &c.compute, c.options)
+	c.plan = membership.Plan(wanted.Desired, w.Slurm.Observed, w.Disk.Ledger.Ledger, w.Now)
+	c.plan.SetAside = slices.Concat(c.compute.setAside, wanted.keptOut, c.plan.SetAside)
+
+	source := conffile.Source{Values: c.options.values, Controller: w.Disk.Controller, Layout: c.plan.Layout, Key: w.Disk.KeyFile.Data}
+	// If a type of Gres leaves the list, Slurm forgets that a waiting job has asked for it.
+	if jobsUnknown(w) || hasQueuedJob(w) {
+		source.KeptGresTypes = w.Disk.Conf.Globals.Get("GresTypes")
+	}
+	if c.files, c.ids, err = source.Render(); err != nil {
+		return nil, err
+	}
+	c.problems = slices.Concat(c.options.problems, wanted.misfits.statuses(), ownProblems(w, c), c.compute.problems.statuses())
+	return c, nil
+}
+
+func ownProblems(w *pass.World, c *cluster) (problems []juju.Status) {
+	if w.Unit.Options.StrandedJobRetries < 0 {
+		problems = append(problems, juju.Blocked("stranded-job-retries: must be 0 or more"))
+	}
+	if !w.Slurm.Known {
+		return problems
+	}
+	if cause := refusalOfFiles(w, c); cause != "" {
+		problems = append(problems, juju.Blocked("slurmctld refused the new slurm.conf and runs the old one: %s; put that right, then run scontrol reconfigure", cause))
+	}
+	closing := func(p membership.PartitionStatus) bool { return p.Closing }
+	if c.compute.unsure != "" && (len(c.plan.Nodes) > 0 || slices.ContainsFunc(c.plan.Partitions, closing)) {
+		problems = append(problems, juju.Waiting("no node joins or leaves: %s", c.compute.unsure))
+	}
+	wanted := strings.TrimSpace(w.Unit.Options.DefaultPartition)
+	for _, partition := range c.plan.Partitions {
+		if partition.Default && wanted != "" && !strings.EqualFold(partition.Name, wanted) {
+			problems = append(problems, juju.Active("default-partition %.64q is not open, so %s serves", wanted, partition.Name))
+		}
+	}
+	return problems
+}
+
+// runCluster decides the primary's part of a pass, and returns what the primary then says of itself.
+func runCluster(w *pass.World, d *pass.Decision) pass.PeerUnit {
+	d.Publish = append(d.Publish, pass.OpenPort{Why: "slurmctld listens on it"})
+	c, err := planCluster(w)
+	if d.Err = err; err != nil {
+		return w.Peers.Announced
+	}
+	d.Cluster = &pass.Cluster{Result: c.plan, NeedsOperator: w.Slurm.Known && slices.ContainsFunc(c.plan.Nodes, needsOperator)}
+	d.Problems, d.Waiting = c.problems, c.options.postponed
+	d.Publish = append(d.Publish, pass.SetState{Why: "later hooks need to know which applications were related", State: c.compute.state})
+	if d.Err = actOnSlurm(w, c, d); !w.Slurm.Known {
+		return w.Peers.Announced
+	}
+	announced := pass.PeerUnit{Version: pass.PeerVersion, Address: w.Disk.Controller.Address, SlurmVersion: w.Slurm.Version.String(), Keys: w.Peers.Announced.Keys}
+	if w.Slurm.Loaded.Settings == c.ids.Settings {
+		announced.Keys = w.Keys.Auth.State()
+	}
+	if rotating(w) {
+		announced.KeysMustStay = whyKeysMustStay(w, c)
+	}
+	d.Publish = append(d.Publish, pass.Announce{Why: "the leader publishes on the primary's behalf", Data: announced})
+	return announced
+}
+
+// needsOperator reports a node that stays out of service until someone configures or repairs it.
+func needsOperator(node membership.NodeStatus) bool {
+	return !node.Phase.Leaving() && (node.Unconfigured || node.Unhealthy != "")
+}
+
+// actOnSlurm lists what is done to the ledger, Slurm and its files, in that order.
+func actOnSlurm(w *pass.World, c *cluster, d *pass.Decision) error {
+	if w.Earlier.Refusal != nil {
+		d.Steps = append(d.Steps, pass.SaveSettings{Why: "what slurmctld has refused must not be tried again", Settings: c.options.record})
+	}
+	if err := cannotReachSlurm(w, c); err != nil {
+		return err
+	}
+	ledger, err := saveLedger(w, d, c.plan.Ledger, "the ledger must describe a change before the change is made")
+	if err != nil {
+		return err
+	}
+	if len(c.plan.Steps) > 0 && !isLastPass(w) {
+		d.Steps = append(d.Steps, pass.Commands{Why: "Slurm is not yet as the model wants it", Steps: c.plan.Steps, Seen: w.Slurm.Nodes, Ledger: ledger})
+	}
+	d.Waiting = d.Waiting || isLastPass(w)
+	loadFiles(w, c, d)
+	return nil
+}
+
+// saveLedger adds the step if the ledger has changed, and returns it as it will then be on disk.
+func saveLedger(w *pass.World, d *pass.Decision, ledger membership.Ledger, why pass.Why) (pass.Ledger, error) {
+	text, err := ledger.Encode()
+	if err == nil && !bytes.Equal(text, w.Disk.Ledger.OnDisk) {
+		d.Steps = append(d.Steps, pass.SaveLedger{Why: why, Was: w.Disk.Ledger.OnDisk, Text: text})
+	}
+	return pass.Ledger{Ledger: ledger, OnDisk: text}, err
+}

@@ -1,0 +1,190 @@
+package decide
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// typed is what has been asked for, as it was typed. Its digest is stored, so its fields keep their order.
+type typed struct {
+	clusterName, slurmConf, cgroup string
+	healthInterval                 int
+	// partitions gives each compute application's partition-config.
+	partitions map[string]string
+	// accounting is the address of slurmdbd. keepAccounting is set if one is related but has given none.
+	accounting     string
+	keepAccounting bool
+}
+
+// options is the values that can take effect now. Any other option keeps its last good value.
+type options struct {
+	w       *pass.World
+	compute *compute
+
+	values   conffile.Values
+	record   pass.Settings
+	problems []juju.Status
+	// trial names the options that slurmctld has yet to accept. More of them wait their turn if postponed is set.
+	trial     []pass.Option
+	postponed bool
+}
+
+func resolveOptions(w *pass.World, compute *compute) (*options, error) {
+	o := &options{w: w, compute: compute, values: w.Disk.LastGood(), record: w.Disk.Settings}
+	asked := o.typed()
+	if inputs := conffile.Digest(fmt.Sprint(asked, w.Packages.Version)); o.record.Inputs != inputs {
+		o.record.Inputs, o.record.Refused, o.record.OneAtATime = inputs, nil, false
+	}
+	o.record = noteRefusal(w, o.record)
+	if err := o.resolveName(asked.clusterName); err != nil {
+		return nil, err
+	}
+	o.resolveTracking()
+	if interval := asked.healthInterval; interval < 0 || interval > math.MaxUint16-2 {
+		o.report(juju.Blocked("health-check-interval: must be from 0 to %d seconds", math.MaxUint16-2))
+	} else {
+		o.values.HealthInterval = interval
+	}
+	o.tryAccounting(asked)
+	o.tryTexts(asked)
+	o.tryPartitions(asked.partitions)
+	return o, nil
+}
+
+func (o *options) report(problem juju.Status) { o.problems = append(o.problems, problem) }
+
+func (o *options) typed() typed {
+	set := o.w.Unit.Options
+	asked := typed{
+		clusterName: set.ClusterName, slurmConf: set.SlurmConfParameters, cgroup: set.CgroupParameters,
+		healthInterval: set.HealthCheckInterval, partitions: map[string]string{},
+	}
+	for _, app := range o.compute.applications {
+		asked.partitions[app.name] = app.partition.Config
+	}
+	if related := o.w.Model.Accounting; len(related) > 0 {
+		asked.accounting, asked.keepAccounting = related[0].Slurmdbd, related[0].Slurmdbd == ""
+		if isMalformed(related[0].Err) {
+			o.report(juju.Blocked("%s %v; check its charm", related[0].App, related[0].Err))
+		}
+	}
+	return asked
+}
+
+// resolveName lets the cluster's name change only while nothing carries it.
+func (o *options) resolveName(text string) error {
+	current := cmp.Or(o.values.ClusterName, o.w.Disk.SavedClusterName)
+	inUse := jobsUnknown(o.w) || len(o.w.Slurm.Nodes) > 0 || len(o.w.Slurm.Jobs) > 0 || o.values.Accounting != ""
+	name, err := settings.ClusterName(text)
+	switch {
+	case err != nil && current == "":
+		return juju.Blocked("%v", err)
+	case err != nil:
+		o.report(juju.Blocked("%v", err))
+		name = current
+	case current != "" && name != current && inUse:
+		o.report(juju.Blocked("cluster-name: cannot change once the cluster has nodes, jobs or accounting; set it back to %s", current))
+		name = current
+	}
+	o.values.ClusterName = name
+	return nil
+}
+
+// try is the rule for every option that has changed. next is the values with its new text, unless fault
+// says why that cannot be read. The first case that matches decides.
+func (o *options) try(option pass.Option, next conffile.Values, fault error) {
+	const stays = "%s (its last good value stays in force)"
+	if next.SlurmConf.Text != o.values.SlurmConf.Text && chosenTracking(next) != chosenTracking(o.values) {
+		next.Container = o.withoutCgroups(next)
+	}
+	switch refusal := o.record.Refused[option]; {
+	case refusal != "":
+		o.report(juju.Blocked(stays, refusal))
+	case errors.Is(fault, settings.ErrUnchecked):
+		o.report(juju.Waiting("%v", fault))
+	case fault != nil:
+		o.report(juju.Blocked(stays, fault))
+	case o.record.OneAtATime && len(o.trial) > 0:
+		o.postponed = true
+	case o.harm(next) != "":
+		o.report(juju.Blocked("%s: %s", option.Label(), o.harm(next)))
+	default:
+		o.values, o.trial = next, append(o.trial, option)
+	}
+}
+
+// tryAccounting never points slurmctld at a slurmdbd that it would have to wait for.
+func (o *options) tryAccounting(asked typed) {
+	switch next := o.values; {
+	case asked.accounting == next.Accounting || asked.keepAccounting:
+	case o.w.Checks.Accounting != nil:
+		o.report(juju.Waiting("accounting starts once slurmdbd at %s answers: %v", asked.accounting, o.w.Checks.Accounting))
+	default:
+		next.Accounting = asked.accounting
+		o.try(pass.AccountingOption, next, nil)
+	}
+}
+
+func (o *options) tryTexts(asked typed) {
+	var fault error
+	if next, check := o.values, o.w.Checks.SlurmConf; asked.slurmConf != next.SlurmConf.Text {
+		for _, spec := range check.Value.Partitions {
+			if _, taken := asked.partitions[spec.Name]; taken {
+				check.Err = fmt.Errorf("slurm-conf-parameters: PartitionName %s is an application's partition; use its partition-config", spec.Name)
+			}
+		}
+		next.SlurmConf, fault = next.SlurmConf.Offer(asked.slurmConf, check.Read)
+		o.try(pass.SlurmConfOption, next, fault)
+	}
+	if next := o.values; asked.cgroup != next.Cgroup.Text {
+		next.Cgroup, fault = next.Cgroup.Offer(asked.cgroup, o.w.Checks.Cgroup.Read)
+		o.try(pass.CgroupOption, next, fault)
+	}
+}
+
+// tryPartitions also forgets the value of an application once both it and its partition have gone.
+func (o *options) tryPartitions(asked map[string]string) {
+	kept := map[string]settings.LastGood[membership.PartitionSpec]{}
+	for name, good := range o.values.Partitions {
+		_, related := asked[name]
+		if related || slices.ContainsFunc(o.w.Disk.Conf.Layout.Partitions, func(p membership.LayoutPartition) bool { return p.Name == name }) {
+			kept[name] = good
+		}
+	}
+	o.values.Partitions = kept
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		next, good := o.values, o.values.Partitions[name]
+		if asked[name] == good.Text {
+			// This also notes that a new application's empty text is good.
+			o.values.Partitions[name] = good
+			continue
+		}
+		var fault error
+		next.Partitions = maps.Clone(next.Partitions)
+		next.Partitions[name], fault = good.Offer(asked[name], o.w.Checks.Partitions[name].Read)
+		o.try(pass.PartitionOption+pass.Option(name), next, fault)
+	}
+}
+
+// partition returns what is in force for a compute application.
+func (o *options) partition(application string) membership.PartitionSpec {
+	good, accepted := o.values.Partitions[application]
+	spec := good.Value
+	spec.Name = application
+	if !accepted {
+		// With no good value yet, the default would lift whatever limits the bad one was meant to set.
+		spec.State = slurm.PartitionInactive
+	}
+	return spec
+}

@@ -1,0 +1,127 @@
+package decide
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/keys"
+	"github.com/muster-hpc/muster/charm/internal/words"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+)
+
+// A rotation takes three steps, so that every daemon accepts whatever any other may sign with:
+// all learn the new key, all sign with it, all forget the old one.
+
+func rotating(w *pass.World) bool { return w.Keys.Auth.NextKey != "" || w.Keys.Auth.OldKey != "" }
+
+func beginRotation(w *pass.World, d *pass.Decision) error {
+	const refusal = "cannot rotate the key: %s runs Slurm %s, which holds one key at a time; 24.05 is the first that holds more"
+	switch {
+	case !w.Unit.Leader:
+		return fmt.Errorf("only the leader can change the key: run the action on %s/leader", w.Unit.App)
+	case rotating(w):
+		d.Answer = "a rotation is already under way; the unit's status shows what it waits for"
+		return nil
+	case !keys.CanRotate(w.Packages.Version):
+		return fmt.Errorf(refusal, w.Unit.Name, w.Packages.Version)
+	}
+	for _, relation := range w.Model.Compute {
+		for _, unit := range relation.Units {
+			if unread(unit) {
+				return unit.Err
+			} else if !keys.CanRotate(unit.Node.SlurmVersion) {
+				return fmt.Errorf(refusal, unit.Name, unit.Node.SlurmVersion)
+			}
+		}
+	}
+	d.Steps = []pass.Step{pass.SetKeys{Why: "an operator has asked for a new key", Keys: w.Keys.Auth, NewNext: true}}
+	d.Answer = "the rotation has begun; the unit's status shows what it waits for"
+	return nil
+}
+
+func unread(unit pass.RelatedUnit) bool { return unit.Err != nil && !isMalformed(unit.Err) }
+
+// advanceRotation takes the next step if every unit has acknowledged the last, and otherwise says who has not.
+func advanceRotation(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
+	if !rotating(w) {
+		return
+	}
+	auth, late := w.Keys.Auth, lateUnits(w)
+	if primary.Keys != auth.State() {
+		late = slices.Insert(late, 0, w.Peers.Primary)
+	}
+	status := juju.Waiting("key rotation takes its next step")
+	switch {
+	case len(late) > 0:
+		status = juju.Waiting("key rotation waits for %s", words.List(late, pass.Listed))
+	case primary.KeysMustStay != "":
+		status = juju.Waiting("key rotation waits: %s", primary.KeysMustStay)
+	case !w.Unit.Leader:
+		status = juju.Waiting("key rotation waits for the leader")
+	case auth.NextKey != "":
+		next := shared.AuthKeys{Key: auth.NextKey, KeyID: auth.NextKeyID, OldKey: auth.Key, OldKeyID: auth.KeyID}
+		d.Publish = append(d.Publish, pass.SetKeys{Why: "every daemon accepts the new key, so all can sign with it", Keys: next})
+	default:
+		next := shared.AuthKeys{Key: auth.Key, KeyID: auth.KeyID}
+		d.Publish = append(d.Publish, pass.SetKeys{Why: "every daemon signs with the new key, so the old one can go", Keys: next})
+	}
+	d.Problems, d.Waiting = append([]juju.Status{status}, d.Problems...), true
+}
+
+// lateUnits lists those that have not loaded the present keys. It leaves out units that acknowledge
+// nothing at all: they run no daemon yet, or are not Muster's.
+func lateUnits(w *pass.World) (late []string) {
+	for _, relation := range w.Model.Relations() {
+		for _, unit := range relation.Units {
+			if unread(unit) || unit.Node.Keys != "" && unit.Node.Keys != w.Keys.Auth.State() {
+				late = append(late, unit.Name)
+			}
+		}
+	}
+	return late
+}
+
+// whyKeysMustStay names the units that can take no new key, and whose jobs a new key would cut off. A
+// unit that is waiting for its jobs also needs the old key to learn that they have ended.
+func whyKeysMustStay(w *pass.World, c *cluster) string {
+	if c.compute.unsure != "" {
+		return c.compute.unsure
+	}
+	staying := map[string]bool{}
+	for _, relation := range w.Model.Relations() {
+		for _, unit := range relation.Units {
+			staying[unit.Name], staying[slurmd.NodeName(unit.Name)] = unit.Joined, unit.Joined
+		}
+	}
+	leaving := map[string]bool{}
+	for unit, goal := range w.Model.Goal.Endpoints[pass.ComputeEndpoint].Units {
+		if goal.Dying() {
+			leaving[slurmd.NodeName(unit)] = true
+		}
+	}
+	for _, node := range c.plan.Nodes {
+		// Between relation-departed and relation-broken, the planner does not know yet that the node is leaving.
+		departed := !staying[node.Name] && (node.Phase == membership.PhaseNew || node.Phase == membership.PhaseActive)
+		if departed || node.Phase == membership.PhaseDraining {
+			leaving[node.Name] = true
+		}
+	}
+	// A login unit outside the relation may be waiting for srun sessions that need the old key.
+	logins := slices.Sorted(maps.Keys(w.Model.Goal.Endpoints[pass.LoginEndpoint].Units))
+	logins = slices.DeleteFunc(logins, func(unit string) bool { return staying[unit] })
+	switch {
+	case len(leaving) > 0:
+		return words.Nodes(slices.Collect(maps.Keys(leaving))) + " must finish leaving"
+	case len(logins) > 0:
+		return words.List(logins, pass.Listed) + " must finish joining or leaving"
+	// A leader that stands by may not have been told of these units, or may have seen them depart first.
+	case len(lateUnits(w)) > 0:
+		return "the primary has yet to hear from every unit"
+	}
+	return ""
+}

@@ -1,0 +1,135 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// defineNodes turns what each compute unit has published into a definition. The installed Slurm parses
+// any parameters that slurm.conf does not hold yet, so that one bad node cannot spoil the whole file.
+func (o *Observer) defineNodes(ctx context.Context, relations []pass.Relation, defined membership.Layout) {
+	definer, verdicts := settings.Definer{}, map[[2]string]error{}
+	for i := range defined.Nodes {
+		verdicts[[2]string{defined.Nodes[i].Resources, defined.Nodes[i].Labels}] = nil
+	}
+	for _, relation := range relations {
+		for i := range relation.Units {
+			unit := &relation.Units[i]
+			if unit.Err != nil || unit.Node.Version == 0 {
+				continue
+			}
+			if unit.Definition, unit.Invalid = definer.Define(unit.Node); unit.Invalid != nil {
+				continue
+			}
+			keys := [2]string{unit.Definition.Resources, unit.Definition.Labels}
+			if _, known := verdicts[keys]; !known {
+				verdicts[keys] = settings.Reader{Host: o.host}.CheckRecord(ctx, "NodeName=probe "+keys[0]+" "+keys[1])
+			}
+			unit.Invalid = verdicts[keys]
+		}
+	}
+}
+
+// checks asks about each option that differs from its last good value, so most passes ask nothing.
+func (o *Observer) checks(ctx context.Context, w *pass.World) (checks pass.Checks) {
+	reader, options, values := settings.Reader{Host: o.host}, w.Unit.Options, w.Disk.LastGood()
+	values.ClusterName = cmp.Or(values.ClusterName, w.Disk.SavedClusterName, "probe")
+	if related := w.Model.Accounting; len(related) > 0 && related[0].Slurmdbd != "" && related[0].Slurmdbd != values.Accounting {
+		next := values
+		next.Accounting = related[0].Slurmdbd
+		if _, checks.Accounting = state.ListClusters(ctx, o.host, next, w.Disk.Controller, "Cluster"); checks.Accounting == nil {
+			values = next
+		}
+	}
+	if check := &checks.SlurmConf; options.SlurmConfParameters != values.SlurmConf.Text {
+		if check.Value, check.Err = reader.SlurmConf(ctx, options.SlurmConfParameters); check.Err == nil {
+			values.SlurmConf.Value = check.Value
+			check.Err = prefixed("slurm-conf-parameters", o.checkSlurmConf(ctx, values, w.Disk.Controller))
+		}
+	}
+	if options.CgroupParameters != values.Cgroup.Text {
+		checks.Cgroup.Value, checks.Cgroup.Err = reader.Cgroup(ctx, options.CgroupParameters)
+	}
+	checks.Partitions = map[string]pass.Check[membership.PartitionSpec]{}
+	for _, relation := range w.Model.Compute {
+		if relation.Err != nil || relation.Partition.Version == 0 || relation.Partition.Config == values.Partitions[relation.App].Text {
+			continue
+		}
+		spec, err := reader.Partition(ctx, relation.App, relation.Partition.Config)
+		if err == nil {
+			err = prefixed("partition-config", reader.CheckRecord(ctx, bareRecord(spec)))
+		}
+		if err != nil {
+			err = fmt.Errorf("%s's %w", relation.App, err)
+		}
+		checks.Partitions[relation.App] = pass.Check[membership.PartitionSpec]{Value: spec, Err: err}
+	}
+	return checks
+}
+
+func (o *Observer) checkSlurmConf(ctx context.Context, values conffile.Values, controller conffile.Controller) error {
+	if err := o.checkPlugins(values.SlurmConf.Value.Globals); err != nil {
+		return err
+	}
+	text, err := values.Globals(controller).Lines()
+	if err != nil {
+		return err
+	}
+	for _, spec := range values.SlurmConf.Value.Partitions {
+		text += bareRecord(spec) + "\n"
+	}
+	return settings.Reader{Host: o.host}.CheckFile(ctx, text)
+}
+
+func bareRecord(spec membership.PartitionSpec) string {
+	return strings.TrimSpace("PartitionName=" + spec.Name + " " + spec.Parameters)
+}
+
+func prefixed(option string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", option, err)
+}
+
+// nodePlugins gives the kind of plugin for keys that slurmctld takes on trust. A wrong name would
+// stop every slurmd, or every job.
+var nodePlugins = map[string]string{
+	"ProctrackType": "proctrack", "TaskPlugin": "task", "JobAcctGatherType": "jobacct_gather", "JobContainerType": "job_container",
+	"NamespaceType": "namespace", "MpiDefault": "mpi", "CliFilterPlugins": "cli_filter", "AcctGatherEnergyType": "acct_gather_energy",
+	"AcctGatherFilesystemType": "acct_gather_filesystem", "AcctGatherInterconnectType": "acct_gather_interconnect",
+	"AcctGatherProfileType": "acct_gather_profile",
+}
+
+func (o *Observer) checkPlugins(globals slurmconf.Params) error {
+	found, _ := afero.Glob(o.host.FS, "/usr/lib/*/slurm*/proctrack_linuxproc.so")
+	for _, key := range slices.Sorted(maps.Keys(nodePlugins)) {
+		kind := nodePlugins[key]
+		param, set := globals.Lookup(key)
+		if !set || len(found) == 0 {
+			continue
+		}
+		for plugin := range strings.SplitSeq(param.Value, ",") {
+			name := strings.TrimPrefix(plugin, kind+"/")
+			if name != "none" && !machine.Exists(o.host, path.Dir(found[0])+"/"+kind+"_"+name+".so") {
+				return param.Errorf("names the plugin %.60q, which is not installed on the controller", plugin)
+			}
+		}
+	}
+	return nil
+}

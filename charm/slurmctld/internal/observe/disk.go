@@ -1,0 +1,69 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/keys"
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/membership"
+)
+
+func (o *Observer) disk(ctx context.Context, w *pass.World) (disk pass.Disk) {
+	h := o.host
+	disk.Conf, disk.Fallback = conffile.Parse(state.ReadFiles(h, conffile.Dir)), state.ReadFiles(h, conffile.FallbackDir)
+	if info, err := h.FS.Stat(state.SlurmConfPath); err == nil {
+		disk.Written = info.ModTime()
+	}
+	disk.HasJobState = machine.Exists(h, state.JobStatePath)
+	disk.SavedClusterName, _ = state.ReadClusterName(h)
+
+	var errs [4]error
+	disk.Controller, errs[0] = o.controller(ctx, w.Packages.Version)
+	disk.KeyFile, errs[1] = o.keyFile(ctx, w)
+	disk.Ledger, errs[2] = o.ledger()
+	disk.Settings, errs[3] = state.ReadSettings(h)
+	disk.Err = cmp.Or(errs[:]...)
+	return disk
+}
+
+func (o *Observer) controller(ctx context.Context, version string) (c conffile.Controller, err error) {
+	if last := o.last; last != nil && last.Disk.Controller.Address != "" && last.Packages.Version == version {
+		return last.Disk.Controller, nil
+	}
+	c.SlurmVersion = version
+	if c.Hostname, err = machine.Hostname(o.host); err == nil {
+		c.Address, err = daemon.IPAddress(o.unit.Network(ctx, pass.ComputeEndpoint))
+	}
+	return c, err
+}
+
+func (o *Observer) keyFile(ctx context.Context, w *pass.World) (host.File, error) {
+	owner, err := machine.SlurmUser(ctx, o.host)
+	if err != nil {
+		return host.File{}, err
+	}
+	return keys.AuthFile(w.Keys.Auth, w.Packages.Version, owner)
+}
+
+// ledger gives the zero ledger, which the planner rebuilds, for one that is missing or corrupt.
+func (o *Observer) ledger() (pass.Ledger, error) {
+	text, err := state.ReadLedger(o.host)
+	if text == nil {
+		return pass.Ledger{}, err
+	}
+	ledger, err := membership.DecodeLedger(text)
+	if errors.Is(err, membership.ErrNewerLedger) {
+		return pass.Ledger{}, fmt.Errorf("%w; refresh the charm to that release", err)
+	} else if err != nil {
+		o.unit.Log().Warn("rebuilding the ledger from Slurm", "cause", err)
+	}
+	return pass.Ledger{Ledger: ledger, OnDisk: text}, nil
+}

@@ -1,0 +1,132 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmdbd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+var endpoints = []string{pass.ComputeEndpoint, pass.LoginEndpoint, pass.AccountingEndpoint}
+
+// model reads goal-state and every related application. Both are dear in a large cluster, so a later
+// pass of the hook keeps the answer, unless time has gone by on an installation or Slurm shows news.
+func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
+	if last := o.last; last != nil && last.Slurm.Known && last.Packages.UpToDate && last.Model.Err == nil && !begunToLeave(&last.Model, w.Slurm.Nodes) {
+		return last.Model
+	}
+	if m.Goal, m.GoalErr = o.unit.RefreshGoalState(ctx); m.GoalErr == nil {
+		m.Dying, m.GoalErr = o.unit.Dying(ctx)
+	}
+	var errs [3]error
+	m.Compute, errs[0] = o.relations(ctx, pass.ComputeEndpoint)
+	m.Login, errs[1] = o.relations(ctx, pass.LoginEndpoint)
+	m.Accounting, errs[2] = o.relations(ctx, pass.AccountingEndpoint)
+	if m.Err = cmp.Or(errs[:]...); w.IsPrimary() {
+		o.defineNodes(ctx, m.Compute, w.Disk.Conf.Layout)
+	}
+	return m
+}
+
+// begunToLeave reports whether a unit that the model shows as staying has since drained its node to leave.
+func begunToLeave(m *pass.Model, nodes []slurm.Node) bool {
+	leaving := map[string]bool{}
+	for i := range nodes {
+		if cause, _ := membership.CauseOf(nodes[i].Reason); cause == membership.CauseLeaving {
+			leaving[nodes[i].Name] = true
+		}
+	}
+	return len(leaving) > 0 && slices.ContainsFunc(m.Compute, func(relation pass.Relation) bool {
+		return slices.ContainsFunc(relation.Units, func(unit pass.RelatedUnit) bool { return leaving[unit.Node.Name] })
+	})
+}
+
+// relationsOnly is all that a unit which is being removed needs to know.
+func (o *Observer) relationsOnly(ctx context.Context) (m pass.Model) {
+	for endpoint, into := range map[string]*[]pass.Relation{endpoints[0]: &m.Compute, endpoints[1]: &m.Login, endpoints[2]: &m.Accounting} {
+		relations, err := o.unit.Relations(ctx, endpoint)
+		*into, m.Err = make([]pass.Relation, len(relations)), cmp.Or(m.Err, err)
+	}
+	return m
+}
+
+func (o *Observer) relations(ctx context.Context, endpoint string) ([]pass.Relation, error) {
+	relations, err := o.unit.Relations(ctx, endpoint)
+	found := make([]pass.Relation, len(relations))
+	for i, relation := range relations {
+		view, err := relation.Membership(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r := &found[i]
+		*r = pass.Relation{Endpoint: endpoint, App: relation.App, ID: relation.ID, Dying: view.Dying, Unsure: view.Err}
+		r.Err, r.Units = readApplication(ctx, relation, r), make([]pass.RelatedUnit, 0, len(view.Members))
+		for _, member := range view.Members {
+			if member.State == juju.MemberLeaving {
+				continue
+			}
+			r.Units = append(r.Units, pass.RelatedUnit{Name: member.Unit, Joined: member.Joined})
+			if unit := &r.Units[len(r.Units)-1]; unit.Joined {
+				unit.Err = readUnit(ctx, relation, unit)
+			}
+		}
+	}
+	return found, err
+}
+
+var hostOrAddress = regexp.MustCompile(`^[\w:][\w.:-]*$`)
+
+func readApplication(ctx context.Context, relation *juju.Relation, into *pass.Relation) error {
+	if relation.Endpoint == pass.LoginEndpoint {
+		return nil
+	}
+	bag, err := relation.AppData(ctx)
+	if err != nil || relation.Endpoint == pass.ComputeEndpoint {
+		return cmp.Or(err, decode(bag, slurmd.Version, &into.Partition))
+	}
+	var daemon slurmdbd.Daemon
+	if err := bag.Decode(&daemon); err != nil || len(daemon.Hostname) > 253 || daemon.Hostname != "" && !hostOrAddress.MatchString(daemon.Hostname) {
+		return pass.Malformed(fmt.Sprintf("published %.80q, which is not a host name or an address", bag["hostname"]))
+	}
+	into.Slurmdbd = daemon.Hostname
+	return nil
+}
+
+func readUnit(ctx context.Context, relation *juju.Relation, into *pass.RelatedUnit) error {
+	bag, err := relation.UnitData(ctx, into.Name)
+	if err != nil || relation.Endpoint == pass.ComputeEndpoint {
+		return cmp.Or(err, decode(bag, slurmd.Version, &into.Node))
+	}
+	// A bad value elsewhere in the databag leaves these two readable.
+	var client shared.Client
+	_ = bag.Decode(&client)
+	into.Node.Keys, into.Node.Problem = client.Keys, client.Problem
+	return nil
+}
+
+// maxBagSize is far above any real node or partition-config.
+const maxBagSize = 1 << 20
+
+// decode reads a versioned databag. Even beside an error, it fills the fields that it can.
+func decode[T any](bag juju.Bag, supported int, into *T) error {
+	err := bag.Decode(into)
+	switch version, _ := strconv.Atoi(bag["version"]); {
+	case bag.Size() > maxBagSize:
+		return pass.Malformed(fmt.Sprintf("has %d KiB, over the limit of %d", bag.Size()>>10, maxBagSize>>10))
+	case version > supported:
+		return pass.Malformed(fmt.Sprintf("has version %d, from a newer release; refresh this charm", version))
+	case err != nil:
+		return pass.Malformed("is malformed: " + err.Error())
+	}
+	return nil
+}

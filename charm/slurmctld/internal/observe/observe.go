@@ -1,0 +1,137 @@
+// Package observe reads Juju, Slurm and the disk into a [pass.World]. It decides nothing, and writes
+// only the scratch files with which it asks the installed Slurm about an option.
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/host"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Observer reads the world for each pass of one hook. What Juju has answered, it asks only once.
+type Observer struct {
+	unit *juju.Unit
+	host host.Host
+	last *pass.World
+}
+
+// New returns an observer for the hook or action that the unit is running.
+func New(unit *juju.Unit) *Observer { return &Observer{unit: unit, host: unit.Host()} }
+
+// World reads all that a pass or an action goes by.
+func (o *Observer) World(ctx context.Context, earlier pass.Earlier, intent pass.Intent) *pass.World {
+	w := &pass.World{Earlier: earlier, Intent: intent, Unit: pass.Unit{Name: o.unit.Name(), App: o.unit.App()}}
+	if leaving, _ := o.unit.TearingDown(ctx); leaving && intent == nil {
+		w.Unit.Leaving, w.Model = true, o.relationsOnly(ctx)
+		return w
+	}
+	o.read(ctx, w)
+	w.Now, o.last = o.host.Clock.Now(), w
+	return w
+}
+
+func (o *Observer) read(ctx context.Context, w *pass.World) {
+	reading := o.beginSlurm(ctx)
+	defer reading.wait()
+	if w.Unit.Err = o.unit.Config(ctx, &w.Unit.Options); w.Unit.Err != nil {
+		return
+	}
+	source := w.Unit.Options.PackageSource
+	w.Packages.UpToDate = packages.Slurmctld.UpToDate(o.host, source)
+	if w.Packages.Version, w.Packages.Err = packages.Slurmctld.Inspect(ctx, o.host, source); w.Packages.Version == "" {
+		return
+	}
+	if w.Unit.Leader, w.Unit.Err = o.unit.IsLeader(ctx); w.Unit.Err != nil {
+		return
+	}
+	if w.Peers = o.peers(ctx); w.Peers.Err != nil {
+		return
+	}
+	w.Keys, w.Unit.Err = o.keys(ctx, w.Unit.Leader), o.unit.State(ctx, &w.Unit.State)
+	if !w.IsPrimary() || w.Keys.Auth.Key == "" {
+		w.Model, w.Disk.HasJobState = o.model(ctx, w), machine.Exists(o.host, state.JobStatePath)
+		return
+	}
+	w.Disk = o.disk(ctx, w)
+	o.askJujuAhead(ctx)
+	// Slurm comes before goal-state. Otherwise a unit could begin to leave and drain its node in between,
+	// and that drain would look like one whose cause has passed.
+	w.Slurm = reading.result()
+	w.Slurm.Defined = w.Disk.Conf.Layout
+	w.Model = o.model(ctx, w)
+	if w.Disk.Err == nil {
+		w.Checks = o.checks(ctx, w)
+	}
+}
+
+// askJujuAhead uses the wait for Slurm to fetch what the library keeps for the rest of the hook. A
+// failure shows later, when the value is needed.
+func (o *Observer) askJujuAhead(ctx context.Context) {
+	_, _ = o.unit.Status(ctx)
+	for _, endpoint := range endpoints {
+		relations, _ := o.unit.Relations(ctx, endpoint)
+		for _, relation := range relations {
+			_, _ = relation.Units(ctx)
+			_, _ = relation.OwnAppData(ctx)
+		}
+	}
+}
+
+func (o *Observer) peers(ctx context.Context) pass.Peers {
+	relation, err := o.unit.Relation(ctx, pass.PeerEndpoint)
+	if errors.Is(err, juju.ErrRelationNotFound) {
+		return pass.Peers{Err: juju.Waiting("waiting for the peer relation")}
+	} else if err != nil {
+		return pass.Peers{Err: err}
+	}
+	bag, err := relation.AppData(ctx)
+	if err != nil {
+		return pass.Peers{Err: err}
+	}
+	var app pass.PeerApp
+	if err := decode(bag, pass.PeerVersion, &app); err != nil {
+		return pass.Peers{Err: fmt.Errorf("the peer data %w", err)}
+	} else if app.Primary == "" {
+		return pass.Peers{}
+	}
+	var announced pass.PeerUnit
+	if bag, err := relation.UnitData(ctx, app.Primary); err != nil || decode(bag, pass.PeerVersion, &announced) != nil {
+		return pass.Peers{Primary: app.Primary}
+	}
+	return pass.Peers{Primary: app.Primary, Announced: announced}
+}
+
+func (o *Observer) keys(ctx context.Context, leader bool) (keys pass.Keys) {
+	if !leader {
+		keys.Err = daemon.ReadSecret(ctx, o.unit, "the leader's key", shared.AuthKeysLabel, &keys.Auth)
+		return keys
+	}
+	labels := []string{shared.AuthKeysLabel}
+	if accounting, _ := o.unit.Relations(ctx, pass.AccountingEndpoint); len(accounting) > 0 {
+		labels = append(labels, shared.JWTKeyLabel)
+	}
+	keys.SecretIDs = map[string]string{}
+	for _, label := range labels {
+		secret, err := o.unit.Secret(ctx, label)
+		if errors.Is(err, juju.ErrSecretNotFound) {
+			continue
+		}
+		if err == nil && label == shared.AuthKeysLabel {
+			err = secret.Read(ctx, &keys.Auth)
+		}
+		if err != nil {
+			return pass.Keys{Err: err}
+		}
+		keys.SecretIDs[label] = secret.ID
+	}
+	return keys
+}

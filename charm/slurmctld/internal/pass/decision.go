@@ -1,0 +1,107 @@
+package pass
+
+import (
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Decision is all that a pass or an action will do, and what it has concluded.
+type Decision struct {
+	// Steps are carried out in order, until one fails.
+	Steps []Step
+	// Again asks for another pass at once, even if the steps change nothing.
+	Again bool
+	// Publish holds the writes to Juju that end a hook. They are left out if another pass follows, and
+	// a failure of one step keeps none of the others back.
+	Publish []Step
+
+	// Err is why the pass can go no further, or why the action is refused.
+	Err error
+	// Problems are what the operator should know, although the pass goes on.
+	Problems []juju.Status
+	// Waiting is set if something is under way whose end no hook may announce.
+	Waiting bool
+	// Cluster is nil on a standby, and if the pass did not get as far as planning.
+	Cluster *Cluster
+
+	// Answer, Skipped and Evictions are an action's conclusions.
+	Answer    string
+	Skipped   []slurm.Skip
+	Evictions []Eviction
+}
+
+// Cluster is where the nodes and partitions stand.
+type Cluster struct {
+	// Result is the planner's. Its SetAside also holds the units that never reached the planner.
+	membership.Result
+	// NeedsOperator is set if a node stays out of service until someone configures or repairs it.
+	NeedsOperator bool
+	// Outdated is set if slurmctld or its nodes have yet to load the files, and NewSettings if these
+	// differ in more than the layout.
+	Outdated, NewSettings bool
+	// LoadWaits is why this pass does not load them.
+	LoadWaits string
+}
+
+// Eviction is what is to happen to one job.
+type Eviction struct {
+	Job             slurm.Job
+	Requeue, Cancel bool
+	MoveTo          []string
+	// Note says why the job is left, or what remains to be done.
+	Note string
+}
+
+// Outcome is what became of a [Decision].
+type Outcome struct {
+	// Err is the failure that ended the steps. Problems holds those that did not.
+	Err      error
+	Problems []error
+	// Again is set if there is something new to observe, and so another pass follows.
+	Again bool
+	// Reloaded is set if a running slurmctld was asked to load files. Overtaken is set if it was not
+	// asked after all, because a partition had changed since it was observed.
+	Reloaded, Overtaken bool
+	Refusal             *Refusal
+
+	// Nodes is what the last [UpdateNodes] did, and Evictions holds the failure of each [Eviction], or nil.
+	Nodes     slurm.Outcome
+	Evictions []error
+}
+
+// Refusal is a [Load] that Slurm would not take.
+type Refusal struct {
+	Load  Load
+	Cause string
+	// RolledBack is set if the fallback files were put back. FallbackFailed is set if slurmctld does not
+	// start from those either.
+	RolledBack, FallbackFailed bool
+}
+
+// MaxPerHook bounds the passes of one hook. What is left waits for the timer.
+const MaxPerHook = 5
+
+// Earlier is what the passes before this one have done in the same hook.
+type Earlier struct {
+	Passes   int
+	Problems []error
+	Reloaded bool
+	// Refusal is that of the pass just before.
+	Refusal *Refusal
+}
+
+// And returns what the next pass is told.
+func (e Earlier) And(last Outcome) Earlier {
+	return Earlier{Passes: e.Passes + 1, Problems: slices.Concat(e.Problems, last.Problems), Reloaded: e.Reloaded || last.Reloaded, Refusal: last.Refusal}
+}
+
+// NoAnswer is the status of a pass that cannot reach slurmctld.
+func NoAnswer(cause error) juju.Status {
+	return juju.Waiting("no answer from Slurm, so nothing changes; see systemctl status slurmctld: %v", cause)
+}
+
+// Listed is how many units or jobs a status names before it counts the rest.
+const Listed = 3

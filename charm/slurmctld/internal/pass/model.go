@@ -1,0 +1,65 @@
+package pass
+
+import (
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+)
+
+// The charm's endpoints.
+const (
+	PeerEndpoint       = "slurmctld-peer"
+	ComputeEndpoint    = "slurmd"
+	LoginEndpoint      = "sackd"
+	AccountingEndpoint = "slurmdbd"
+)
+
+// Model is what Juju wants.
+type Model struct {
+	Err error
+	// Goal is goal-state, unless GoalErr says why it could not be read. Dying is set if it shows this unit going.
+	Goal    juju.GoalState
+	GoalErr error
+	Dying   bool
+	// The relations of each endpoint, the oldest first.
+	Compute, Login, Accounting []Relation
+}
+
+// Relations lists those of every endpoint.
+func (m *Model) Relations() []Relation { return slices.Concat(m.Compute, m.Login, m.Accounting) }
+
+// Relation is one related application.
+type Relation struct {
+	Endpoint, App string
+	ID            int
+	Dying         bool
+	// Unsure is why goal-state could not tell who is in it.
+	Unsure error
+	Units  []RelatedUnit
+	// Err is why the application's databag could not be read, or is [Malformed].
+	Err error
+	// Partition is the databag of a compute application, and Slurmdbd the address that slurmdbd has given.
+	Partition slurmd.Partition
+	Slurmdbd  string
+}
+
+// RelatedUnit is a unit of a related application that is to stay. Those that are leaving are not listed.
+type RelatedUnit struct {
+	Name string
+	// Joined is unset until a hook has told of the unit. Its databag cannot be read before that.
+	Joined bool
+	// Err is why the databag could not be read, or is [Malformed].
+	Err error
+	// Node is the databag. A login or accounting unit gives only Keys and Problem.
+	Node slurmd.Node
+	// Definition is the node as slurm.conf would have it, unless Invalid says why it cannot.
+	Definition membership.Definition
+	Invalid    error
+}
+
+// Malformed says what is wrong with a databag, in words that can follow the databag's name.
+type Malformed string //nolint:errname // It reads as an adjective where it is used.
+
+func (m Malformed) Error() string { return string(m) }

@@ -1,0 +1,151 @@
+package pass
+
+import (
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/host"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Step is one thing to do. It is one of the types in this file.
+type Step interface{ Reason() string }
+
+// Why is the reason for a step, in words for an operator.
+type Why string
+
+// Reason returns the words.
+func (w Why) Reason() string { return string(w) }
+
+// The steps on the machine.
+type (
+	// Install installs the packages that are missing.
+	Install struct {
+		Why
+		Source string
+	}
+	// SetUpService brings slurmctld's systemd settings up to date.
+	SetUpService struct{ Why }
+	// StopDaemon stops slurmctld for good.
+	StopDaemon struct{ Why }
+	// SaveLedger replaces the ledger, provided that its file still holds Was.
+	SaveLedger struct {
+		Why
+		Was, Text []byte
+	}
+	// SaveSettings replaces the record of the options.
+	SaveSettings struct {
+		Why
+		Settings Settings
+	}
+	// KeepFiles ends the trial of files that slurmctld runs: it drops the fallback, and repairs the key file.
+	KeepFiles struct {
+		Why
+		Key host.File
+	}
+)
+
+// Load makes slurmctld run new files, and puts the fallback back if it refuses them.
+type Load struct {
+	Why
+	How        LoadMethod
+	Controller conffile.Controller
+	Key        host.File
+	New        Configuration
+	IDs        conffile.IDs
+	// Fallback is what slurmctld is known to start from. Its files are empty if nothing is.
+	Fallback Configuration
+	// RestartOnFallback is set if slurmctld must be started afresh once the fallback is back.
+	RestartOnFallback bool
+	// Partitions is what the files were planned from. A load would undo a state that an operator has set since.
+	Partitions []slurm.Partition
+	// Trial names the options that slurmctld has not accepted before.
+	Trial []Option
+	// During is the record to save before the attempt, and After the one to save if it succeeds.
+	During, After Settings
+}
+
+// Configuration is a set of files, with the values that they were rendered from.
+type Configuration struct {
+	Files  conffile.Files
+	Values conffile.Values
+}
+
+// LoadMethod is how slurmctld comes to read its files.
+type LoadMethod string
+
+// The methods. Start is for a daemon that does not answer.
+const (
+	Start       LoadMethod = "start"
+	Restart     LoadMethod = "restart"
+	Reconfigure LoadMethod = "reconfigure"
+)
+
+// The steps in Slurm.
+type (
+	// Commands gives Slurm the planner's steps. It leaves out each node that is no longer as in Seen, and
+	// notes the retries of jobs in Ledger.
+	Commands struct {
+		Why
+		Steps  []membership.Step
+		Seen   []slurm.Node
+		Ledger Ledger
+	}
+	// UpdateNodes sets nodes to drain, down, fail or resume, with Text as their reason.
+	UpdateNodes struct {
+		Why
+		State, Text string
+		Nodes       []string
+	}
+	// EvictJobs requeues, moves and cancels jobs. Moved gives the new partitions of each job or array that
+	// moves whole, which are noted in Ledger if every part of it did.
+	EvictJobs struct {
+		Why
+		Evictions []Eviction
+		Moved     map[uint32][]string
+		Ledger    Ledger
+	}
+)
+
+// The steps in Juju.
+type (
+	// NamePrimary records which unit runs slurmctld.
+	NamePrimary struct {
+		Why
+		Unit string
+	}
+	// AddSecret makes the secret of that label, with a new key.
+	AddSecret struct {
+		Why
+		Label string
+	}
+	// SetKeys gives the authentication secret new content. With NewNext, it makes a next key for it.
+	SetKeys struct {
+		Why
+		Keys    shared.AuthKeys
+		NewNext bool
+	}
+	// Announce sets the primary's own databag in the peer relation.
+	Announce struct {
+		Why
+		Data PeerUnit
+	}
+	// OpenPort tells Juju of slurmctld's port.
+	OpenPort struct{ Why }
+	// SetState sets the unit's state.
+	SetState struct {
+		Why
+		State UnitState
+	}
+	// Share grants a relation the secrets of some labels, and sets the application's databag to one of
+	// Compute and Client.
+	Share struct {
+		Why
+		Endpoint string
+		ID       int
+		Secrets  []string
+		Compute  *slurmd.Controller
+		Client   *shared.Controller
+	}
+)

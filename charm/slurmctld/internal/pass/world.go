@@ -1,0 +1,139 @@
+// Package pass holds the values that the controller's four steps hand on: observe makes a [World],
+// decide a [Decision], and apply an [Outcome]. The steps import this package, and never each other.
+package pass
+
+import (
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/host"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// World is all that one pass goes by. Nothing changes it once it has been observed. A part that could
+// not be read has its Err set, and the parts that depend on it are left empty.
+type World struct {
+	Now      time.Time
+	Unit     Unit
+	Packages Packages
+	Peers    Peers
+	Keys     Keys
+	Model    Model
+	// Disk, Slurm and Checks are read only on the primary, apart from Disk.HasJobState.
+	Disk    Disk
+	Slurm   Slurm
+	Checks  Checks
+	Earlier Earlier
+	// Intent is set if an operator has run an action.
+	Intent Intent
+}
+
+// IsPrimary reports whether this is the unit that runs slurmctld.
+func (w *World) IsPrimary() bool { return w.Peers.Primary == w.Unit.Name }
+
+// Unit is the controller unit that makes the pass.
+type Unit struct {
+	Err             error
+	Name, App       string
+	Leader, Leaving bool
+	Options         Options
+	State           UnitState
+}
+
+// Options is the charm's options, as typed.
+type Options struct {
+	ClusterName         string `juju:"cluster-name"`
+	DefaultPartition    string `juju:"default-partition"`
+	SlurmConfParameters string `juju:"slurm-conf-parameters"`
+	CgroupParameters    string `juju:"cgroup-parameters"`
+	HealthCheckInterval int    `juju:"health-check-interval"`
+	StrandedJobRetries  int    `juju:"stranded-job-retries"`
+	PackageSource       string `juju:"package-source"`
+}
+
+// Packages is the installed Slurm. Version is set whenever it can run, even beside Err.
+type Packages struct {
+	Err     error
+	Version string
+	// UpToDate is set if apt has nothing to do.
+	UpToDate bool
+}
+
+// Peers is the peer relation of the controller's units.
+type Peers struct {
+	Err error
+	// Primary is empty until the leader has named one. Announced is what that unit has said of itself.
+	Primary   string
+	Announced PeerUnit
+}
+
+// Keys is the cluster's secrets.
+type Keys struct {
+	Err  error
+	Auth shared.AuthKeys
+	// SecretIDs gives the id for the label of each secret that exists. Only the leader can look them up.
+	SecretIDs map[string]string
+}
+
+// Disk is the primary's machine and its files.
+type Disk struct {
+	Err        error
+	Controller conffile.Controller
+	// KeyFile is [Keys.Auth] in the form in which Slurm reads it.
+	KeyFile host.File
+	// Conf is what lies in /etc/slurm, and Written is when slurm.conf was last changed.
+	Conf    conffile.Parsed
+	Written time.Time
+	// Fallback is left over if a pass was killed while it had new files on trial.
+	Fallback conffile.Files
+	Ledger   Ledger
+	Settings Settings
+	// HasJobState is set once slurmctld has saved its state, which it did under the name SavedClusterName.
+	HasJobState      bool
+	SavedClusterName string
+}
+
+// Ledger is a ledger, with the text that its file holds. A step may replace only that text.
+type Ledger struct {
+	// Ledger is the zero value if the file is missing or corrupt.
+	membership.Ledger
+	OnDisk []byte
+}
+
+// LastGood returns the values that slurmctld last accepted, or else those of a new cluster.
+func (d *Disk) LastGood() conffile.Values {
+	if d.Settings.Good != nil {
+		return *d.Settings.Good
+	}
+	return conffile.Values{HealthInterval: 120, Container: d.Conf.Globals.Get("ProctrackType") == conffile.TrackByParent}
+}
+
+// Slurm is one reading of slurmctld.
+type Slurm struct {
+	// Err is why Slurm did not answer. Running and Masked then come from systemd, unless SystemdErr is set.
+	Err, SystemdErr error
+	Running, Masked bool
+	membership.Observed
+	Loaded conffile.IDs
+}
+
+// Checks holds what the installed Slurm makes of each option that differs from its last good value.
+type Checks struct {
+	SlurmConf  Check[settings.SlurmConf]
+	Cgroup     Check[slurmconf.Params]
+	Partitions map[string]Check[membership.PartitionSpec]
+	// Accounting is why a newly related slurmdbd did not answer.
+	Accounting error
+}
+
+// Check is the meaning of an option's text, and what is wrong with it.
+type Check[T any] struct {
+	Value T
+	Err   error
+}
+
+// Read serves as the reader of [settings.LastGood.Offer], for the text that was checked.
+func (c Check[T]) Read(string) (T, error) { return c.Value, c.Err }

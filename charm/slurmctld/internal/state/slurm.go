@@ -1,0 +1,86 @@
+package state
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// Slurm's own files.
+const (
+	SlurmConfPath = conffile.Dir + "/slurm.conf"
+	JobStatePath  = settings.StateSaveLocation + "/job_state"
+	// ClusterNamePath holds the cluster's name. From Slurm 24.11 it holds "name|id", with slurmdbd's id.
+	ClusterNamePath = settings.StateSaveLocation + "/clustername"
+)
+
+// ReadClusterName returns the two parts of [ClusterNamePath]. Either may be empty.
+func ReadClusterName(h host.Host) (name, id string) {
+	data, _ := h.ReadFile(ClusterNamePath)
+	name, id, _ = strings.Cut(strings.TrimSpace(string(data)), "|")
+	return name, id
+}
+
+// ReadFiles returns Slurm's files in a folder. One that is missing is empty.
+func ReadFiles(h host.Host, dir string) (files conffile.Files) {
+	for i, name := range conffile.Names {
+		data, _ := h.ReadFile(dir + "/" + name)
+		files[i] = string(data)
+	}
+	return files
+}
+
+// WriteFiles puts Slurm's files in a folder.
+func WriteFiles(h host.Host, dir string, files conffile.Files) error {
+	for i, name := range conffile.Names {
+		if _, err := h.WriteFile(host.File{Path: dir + "/" + name, Data: []byte(files[i])}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SetFallback makes [conffile.FallbackDir] hold these files, or removes it if they are empty.
+func SetFallback(h host.Host, files conffile.Files) error {
+	const dir = conffile.FallbackDir
+	none := files == conffile.Files{}
+	if none && !machine.Exists(h, dir) || !none && ReadFiles(h, dir) == files {
+		return nil
+	}
+	// The other files count only beside slurm.conf, so it goes first and comes back last.
+	if _, err := h.RemoveFile(dir + "/slurm.conf"); err != nil {
+		return err
+	}
+	if err := h.FS.RemoveAll(dir); err != nil {
+		return fmt.Errorf("cannot remove %s: %w", dir, err)
+	}
+	if none {
+		return nil
+	}
+	return WriteFiles(h, dir, files)
+}
+
+// ListClusters asks the slurmdbd of these values for some fields of its clusters. slurmdbd asks its
+// database, so this fails while either is down. The slurmctld that is running signs the request.
+func ListClusters(ctx context.Context, h host.Host, values conffile.Values, controller conffile.Controller, fields string) ([]string, error) {
+	text, err := values.Globals(controller).Lines()
+	if err != nil {
+		return nil, err
+	}
+	file := host.File{Path: settings.ScratchDir + "/accounting.conf", Data: []byte(text), Mode: 0o600}
+	if _, err := h.WriteFile(file); err != nil {
+		return nil, err
+	}
+	defer func() { _, _ = h.RemoveFile(file.Path) }()
+	out, err := h.Run(ctx, host.Command{
+		Name: "sacctmgr", Args: []string{"--noheader", "--parsable2", "list", "cluster", "format=" + fields},
+		Env: []string{"SLURM_CONF=" + file.Path}, Timeout: 15 * time.Second,
+	})
+	return strings.Fields(string(out)), err
+}
