@@ -6,6 +6,8 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -166,5 +168,21 @@ func Decode(text string) (Plan, error) {
 	case err != nil:
 		return Plan{}, fmt.Errorf("cannot read the plan: %w", err)
 	}
+	if !plan.Concluded {
+		migrate(&plan)
+	}
 	return plan, nil
+}
+
+// migrate fills in the conclusions that the first release left to its reader.
+func migrate(plan *Plan) {
+	plan.Concluded = true
+	for i := range plan.Nodes {
+		node := &plan.Nodes[i]
+		node.Busy = node.Jobs > 0 || slices.ContainsFunc(strings.Split(node.State, "+"), func(word string) bool {
+			return word == "ALLOCATED" || word == "MIXED" || word == "COMPLETING"
+		})
+		node.InService, node.Leaving = node.Responding && node.Holder == "", node.Phase == "draining" || node.Phase == "purging"
+		node.Empty = plan.SlurmError == "" && (node.Maintenance || node.Leaving) && (node.State == "" || node.Holder != "" && !node.Busy)
+	}
 }

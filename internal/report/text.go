@@ -36,12 +36,24 @@ func each[T any](items []T, text func(T) string) []string {
 }
 
 func (p Plan) nextPass() []string {
-	lines := each(p.Steps, func(s Step) string { return withDetail(s.Action+" "+s.Target, s.Detail) })
+	lines := each(p.Steps, Step.text)
 	lines = append(lines, each(p.Changes, func(c Change) string { return withDetail(c.Op+" "+c.Kind+" "+c.Name, c.Detail) })...)
+	if p.Load != nil {
+		lines = append(lines, p.Load.text())
+	} else if p.LoadWaits != "" {
+		lines = append(lines, "slurm.conf is left to a later pass: "+p.LoadWaits)
+	}
+	if p.KeyStep != "" {
+		lines = append(lines, "change the key: "+p.KeyStep)
+	}
 	if len(lines) == 0 {
 		return []string{"nothing to do"}
 	}
 	return lines
+}
+
+func (s Step) text() string {
+	return strings.TrimSuffix(withDetail(s.Action+" "+s.Target, s.Detail)+": "+s.Why, ": ")
 }
 
 func withDetail(text, detail string) string {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/afero"
@@ -71,40 +71,44 @@ func (h Host) replace(file File) error {
 	if err := h.FS.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	// A fixed name, so that crashes leave one stray file at most.
-	staged := filepath.Join(dir, "."+filepath.Base(file.Path)+".new")
-	if err := h.stage(staged, file); err != nil {
-		_ = h.FS.Remove(staged)
+	// Each write stages under a name of its own, so that two writers never mix their content.
+	prefix := "." + filepath.Base(file.Path) + ".new"
+	staged, err := afero.TempFile(h.FS, dir, prefix)
+	if err != nil {
 		return err
 	}
-	if err := h.FS.Rename(staged, file.Path); err != nil {
+	if err = errors.Join(h.fill(staged, file), staged.Close()); err == nil {
+		err = h.FS.Rename(staged.Name(), file.Path)
+	}
+	if err != nil {
+		_ = h.FS.Remove(staged.Name())
 		return err
 	}
 	folder, err := h.FS.Open(dir)
 	if err != nil {
 		return err
 	}
+	// A crash leaves its staged file behind. A writer that is only paused fails when it finds its own gone.
+	names, _ := folder.Readdirnames(0)
+	for _, name := range names {
+		if number, stray := strings.CutPrefix(name, prefix); stray && strings.Trim(number, "0123456789") == "" {
+			_ = h.FS.Remove(filepath.Join(dir, name))
+		}
+	}
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func (h Host) stage(path string, file File) (err error) {
-	// Exclusive creation follows no link that someone left in the folder.
-	_ = h.FS.Remove(path)
-	out, err := h.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+func (h Host) fill(staged afero.File, file File) error {
+	if _, err := staged.Write(file.Data); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, out.Close()) }()
-	if _, err := out.Write(file.Data); err != nil {
-		return err
-	}
-	if err := h.FS.Chmod(path, file.Mode); err != nil {
+	if err := h.FS.Chmod(staged.Name(), file.Mode); err != nil {
 		return err
 	}
 	if file.Owner != nil {
-		if err := h.FS.Chown(path, file.Owner.UID, file.Owner.GID); err != nil {
+		if err := h.FS.Chown(staged.Name(), file.Owner.UID, file.Owner.GID); err != nil {
 			return err
 		}
 	}
-	return out.Sync()
+	return staged.Sync()
 }

@@ -88,6 +88,31 @@ func TestFailedWriteLeavesTheOldContent(t *testing.T) {
 	assert.Equal(t, "old", string(data))
 }
 
+// pausingFS runs something else just before its first rename.
+type pausingFS struct {
+	afero.Fs
+	meanwhile func()
+}
+
+func (f pausingFS) Rename(from, to string) error {
+	f.meanwhile()
+	return f.Fs.Rename(from, to)
+}
+
+func TestPausedWriterDoesNotOverwriteALaterOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "conf")
+	paused := host.Host{FS: pausingFS{afero.NewOsFs(), func() {
+		_, err := host.Local().WriteFile(host.File{Path: path, Data: []byte("later")})
+		require.NoError(t, err)
+	}}}
+	_, err := paused.WriteFile(host.File{Path: path, Data: []byte("earlier")})
+	assert.Error(t, err)
+	data, _ := os.ReadFile(path)
+	assert.Equal(t, "later", string(data))
+	left, _ := os.ReadDir(filepath.Dir(path))
+	assert.Len(t, left, 1)
+}
+
 func TestWriteFileFollowsNoLinkLeftInItsWay(t *testing.T) {
 	dir := t.TempDir()
 	other := filepath.Join(dir, "other")

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/segmentio/encoding/ascii"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/juju/internal/codec"
@@ -52,27 +50,6 @@ func (b Bag) Size() int {
 		size += len(key) + len(value)
 	}
 	return size
-}
-
-// plainBag reads a JSON object of ASCII strings that need no escapes, as most databags are, with one
-// copy for them all. It reports false for anything else.
-func plainBag(answer []byte) (Bag, bool) {
-	text, opened := strings.CutPrefix(strings.TrimSuffix(string(answer), "\n"), `{"`)
-	text, closed := strings.CutSuffix(text, `"}`)
-	if !opened || !closed || !ascii.ValidPrintString(text) || strings.Contains(text, `\`) {
-		return nil, false
-	}
-	bag := make(Bag, (strings.Count(text, `"`)+2)/4)
-	for more := true; more; {
-		key, rest, _ := strings.Cut(text, `"`)
-		rest, isString := strings.CutPrefix(rest, `:"`)
-		bag[key], rest, more = strings.Cut(rest, `"`)
-		var parted bool
-		if text, parted = strings.CutPrefix(rest, `,"`); !isString || more && !parted {
-			return nil, false
-		}
-	}
-	return bag, true
 }
 
 // document returns the bag as JSON that is also YAML, which is how the agent parses it.

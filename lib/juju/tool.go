@@ -51,10 +51,6 @@ func (u *Unit) query(ctx context.Context, into any, tool string, args ...string)
 		return err
 	}
 	if bag, isBag := into.(*Bag); isBag {
-		if plain, ok := plainBag(out); ok {
-			*bag = plain
-			return nil
-		}
 		*bag = Bag{} // The decoder would make a far larger one.
 	}
 	if err := json.Unmarshal(out, into); err != nil {

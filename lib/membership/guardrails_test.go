@@ -80,6 +80,16 @@ func TestReleasedLedgerOpensWhole(t *testing.T) {
 	}
 }
 
+func TestKeysOfALaterReleaseOutliveAPlan(t *testing.T) {
+	ledger := decode(t, []byte(`{"version": 1, "writer": {"epoch": 7},
+		"nodes": {"a-0": {"phase": "active", "partition": "a", "rack": "r1", "definition": {}}},
+		"partitions": {"a": {"spec": {"name": "a"}, "written": "UP", "quota": [1, 2]}}}`))
+	planned := string(encode(t, membership.Plan(membership.Desired{}, membership.Observed{}, ledger, time.Time{}).Ledger))
+	for _, kept := range []string{`"writer":{"epoch":7}`, `"rack":"r1"`, `"quota":[1,2]`} {
+		assert.Contains(t, planned, kept)
+	}
+}
+
 func TestLedgerThatCannotBeRead(t *testing.T) {
 	for _, corrupt := range []string{"", "null", "{}", `{"version":1`, `{"version":1,"nodes":[]}`} {
 		_, err := membership.DecodeLedger([]byte(corrupt))

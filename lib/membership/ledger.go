@@ -1,12 +1,14 @@
 package membership
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -32,6 +34,9 @@ type ledgerData struct {
 	ParkedStates map[string]parkedState `json:"parked-states,omitempty"`
 	// Stranded is keyed by job number.
 	Stranded map[uint32]retryRecord `json:"stranded,omitempty"`
+	// Later holds the keys that a later release has added, here and in each record. They are written back
+	// as they were, so that a refresh to an earlier release and back loses nothing.
+	Later jsontext.Value `json:",embed"`
 }
 
 type nodeRecord struct {
@@ -61,6 +66,8 @@ type nodeRecord struct {
 	Doubted     bool   `json:"doubted,omitempty"`
 	Maintenance bool   `json:"maintenance,omitempty"`
 	Tag         string `json:"tag,omitempty"`
+
+	Later jsontext.Value `json:",embed"`
 }
 
 type staleReason struct {
@@ -96,6 +103,8 @@ type partitionRecord struct {
 	Sealed  bool     `json:"sealed,omitempty"`
 	// Earlier holds the jobs that were running before the partition existed, and so cannot name it.
 	Earlier []uint32 `json:"earlier,omitempty"`
+
+	Later jsontext.Value `json:",embed"`
 }
 
 type retryRecord struct {

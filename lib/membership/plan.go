@@ -126,7 +126,7 @@ func (p *planner) finish() Result {
 	p.expireParked()
 
 	next := ledgerData{
-		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded,
+		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, Later: p.before.Later,
 		Nodes: make(map[string]nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
 	}
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
@@ -21,26 +21,25 @@ type call struct {
 	Environment
 	progress *view.Progress
 
-	name                   string
-	args                   []string
 	modelName, application string
 	format                 view.Format
-	help                   bool
 
 	model cluster.Model
 	// epilogue follows any error.
 	epilogue []string
 }
 
-// flags returns the options that all commands share.
-func (c *call) flags() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
+var formats = []string{string(view.Tabular), string(view.JSON), string(view.YAML)}
+
+// defineSharedFlags adds the options of all commands, which may come before the command's name too.
+func (c *call) defineSharedFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
 	flags.StringVarP(&c.modelName, "model", "m", "", "The `model` to work in, as [CONTROLLER:]MODEL")
 	flags.StringVar(&c.application, "cluster", "", "The slurmctld `application`, if the model has several")
 	flags.StringVar((*string)(&c.format), "format", string(view.Tabular), "The output's `format`: tabular, json or yaml")
-	flags.BoolVarP(&c.help, "help", "h", false, "Show this help")
-	return flags
+	flags.BoolP("help", "h", false, "Show this help")
+	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 }
 
 func (c *call) connect(ctx context.Context) (*cluster.Cluster, error) {

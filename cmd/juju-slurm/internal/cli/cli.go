@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
@@ -33,18 +33,6 @@ type Environment struct {
 	Connect func(ctx context.Context, model string) (cluster.Model, error)
 }
 
-// command is one of the plugin's commands.
-type command struct {
-	name, arguments, summary string
-	details, examples        string
-	// define adds the command's own options, and returns what to run once they are parsed.
-	define func(flags *pflag.FlagSet) runFunc
-}
-
-type runFunc func(ctx context.Context, call *call) error
-
-func commands() []command { return []command{statusCommand, planCommand, removeCommand, rollCommand} }
-
 // usageError is a command line that makes no sense.
 type usageError struct{ error }
 
@@ -53,14 +41,17 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Run runs the plugin and returns its exit code. The end of ctx is the operator's Ctrl-C.
 func Run(ctx context.Context, args []string, env Environment) int {
 	c := &call{Environment: env, progress: &view.Progress{Screen: env.Stderr, Now: env.Clock.Now}}
-	err := c.dispatch(ctx, args)
+	root := c.rootCommand()
+	// cobra would take nil to mean the arguments of the process.
+	root.SetArgs(append([]string{}, args...))
+	command, err := root.ExecuteContextC(ctx)
 	c.progress.Clear()
 	code := exitFailed
 	switch _, usage := errors.AsType[usageError](err); {
 	case err == nil:
 		code = 0
 	case usage:
-		code, err = exitUsage, fmt.Errorf("%w; see `%s --help`", err, strings.TrimSpace("juju slurm "+c.name))
+		code, err = exitUsage, fmt.Errorf("%w; see `%s --help`", err, typedName(command))
 	case ctx.Err() != nil:
 		if code, err = exitInterrupted, errors.New("interrupted"); env.Stderr.Terminal {
 			env.Stderr.Print("") // The juju client has died of the same signal, and the shell has prompted.
@@ -79,44 +70,40 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	return code
 }
 
-func (c *call) dispatch(ctx context.Context, args []string) error {
-	// The options that all commands share may come before the command's name.
-	leading := c.flags()
-	leading.SetInterspersed(false)
-	description := leading.Bool("description", false, "")
-	if err := leading.Parse(args); err != nil {
-		return usageError{err}
+func (c *call) rootCommand() *cobra.Command {
+	var description bool
+	root := &cobra.Command{
+		Use: "juju-slurm", Short: summary, SilenceErrors: true, SilenceUsage: true,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("there is no command %q", args[0])
+			}
+			return nil
+		},
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if c.format = view.Format(strings.ToLower(string(c.format))); !slices.Contains(formats, string(c.format)) {
+				return usagef("--format is %q, not tabular, json or yaml", c.format)
+			}
+			return nil
+		},
+		RunE: func(root *cobra.Command, _ []string) error {
+			if !description {
+				return root.Help()
+			}
+			c.Stdout.Print(summary)
+			return nil
+		},
 	}
-	shared, args := args[:len(args)-leading.NArg()], leading.Args()
-	if len(args) > 0 && args[0] == "help" {
-		c.help, args = true, args[1:]
-	}
-	switch {
-	case *description:
-		c.Stdout.Print(summary)
-		return nil
-	case len(args) == 0:
-		c.Stdout.Print(overview())
-		return nil
-	}
-	i := slices.IndexFunc(commands(), func(cmd command) bool { return cmd.name == args[0] })
-	if i < 0 {
-		return usagef("there is no command %q", args[0])
-	}
-	cmd, help := commands()[i], c.help
-	c.name = cmd.name
-	flags := c.flags()
-	run := cmd.define(flags)
-	if err := flags.Parse(slices.Concat(shared, args[1:])); err != nil {
-		return usageError{err}
-	}
-	if help || c.help {
-		c.Stdout.Print(cmd.help(flags))
-		return nil
-	}
-	c.args, c.format = flags.Args(), view.Format(strings.ToLower(string(c.format)))
-	if !slices.Contains([]view.Format{view.Tabular, view.JSON, view.YAML}, c.format) {
-		return usagef("--format is %q, not tabular, json or yaml", c.format)
-	}
-	return run(ctx, c)
+	// The juju client asks each plugin for this, to list it in its own help.
+	root.Flags().BoolVar(&description, "description", false, "Say in one line what the plugin does")
+	// What follows an unknown command is not for the root to complain of.
+	root.Flags().SetInterspersed(false)
+	c.defineSharedFlags(root)
+	root.AddCommand(c.statusCommand(), c.planCommand(), c.removeCommand(), c.rollCommand(), c.completionCommand())
+	root.SetOut(c.Stdout)
+	root.SetErr(c.Stderr)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.SetHelpFunc(func(command *cobra.Command, _ []string) { c.Stdout.Print(help(command)) })
+	root.SetHelpCommand(helpCommand())
+	return root
 }

@@ -32,7 +32,10 @@ func TestBadCommandLines(t *testing.T) {
 	f := newFake(t, 2)
 	const budget = "--max-unavailable: give a number of nodes from 1 up, or a share from 1% to 100%"
 	f.refuses(2, "stat", "there is no command \"stat\"; see `juju slurm --help`")
+	f.refuses(2, "stat --watch", "there is no command \"stat\"; see `juju slurm --help`")
+	f.refuses(2, "help stat", "there is no command \"stat\"; see `juju slurm --help`")
 	for line, message := range map[string]string{
+		"completion tcsh":                                      "name one shell: bash, zsh or fish",
 		"status --wach":                                        "unknown flag: --wach",
 		"status --format=xml":                                  `--format is "xml", not tabular, json or yaml`,
 		"plan c-0":                                             "plan takes no arguments",
@@ -61,6 +64,27 @@ func TestModelMayBeNamedAnywhere(t *testing.T) {
 		f.succeeds(line)
 		assert.Equal(t, "connect ctl:hpc", f.calls[0], line)
 	}
+}
+
+func TestShellCompletesCommandsOptionsAndTargets(t *testing.T) {
+	f := newFake(t, 2)
+	for _, shell := range []string{"bash", "zsh", "fish"} {
+		assert.Contains(t, f.succeeds("completion "+shell).stdout, "juju-slurm")
+	}
+	offered := func(line, begun string) (words []string) {
+		for offer := range strings.Lines(f.succeeds("__complete "+line, begun).stdout) {
+			words = append(words, strings.Fields(offer)[0])
+		}
+		return words[:len(words)-1]
+	}
+	assert.Equal(t, []string{"remove", "roll"}, offered("", "r"))
+	assert.Equal(t, []string{"--dry-run"}, offered("remove", "--dr"))
+	assert.Equal(t, []string{"tabular", "json", "yaml"}, offered("plan --format", ""))
+	assert.Equal(t, []string{"c", "c/1"}, offered("remove c/0", ""))
+	assert.Equal(t, []string{"c"}, offered("roll", ""))
+	assert.Empty(t, f.tasks, "completion ran an action")
+	f.connectErr = errors.New("not logged in")
+	assert.Empty(t, offered("status", ""))
 }
 
 func TestEachFailureIsOneLine(t *testing.T) {
@@ -107,6 +131,16 @@ func TestStandbyPointsToThePrimary(t *testing.T) {
 	f.primary = "ctl/1"
 	f.succeeds("remove c-0 --no-prompt")
 	assert.Equal(t, []string{"set-maintenance ctl/1 c-0", "remove c/0"}, f.changes())
+}
+
+func TestPrimaryIsFoundByItsNameOrByAskingEachUnit(t *testing.T) {
+	for names, asked := range map[bool]int{true: 2, false: 3} {
+		f := build(t, 1)
+		f.controllers[0].Units = append(f.controllers[0].Units, cluster.Unit{Name: "ctl/1"}, cluster.Unit{Name: "ctl/2"})
+		f.primary, f.standbyNamesNobody = "ctl/2", !names
+		assert.Contains(t, f.succeeds("status").stdout, "controller ctl/2")
+		assert.Len(t, f.tasks, asked)
+	}
 }
 
 func TestStatusThatFailsOnceIsReadAgain(t *testing.T) {

@@ -48,7 +48,9 @@ type fake struct {
 
 	controllers []cluster.Application
 	primary     string
-	connectErr  error
+	// standbyNamesNobody is how the first release refuses.
+	standbyNamesNobody bool
+	connectErr         error
 	// before and after surround each call. An error from after loses the answer, not the effect.
 	before, after func(call string) error
 	calls         []string
@@ -243,12 +245,14 @@ func (f *fake) describe(n *node) report.Node {
 		d.Phase = "purging"
 		d.Blockers = []report.Blocker{{Job: &report.Job{ID: "7", User: "ops", State: "COMPLETED"}, Remedy: "wait: Slurm purges the record after MinJobAge"}}
 	}
+	d.InService, d.Busy, d.Leaving = d.Responding && d.Holder == "", d.Jobs > 0, f.gone(n)
+	d.Empty = (n.maintenance || d.Leaving) && d.Holder != "" && !d.Busy
 	return d
 }
 
 func (f *fake) plan(named string) cluster.Task {
 	plan := f.extra
-	plan.Version, plan.Time = cmp.Or(plan.Version, report.Version), f.now
+	plan.Version, plan.Time, plan.Concluded = cmp.Or(plan.Version, report.Version), f.now, true
 	names, _ := hostlist.Expand(named)
 	for _, n := range f.nodes {
 		if f.purged(n) {
@@ -256,7 +260,7 @@ func (f *fake) plan(named string) cluster.Task {
 		}
 		described := f.describe(n)
 		if plan.SlurmError != "" {
-			described.State, described.Holder, described.Jobs = "", "", 0
+			described.State, described.Holder, described.Jobs, described.Conclusions = "", "", 0, report.Conclusions{Leaving: described.Leaving}
 		}
 		plan.Nodes = append(plan.Nodes, described)
 		for _, job := range f.jobsOn(n) {
@@ -355,7 +359,11 @@ func (f *fake) StartAction(_ context.Context, unit, action string, params cluste
 		}
 	case unit != f.primary:
 		t.run = func() cluster.Task {
-			return cluster.Task{Failure: "this unit stands by; run the action on " + f.primary}
+			refusal := cluster.Task{Failure: "this unit stands by; run the action on " + f.primary}
+			if !f.standbyNamesNobody {
+				refusal.Results = map[string]string{"primary": f.primary}
+			}
+			return refusal
 		}
 	case action == "plan":
 		t.run = func() cluster.Task { return f.plan(params.Nodes) }

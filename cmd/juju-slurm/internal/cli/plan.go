@@ -3,25 +3,27 @@ package cli
 import (
 	"context"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 )
 
-var planCommand = command{
-	name: "plan", summary: "Show the controller's next pass, as a diff",
-	details: `
+func (c *call) planCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "plan", Short: "Show the controller's next pass, as a diff",
+		Long: `
 Lists the commands that the controller would give Slurm (>), what it would add
 to slurm.conf (+), remove (-) or change (~), and what holds it back. It changes
 nothing. JSON and YAML give the plan action's whole report.`,
-	examples: `
+		Example: `
     juju slurm plan
     juju slurm plan --format=yaml`,
-	define: func(*pflag.FlagSet) runFunc { return showPlan },
+		RunE: func(command *cobra.Command, args []string) error { return c.showPlan(command.Context(), args) },
+	}
 }
 
-func showPlan(ctx context.Context, c *call) error {
-	if len(c.args) > 0 {
+func (c *call) showPlan(ctx context.Context, args []string) error {
+	if len(args) > 0 {
 		return usagef("plan takes no arguments")
 	}
 	connected, err := c.connect(ctx)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
@@ -13,52 +13,56 @@ import (
 
 const watchInterval = 5 * time.Second
 
-var statusCommand = command{
-	name: "status", arguments: "[TARGET...]", summary: "Show partitions and nodes",
-	details: `
+func (c *call) statusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "status [TARGET...]", Short: "Show partitions and nodes",
+		Long: `
 What needs attention comes first: blocked removals, stranded jobs, and states
 that were set aside. Like nodes share a line. A reason starts with whose it is:
 muster, slurm or operator. A TARGET is a unit, a node, a hostlist or an
 application, and limits the nodes that are listed.`,
-	examples: `
+		Example: `
     juju slurm status
     juju slurm status --watch
     juju slurm status --all 'compute-[1-8]'
     juju slurm status -m hpc --format=json`,
-	define: func(flags *pflag.FlagSet) runFunc {
-		watch := flags.Bool("watch", false, "Look again every 5 seconds, until Ctrl-C")
-		all := flags.Bool("all", false, "Shorten nothing")
-		return func(ctx context.Context, c *call) error {
-			connected, err := c.connect(ctx)
-			if err != nil {
-				return err
-			}
-			status, err := c.readStatus(ctx, connected, *all)
-			switch {
-			case err != nil:
-				return err
-			case *watch:
-				return c.watchStatus(ctx, connected, status)
-			case c.format != view.Tabular:
-				return view.Encode(c.Stdout, c.format, status.Document())
-			}
-			c.Stdout.Print(status.Lines(c.Stdout)...)
-			return nil
+		ValidArgsFunction: c.completeTargets,
+	}
+	flags := command.Flags()
+	watch := flags.Bool("watch", false, "Look again every 5 seconds, until Ctrl-C")
+	all := flags.Bool("all", false, "Shorten nothing")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		ctx := command.Context()
+		connected, err := c.connect(ctx)
+		if err != nil {
+			return err
 		}
-	},
+		status, err := c.readStatus(ctx, connected, args, *all)
+		switch {
+		case err != nil:
+			return err
+		case *watch:
+			return c.watchStatus(ctx, connected, args, status)
+		case c.format != view.Tabular:
+			return view.Encode(c.Stdout, c.format, status.Document())
+		}
+		c.Stdout.Print(status.Lines(c.Stdout)...)
+		return nil
+	}
+	return command
 }
 
 // readStatus returns the status, along with an error if a target is unknown.
-func (c *call) readStatus(ctx context.Context, connected *cluster.Cluster, all bool) (view.Status, error) {
+func (c *call) readStatus(ctx context.Context, connected *cluster.Cluster, targets []string, all bool) (view.Status, error) {
 	snapshot, err := connected.Observe(ctx, nil)
 	if err != nil {
 		return view.Status{}, err
 	}
 	status := view.Status{Snapshot: snapshot, Nodes: snapshot.Nodes, Now: connected.Now(), All: all}
-	if len(c.args) == 0 {
+	if len(targets) == 0 {
 		return status, nil
 	}
-	selection, err := snapshot.Select(c.args)
+	selection, err := snapshot.Select(targets)
 	if status.Nodes = selection.Nodes; err == nil {
 		err = snapshot.UnknownError(selection.Unknown)
 	}
@@ -66,7 +70,7 @@ func (c *call) readStatus(ctx context.Context, connected *cluster.Cluster, all b
 }
 
 // watchStatus outlasts a controller that cannot answer, and targets that leave the cluster.
-func (c *call) watchStatus(ctx context.Context, connected *cluster.Cluster, status view.Status) error {
+func (c *call) watchStatus(ctx context.Context, connected *cluster.Cluster, targets []string, status view.Status) error {
 	for all := status.All; ; {
 		if err := c.showWatched(status); err != nil {
 			return err
@@ -74,7 +78,7 @@ func (c *call) watchStatus(ctx context.Context, connected *cluster.Cluster, stat
 		for status.Snapshot = nil; status.Snapshot == nil; {
 			err := connected.Sleep(ctx, watchInterval)
 			if err == nil {
-				status, err = c.readStatus(ctx, connected, all)
+				status, err = c.readStatus(ctx, connected, targets, all)
 			}
 			switch {
 			case ctx.Err() != nil:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 const (
 	controllerCharm = "muster-slurmctld"
+	computeCharm    = "muster-slurmd"
 	// actionWait allows for an action that is queued behind a slow hook.
 	actionWait = 10 * time.Minute
 	// lostCheck is how often the agent of a unit that does not answer is looked at.
@@ -24,8 +24,6 @@ const (
 
 // ErrUnavailable marks a controller unit that cannot answer now, but may later.
 var ErrUnavailable = errors.New("cannot ask the Slurm controller")
-
-var unitName = regexp.MustCompile(`[a-z][a-z0-9-]*/[0-9]+`)
 
 // Observe reads the model and the controller's plan. The plan lists the live jobs of jobsOn.
 func (c *Cluster) Observe(ctx context.Context, jobsOn []string) (*Snapshot, error) {
@@ -46,6 +44,21 @@ func (c *Cluster) Observe(ctx context.Context, jobsOn []string) (*Snapshot, erro
 		return nil, err
 	}
 	return NewSnapshot(c.model.Name(), c.primary, plan, applications), nil
+}
+
+// Targets lists the compute applications and their units. It asks only Juju, so it is quick.
+func (c *Cluster) Targets(ctx context.Context) (applications, units []string, err error) {
+	all, err := c.model.Applications(ctx)
+	for _, application := range all {
+		if application.Charm != computeCharm {
+			continue
+		}
+		applications = append(applications, application.Name)
+		for _, unit := range application.Units {
+			units = append(units, unit.Name)
+		}
+	}
+	return applications, units, err
 }
 
 // SetMaintenance records a drain, or its end, and a tag on nodes. Observe must have come first.
@@ -89,25 +102,25 @@ func (c *Cluster) findController(applications []Application) (Application, error
 	return Application{}, fmt.Errorf("cannot find the cluster in model %s: %s", c.model.Name(), problem)
 }
 
-// askPrimary runs plan on the unit that answered last, or else the oldest. A standby refuses, and
-// names the primary.
+// askPrimary runs plan on the unit that answered last, or else the oldest. A standby refuses, and its
+// results name the primary. If a unit refuses and names none, the next is asked.
 func (c *Cluster) askPrimary(ctx context.Context, controller Application, params Params) (Task, error) {
 	units := slices.SortedFunc(slices.Values(controller.Units), func(a, b Unit) int { return hostlist.Compare(a.Name, b.Name) })
-	first := slices.IndexFunc(units, func(u Unit) bool { return u.Name == c.primary })
-	if first < 0 {
-		first = max(0, slices.IndexFunc(units, func(u Unit) bool { return !u.Lost }))
+	next := slices.IndexFunc(units, func(u Unit) bool { return u.Name == c.primary })
+	if next < 0 {
+		next = max(0, slices.IndexFunc(units, func(u Unit) bool { return !u.Lost }))
 	}
-	task, err := c.plan(ctx, units[first], params)
-	if err == nil && task.Failure != "" {
-		named := unitName.FindAllString(task.Failure, -1)
-		if i := slices.IndexFunc(units, func(u Unit) bool { return u.Name != c.primary && slices.Contains(named, u.Name) }); i >= 0 {
-			task, err = c.plan(ctx, units[i], params)
+	for {
+		task, err := c.plan(ctx, units[next], params)
+		if err != nil || task.Failure == "" {
+			return task, err
+		}
+		units = slices.Delete(units, next, next+1)
+		named := task.Results["primary"]
+		if next = slices.IndexFunc(units, func(u Unit) bool { return u.Name == named || named == "" && !u.Lost }); next < 0 {
+			return task, fmt.Errorf("%w: plan failed on %s: %s", ErrUnavailable, c.primary, task.Failure)
 		}
 	}
-	if err == nil && task.Failure != "" {
-		err = fmt.Errorf("%w: plan failed on %s: %s", ErrUnavailable, c.primary, task.Failure)
-	}
-	return task, err
 }
 
 func (c *Cluster) plan(ctx context.Context, unit Unit, params Params) (Task, error) {

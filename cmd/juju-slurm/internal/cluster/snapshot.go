@@ -67,20 +67,11 @@ func (n Node) Application() string {
 	return application
 }
 
-// Leaving reports whether the node is past saving: its unit has gone, or is going.
-func (n Node) Leaving() bool { return n.Dying || n.Phase == "draining" || n.Phase == "purging" }
+// Going reports whether the node is leaving, or will be once the controller hears that its unit is.
+func (n Node) Going() bool { return n.Leaving || n.Dying }
 
-// Busy reports whether a job is on the node, or not yet cleared from it.
-func (n Node) Busy() bool {
-	return n.Jobs > 0 || n.HasState("ALLOCATED") || n.HasState("MIXED") || n.HasState("COMPLETING")
-}
-
-// Empty reports that the node has no job and, being in maintenance, will get none. It holds only
-// if Slurm answered.
-func (n Node) Empty() bool { return n.Maintenance && (n.State == "" || n.Holder != "" && !n.Busy()) }
-
-// InService reports whether the node can take jobs.
-func (n Node) InService() bool { return n.State != "" && n.Holder == "" && n.Responding }
+// Cleared reports whether the node's maintenance has emptied it.
+func (n Node) Cleared() bool { return n.Maintenance && n.Empty }
 
 // HasState reports whether Slurm's state has this word as its base or among its flags.
 func (n Node) HasState(word string) bool { return slices.Contains(strings.Split(n.State, "+"), word) }

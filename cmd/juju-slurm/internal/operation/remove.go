@@ -84,7 +84,7 @@ func (r *removal) advance(ctx context.Context, snapshot *cluster.Snapshot) ([]st
 		}
 	}
 	// Juju would wait for a lost agent for ever, and the drain can still be undone.
-	ready := func(n cluster.Node) bool { return n.Empty() && !n.Lost }
+	ready := func(n cluster.Node) bool { return n.Cleared() && !n.Lost }
 	if empty := cluster.Filter(staying, ready); len(empty) > 0 {
 		r.outcome.set(empty, Removing)
 		if err := r.Cluster.RemoveUnits(ctx, cluster.UnitNames(empty)); err != nil {
@@ -141,7 +141,7 @@ func (r *removal) update(snapshot *cluster.Snapshot) (staying []cluster.Node, er
 }
 
 func (r *removal) waits(snapshot *cluster.Snapshot, staying []cluster.Node) (waits []string) {
-	if busy := cluster.Filter(staying, func(n cluster.Node) bool { return !n.Empty() }); len(busy) > 0 {
+	if busy := cluster.Filter(staying, func(n cluster.Node) bool { return !n.Cleared() }); len(busy) > 0 {
 		waits = append(waits, r.awaitingJobs(snapshot, busy))
 	}
 	var dying, lost []string

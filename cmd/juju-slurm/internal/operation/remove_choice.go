@@ -24,7 +24,7 @@ func chooseForRemoval(snapshot *cluster.Snapshot, targets []string, count int) (
 			return nil, nil, fmt.Errorf("cannot remove %s: no unit stands behind it", node.Name)
 		case node.Lost && !node.Dying:
 			return nil, nil, fmt.Errorf("cannot remove %s: its agent is lost; %s", node.Unit, lostRemedy(snapshot, node.Unit))
-		case node.Leaving() && removalStage(snapshot, node) == Untouched:
+		case node.Going() && removalStage(snapshot, node) == Untouched:
 			return nil, nil, fmt.Errorf("cannot remove %s yet: its relation has ended; wait until Slurm has forgotten %s, then run `juju remove-unit`", node.Unit, node.Name)
 		}
 	}
@@ -52,7 +52,7 @@ func soonestFree(snapshot *cluster.Snapshot, application string, count int) (nod
 	if begun := cluster.Filter(all, markedForRemoval); len(begun) > 0 {
 		return begun, []string{"This continues an unfinished removal, and chooses no other node."}, nil
 	}
-	nodes = cluster.Filter(all, func(n cluster.Node) bool { return !n.Leaving() && !n.Lost })
+	nodes = cluster.Filter(all, func(n cluster.Node) bool { return !n.Going() && !n.Lost })
 	if count > len(nodes) {
 		return nil, nil, fmt.Errorf("cannot remove %s from %s: it has %d that are neither leaving nor lost", view.Count(count, "node"), application, len(nodes))
 	}
@@ -60,7 +60,7 @@ func soonestFree(snapshot *cluster.Snapshot, application string, count int) (nod
 		return cmp.Or(
 			compareBools(a.Jobs > 0, b.Jobs > 0),
 			view.CompareEnds(a.FreeBy, b.FreeBy),
-			compareBools(a.InService(), b.InService()), // Losing a node that is out costs no capacity.
+			compareBools(a.InService, b.InService), // Losing a node that is out costs no capacity.
 			cmp.Compare(a.Jobs, b.Jobs),
 			hostlist.Compare(b.Name, a.Name),
 		)
@@ -95,7 +95,7 @@ func (s Session) previewRemoval(snapshot *cluster.Snapshot, nodes []cluster.Node
 
 func emptiedPartitions(snapshot *cluster.Snapshot, removed []cluster.Node) (names []string) {
 	going := map[string]bool{}
-	for _, node := range slices.Concat(removed, cluster.Filter(snapshot.Nodes, cluster.Node.Leaving)) {
+	for _, node := range slices.Concat(removed, cluster.Filter(snapshot.Nodes, cluster.Node.Going)) {
 		going[node.Name] = true
 	}
 	for _, partition := range snapshot.Plan.Partitions {

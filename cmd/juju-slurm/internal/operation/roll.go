@@ -69,7 +69,7 @@ func rollStage(n cluster.Node) Stage {
 }
 
 // available reports whether a roll may have the node.
-func available(n cluster.Node) bool { return !n.Leaving() && (inRoll(n) || !n.Maintenance) }
+func available(n cluster.Node) bool { return !n.Going() && (inRoll(n) || !n.Maintenance) }
 
 func inRoll(n cluster.Node) bool {
 	_, step := rollOf(n)
@@ -103,8 +103,8 @@ func (r *roll) checkRoom(all, nodes []cluster.Node) error {
 	if slices.ContainsFunc(nodes, inRoll) {
 		return nil
 	}
-	out := cluster.Filter(all, func(n cluster.Node) bool { return !n.InService() })
-	if limit := r.MaxUnavailable.of(len(all)); len(out) >= limit && slices.ContainsFunc(nodes, cluster.Node.InService) {
+	out := cluster.Filter(all, func(n cluster.Node) bool { return !n.InService })
+	if limit := r.MaxUnavailable.of(len(all)); len(out) >= limit && slices.ContainsFunc(nodes, func(n cluster.Node) bool { return n.InService }) {
 		return fmt.Errorf("cannot roll %s: %s (%s) already out of service, and --max-unavailable allows %d",
 			r.Application, view.Count(len(out), "node"), listOf(out), limit)
 	}

@@ -115,14 +115,14 @@ func (r *roll) admit(ctx context.Context, snapshot *cluster.Snapshot) error {
 	active, out := len(r.nodesAt(snapshot, Draining, Acting, Checking, Returning)), len(r.unavailable(all))
 	queue := cluster.Filter(r.nodesAt(snapshot, Untouched), func(n cluster.Node) bool { return !n.Lost })
 	slices.SortStableFunc(queue, func(a, b cluster.Node) int {
-		return cmp.Or(compareBools(a.InService(), b.InService()), compareBools(a.Jobs > 0, b.Jobs > 0), view.CompareEnds(a.FreeBy, b.FreeBy))
+		return cmp.Or(compareBools(a.InService, b.InService), compareBools(a.Jobs > 0, b.Jobs > 0), view.CompareEnds(a.FreeBy, b.FreeBy))
 	})
 	var admitted []cluster.Node
 	for _, node := range queue {
-		if node.InService() {
+		if node.InService {
 			out++
 		}
-		if active++; active > limit || node.InService() && out > limit {
+		if active++; active > limit || node.InService && out > limit {
 			break
 		}
 		admitted = append(admitted, node)
@@ -134,7 +134,7 @@ func (r *roll) admit(ctx context.Context, snapshot *cluster.Snapshot) error {
 func (r *roll) unavailable(all []cluster.Node) []cluster.Node {
 	return cluster.Filter(all, func(n cluster.Node) bool {
 		known := r.outcome.byName[n.Name]
-		return !n.InService() || n.Maintenance || known != nil && known.Stage != Untouched && known.Stage != Done && known.Stage != Skipped
+		return !n.InService || n.Maintenance || known != nil && known.Stage != Untouched && known.Stage != Done && known.Stage != Skipped
 	})
 }
 
@@ -159,7 +159,7 @@ func (r *roll) start(ctx context.Context, snapshot *cluster.Snapshot) error {
 	}
 	all, _ := snapshot.NodesOf(r.Application)
 	room := r.MaxUnavailable.of(len(all)) - len(r.nodesAt(snapshot, Acting, Checking))
-	empty := cluster.Filter(r.nodesAt(snapshot, Draining), cluster.Node.Empty)
+	empty := cluster.Filter(r.nodesAt(snapshot, Draining), cluster.Node.Cleared)
 	empty = empty[:max(0, min(room, len(empty)))]
 	event := "Running the command on %s"
 	if r.Command == "" {
@@ -203,7 +203,7 @@ func (r *roll) tend(ctx context.Context, snapshot *cluster.Snapshot) error {
 func (r *roll) finish(snapshot *cluster.Snapshot) {
 	for _, node := range r.nodesAt(snapshot, Returning) {
 		switch known := r.outcome.byName[node.Name]; {
-		case node.InService():
+		case node.InService:
 			known.Stage = Done
 			r.Progress.Event(node.Name + " is back in service")
 		case node.Holder == "operator" || node.Unconfigured:

@@ -112,7 +112,7 @@ func (s Session) mark(ctx context.Context, nodes []cluster.Node, to func(cluster
 
 // awaitingJobs says which jobs keep the nodes from being empty.
 func (s Session) awaitingJobs(snapshot *cluster.Snapshot, nodes []cluster.Node) string {
-	busy := cluster.Filter(nodes, cluster.Node.Busy)
+	busy := cluster.Filter(nodes, func(n cluster.Node) bool { return n.Busy })
 	if jobs := snapshot.JobsOn(busy); len(busy) > 0 && len(jobs) > 0 {
 		return view.JobsInBrief(jobs, s.Cluster.Now()) + " on " + listOf(busy)
 	}

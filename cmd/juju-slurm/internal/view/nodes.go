@@ -89,7 +89,7 @@ func stateCell(n cluster.Node) cell {
 		c.text = "-"
 	case !n.Responding || n.HasState("DOWN"):
 		c.colour = red
-	case !n.InService():
+	case !n.InService:
 		c.colour = yellow
 	}
 	return c

@@ -46,9 +46,9 @@ type share struct {
 func shares() []share {
 	return []share{
 		{"busy", "#", "█", blue, func(cluster.Node) bool { return true }},
-		{"idle", "-", "░", green, func(n cluster.Node) bool { return !n.Busy() }},
-		{"draining", "~", "▒", yellow, func(n cluster.Node) bool { return !n.InService() }},
-		{"out", "x", "×", red, func(n cluster.Node) bool { return !n.InService() && (!n.Busy() || !n.Responding) }},
+		{"idle", "-", "░", green, func(n cluster.Node) bool { return !n.Busy }},
+		{"draining", "~", "▒", yellow, func(n cluster.Node) bool { return !n.InService }},
+		{"out", "x", "×", red, func(n cluster.Node) bool { return !n.InService && (!n.Busy || !n.Responding) }},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/lib/host"
@@ -178,8 +179,10 @@ func (u *unit) busy() bool { return u.queued || u.process != nil }
 
 func (m *Manager) execute(ctx context.Context, lines []string) (succeeded bool) {
 	for _, line := range lines {
-		words := splitCommand(strings.TrimPrefix(line, "-"))
-		if len(words) == 0 {
+		words, err := shellquote.Split(strings.TrimPrefix(line, "-"))
+		if err != nil {
+			return false
+		} else if len(words) == 0 {
 			continue
 		}
 		out, err := m.runner.Run(ctx, host.Command{Name: words[0], Args: words[1:]})

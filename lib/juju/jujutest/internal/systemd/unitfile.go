@@ -43,18 +43,3 @@ func (f unitFile) conditionHolds(fs afero.Fs) bool {
 	}
 	return true
 }
-
-// splitCommand splits ExecStart at spaces outside quotes.
-func splitCommand(line string) []string {
-	var words []string
-	for line = strings.TrimSpace(line); line != ""; line = strings.TrimSpace(line) {
-		end := " "
-		if line[0] == '"' || line[0] == '\'' {
-			end, line = line[:1], line[1:]
-		}
-		var word string
-		word, line, _ = strings.Cut(line, end)
-		words = append(words, word)
-	}
-	return words
-}
