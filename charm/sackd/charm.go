@@ -9,6 +9,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -38,13 +39,11 @@ func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	if err := errors.Join(unit.Config(ctx, &options), unit.State(ctx, &state)); err != nil {
 		return juju.Result{}, err
 	}
-	_, badTimeout := hold.ParseTimeout(options.DrainTimeout)
-	if badTimeout == nil {
-		state.DrainTimeout = options.DrainTimeout
-	} else {
+	timeout, badTimeout := settings.Recall(state.DrainTimeout, hold.ParseTimeout).Offer(options.DrainTimeout, hold.ParseTimeout)
+	if state.DrainTimeout = timeout.Text; badTimeout != nil {
 		badTimeout = juju.Blocked("%v", badTimeout)
 	}
-	dying, err := awaitSessions(ctx, unit, sackd, state.DrainTimeout)
+	dying, err := awaitSessions(ctx, unit, sackd, timeout.Value)
 	if err != nil {
 		return juju.Result{}, err
 	}

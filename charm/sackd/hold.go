@@ -2,6 +2,7 @@ package sackd
 
 import (
 	"context"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
@@ -11,7 +12,7 @@ import (
 
 // awaitSessions keeps the machine and sackd for the srun and salloc commands that were started here,
 // if the unit or its relation is being removed. It reports whether the unit is.
-func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, drainTimeout string) (dying bool, err error) {
+func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, timeout time.Duration) (dying bool, err error) {
 	h := unit.Host()
 	dying = daemon.TearingDown(ctx, unit)
 	// On the controller's machine a wait would freeze the controller's hooks, and nothing needs it: the
@@ -25,10 +26,6 @@ func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, 
 	}
 	if !dying || err != nil {
 		return false, err
-	}
-	timeout, err := hold.ParseTimeout(drainTimeout)
-	if err != nil {
-		timeout = hold.NoTimeout
 	}
 	return true, holdMachine(ctx, unit, sackd, hold.Begin(ctx, unit, unit.ModelUUID()+" "+unit.Name(), timeout))
 }

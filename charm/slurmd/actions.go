@@ -8,7 +8,9 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
@@ -23,9 +25,9 @@ func nodeConfigured(ctx context.Context, unit *juju.Unit, _ struct{}) (statusRes
 		return statusResult{}, err
 	}
 	w.state.Configured, w.state.DefinesGPUFiles = true, true
-	w.state.Hardware, w.state.HadGPUs = inventory{}, false
+	w.state.Hardware, w.state.HadGPUs = decide.Inventory{}, false
 	// Getting a machine ready often means installing its GPU drivers.
-	if err := errors.Join(forgetHardware(unit.Host()), unit.SetState(ctx, w.state)); err != nil {
+	if err := errors.Join(observe.ForgetHardware(unit.Host()), unit.SetState(ctx, w.state)); err != nil {
 		return statusResult{}, err
 	}
 	return statusResult{Status: fmt.Sprintf("%s enters service shortly, once it has registered and passed its health checks", w.name)}, nil
@@ -55,21 +57,21 @@ func setNodeConfig(ctx context.Context, unit *juju.Unit, params nodeConfigParams
 	} else if len(typed) == 0 {
 		return nodeConfigResult{}, errors.New(`nothing to set: give parameters, such as parameters="Weight=200", or reset=true`)
 	}
-	earlier, err := w.overrides()
+	earlier, err := w.state.ParseOverrides()
 	if err != nil {
 		return nodeConfigResult{}, err
 	}
 	if w.state.Overrides, err = earlier.Merge(typed).Sorted().Line(); err != nil {
 		return nodeConfigResult{}, err
 	}
-	if err := forgetHardware(unit.Host()); err != nil {
+	if err := observe.ForgetHardware(unit.Host()); err != nil {
 		return nodeConfigResult{}, err
 	}
 	defined, err := w.define(ctx)
 	if err != nil {
 		return nodeConfigResult{}, err
 	}
-	line, err := defined.params.Line()
+	line, err := defined.Params.Line()
 	if err := errors.Join(err, unit.SetState(ctx, w.state)); err != nil {
 		return nodeConfigResult{}, err
 	}
@@ -103,7 +105,7 @@ func checkHealth(ctx context.Context, unit *juju.Unit, _ struct{}) (*healthResul
 		return nil, err
 	}
 	return &healthResult{
-		Healthy: report.State.Verdict() == slurmd.Healthy && report.Site.Outcome == health.Passed && !w.options.commandMissing && defined.lost == "",
+		Healthy: report.State.Verdict() == slurmd.Healthy && report.Site.Outcome == decide.Passed && !w.options.commandMissing && defined.Lost == "",
 		Memory:  report.Memory.String(), Command: report.Site.String(),
 		AvailableMiB: report.Figures.Available, ExpectedMiB: report.Figures.Expected, MarginMiB: report.Figures.Margin,
 	}, nil

@@ -2,6 +2,7 @@
 package slurmd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,7 +10,8 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/service"
-	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
@@ -50,6 +52,10 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		return juju.Result{}, err
 	}
 	result, err := daemon.Result(ctx, unit, w.findings...)
+	if w.joining {
+		// A new unit's hooks come in a burst, and bring nothing that cannot wait a few seconds.
+		result.RequeueAfter, result.Coalesce = cmp.Or(result.RequeueAfter, joiningFallback), true
+	}
 	if w.daemon.Managed() && !daemon.ClientSocket.HeldByAnother(unit) {
 		result.Status = daemon.NeverBlocked(result.Status)
 		daemon.Report(ctx, unit, juju.Bag{"problem": daemon.Problem(w.findings...)})
@@ -60,19 +66,8 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 // unitState is what Juju keeps for this unit. It ends with the unit, so the next one on the same
 // machine or under the same name starts afresh.
 type unitState struct {
-	Instance   string `juju:"v1-instance"`
-	Configured bool   `juju:"v1-configured"`
-	// Overrides is the sum of the set-node-config actions.
-	Overrides string `juju:"v1-overrides"`
-	// RealMemory is the figure last derived from the hardware.
-	RealMemory int64 `juju:"v1-real-memory"`
-	// Hardware is what the node is defined from. It is empty until the next detection is accepted.
-	Hardware inventory `juju:"v1-hardware,json"`
-	// DefinesGPUFiles is set if the node gets a GPU for each device file where Slurm detects none. A node in
-	// service does not start doing so by itself, since its jobs would lose the GPUs that they use unasked.
-	DefinesGPUFiles bool `juju:"v1-defines-gpu-files,omitempty"`
-	// HadGPUs is set once some have been found.
-	HadGPUs bool `juju:"v1-had-gpus,omitempty"`
+	Instance string `juju:"v1-instance"`
+	decide.Accepted
 	lastGood
 }
 
@@ -85,10 +80,12 @@ type worker struct {
 	options options
 	// findings holds the statuses and failures that did not stop the pass.
 	findings []error
+	// joining is set if a watcher will wake the unit once its node is in service.
+	joining bool
 }
 
 func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
-	w := &worker{unit: unit, name: slurmd.NodeName(unit.Name()), daemon: daemonOn(unit.Host())}
+	w := &worker{unit: unit, name: slurmd.NodeName(unit.Name()), daemon: observe.Daemon(unit.Host())}
 	var typed config
 	if err := errors.Join(unit.State(ctx, &w.state), unit.Config(ctx, &typed)); err != nil {
 		return nil, err
@@ -98,10 +95,6 @@ func open(ctx context.Context, unit *juju.Unit) (*worker, error) {
 		w.state.Instance, w.state.DefinesGPUFiles = rand.Text(), true
 	}
 	return w, nil
-}
-
-func daemonOn(h host.Host) service.Service {
-	return service.Service{Host: h, Name: "slurmd", Background: true}
 }
 
 func (w *worker) note(finding error) { w.findings = append(w.findings, finding) }

@@ -5,23 +5,27 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 // HealthProgram is the name under which the charm's binary runs [RunHealth].
-const HealthProgram = "muster-health"
+const HealthProgram = decide.HealthProgram
 
 const (
 	gateArgument = "gate"
 	holdArgument = "hold"
+	joinArgument = "join"
 )
 
 // RunHealth is the program that checks the node outside any hook. Slurm runs it with no arguments.
 // systemd runs it with the argument "gate" before each start of slurmd, which an error prevents.
-// With "hold" it waits for the jobs of a unit that has left the controller's machine.
+// With "hold" it waits for the jobs of a unit that has left the controller's machine, and with
+// "join" for the node to enter service.
 func RunHealth(ctx context.Context, h host.Host, args []string) error {
 	switch {
 	case len(args) == 0:
@@ -30,12 +34,22 @@ func RunHealth(ctx context.Context, h host.Host, args []string) error {
 		return health.Gate(ctx, h)
 	case slices.Equal(args, []string{holdArgument}):
 		return holdDetached(ctx, h)
+	case slices.Equal(args, []string{joinArgument}):
+		return watchJoining(ctx, h)
 	}
 	return fmt.Errorf("%s is for Slurm and systemd to run; use the check-health action", HealthProgram)
 }
 
+// runOutside starts [RunHealth] in a service of its own, which outlives the hook.
+func runOutside(ctx context.Context, h host.Host, argument, description string) error {
+	_, err := h.Run(ctx, host.Command{
+		Name: "systemd-run", Args: []string{"--collect", "--description=" + description, settings.HealthCheckProgram, argument}, Timeout: time.Minute,
+	})
+	return err
+}
+
 // installChecks copies the binary, since Juju replaces the charm's folder at a refresh.
-func (w *worker) installChecks(defined definition) error {
+func (w *worker) installChecks(defined decide.Definition) error {
 	h := w.unit.Host()
 	program, err := h.ReadFile(w.unit.CharmDir() + "/dispatch")
 	if err != nil {
@@ -48,9 +62,9 @@ func (w *worker) installChecks(defined definition) error {
 	return health.Configure(h, w.options.checks, slices.Concat(health.Metadata{
 		{Name: health.NodeNameVariable, Value: w.name},
 		{Name: "MUSTER_PARTITION", Value: w.unit.App()},
-		{Name: health.RealMemoryVariable, Value: figure(number(defined.params, "RealMemory"))},
-		{Name: health.MemSpecLimitVariable, Value: figure(number(defined.params, "MemSpecLimit"))},
-		{Name: "MUSTER_CPUS", Value: strconv.FormatUint(settings.CPUs(defined.params), 10)},
+		{Name: health.RealMemoryVariable, Value: figure(decide.Number(defined.Params, "RealMemory"))},
+		{Name: health.MemSpecLimitVariable, Value: figure(decide.Number(defined.Params, "MemSpecLimit"))},
+		{Name: "MUSTER_CPUS", Value: strconv.FormatUint(settings.CPUs(defined.Params), 10)},
 		{Name: health.UnitVariable, Value: w.unit.Name()},
 		{Name: "MUSTER_MACHINE", Value: w.unit.MachineID()},
 		{Name: "MUSTER_ZONE", Value: w.unit.Zone()},

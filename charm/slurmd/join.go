@@ -10,6 +10,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
@@ -20,8 +21,8 @@ import (
 // node is all that the unit knows of itself.
 type node struct {
 	slurmd.Node
-	definition
-	checks health.State
+	definition decide.Definition
+	checks     decide.Health
 }
 
 // describe looks at the machine. It needs no controller.
@@ -38,7 +39,7 @@ func (w *worker) describe(ctx context.Context, version string) (node, error) {
 	if n.definition, err = w.define(ctx); err != nil {
 		return n, err
 	}
-	if n.Parameters, err = n.params.Line(); err != nil {
+	if n.Parameters, err = n.definition.Params.Line(); err != nil {
 		return n, err
 	}
 	if err := w.installChecks(n.definition); err != nil {
@@ -47,10 +48,10 @@ func (w *worker) describe(ctx context.Context, version string) (node, error) {
 	if n.checks, err = health.Refresh(ctx, h); err != nil {
 		return n, err
 	}
-	n.Gres, n.Health, n.HealthDetail = n.gres, n.checks.Verdict(), n.checks.Detail()
-	if n.lost != "" {
-		n.Health, n.HealthDetail = slurmd.Unhealthy, "lost hardware: "+n.lost
-		w.note(w.lostHardware(n.lost))
+	n.Gres, n.Health, n.HealthDetail = n.definition.Gres, n.checks.Verdict(), n.checks.Detail()
+	if n.definition.Lost != "" {
+		n.Health, n.HealthDetail = slurmd.Unhealthy, "lost hardware: "+n.definition.Lost
+		w.note(w.lostHardware(n.definition.Lost))
 	}
 	return n, nil
 }
@@ -82,7 +83,7 @@ func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err
 	if startErr != nil {
 		return startErr
 	}
-	return w.standing(ctx, relation, n, running)
+	return w.nodeStatus(ctx, relation, n, running)
 }
 
 func (w *worker) publish(ctx context.Context, relation *juju.Relation, n slurmd.Node) error {
@@ -100,7 +101,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	if err != nil {
 		return false, err
 	}
-	server, err := daemon.ConfServer(controller.Controllers)
+	servers, err := daemon.ConfServer(controller.Controllers)
 	if err != nil {
 		return false, err
 	}
@@ -118,12 +119,13 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	if err != nil {
 		return false, err
 	}
+	server := controller.Controllers[0]
 	address, _, _ := net.SplitHostPort(server)
-	if err := w.takeOver(ctx, tenancy{Node: w.name, Cluster: controller.AuthSecretID, Server: server, WithController: address == n.Address}); err != nil {
+	if err := w.takeOver(ctx, served{Node: w.name, Cluster: controller.AuthSecretID, Server: server, WithController: address == n.Address}); err != nil {
 		return false, err
 	}
 	state, err := w.daemon.Ensure(ctx, service.Spec{
-		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, server),
+		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, servers),
 		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.EndTwins("slurmd")},
 		Reload:   []host.File{key},
 	})

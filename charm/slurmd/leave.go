@@ -3,31 +3,28 @@ package slurmd
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/present"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
 // ownsDaemon reports whether the slurmd on the machine is this unit's, and returns what it runs as.
-func (w *worker) ownsDaemon() (tenant tenancy, owns bool) {
-	tenant, _ = tenancyFile.Load(w.unit.Host())
-	return tenant, !daemon.ClientSocket.HeldByAnother(w.unit) && w.daemon.Managed() && (tenant.Node == w.name || tenant.Node == "")
-}
-
-func (w *worker) drainFor(reason string) *drain {
-	return &drain{host: w.unit.Host(), node: w.name, reason: reason, controller: w.controllerFate, sessions: true, needsSlurmd: true}
+func (w *worker) ownsDaemon() (serving served, owns bool) {
+	serving, _ = servedFile.Load(w.unit.Host())
+	return serving, !daemon.ClientSocket.HeldByAnother(w.unit) && w.daemon.Managed() && (serving.Node == w.name || serving.Node == "")
 }
 
 // leave is the pass of a unit that is being removed.
 func (w *worker) leave(ctx context.Context) error {
 	h := w.unit.Host()
 	leaving := juju.Maintenance("leaving the cluster")
-	tenant, owns := w.ownsDaemon()
+	serving, owns := w.ownsDaemon()
 	switch {
 	case !w.daemon.Managed() && !daemon.ClientSocket.HeldByAnother(w.unit):
 		return errors.Join(cleanUp(ctx, h), leaving)
@@ -36,11 +33,11 @@ func (w *worker) leave(ctx context.Context) error {
 	}
 	hold.Show(ctx, w.unit, leaving.Message)
 	record := hold.Begin(ctx, w.unit, w.state.Instance, w.options.drainTimeout)
-	if record.Detached || tenant.WithController && w.controllerFate(ctx) != controllerLeaves && w.detach(ctx, record) {
+	if record.Detached || serving.WithController && w.controller(ctx) != decide.ControllerLeaves && w.detach(ctx, record) {
 		return leaving
 	}
-	err := w.drainFor(membership.CauseLeaving.Reason("")).hold(ctx, record, func(found work) {
-		hold.Show(ctx, w.unit, record.Progress(found.awaited(), found.fateIfCutShort(), w.unit.MachineID()))
+	err := w.leavingNode(membership.CauseLeaving.Reason("")).wait(ctx, record, func(work decide.Work) {
+		hold.Show(ctx, w.unit, record.Progress(present.Awaited(work), present.IfCutShort(work), w.unit.MachineID()))
 	})
 	if err != nil {
 		return err
@@ -55,10 +52,7 @@ func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool)
 	// A reboot ends the jobs and that service, and must not bring the node back.
 	err := w.daemon.Disable(ctx)
 	if err == nil {
-		_, err = h.Run(ctx, host.Command{
-			Name: "systemd-run", Timeout: time.Minute,
-			Args: []string{"--collect", "--description=Wait for the jobs of " + w.name, settings.HealthCheckProgram, holdArgument},
-		})
+		err = runOutside(ctx, h, holdArgument, "Wait for the jobs of "+w.name)
 	}
 	if err != nil {
 		w.unit.Log().WarnContext(ctx, "cannot hold outside the hook, so the controller's hooks wait too", "error", err)
@@ -71,27 +65,26 @@ func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool)
 }
 
 func holdDetached(ctx context.Context, h host.Host) error {
-	tenant, tenantErr := tenancyFile.Load(h)
+	serving, servedErr := servedFile.Load(h)
 	record, recordErr := hold.File.Load(h)
-	if err := errors.Join(tenantErr, recordErr); err != nil || record.Instance == "" {
+	if err := errors.Join(servedErr, recordErr); err != nil || record.Instance == "" {
 		return err
 	}
-	// Commands on this machine go through slurmctld, so they do not need this slurmd.
-	leaving := drain{host: h, node: tenant.Node, reason: membership.CauseLeaving.Reason(""), controller: func(context.Context) fate { return controllerStays }}
-	if err := leaving.hold(ctx, record, func(work) {}); err != nil {
+	leaving := leavingNode{host: h, name: serving.Node, hold: decide.Hold{Reason: membership.CauseLeaving.Reason("")}, controller: controllerStays}
+	if err := leaving.wait(ctx, record, func(decide.Work) {}); err != nil {
 		return err
 	}
 	// Another unit may have taken the machine over since.
-	if now, err := tenancyFile.Load(h); err != nil || now != tenant {
+	if now, err := servedFile.Load(h); err != nil || now != serving {
 		return err
 	}
 	return cleanUp(ctx, h)
 }
 
 func cleanUp(ctx context.Context, h host.Host) error {
-	if err := daemon.Retire(ctx, daemonOn(h)); err != nil {
+	if err := daemon.Retire(ctx, observe.Daemon(h)); err != nil {
 		return err
 	}
 	_, err := h.RemoveFile(hold.File.Path)
-	return errors.Join(err, forgetAllocation(h), removeChecks(h), forgetHardware(h))
+	return errors.Join(err, forgetAllocation(h), removeChecks(h), observe.ForgetHardware(h), forgetJoining(h))
 }

@@ -82,16 +82,11 @@ func (w *worker) readOptions(typed config) {
 
 // accept parses an option. A bad value is reported, and the last good one serves meanwhile.
 func accept[T any](w *worker, typed string, good *string, parse func(string) (T, error)) T {
-	value, err := parse(typed)
-	if err == nil {
-		*good = typed
-		return value
+	inForce, err := settings.Recall(*good, parse).Offer(typed, parse)
+	if *good = inForce.Text; err != nil {
+		w.note(juju.Blocked("%v", err))
 	}
-	w.note(juju.Blocked("%v", err))
-	if value, err = parse(*good); err != nil {
-		value, _ = parse("")
-	}
-	return value
+	return inForce.Value
 }
 
 // checkPartition only reports. The controller judges the same text, and keeps the last good one.

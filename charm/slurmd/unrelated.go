@@ -9,6 +9,9 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/present"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -28,25 +31,25 @@ func forgetAllocation(h host.Host) error {
 // have ended. dying is set if the unit is removed meanwhile.
 func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dying bool, err error) {
 	h := w.unit.Host()
-	tenant, owns := w.ownsDaemon()
+	serving, owns := w.ownsDaemon()
 	if !owns {
 		return false, nil
 	}
-	leaving := w.drainFor(membership.UnrelatedReason(relation.ID))
-	found, over := leaving.look(ctx)
-	if !over && w.controllerFate(ctx) == controllerStays {
+	leaving := w.leavingNode(membership.UnrelatedReason(relation.ID))
+	_, verdict := leaving.look(ctx)
+	if !verdict.Over && w.controller(ctx) == decide.ControllerStays {
 		w.note(allocatedFile.Save(h, true))
 	}
 	// The controller's machine outlives this unit, and its hooks must go on.
-	if !over && hold.NeedsRelation(w.unit) && !tenant.WithController {
+	if !verdict.Over && hold.NeedsRelation(w.unit) && !serving.WithController {
 		dying, err = hold.Stay(ctx, w.unit, relation, func() hold.Awaited {
-			if found, over = leaving.look(ctx); over {
+			if _, verdict = leaving.look(ctx); verdict.Over {
 				return hold.Awaited{}
 			}
-			return found.awaited()
+			return present.Awaited(verdict.Work)
 		})
 	}
-	if over {
+	if verdict.Over {
 		w.note(forgetAllocation(h))
 	}
 	return dying, err
@@ -60,10 +63,10 @@ func (w *worker) withoutController(ctx context.Context) error {
 		return unrelated
 	}
 	// On a reused machine it is still the earlier unit's node that slurmd serves.
-	tenant, _ := tenancyFile.Load(h)
-	node := cmp.Or(tenant.Node, w.name)
-	if found := w.localWork(ctx, node); found.level >= reporting {
-		status := juju.Waiting("unrelated, and still running %s", found.name())
+	serving, _ := servedFile.Load(h)
+	node := cmp.Or(serving.Node, w.name)
+	if found := w.localWork(ctx, node); found.Level >= decide.Reporting {
+		status := juju.Waiting("unrelated, and still running %s", present.Work(found))
 		if hold.NeedsRelation(w.unit) {
 			status.Message += "; removing this unit now would not wait"
 		}
@@ -74,18 +77,18 @@ func (w *worker) withoutController(ctx context.Context) error {
 		return err
 	}
 	// A job may have started during the question.
-	if !gone || w.localWork(ctx, node).level >= reporting {
+	if !gone || w.localWork(ctx, node).Level >= decide.Reporting {
 		return daemon.Watch(unrelated)
 	}
 	return errors.Join(daemon.Retire(ctx, w.daemon), forgetAllocation(h), unrelated)
 }
 
 // localWork includes srun and salloc commands, whose requests slurmd signs.
-func (w *worker) localWork(ctx context.Context, node string) work {
-	found := lookForWork(ctx, w.unit.Host(), node)
-	if found.level == idle {
+func (w *worker) localWork(ctx context.Context, node string) decide.Work {
+	found := observe.Machine(ctx, w.unit.Host(), node).Work()
+	if found.Level == decide.Idle {
 		if sessions := hold.Sessions(w.unit.Host()); len(sessions) > 0 {
-			return work{level: working, sessions: sessions}
+			return decide.Work{Level: decide.Working, Sessions: sessions}
 		}
 	}
 	return found
@@ -93,7 +96,7 @@ func (w *worker) localWork(ctx context.Context, node string) work {
 
 func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 	h := w.unit.Host()
-	seen, slurmErr := clientOn(h).Node(ctx, node)
+	seen, slurmErr := observe.Client(h).Node(ctx, node)
 	switch {
 	case errors.Is(slurmErr, slurm.ErrNoSuchNode):
 		return true, nil
@@ -104,7 +107,7 @@ func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 	}
 	// Nothing here can ask while slurmd is down. One that has only crashed is back in seconds, and one
 	// that waits for its controller may be a job's node without a process of it.
-	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < idlePatience; {
+	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < decide.IdlePatience; {
 		if state, err := w.daemon.State(ctx); err != nil || state.Running() {
 			return false, err
 		}
@@ -113,5 +116,5 @@ func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 		}
 	}
 	allocated, err := allocatedFile.Load(h)
-	return !allocated || !mayBeAllocated(ctx, h, slurmErr), err
+	return !allocated || !decide.Look{Err: slurmErr, Slurmd: observe.Slurmd(ctx, h)}.MayBeAllocated(), err
 }

@@ -43,11 +43,12 @@ func (a accountant) run(ctx context.Context, store storage, cluster clusterKeys)
 	if err != nil {
 		return outcome{}, err
 	}
-	reader := settings.Reader{Host: h}
+	read := func(text string) (slurmconf.Params, error) { return settings.Reader{Host: h}.Slurmdbd(ctx, text) }
+	good := settings.Recall(known.Good, read)
 	attempt := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s %v", a.config.Parameters, a.version, store.Endpoint)))
-	typed, refusal := reader.Slurmdbd(ctx, a.config.Parameters)
+	typed, refusal := good.Offer(a.config.Parameters, read)
 	if refusal == nil && attempt != known.Refused {
-		result, err := a.start(ctx, store, cluster, typed)
+		result, err := a.start(ctx, store, cluster, typed.Value)
 		switch {
 		case err != nil:
 			return result, err
@@ -61,8 +62,7 @@ func (a accountant) run(ctx context.Context, store storage, cluster clusterKeys)
 	if refusal == nil {
 		refusal = fmt.Errorf("slurmdbd-conf-parameters: slurmdbd exits with them, saying %q", known.Complaint)
 	}
-	good, _ := reader.Slurmdbd(ctx, known.Good)
-	result, err := a.start(ctx, store, cluster, good)
+	result, err := a.start(ctx, store, cluster, good.Value)
 	result.refusal = juju.Blocked("%v", refusal)
 	// If it fails with the last good ones too, the parameters were not the cause.
 	if err != nil || result.exited {

@@ -40,6 +40,7 @@ type Result struct {
 	// Coalesce lets a burst of hooks share passes. While the latest Result has it set, a
 	// relation-joined, -changed or -departed hook about another unit skips Reconcile if it comes
 	// soon after a pass, and only makes sure that a timed pass is due. Soon is 10 seconds, or four
-	// times the length of that pass if that is more.
+	// times the length of that pass if that is more. The same goes for the hooks with which Juju sets
+	// a new unit up: after install, until a pass has been made for start or later.
 	Coalesce bool
 }

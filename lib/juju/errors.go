@@ -86,6 +86,14 @@ func (u *Unit) removedMeanwhile(err error) bool {
 		aboutThisUnit && regexp.MustCompile(`unit (not found|is dead)|^permission denied$`).MatchString(refusal.message)
 }
 
+// relationDeletedMeanwhile reports whether err comes of the hook's own relation having been removed by
+// force. In a relation's hook, network-get asks about that relation whichever endpoint it is given.
+func (u *Unit) relationDeletedMeanwhile(err error) bool {
+	refusal, refused := errors.AsType[*toolError](err)
+	return refused && u.trigger.relationID != "" && refusal.tool == "network-get" &&
+		(errors.Is(refusal, ErrPermissionDenied) || errors.Is(refusal, ErrRelationNotFound))
+}
+
 // DecodeError is a value that does not fit the field that it was meant for.
 type DecodeError struct {
 	Key string

@@ -17,8 +17,10 @@ const (
 // state, since it must outlive a failed hook and cost no hook tool call. Losing it costs a few
 // needless writes and passes.
 type memory struct {
-	Version         int    `json:"version"`
-	Dying           bool   `json:"dying,omitzero"`
+	Version int  `json:"version"`
+	Dying   bool `json:"dying,omitzero"`
+	// SettingUp is set from the install hook until a pass has been made for start, or for anything after it.
+	SettingUp       bool   `json:"setting-up,omitzero"`
 	AppStatus       Status `json:"app-status,omitzero"`
 	WorkloadVersion string `json:"workload-version,omitzero"`
 	// Interval is what the timer runs at, or zero.

@@ -40,6 +40,8 @@ func Dispatch(ctx context.Context, charm Charm, env Environment) error {
 		u.memory.AppStatus = Status{}
 	}
 
+	u.memory.SettingUp = u.memory.SettingUp || u.trigger.hook == "install"
+
 	var err error
 	switch {
 	case u.trigger.action != "":
@@ -78,10 +80,15 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	if err != nil {
 		u.log.ErrorContext(ctx, "cannot reconcile", "error", err)
 		u.withdrawSecrets(ctx)
+		if u.relationDeletedMeanwhile(err) {
+			// Juju would retry the hook with the same relation. The timer's pass has none.
+			return u.setTimer(ctx, minQuiet)
+		}
 		u.warn(ctx, u.scheduleRetry(ctx))
 		return err
 	}
 	u.warn(ctx, u.schedule(ctx, result, u.Host().Clock.Now().Sub(start)))
+	u.memory.SettingUp = u.memory.SettingUp && (u.trigger.hook == "install" || u.trigger.mayPrecedeStart())
 	return nil
 }
 

@@ -11,6 +11,8 @@ const (
 	// restFactor times a pass's length is left free for queued hooks, up to maxRest.
 	restFactor = 4
 	maxRest    = 10 * time.Minute
+	// longBurst is how many hooks must have shared a pass for more of them to be expected.
+	longBurst = 8
 	// retryInterval is for a failed pass that neither Juju nor a running timer would repeat.
 	retryInterval = 30 * time.Second
 )
@@ -25,12 +27,21 @@ type burst struct {
 	Quiet   time.Duration `json:"quiet,omitzero"`
 	// Owed is set while a skipped hook waits for its pass.
 	Owed bool `json:"owed,omitzero"`
+	// Skipped counts those hooks, up to longBurst.
+	Skipped int `json:"skipped,omitzero"`
+}
+
+// partOfBurst reports whether this hook is of a kind that comes in quick succession: one for each related
+// unit, or those with which Juju sets a new unit up.
+func (u *Unit) partOfBurst() bool {
+	setsUp := u.trigger.mayPrecedeStart() || u.trigger.hook == "start" || u.trigger.isRelation("changed")
+	return u.memory.SettingUp && setsUp || u.trigger.aboutAnotherUnit(u.Name())
 }
 
 // coalesce reports whether this hook can be left to a timed pass, which it has then made sure of.
 func (u *Unit) coalesce(ctx context.Context) bool {
 	b := u.memory.Burst
-	if !b.Enabled || u.memory.Dying || !u.trigger.aboutAnotherUnit(u.Name()) {
+	if !b.Enabled || u.memory.Dying || !u.partOfBurst() {
 		return false
 	}
 	interval := stretch(minQuiet, b.Quiet)
@@ -49,7 +60,7 @@ func (u *Unit) coalesce(ctx context.Context) bool {
 		u.log.WarnContext(ctx, "cannot put off this hook", "error", err)
 		return false
 	}
-	u.memory.Burst.Owed = true
+	u.memory.Burst.Owed, u.memory.Burst.Skipped = true, min(b.Skipped+1, longBurst)
 	return true
 }
 
@@ -59,11 +70,11 @@ func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) 
 	if u.oneOff || u.trigger.hook == "install" || u.trigger.hook == "upgrade-charm" {
 		rest = 0
 	}
-	owed := u.memory.Burst.Owed
+	owed, long := u.memory.Burst.Owed, u.memory.Burst.Skipped == longBurst
 	switch {
 	case !result.Coalesce:
 		u.memory.Burst = burst{}
-	case owed || u.trigger.aboutAnotherUnit(u.Name()):
+	case owed || u.partOfBurst():
 		u.memory.Burst = burst{Enabled: true, PassEnd: u.Host().Clock.Now().UnixMilli(), Quiet: max(minQuiet, rest)}
 	default:
 		u.memory.Burst.Enabled = true
@@ -77,7 +88,7 @@ func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) 
 	if result.RequeueAfter > 0 {
 		interval = stretch((result.RequeueAfter + time.Second - 1).Truncate(time.Second), rest)
 	}
-	if inBurst := stretch(minQuiet, rest); owed && result.Coalesce && (interval <= 0 || interval > inBurst) {
+	if inBurst := stretch(minQuiet, rest); long && result.Coalesce && (interval <= 0 || interval > inBurst) {
 		// The burst may go on. One spare pass is cheaper than resetting the timer twice for each.
 		interval = inBurst
 	}

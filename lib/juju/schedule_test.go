@@ -143,6 +143,9 @@ func TestBurstSharesPasses(t *testing.T) {
 	require.False(t, charm.ran(a, "db-relation-departed", vars{"JUJU_REMOTE_UNIT": "pg/1", "JUJU_DEPARTING_UNIT": "pg/1"}))
 	assert.Empty(t, a.calls)
 	assert.Empty(t, a.commands)
+	for range 8 {
+		require.False(t, charm.ranForJoin(a))
+	}
 
 	a.now = a.now.Add(10 * time.Second)
 	require.False(t, charm.ranForJoin(a), "the timer is about to fire")
@@ -153,6 +156,20 @@ func TestBurstSharesPasses(t *testing.T) {
 	require.True(t, charm.ran(a, "tick", nil))
 	assert.Empty(t, a.interval(), "the burst is over")
 	assert.True(t, charm.ranForJoin(a))
+}
+
+func TestNewUnitsHooksShareAPass(t *testing.T) {
+	a := newAgent(t)
+	charm := &paced{result: juju.Result{Coalesce: true}}
+	require.True(t, charm.ran(a, "install", nil))
+	require.True(t, charm.ran(a, "db-relation-created", nil))
+	for _, hook := range []string{"leader-elected", "config-changed", "start", "db-relation-changed"} {
+		assert.False(t, charm.ran(a, hook, nil), hook)
+	}
+	assert.Equal(t, "10s", a.interval(), "a pass is due")
+	require.True(t, charm.ran(a, "tick", nil))
+	assert.Empty(t, a.interval(), "a short burst gets no spare pass")
+	assert.True(t, charm.ran(a, "config-changed", nil), "the unit is set up")
 }
 
 func TestQuietGrowsWithThePass(t *testing.T) {

@@ -52,3 +52,8 @@ func (t trigger) aboutAnotherUnit(self string) bool {
 	return t.remoteUnit != "" && t.remoteUnit != self && t.departingUnit != self &&
 		(t.isRelation("joined") || t.isRelation("changed") || t.isRelation("departed"))
 }
+
+// mayPrecedeStart reports whether Juju runs this hook between a new unit's install and start.
+func (t trigger) mayPrecedeStart() bool {
+	return t.isRelation("created") || t.hook == "config-changed" || strings.HasPrefix(t.hook, "leader-")
+}

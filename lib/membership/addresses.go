@@ -39,7 +39,7 @@ func (p *planner) claimAddresses() (owners map[string]*node, settled bool) {
 			continue
 		}
 		remedy := "remove one of the two units"
-		if owner.member == nil && !owner.frozen {
+		if owner.member == nil && !owner.leaveAlone {
 			remedy, p.busy = "it joins when the jobs there have ended", true
 		}
 		p.setNodeAside(n, fmt.Sprintf("its address %s belongs to %s", n.member.Address, owner.name), remedy)
@@ -72,9 +72,10 @@ func (p *planner) settleHostnames() {
 	}
 }
 
-// wanted reports that the node's member is to be believed.
-func (n *node) wanted() bool { return n.member != nil && !n.frozen }
+// wanted reports that the node has a unit, and that this plan may act on what the unit says.
+func (n *node) wanted() bool { return n.member != nil && !n.leaveAlone }
 
+// yields reports that the node has left and is empty, so that another may have its address.
 func (n *node) yields() bool {
-	return n.recorded && n.member == nil && !n.frozen && n.record.Phase != PhaseForeign && n.empty()
+	return n.recorded && n.member == nil && !n.leaveAlone && n.record.Phase != PhaseForeign && n.empty()
 }

@@ -7,6 +7,9 @@
 // A node moves through these phases:
 //
 //	new ──ready──▶ active ──unit leaves──▶ draining ──no live job──▶ purging ──no reference──▶ gone
-//	                 ▲                        │                         │
-//	                 └────────── the unit is related again ─────────────┘
+//	 ▲                                        │                         │
+//	 └───────────── the unit is related again ┴─────────────────────────┘
+//
+// A new node can leave too. An active one is new again if another machine takes its name, and a purging
+// one drains again if it is seen with a job. A node that Muster never defined is foreign.
 package membership

@@ -17,7 +17,7 @@ const (
 	rebuildRemedy = "move the ledger away; it is rebuilt from Slurm"
 )
 
-// gatherNodes joins the four views of each node, and freezes those that no plan should touch.
+// gatherNodes joins the four views of each node, and marks those that this plan must leave alone.
 func (p *planner) gatherNodes() {
 	for i := range p.observed.Defined.Nodes {
 		defined := &p.observed.Defined.Nodes[i]
@@ -34,7 +34,7 @@ func (p *planner) gatherNodes() {
 		n.record, n.recorded = record, true
 	}
 	for _, name := range p.desired.UndecidedNodes {
-		p.node(name).frozen = true
+		p.node(name).leaveAlone = true
 	}
 	slices.SortFunc(p.nodes, byNodeName)
 
@@ -49,10 +49,10 @@ func (p *planner) gatherNodes() {
 			n.record.Definition, n.record.Next = *n.record.Next, nil
 		}
 		n.record.Applying = false
-		if n.holder = holderOf(n.seen, n.record.Stale); n.drainedBySlurm() {
-			n.holder = HeldBySlurm
+		if n.outBy = takenOutBy(n.seen, n.record.Stale); n.drainedBySlurm() {
+			n.outBy = BySlurm
 		}
-		n.frozen = n.frozen || !p.decided
+		n.leaveAlone = n.leaveAlone || !p.decided
 		p.checkNode(n)
 	}
 }
@@ -126,7 +126,7 @@ func (p *planner) adopt(n *node) {
 	switch {
 	case n.member != nil:
 		n.record.Partition = n.member.Partition
-	case n.shownCause() == "" && !n.frozen && (!rebuilding || application == ""):
+	case n.shownCause() == "" && !n.leaveAlone && (!rebuilding || application == ""):
 		n.record.Phase, n.record.Partition = PhaseForeign, ""
 		if len(partitions) > 0 {
 			n.record.Partition = partitions[0]
@@ -141,7 +141,7 @@ func (p *planner) trustsFile() bool { return p.before.Version == 0 || !p.observe
 
 // shownCause returns the cause for which Slurm shows the node as drained by Muster, if it does.
 func (n *node) shownCause() (cause Cause) {
-	if holderOf(n.seen, nil) == HeldByMuster {
+	if takenOutBy(n.seen, nil) == ByMuster {
 		cause, _ = CauseOf(n.seen.Reason)
 	}
 	return cause

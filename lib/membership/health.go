@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// unhealthy also believes a drain by the node's own check, whose verdict is still on its way.
+// unhealthy also counts a node that its own check has drained, since Slurm shows that before Juju does.
 func (n *node) unhealthy() bool {
 	if n.member == nil {
 		return false
@@ -13,9 +13,9 @@ func (n *node) unhealthy() bool {
 	return n.member.Health == Unhealthy || n.drainedForHealth() && (n.member.Health == Unchecked || !n.record.Doubted)
 }
 
-// drainedForHealth leaves out a node that is only DOWN: Slurm did that, and kept a lifted drain's words.
+// drainedForHealth leaves out a node that is only DOWN. Slurm has set that, and kept the reason of an old drain.
 func (n *node) drainedForHealth() bool {
-	if n.holder != HeldByMuster || !n.seen.Drained() {
+	if n.outBy != ByMuster || !n.seen.Drained() {
 		return false
 	}
 	cause, _ := CauseOf(n.seen.Reason)
@@ -38,7 +38,7 @@ func (p *planner) limitHealthDrains() {
 			continue
 		}
 		n.record.Doubted = n.member.Health != Healthy || n.record.Doubted && n.drainedForHealth()
-		if cause, _ := n.cause(); cause == CauseHealth && n.holder != HeldByOperator {
+		if cause, _ := n.cause(); cause == CauseHealth && n.outBy != ByOperator {
 			candidates[n.record.Partition] = append(candidates[n.record.Partition], n)
 		}
 	}

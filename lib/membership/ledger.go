@@ -28,7 +28,7 @@ type ledgerData struct {
 	LayoutID   string                     `json:"layout"`
 	Nodes      map[string]nodeRecord      `json:"nodes"`
 	Partitions map[string]partitionRecord `json:"partitions"`
-	// Parked holds the operators' reasons of nodes that have gone, in case they return.
+	// Parked keeps the reason of each node that an operator had drained before it left, in case it returns.
 	Parked map[string]parkedReason `json:"parked,omitempty"`
 	// ParkedStates does the same for the states that operators have given to partitions.
 	ParkedStates map[string]parkedState `json:"parked-states,omitempty"`
@@ -56,13 +56,13 @@ type nodeRecord struct {
 	SilentSince time.Time `json:"silent-since,omitzero"`
 	// Completing holds the jobs that have been completing ever since a leaving node became empty.
 	Completing []uint32 `json:"completing,omitempty"`
-	// Restore is an operator's reason that Slurm is about to forget, or has.
+	// Restore is the reason of an operator's drain that must be set again, since Slurm forgets it with the node.
 	Restore string `json:"restore,omitempty"`
 	// Stale is the reason that Slurm kept showing after the node was resumed.
 	Stale *staleReason `json:"stale,omitempty"`
 	// SlurmsReason is the text of a drain that Slurm has set itself, as for missing hardware.
 	SlurmsReason string `json:"slurms-reason,omitempty"`
-	// Doubted is set from a verdict other than healthy until the node is back in service.
+	// Doubted is set from the time that the unit reports anything but healthy, until the node is back in service.
 	Doubted     bool   `json:"doubted,omitempty"`
 	Maintenance bool   `json:"maintenance,omitempty"`
 	Tag         string `json:"tag,omitempty"`
@@ -97,8 +97,8 @@ type partitionRecord struct {
 	Superseded []slurm.PartitionState `json:"superseded,omitempty"`
 	// ShownSince is the start of the slurmctld that has shown Written, while some states are superseded.
 	ShownSince time.Time `json:"shown-since,omitzero"`
-	// Watched holds the job families that may name a closing partition unseen. Once Sealed, no job
-	// that is submitted can.
+	// Watched holds the jobs and arrays that may have been submitted to a closing partition, though
+	// Slurm shows them in another. Sealed is set once the partition refuses jobs, so the list cannot grow.
 	Watched []uint32 `json:"watched,omitempty"`
 	Sealed  bool     `json:"sealed,omitempty"`
 	// Earlier holds the jobs that were running before the partition existed, and so cannot name it.
@@ -112,6 +112,8 @@ type retryRecord struct {
 	Capacity string `json:"capacity"`
 	Attempts int    `json:"attempts"`
 	Restated bool   `json:"restated,omitempty"`
+	// Restarts is the job's own count at that attempt.
+	Restarts int `json:"restarts,omitempty"`
 }
 
 // DecodeLedger reads what [Ledger.Encode] wrote. Any error but [ErrNewerLedger] means that the

@@ -23,10 +23,10 @@ func (p *planner) vetMember(n *node) {
 		p.setAside(n.name, "it is both leaving and joining: a new machine has its name while jobs run on the old one",
 			"it joins when they have ended")
 		n.member = nil
-	case part == nil || part.spec == nil && !part.frozen:
+	case part == nil || part.spec == nil && !part.leaveAlone:
 		p.setNodeAside(n, "its partition "+n.member.Partition+" is not among those that should exist", "add the partition, or remove the unit")
 	case !part.recorded || part.record.Closing:
-		n.frozen = true
+		n.leaveAlone = true
 	}
 }
 
@@ -36,12 +36,12 @@ func (p *planner) advanceNode(n *node) {
 		p.noteStaleReason(n)
 		n.noteSlurmsReason()
 	}
-	if n.holder == HeldByOperator || n.liftedBeforeGoing() {
+	if n.outBy == ByOperator || n.liftedBeforeGoing() {
 		n.record.Restore = ""
 	}
 	switch {
-	case n.frozen:
-		// An answer ends a silence even now, or two blips would pass for one long absence.
+	case n.leaveAlone:
+		// An answer must still end a silence, or two short ones would count as one long one.
 		if n.record.Phase.Leaving() && !n.record.SilentSince.After(p.now) {
 			p.noteSilence(n)
 		}
@@ -62,7 +62,7 @@ func (p *planner) advanceNode(n *node) {
 // liftedBeforeGoing reports that the operator has ended the drain that was noted for the node's return.
 // A node that Slurm had dropped and then read from an old file would have no reason at all.
 func (n *node) liftedBeforeGoing() bool {
-	return n.record.Phase == PhasePurging && n.seen != nil && (n.holder == HeldByMuster || n.seen.Reason == n.record.Restore)
+	return n.record.Phase == PhasePurging && n.seen != nil && (n.outBy == ByMuster || n.seen.Reason == n.record.Restore)
 }
 
 func (n *node) replaced() bool {
@@ -78,7 +78,7 @@ func (p *planner) admit(n *node) {
 	if n.replaced() {
 		n.record.Maintenance, n.record.Tag = false, ""
 	}
-	// A node that returns takes the way in again, which asks that it be ready.
+	// A node that returns starts as a new one, so it must show that it is ready.
 	if n.seen == nil || n.replaced() || !n.member.Configured || n.record.Phase != PhaseActive {
 		p.move(n, PhaseNew)
 	}
@@ -87,14 +87,14 @@ func (p *planner) admit(n *node) {
 	p.redefine(n)
 
 	// A queued job would start the moment an undrained node entered a partition.
-	n.record.Attached = n.seen != nil && (n.record.Attached || n.holder != "")
+	n.record.Attached = n.seen != nil && (n.record.Attached || n.outBy != "")
 	if n.record.Attached && n.member.Configured && n.member.Health == Healthy && n.answers() && n.record.Next == nil {
 		p.move(n, PhaseActive)
 	}
 	p.busy = p.busy || n.record.Phase == PhaseNew && n.member.Configured && n.member.Health != Unhealthy
 }
 
-// redefine takes over what is harmless at once, and the rest when the node is empty.
+// redefine applies a harmless change of definition at once, and any other when the node is empty.
 func (p *planner) redefine(n *node) {
 	want, record := n.member.Definition, &n.record
 	if n.seen == nil || !record.Definition.disrupts(want) {
@@ -118,7 +118,7 @@ func (p *planner) retire(n *node) {
 	}
 	p.awaitCompletingJobs(n)
 	p.move(n, PhasePurging)
-	if n.frozen || n.seen != nil && len(n.references) > 0 {
+	if n.leaveAlone || n.seen != nil && len(n.references) > 0 {
 		return
 	}
 	// Slurm accepts --nodelist for a drained node, but not for one outside every partition. So the
@@ -126,7 +126,7 @@ func (p *planner) retire(n *node) {
 	n.record.Attached = false
 	n.dropped = n.seen == nil || len(n.seen.Partitions) == 0
 	p.result.Reload = p.result.Reload || p.loaded && !n.dropped && !p.before.Nodes[n.name].Attached
-	if n.dropped && n.holder == HeldByOperator {
+	if n.dropped && n.outBy == ByOperator {
 		n.record.Restore = n.seen.Reason
 	}
 	p.forgetIfGone(n)

@@ -23,12 +23,12 @@ func (p *planner) gatherPartitions() {
 		p.partition(p.observed.Partitions[i].Name).seen = &p.observed.Partitions[i]
 	}
 	for _, name := range p.desired.UndecidedPartitions {
-		p.partition(name).frozen = true
+		p.partition(name).leaveAlone = true
 	}
 	for i := range p.desired.Partitions {
 		part := p.partition(p.desired.Partitions[i].Name)
 		if part.spec != nil {
-			part.frozen = true
+			part.leaveAlone = true
 			p.setAside(part.name, "two partitions have this name", "rename one of them")
 		}
 		part.spec = &p.desired.Partitions[i]
@@ -36,13 +36,13 @@ func (p *planner) gatherPartitions() {
 	slices.SortFunc(p.partitions, func(a, b *partition) int { return cmp.Compare(a.name, b.name) })
 
 	for _, part := range p.partitions {
-		part.frozen = part.frozen || !p.decided
+		part.leaveAlone = part.leaveAlone || !p.decided
 		if !part.recorded && (part.seen != nil || part.defined != nil && p.trustsFile()) {
 			p.adoptPartition(part)
 		}
 	}
 	for _, spec := range p.desired.Partitions {
-		if part := p.partitionByName[spec.Name]; !part.recorded && !part.frozen {
+		if part := p.partitionByName[spec.Name]; !part.recorded && !part.leaveAlone {
 			p.createPartition(part, spec)
 		}
 	}
@@ -119,7 +119,7 @@ func (p *planner) advancePartition(part *partition) {
 	closedOnDisk := p.loaded && record.Closing
 	p.forgetEarlierJobs(record)
 	p.followOperator(part)
-	if !part.frozen {
+	if !part.leaveAlone {
 		record.Closing = part.spec == nil
 		if part.spec != nil {
 			if part.spec.State != record.Spec.State {
@@ -146,7 +146,7 @@ func (p *planner) advancePartition(part *partition) {
 	record.Sealed = record.Sealed && closed
 	p.findPartitionBlockers(part)
 	record.Sealed = record.Sealed || closed && closedOnDisk
-	part.dropped = !part.frozen && record.Sealed && len(part.blockers) == 0
+	part.dropped = !part.leaveAlone && record.Sealed && len(part.blockers) == 0
 }
 
 // followOperator takes a state that is not of our making for the operator's, to be kept in the file.

@@ -52,7 +52,7 @@ type planner struct {
 
 	nodes      []*node
 	nodeByName map[string]*node
-	// spare keeps the nodes together in memory, which matters at thousands of them.
+	// spare is room for more nodes. They are allocated together, which is faster at thousands of them.
 	spare           []node
 	partitions      []*partition
 	partitionByName map[string]*partition
@@ -78,8 +78,10 @@ type node struct {
 	rival *Member
 	// recorded is unset until the node has a record, old or new.
 	recorded bool
-	frozen   bool
-	holder   Holder
+	// leaveAlone is set if this plan must neither move nor command the node: facts about it are
+	// missing, or contradict each other.
+	leaveAlone bool
+	outBy      Actor
 	// references is filled only for nodes that have to become empty.
 	references []Blocker
 	running    []Blocker
@@ -89,15 +91,15 @@ type node struct {
 
 // partition joins all that is known under one partition name.
 type partition struct {
-	name     string
-	record   partitionRecord
-	spec     *PartitionSpec
-	seen     *slurm.Partition
-	defined  *LayoutPartition
-	recorded bool
-	frozen   bool
-	blockers []Blocker
-	dropped  bool
+	name       string
+	record     partitionRecord
+	spec       *PartitionSpec
+	seen       *slurm.Partition
+	defined    *LayoutPartition
+	recorded   bool
+	leaveAlone bool
+	blockers   []Blocker
+	dropped    bool
 }
 
 func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time) *planner {
@@ -151,7 +153,7 @@ func (p *planner) setAside(subject, problem, remedy string) {
 }
 
 func (p *planner) setNodeAside(n *node, problem, remedy string) {
-	n.frozen = true
+	n.leaveAlone = true
 	p.setAside(n.name, problem, remedy)
 }
 
@@ -160,12 +162,12 @@ func byNodeName(a, b *node) int { return hostlist.Compare(a.name, b.name) }
 func (n *node) status(slurmAnswered bool) NodeStatus {
 	status := NodeStatus{
 		Name: n.name, Unit: n.record.Unit, Partition: n.record.Partition, Phase: n.record.Phase,
-		Seen: n.seen, Holder: n.holder, Spared: n.spared, Undecided: n.frozen,
+		Seen: n.seen, OutBy: n.outBy, Spared: n.spared, Undecided: n.leaveAlone,
 		Unconfigured: n.member != nil && !n.member.Configured,
 		Maintenance:  n.record.Maintenance, Tag: n.record.Tag, Blockers: n.running,
 	}
 	status.Responding, status.Busy = n.answers(), n.occupied()
-	status.InService, status.Empty = status.Responding && n.holder == "", slurmAnswered && n.mustEmpty() && n.empty()
+	status.InService, status.Empty = status.Responding && n.outBy == "", slurmAnswered && n.mustEmpty() && n.empty()
 	status.Cause, status.Reason = n.cause()
 	if n.unhealthy() {
 		status.Unhealthy = n.healthDetail()

@@ -53,7 +53,7 @@ func (p *planner) findReferences() {
 	}
 }
 
-// awaitCompletingJobs keeps an empty node for the jobs that were completing when it became empty. Such
+// awaitCompletingJobs keeps an empty node defined for the jobs that were completing when it became empty. Such
 // a job shows only the nodes that it has yet to leave, and names them all again once it has finished.
 func (p *planner) awaitCompletingJobs(n *node) {
 	var awaited []uint32
@@ -101,4 +101,4 @@ func (n *node) occupied() bool {
 }
 
 // empty reports that the node has no job and can get none.
-func (n *node) empty() bool { return n.seen == nil || n.holder != "" && !n.occupied() }
+func (n *node) empty() bool { return n.seen == nil || n.outBy != "" && !n.occupied() }

@@ -71,12 +71,12 @@ type NodeStatus struct {
 	Phase                 Phase
 	// Seen is nil unless Slurm reported the node.
 	Seen *slurm.Node
-	// Holder is who keeps the node out of service now. Cause is why Muster would, with its Reason.
-	Holder Holder
+	// OutBy is who has taken the node out of service. Cause is why Muster would, with its Reason.
+	OutBy  Actor
 	Cause  Cause
 	Reason string
 	// Responding is set while slurmd is registered, with hardware that Slurm accepts, and answers.
-	// InService is set if the node also has no holder, and so takes jobs.
+	// InService is set if the node is not out of service either, and so takes jobs.
 	Responding, InService bool
 	// Busy is set while a job is on the node. Empty is set once a node that is leaving, changing or in
 	// maintenance has no job and can get none.

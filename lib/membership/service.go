@@ -7,10 +7,10 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// lostAfter is well above the blip that a node shows when it misses one message.
+// lostAfter is far longer than a node shows NOT_RESPONDING for when it has only missed one message.
 const lostAfter = time.Minute
 
-// cause returns the weightiest reason for which Muster keeps the node out of service, if any.
+// cause returns the most important reason for which Muster keeps the node out of service, if any.
 func (n *node) cause() (Cause, string) {
 	switch {
 	case n.record.Phase == PhaseForeign:
@@ -43,10 +43,10 @@ func (p *planner) command(n *node) command {
 	cause, reason := n.cause()
 	switch {
 	// Only a node that is both in Slurm and accounted for is ever named in a command.
-	case n.seen == nil || n.frozen || !n.recorded || n.record.Phase == PhaseForeign:
+	case n.seen == nil || n.leaveAlone || !n.recorded || n.record.Phase == PhaseForeign:
 		return command{}
 	// If an operator has drained the lost node, their words stay on it.
-	case p.lost(n) && n.holder == HeldByOperator:
+	case p.lost(n) && n.outBy == ByOperator:
 		return command{Down, n.seen.Reason, silent}
 	case p.lost(n):
 		return command{Down, CauseLost.Reason(""), silent}
@@ -54,7 +54,7 @@ func (p *planner) command(n *node) command {
 	case n.seen.Flags.HasAny(slurm.FlagInvalidRegistration):
 		return command{}
 	// An operator's drain is never touched. It keeps jobs off the node, which is all that ours would do.
-	case n.holder == HeldByOperator:
+	case n.outBy == ByOperator:
 		return command{}
 	case n.record.Restore != "":
 		return command{Drain, n.record.Restore, "an operator had drained it before it left the cluster"}
@@ -63,7 +63,7 @@ func (p *planner) command(n *node) command {
 	case cause != "":
 		return command{Drain, reason, cause.explain()}
 	// No cause is left, but the node returns only when it is known to be fit.
-	case n.holder == "" || !n.fit():
+	case n.outBy == "" || !n.fit():
 		return command{}
 	case n.seen.State == slurm.NodeDown:
 		return command{Resume, "", "it responds again, and nothing else keeps it out of service"}
@@ -75,7 +75,7 @@ func (n *node) fit() bool { return n.member != nil && n.member.Health != Uncheck
 
 // shows reports whether the node is already out of service for this cause.
 func (n *node) shows(cause Cause, reason string) bool {
-	if n.holder != HeldByMuster {
+	if n.outBy != ByMuster {
 		return false
 	}
 	shown, _ := CauseOf(n.seen.Reason)

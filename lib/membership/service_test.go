@@ -145,6 +145,17 @@ func TestStrandedJobIsRetriedOncePerCapacityUpToTheCap(t *testing.T) {
 	assert.Equal(t, []membership.Action{retry, restate, retry, restate, retry, restate}, actions)
 }
 
+func TestJobThatRanUnseenAndIsStrandedAgainIsRetriedAgain(t *testing.T) {
+	w := newWorld(t, "a-0")
+	w.submit(slurm.Job{State: slurm.Pending, Reason: slurm.ReasonBadConstraints, Partitions: []string{"a"}, Restarts: 1})
+	w.settle()
+	require.Len(t, w.last.Stranded, 1)
+	w.observed.Jobs[0].Restarts++
+	w.pass()
+	require.Len(t, w.last.Steps, 1)
+	assert.Equal(t, membership.RetryJob, w.last.Steps[0].Action)
+}
+
 func TestNodeThatWasSlowToRebootReturns(t *testing.T) {
 	w := newWorld(t, "a-0")
 	n := w.node("a-0")

@@ -20,8 +20,11 @@ func (p *planner) planStrandedJobs() {
 	for i := range p.observed.Jobs {
 		job := &p.observed.Jobs[i]
 		record, tried := p.stranded[job.Number]
-		if tried && job.State.Stage() == slurm.StageQueued {
+		if tried && job.State.Stage() == slurm.StageQueued && job.Restarts == record.Restarts {
 			kept[job.Number] = record
+		} else {
+			// A job that has run since, even between two plans, starts afresh.
+			record = retryRecord{Restarts: job.Restarts}
 		}
 		if job.State != slurm.Pending || job.Reason != slurm.ReasonBadConstraints || job.Priority != 0 {
 			continue
@@ -45,7 +48,7 @@ func (p *planner) retry(job slurm.Job, record retryRecord, capacity string) (ste
 		return Step{}, false
 	case capacity != record.Capacity && record.Attempts < p.desired.StrandedRetries:
 		const why = "Slurm found no node for it, and the nodes in service have changed since its last try"
-		return Step{Action: RetryJob, Why: why, Job: job, retry: retryRecord{Capacity: capacity, Attempts: record.Attempts + 1}}, true
+		return Step{Action: RetryJob, Why: why, Job: job, retry: retryRecord{Capacity: capacity, Attempts: record.Attempts + 1, Restarts: job.Restarts}}, true
 	// A job that lost a node can be left with a node count that nothing satisfies.
 	case job.Restarts > 0 && !record.Restated:
 		record.Restated = true
@@ -58,7 +61,7 @@ func (p *planner) retry(job slurm.Job, record retryRecord, capacity string) (ste
 func (p *planner) capacity() map[string]hash.Hash {
 	digests := map[string]hash.Hash{}
 	for _, n := range p.nodes {
-		if n.seen == nil || n.holder != "" {
+		if n.seen == nil || n.outBy != "" {
 			continue
 		}
 		for _, name := range n.seen.Partitions {

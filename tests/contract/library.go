@@ -196,4 +196,6 @@ func (s *suite) removal() {
 	broken := s.awaitPass(taker, "has lost the relation", func(p pass) bool { return p.Hook == "hooks/take-relation-broken" })
 	assert.Empty(s.t, broken.Members)
 	assert.False(s.t, broken.TearingDown)
+	// The hook could not read its other endpoints' addresses, so the timer finishes its work.
+	s.awaitPasses(taker, "has made up for the hook", len(s.passes(taker)), 1, func(p pass) bool { return p.Hook == "hooks/tick" && !p.Failed })
 }

@@ -25,7 +25,7 @@ var ofPromises = []mutant{
 		{"charm/slurmctld/observe.go", "c.slurm.Jobs(ctx); err != nil", "c.slurm.Jobs(ctx); !MUTANT && err != nil"},
 	}},
 	{"4: an operator's drain is taken for Muster's", "operator's drain was touched", []edit{
-		{"lib/membership/service.go", "case n.holder == HeldByOperator:", "case !MUTANT && n.holder == HeldByOperator:"},
+		{"lib/membership/service.go", "case n.outBy == ByOperator:", "case !MUTANT && n.outBy == ByOperator:"},
 	}},
 	{"5: a pass repeats what is done", "further passes are not empty", []edit{
 		{"lib/membership/service.go", `case cause != "" && n.shows(`, `case !(MUTANT && cause == CauseMaintenance) && cause != "" && n.shows(`},
@@ -79,7 +79,7 @@ var ofRaces = []mutant{
 			`case MUTANT && n.member != nil && strings.HasPrefix(n.seen.Reason, CauseLeaving.Reason("")): return Undrain, ""` + "\n" + `case n.record.Restore != "":`},
 	}},
 	{"a drained node is unrelated and related again", "TestOperatorsDrainReturnsWithItsNode", []edit{
-		{"lib/membership/lifecycle.go", "if n.dropped && n.holder == HeldByOperator {", "if !MUTANT && n.dropped && n.holder == HeldByOperator {"},
+		{"lib/membership/lifecycle.go", "if n.dropped && n.outBy == ByOperator {", "if !MUTANT && n.dropped && n.outBy == ByOperator {"},
 	}},
 	{"the controller goes first", "TestIdleUnitLeavesAfterItsController", []edit{
 		{"charm/slurmd/quiet.go", "return now.Sub(q.since) >= idlePatience", "return !MUTANT && now.Sub(q.since) >= idlePatience"},

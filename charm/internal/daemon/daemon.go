@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
@@ -69,15 +70,21 @@ func IPAddress(network juju.Network, err error) (string, error) {
 
 var hostAndPort = regexp.MustCompile(`^(\w[\w.-]*|\[[0-9A-Fa-f:.]+\]):\d{1,5}$`)
 
-// ConfServer returns the primary among the controllers, in a form that is safe in a command line.
+// ConfServer returns the value of --conf-server, which lists the controllers with the primary first. It
+// is safe in a command line.
 func ConfServer(controllers []string) (string, error) {
+	const most = 16
 	if len(controllers) == 0 {
 		return "", juju.Waiting("waiting for the controller's address")
+	} else if len(controllers) > most {
+		return "", juju.Blocked("the controller published %d addresses, over the limit of %d; check its charm", len(controllers), most)
 	}
-	if len(controllers[0]) > 260 || !hostAndPort.MatchString(controllers[0]) {
-		return "", juju.Blocked("the controller published %.80q, which is not address:port; check its charm", controllers[0])
+	for _, controller := range controllers {
+		if len(controller) > 260 || !hostAndPort.MatchString(controller) {
+			return "", juju.Blocked("the controller published %.80q, which is not address:port; check its charm", controller)
+		}
 	}
-	return controllers[0], nil
+	return strings.Join(controllers, ","), nil
 }
 
 // ReadSecret reads a secret that a related application has shared. what names it for the operator.

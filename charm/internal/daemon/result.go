@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"reflect"
 	"strings"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 func Watch(status juju.Status) error { return watched{status} }
 
 type watched struct{ juju.Status }
+
+// Announced wraps a waiting status whose end will wake the unit, so that it needs no timer.
+func Announced(status juju.Status) error { return announced{status} }
+
+type announced struct{ juju.Status }
 
 // Published wraps a blocked status whose cause the controller already sees in the unit's databag.
 func Published(status juju.Status) error { return published{status} }
@@ -68,7 +74,7 @@ var gravity = map[juju.StatusKind]int{juju.StatusActive: 1, juju.StatusWaiting: 
 
 func flatten(findings []error) (flat []error) {
 	for _, finding := range findings {
-		if joined, ok := finding.(interface{ Unwrap() []error }); ok && isJoin(finding, joined.Unwrap()) {
+		if joined, ok := finding.(interface{ Unwrap() []error }); ok && reflect.TypeOf(finding) == joinType {
 			flat = append(flat, flatten(joined.Unwrap())...)
 		} else if finding != nil {
 			flat = append(flat, finding)
@@ -77,12 +83,15 @@ func flatten(findings []error) (flat []error) {
 	return flat
 }
 
-// isJoin tells the result of errors.Join from one message that wraps several errors.
-func isJoin(err error, parts []error) bool { return err.Error() == errors.Join(parts...).Error() }
+// joinType tells the result of errors.Join from one message that wraps several errors.
+var joinType = reflect.TypeOf(errors.Join(errors.ErrUnsupported))
 
 func classify(finding error) (status juju.Status, watch bool) {
 	if w, ok := errors.AsType[watched](finding); ok {
 		return w.Status, true
+	}
+	if a, ok := errors.AsType[announced](finding); ok {
+		return a.Status, false
 	}
 	if status, ok := errors.AsType[juju.Status](finding); ok {
 		return status, status.Kind == juju.StatusWaiting || status.Kind == juju.StatusMaintenance

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -29,22 +29,8 @@ func ForSessions(sessions []string) Awaited {
 	if len(sessions) == 0 {
 		return Awaited{}
 	}
-	return Awaited{Name: List(sessions), Brief: Count(len(sessions), "interactive job")}
+	return Awaited{Name: words.List(sessions, Listed), Brief: words.Count(len(sessions), "interactive job")}
 }
 
-// Count returns a form such as "1 job" or "3 jobs".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// List names the first few of some jobs or sessions, and counts the rest.
-func List(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+// Listed is how many jobs or sessions a status names before it counts the rest.
+const Listed = 5

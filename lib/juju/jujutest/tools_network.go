@@ -29,7 +29,8 @@ type networkInfo struct {
 }
 
 func (c *hookContext) networkGet(call *toolCall) (any, error) {
-	if call.flag("r") != "" || call.flag("relation") != "" {
+	// In a relation's hook, that relation is the default whichever endpoint is asked for.
+	if call.flag("r") != "" || call.flag("relation") != "" || c.view != nil {
 		view, err := c.relation(call)
 		if err != nil {
 			return nil, err

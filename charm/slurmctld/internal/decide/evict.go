@@ -63,7 +63,7 @@ func checkEviction(w *pass.World, c *cluster, intent pass.Evict) (nodes map[stri
 		switch node := statuses[name]; {
 		case node == nil || node.Seen == nil:
 			return nil, fmt.Errorf("nodes: Slurm has no %s", name)
-		case node.Holder == "" && !intent.DryRun:
+		case node.OutBy == "" && !intent.DryRun:
 			return nil, fmt.Errorf("nodes: %s is in service, so its jobs would return; drain it first", name)
 		}
 		nodes[name] = true

@@ -53,7 +53,7 @@ func resume(w *pass.World, d *pass.Decision, names []string) error {
 			free = append(free, name)
 			continue
 		}
-		if node != nil && node.Holder == membership.HeldByOperator && node.Cause != "" && !node.Undecided {
+		if node != nil && node.OutBy == membership.ByOperator && node.Cause != "" && !node.Undecided {
 			replaced[node.Reason] = append(replaced[node.Reason], name)
 			why += "; your own drain is lifted"
 		}
@@ -80,7 +80,7 @@ func whyNotResume(node *membership.NodeStatus) string {
 		return string(slurm.SkipNoSuchNode)
 	case node.Phase.Leaving():
 		return "departed"
-	case node.Holder == "":
+	case node.OutBy == "":
 		return "already in service"
 	case node.Undecided:
 		return "its unit cannot be accounted for; see the plan action"

@@ -103,7 +103,7 @@ func describeNodes(plan membership.Result, jobs []slurm.Job, named map[string]bo
 	byName := make(map[string]*report.Node, len(nodes))
 	for i, n := range plan.Nodes {
 		nodes[i] = report.Node{
-			Name: n.Name, Unit: n.Unit, Partition: n.Partition, Phase: string(n.Phase), Holder: string(n.Holder),
+			Name: n.Name, Unit: n.Unit, Partition: n.Partition, Phase: string(n.Phase), Holder: string(n.OutBy),
 			Cause: string(n.Cause), Unconfigured: n.Unconfigured, Unhealthy: n.Unhealthy, Spared: n.Spared,
 			Responding: n.Responding, Conclusions: report.Conclusions{InService: n.InService, Busy: n.Busy, Empty: n.Empty, Leaving: n.Phase.Leaving()},
 			Maintenance: n.Maintenance, Tag: n.Tag, Blocked: describeBlockers(n.Blockers, "nodes="+n.Name, true),
@@ -111,7 +111,7 @@ func describeNodes(plan membership.Result, jobs []slurm.Job, named map[string]bo
 		if seen := n.Seen; seen != nil {
 			nodes[i].State, nodes[i].BootTime = seen.StateText, seen.BootTime.UTC()
 		}
-		if n.Holder != "" {
+		if n.OutBy != "" {
 			nodes[i].Reason = n.Seen.Reason
 		}
 		byName[n.Name] = &nodes[i]

@@ -66,7 +66,7 @@ func nodeState(node *membership.NodeStatus) (state, detail string) {
 		return "", ""
 	case node.Phase.Leaving():
 		return string(node.Phase), ""
-	case node.Seen != nil && node.Seen.Flags.HasAny(slurm.FlagInvalidRegistration) && node.Holder == membership.HeldBySlurm:
+	case node.Seen != nil && node.Seen.Flags.HasAny(slurm.FlagInvalidRegistration) && node.OutBy == membership.BySlurm:
 		return "refused by Slurm", node.Seen.Reason
 	case node.Seen != nil && node.Seen.Flags.HasAny(slurm.FlagInvalidRegistration):
 		return "refused by Slurm", "invalid registration; its unit's status says why"
@@ -80,11 +80,11 @@ func nodeState(node *membership.NodeStatus) (state, detail string) {
 		return "unhealthy", node.Unhealthy
 	case node.Unconfigured:
 		return "new", "run node-configured"
-	case node.Holder == membership.HeldByOperator:
+	case node.OutBy == membership.ByOperator:
 		return "out of service", node.Seen.Reason
 	case node.Cause == membership.CauseNew:
 		return "joining", ""
-	case node.Holder != "":
+	case node.OutBy != "":
 		return "down", node.Seen.Reason
 	}
 	return "", ""

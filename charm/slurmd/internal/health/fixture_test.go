@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 )
 
 func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, settingsFile, Settings{Memory: true, Command: []string{"nhc", "-a"}})
 	machinetest.CheckStored(t, drainFile, true)
-	machinetest.CheckStored(t, stateFile, State{
-		Memory: Finding{Passed, "fine"}, Site: Finding{Failed, "no disk"}, Undecided: "it hung", Admitted: true,
+	machinetest.CheckStored(t, stateFile, decide.Health{
+		Memory: decide.Found(decide.Passed, "fine"), Site: decide.Found(decide.Failed, "no disk"), Undecided: "it hung", Admitted: true,
 		SlurmOwed: true, WakeOwed: true, CheckedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Inputs: "0f",
 	})
 }
@@ -19,5 +20,5 @@ func TestStoredFormats(t *testing.T) {
 func TestBreakdownsFormat(t *testing.T) {
 	file := stateFile
 	file.Path = "/health-breakdowns.json"
-	machinetest.CheckStored(t, file, State{Breakdowns: Breakdowns{Count: 2, Group: 70}})
+	machinetest.CheckStored(t, file, decide.Health{Breakdowns: decide.Breakdowns{Count: 2, Group: 70}})
 }

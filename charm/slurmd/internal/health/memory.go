@@ -12,6 +12,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -20,25 +21,15 @@ const (
 	// A node looks idle during a Prolog or an Epilog, so one low sample proves nothing.
 	samples     = 3
 	samplePause = 5 * time.Second
-
-	// The margin is the larger of these.
-	leastMarginMiB = 256
-	marginPercent  = 2
 )
-
-// Figures are the amounts of memory that the check compares, in MiB.
-type Figures struct {
-	// Available is MemAvailable. Expected is what Slurm may hand to jobs.
-	Available, Expected, Margin int64
-}
 
 // checkMemory fails an idle node that could not give its next job the memory that Slurm promises.
 // mayHaveJobs is false before slurmd's first start, when sockets of the last boot may pose as jobs.
-func checkMemory(ctx context.Context, h host.Host, in inputs, mayHaveJobs bool) (Finding, Figures) {
+func checkMemory(ctx context.Context, h host.Host, in inputs, mayHaveJobs bool) (decide.Finding, decide.Memory) {
 	for sample := 1; ; sample++ {
 		figures, err := measure(h, in.metadata)
 		if !in.settings.Memory {
-			return finding(Passed, "idle-memory-check is off"), figures
+			return decide.Found(decide.Passed, "idle-memory-check is off"), figures
 		}
 		if err == nil && mayHaveJobs {
 			figures, err = measureIdle(ctx, h, in.metadata, figures)
@@ -46,34 +37,34 @@ func checkMemory(ctx context.Context, h host.Host, in inputs, mayHaveJobs bool) 
 		amounts := fmt.Sprintf("%d MiB of memory available, %d MiB expected", figures.Available, figures.Expected)
 		switch {
 		case err != nil:
-			return finding(Unknown, "memory not judged: %v", err), figures
-		case figures.Available >= figures.Expected-figures.Margin:
-			return finding(Passed, "%s", amounts), figures
+			return decide.Found(decide.Unknown, "memory not judged: %v", err), figures
+		case figures.Enough():
+			return decide.Found(decide.Passed, "%s", amounts), figures
 		case sample == samples:
-			return finding(Failed, "idle with %s; %s", amounts, advice(ctx, h)), figures
+			return decide.Found(decide.Failed, "idle with %s; %s", amounts, advice(ctx, h)), figures
 		}
 		if err := h.Clock.Sleep(ctx, samplePause); err != nil {
-			return finding(Unknown, "memory not judged: %v", err), figures
+			return decide.Found(decide.Unknown, "memory not judged: %v", err), figures
 		}
 	}
 }
 
-func measure(h host.Host, metadata Metadata) (Figures, error) {
+func measure(h host.Host, metadata Metadata) (decide.Memory, error) {
 	total, totalErr := metadata.number(RealMemoryVariable)
 	reserved, reservedErr := metadata.number(MemSpecLimitVariable)
 	meminfo, readErr := h.ReadFile("/proc/meminfo")
 	if err := cmp.Or(totalErr, reservedErr, readErr); err != nil {
-		return Figures{}, err
+		return decide.Memory{}, err
 	}
 	kib, err := strconv.ParseInt(machine.ProcValue(meminfo, "MemAvailable"), 10, 64)
 	if err != nil {
-		return Figures{}, errors.New("/proc/meminfo has no MemAvailable")
+		return decide.Memory{}, errors.New("/proc/meminfo has no MemAvailable")
 	}
-	return Figures{Available: kib >> 10, Expected: total - reserved, Margin: max(leastMarginMiB, total*marginPercent/100)}, nil
+	return decide.MemoryOf(kib>>10, total, reserved), nil
 }
 
 // measureIdle fails unless the node is idle both before and after it measures. The figures are then the earlier ones.
-func measureIdle(ctx context.Context, h host.Host, metadata Metadata, earlier Figures) (Figures, error) {
+func measureIdle(ctx context.Context, h host.Host, metadata Metadata, earlier decide.Memory) (decide.Memory, error) {
 	idle := func() error {
 		jobs, err := LocalJobs(ctx, h, metadata.get(NodeNameVariable))
 		if err == nil && len(jobs) > 0 {

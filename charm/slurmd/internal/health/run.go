@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -19,8 +21,6 @@ import (
 const (
 	// gateInterval spaces the checks of a node whose slurmd systemd keeps trying to start.
 	gateInterval = 10 * time.Second
-	// overdue is longer than Slurm's usual interval, so the charm steps in only when Slurm does not check.
-	overdue = 3 * time.Minute
 	// requestTimeout keeps a run within the minute that Slurm allows it.
 	requestTimeout = 8 * time.Second
 	// lockPath keeps runs from overlapping, as Slurm's do when one is slow.
@@ -29,10 +29,10 @@ const (
 
 // Report is the result of one run.
 type Report struct {
-	// State is what is known afterwards; Memory and Site are what this run found.
-	State        State
-	Memory, Site Finding
-	Figures      Figures
+	decide.Run
+	Figures decide.Memory
+	// State is what is known afterwards.
+	State decide.Health
 }
 
 // Check runs the checks now, for the charm.
@@ -45,16 +45,14 @@ func Check(ctx context.Context, h host.Host) (Report, error) {
 	return run(ctx, h)
 }
 
-// Refresh returns the state for the charm to publish. It runs the checks if their inputs have
-// changed, or if something is unsettled and nobody else is checking the node.
-func Refresh(ctx context.Context, h host.Host) (State, error) {
+// Refresh returns the state for the charm to publish. It runs the checks if they are due.
+func Refresh(ctx context.Context, h host.Host) (decide.Health, error) {
 	in, err := readInputs(h)
 	if err != nil {
-		return State{}, err
+		return decide.Health{}, err
 	}
 	state, err := Current(h)
-	settled := state.Verdict() == slurmd.Healthy && state.Undecided == "" && !state.SlurmOwed
-	if err != nil || state.Inputs == in.digest() && (settled || state.within(h, overdue)) {
+	if err != nil || !state.Due(in.digest(), h.Clock.Now()) {
 		return state, err
 	}
 	report, err := Check(ctx, h)
@@ -83,7 +81,7 @@ func Periodic(ctx context.Context, h host.Host) error {
 // Gate returns nil once the checks have passed in this boot. systemd starts slurmd only then.
 func Gate(ctx context.Context, h host.Host) error {
 	state, err := Current(h)
-	if err == nil && !state.Admitted && !state.within(h, gateInterval) {
+	if err == nil && !state.Admitted && h.Clock.Now().Sub(state.CheckedAt).Abs() >= gateInterval {
 		err = Periodic(ctx, h)
 		state, _ = Current(h)
 	}
@@ -93,55 +91,35 @@ func Gate(ctx context.Context, h host.Host) error {
 	return errors.Join(err, fmt.Errorf("slurmd waits for the health checks to pass: %s", state.Detail()))
 }
 
-func (s State) within(h host.Host, limit time.Duration) bool {
-	return h.Clock.Now().Sub(s.CheckedAt).Abs() < limit
-}
-
+// run observes the node, has its health decided, and tells Slurm of a change.
 func run(ctx context.Context, h host.Host) (Report, error) {
-	in, err := readInputs(h)
-	if err != nil {
+	in, inputsErr := readInputs(h)
+	before, stateErr := Current(h)
+	drained, drainErr := drainFile.Load(h)
+	if err := cmp.Or(inputsErr, stateErr, drainErr); err != nil {
 		return Report{}, err
 	}
-	before, err := Current(h)
-	if err != nil {
-		return Report{}, err
-	}
-	drained, err := drainFile.Load(h)
-	if err != nil {
-		return Report{}, err
-	}
-	var report Report
+	report := Report{Run: decide.Run{Inputs: in.digest(), MayBeDrained: drained}}
 	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
+	report.Site, report.Breakdowns = checkSite(ctx, h, in, before.Breakdowns)
+	report.At = h.Clock.Now().UTC()
 
-	state := before
-	report.Site, state.Breakdowns = checkSite(ctx, h, in, before.Breakdowns)
-	state.Memory, state.Site = before.Memory.update(report.Memory), before.Site.update(report.Site)
-	state.CheckedAt, state.Inputs = h.Clock.Now().UTC(), in.digest()
-	state.Undecided = ""
-	if report.Site.Outcome == Unknown {
-		state.Undecided = report.Site.Detail
-	}
-	state.Admitted = before.Admitted || state.Verdict() == slurmd.Healthy
-	changed := state.Verdict() != before.Verdict()
-	state.WakeOwed = before.WakeOwed || changed || state.Detail() != before.Detail() || state.Undecided != before.Undecided
-	// Until it is admitted slurmd is not running, and the controller decides on its entry. But the
-	// controller may never have heard the verdict behind a drain from before the boot.
-	state.SlurmOwed = before.SlurmOwed || changed && (before.Admitted || drained)
-	if err := stateFile.Save(h, state); err != nil {
+	report.State = before.After(report.Run)
+
+	if err := stateFile.Save(h, report.State); err != nil {
 		return Report{}, err
 	}
 	// A request that fails stays owed, and meanwhile the controller acts on the published verdict.
-	if state.SlurmOwed && before.Admitted && tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), state) == nil {
-		state.SlurmOwed = false
-		err = stateFile.Save(h, state)
+	if !report.State.SlurmOwed || !before.Admitted || tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), report.State) != nil {
+		return report, nil
 	}
-	report.State = state
-	return report, err
+	report.State.SlurmOwed = false
+	return report, stateFile.Save(h, report.State)
 }
 
 // tellSlurm acts once for each change of verdict: the controller may lift a drain that is over
 // health-drain-limit, and it must then stay lifted.
-func tellSlurm(ctx context.Context, h host.Host, name string, state State) error {
+func tellSlurm(ctx context.Context, h host.Host, name string, state decide.Health) error {
 	client := slurm.NewClient(h, slurm.WithTimeout(requestTimeout))
 	node, err := client.Node(ctx, name)
 	if errors.Is(err, slurm.ErrNoSuchNode) {
@@ -149,24 +127,21 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state State) error
 	} else if err != nil {
 		return err
 	}
-	cause, _ := membership.CauseOf(node.Reason)
-	switch verdict := state.Verdict(); {
-	case verdict == slurmd.Unhealthy && !node.OutOfService():
+	switch action, reason := state.Command(node); action {
+	case membership.Drain:
 		if err = drainFile.Save(h, true); err == nil {
-			_, err = client.Drain(ctx, []string{name}, membership.CauseHealth.Reason(state.Detail()))
+			_, err = client.Drain(ctx, []string{name}, reason)
 		}
-	case verdict == slurmd.Healthy:
-		if node.Flags.HasAny(slurm.FlagDrain) && cause == membership.CauseHealth {
-			_, err = client.Undrain(ctx, []string{name})
-		}
-		if err == nil {
-			_, err = h.RemoveFile(drainFile.Path)
-		}
+	case membership.Undrain:
+		_, err = client.Undrain(ctx, []string{name})
+	}
+	if err == nil && state.Verdict() == slurmd.Healthy {
+		_, err = h.RemoveFile(drainFile.Path)
 	}
 	return err
 }
 
-func wake(ctx context.Context, h host.Host, state State) error {
+func wake(ctx context.Context, h host.Host, state decide.Health) error {
 	if !state.WakeOwed {
 		return nil
 	}

@@ -8,34 +8,35 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// Holder is who keeps a node out of service, and so who may let it back in.
-type Holder string
+// Actor is who has taken a node out of service, and so who may put it back.
+type Actor string
 
-// The holders. A node in service has none.
+// The actors. A node in service has none.
 const (
-	HeldByMuster Holder = "muster"
-	// HeldBySlurm is a node that went silent, rebooted or registered with the wrong hardware.
-	HeldBySlurm Holder = "slurm"
-	// HeldByOperator also covers what Slurm leaves for a person to look at, such as a failed prolog.
-	HeldByOperator Holder = "operator"
+	ByMuster Actor = "muster"
+	// BySlurm is for a node that went silent, rebooted or registered with the wrong hardware.
+	BySlurm Actor = "slurm"
+	// ByOperator also covers what Slurm leaves for a person to look at, such as a failed prolog.
+	ByOperator Actor = "operator"
 )
 
 const silenceSuffix = " : Not responding"
 
-func holderOf(seen *slurm.Node, stale *staleReason) Holder {
+func takenOutBy(seen *slurm.Node, stale *staleReason) Actor {
 	if seen == nil || !seen.OutOfService() {
 		return ""
 	}
 	if _, ours := CauseOf(seen.Reason); ours {
-		return HeldByMuster
+		return ByMuster
 	}
 	if slurmsOwn(seen) || stale.explains(seen) {
-		return HeldBySlurm
+		return BySlurm
 	}
-	return HeldByOperator
+	return ByOperator
 }
 
-// slurmsOwn recognises the reasons that end with their cause. An operator may type the same words.
+// slurmsOwn recognises the reasons that Slurm sets for a passing fault. An operator may type the same
+// words, so it also looks at who set them.
 func slurmsOwn(seen *slurm.Node) bool {
 	// When a drained node goes silent, Slurm adds to the reason and puts its own name to the whole.
 	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || seen.Drained() && strings.Contains(seen.Reason, silenceSuffix) {
@@ -50,12 +51,12 @@ func slurmsOwn(seen *slurm.Node) bool {
 
 // drainedBySlurm recognises Slurm's own drain after the node has gone silent, when it reads like an operator's.
 func (n *node) drainedBySlurm() bool {
-	return n.holder == HeldByOperator && n.record.SlurmsReason != "" && n.seen.Reason == n.record.SlurmsReason+silenceSuffix
+	return n.outBy == ByOperator && n.record.SlurmsReason != "" && n.seen.Reason == n.record.SlurmsReason+silenceSuffix
 }
 
 func (n *node) noteSlurmsReason() {
 	n.record.SlurmsReason = ""
-	if n.holder == HeldBySlurm && n.seen.Drained() {
+	if n.outBy == BySlurm && n.seen.Drained() {
 		n.record.SlurmsReason = strings.TrimSuffix(n.seen.Reason, silenceSuffix)
 	}
 }
@@ -72,13 +73,13 @@ func (s *staleReason) explains(seen *slurm.Node) bool {
 
 // noteStaleReason remembers the text that some versions of Slurm keep on a resumed node.
 func (p *planner) noteStaleReason(n *node) {
-	if n.holder == HeldBySlurm {
+	if n.outBy == BySlurm {
 		return
 	}
 	n.record.Stale = nil
 	_, ours := CauseOf(n.seen.Reason)
 	// Slurm counts in seconds, so a younger reason could be set again without its time changing.
-	if n.holder == "" && n.seen.Reason != "" && !ours && p.now.Sub(n.seen.ReasonTime) > 2*time.Second {
+	if n.outBy == "" && n.seen.Reason != "" && !ours && p.now.Sub(n.seen.ReasonTime) > 2*time.Second {
 		n.record.Stale = &staleReason{Text: n.seen.Reason, Set: n.seen.ReasonTime.UTC()}
 	}
 }

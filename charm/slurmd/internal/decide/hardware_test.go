@@ -1,4 +1,4 @@
-package slurmd
+package decide
 
 import (
 	"testing"
@@ -20,7 +20,7 @@ func TestSteadyMemory(t *testing.T) {
 
 func TestWhatCountsAsLostHardware(t *testing.T) {
 	files := []string{"/dev/nvidia0", "/dev/nvidia1"}
-	earlier := inventory{Parameters: "CPUs=4 Gres=gpu:a100:2 RealMemory=16000", GPUFiles: files}
+	earlier := Inventory{Parameters: "CPUs=4 Gres=gpu:a100:2 RealMemory=16000", GPUFiles: files}
 	for line, want := range map[string]string{
 		"CPUs=8 Gres=gpu:a100:4 RealMemory=32000": "",
 		"CPUs=4 Gres=gpu:a100:2 RealMemory=15800": "",
@@ -28,6 +28,6 @@ func TestWhatCountsAsLostHardware(t *testing.T) {
 		"CPUs=3 Gres=gpu:a100:1 RealMemory=16000": "1 of 4 CPUs and 1 of 2 GPUs",
 		"CPUs=4 RealMemory=16000":                 "2 of 2 GPUs",
 	} {
-		assert.Equal(t, want, inventory{Parameters: line, GPUFiles: files}.lacks(earlier, 15920), line)
+		assert.Equal(t, want, Inventory{Parameters: line, GPUFiles: files}.lacks(earlier, 15920), line)
 	}
 }

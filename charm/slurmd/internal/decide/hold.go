@@ -1,0 +1,210 @@
+package decide
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const (
+	// IdlePatience is how long a machine must show no job when Slurm does not answer.
+	IdlePatience = 20 * time.Second
+	// reportPatience is how long finished jobs may try to report to a controller that Juju no longer shows.
+	reportPatience = 5 * time.Minute
+)
+
+// Look is one observation of a leaving node.
+type Look struct {
+	Now time.Time
+	// Node and Jobs are Slurm's answers, in that order, unless Err says why there are none.
+	Node slurm.Node
+	Jobs []slurm.Job
+	Err  error
+	// Machine and Slurmd are read only if Slurm gave no answer.
+	Machine Machine
+	Slurmd  Slurmd
+	// Sessions holds the srun and salloc commands that run on the machine.
+	Sessions []string
+	// Controller is read only if [Hold.NeedsController] says so, since goal-state is dear.
+	Controller Controller
+}
+
+// Answered reports whether Slurm answered, if only to say that it has no such node.
+func (l Look) Answered() bool { return l.Err == nil || errors.Is(l.Err, slurm.ErrNoSuchNode) }
+
+// Slurmd is the state of the node's daemon. Neither Running nor Stopped is set while it keeps failing to start.
+type Slurmd struct {
+	Unknown, Running, Stopped, Masked bool
+	// NeverStarted is set if the health checks have kept it from starting ever since the boot.
+	NeverStarted bool
+	// TurnedAway is set if slurmctld refused its latest attempt to start.
+	TurnedAway bool
+}
+
+// MayBeAllocated reports whether a node that shows no job, and gets no answer from Slurm, may be part
+// of one all the same. It is not if slurmd has not run since the boot, or if slurmctld refuses it.
+func (l Look) MayBeAllocated() bool {
+	switch slurmd := l.Slurmd; {
+	case slurmd.NeverStarted:
+		return false
+	case slurmd.Unknown || slurmd.Stopped:
+		return true
+	case slurmd.Running:
+		return !errors.Is(l.Err, slurm.ErrNotAuthenticated)
+	}
+	return !l.Slurmd.TurnedAway
+}
+
+// Controller is what Juju says will become of the controller.
+type Controller int
+
+// What can become of it.
+const (
+	// ControllerStays also stands for not knowing.
+	ControllerStays Controller = iota
+	ControllerLeaves
+	// ControllerUnseen means that it has gone, or only that the relation has.
+	ControllerUnseen
+)
+
+// ControllerOf reads goal-state. allocated is set if the relation ended while the node had jobs.
+func ControllerOf(goal juju.EndpointGoal, allocated bool) Controller {
+	for _, state := range goal.Units {
+		if !state.Dying() {
+			return ControllerStays
+		}
+	}
+	switch {
+	case len(goal.Units) > 0:
+		return ControllerLeaves
+	case allocated && len(goal.Apps) == 0:
+		return ControllerStays
+	}
+	return ControllerUnseen
+}
+
+// Hold is a leaving node's wait for its jobs, with what it remembers from one look to the next.
+type Hold struct {
+	// Reason is the text of the node's drain.
+	Reason string
+	// OwnsMachine is unset on the controller's machine. Commands there go through slurmctld, so they
+	// need neither this slurmd nor this unit.
+	OwnsMachine bool
+
+	justDrained bool
+	// lastAnswer is what Slurm last said is on the node.
+	lastAnswer Work
+	// quietSince is when the machine became quiet, while Slurm does not answer.
+	quietSince time.Time
+	controller Controller
+	// askedEarly is set once Juju has been asked while Slurm answered, and asked once it has since Slurm stopped.
+	askedEarly, asked bool
+}
+
+// Verdict is what follows from a look.
+type Verdict struct {
+	// Drain is set if the node must be drained. Only the jobs of a look after that are final.
+	Drain bool
+	// StartSlurmd is set if slurmd has been stopped, since no answer can come without it.
+	StartSlurmd bool
+	// Over is set once there is no Work to wait for.
+	Over bool
+	Work Work
+}
+
+// needsDrain also replaces Muster's other reasons, each of which could be lifted. An operator's reason stays.
+func (h Hold) needsDrain(look Look) bool {
+	cause, ours := membership.CauseOf(look.Node.Reason)
+	replaceable := ours && cause != membership.CauseLost && !strings.HasPrefix(look.Node.Reason, h.Reason)
+	return look.Err == nil && !h.justDrained && (!look.Node.OutOfService() || replaceable)
+}
+
+// work believes Slurm. Without it, the jobs of its last answer count until it says that they have ended.
+func (h Hold) work(look Look) Work {
+	if look.Answered() {
+		return WorkOf(look.Jobs)
+	}
+	found := look.Machine.Work()
+	switch {
+	case found.Level != Idle || !look.MayBeAllocated():
+	case h.lastAnswer.Level != Idle:
+		found = h.lastAnswer
+		found.Level = Reporting
+	default:
+		found = Work{Level: Unconfirmed}
+	}
+	found.Masked = h.OwnsMachine && look.Slurmd.Stopped && look.Slurmd.Masked
+	return found
+}
+
+// NeedsController reports whether this look needs Juju's word on the controller. Juju is asked as soon as
+// there are jobs, because in destroy-model the controller vanishes from goal-state before a request to
+// Slurm has timed out. After that it is asked only while the answer could end the wait.
+func (h Hold) NeedsController(look Look) bool {
+	switch level := h.work(look).Level; {
+	case h.controller == ControllerLeaves || level == Idle:
+		return false
+	case look.Answered():
+		return !h.askedEarly
+	default:
+		return level != Working || !h.asked
+	}
+}
+
+// Next is the rule of the hold. It returns the verdict on a look, and the hold to use for the next.
+func (h Hold) Next(look Look) (Hold, Verdict) {
+	verdict := Verdict{Work: h.work(look), Drain: h.needsDrain(look)}
+	asked := h.NeedsController(look)
+	if asked {
+		h.controller = look.Controller
+	}
+	if h.justDrained = false; look.Answered() {
+		if h.controller != ControllerLeaves {
+			h.controller = ControllerStays
+		}
+		h.lastAnswer, h.quietSince, h.asked, h.askedEarly = verdict.Work, time.Time{}, false, h.askedEarly || asked
+		verdict.Over = verdict.Work.Level == Idle && !verdict.Drain
+	} else {
+		h.asked = h.asked || asked
+		verdict.StartSlurmd = h.OwnsMachine && look.Slurmd.Stopped && !look.Slurmd.Masked
+		h.quietSince, verdict.Over = h.quietFor(look.Now, verdict.Work.Level)
+	}
+	if verdict.Over && h.OwnsMachine && len(look.Sessions) > 0 {
+		verdict.Over, verdict.Work = false, Work{Level: Working, Sessions: look.Sessions}
+	}
+	return h, verdict
+}
+
+// Drained returns the hold to use once Slurm has accepted the drain that a verdict asked for.
+func (h Hold) Drained() Hold {
+	h.justDrained = true
+	return h
+}
+
+// quietFor decides, while Slurm does not answer, whether the machine has been quiet for long enough.
+func (h Hold) quietFor(now time.Time, level Level) (since time.Time, over bool) {
+	// A slurmstepd holds its job's result. Without it, a controller that returns would run the job again.
+	// And only slurmctld knows whether a node that shows no job is part of one.
+	if level == Working || level != Idle && h.controller == ControllerStays {
+		return time.Time{}, false
+	}
+	if since = h.quietSince; since.IsZero() {
+		since = now
+	}
+	if level == Reporting && h.controller == ControllerUnseen {
+		return since, now.Sub(since) >= reportPatience
+	}
+	return since, now.Sub(since) >= IdlePatience
+}
+
+// DownReason returns the text with which a node is set DOWN when its hold is cut short. An operator's words stay.
+func DownReason(node slurm.Node, why string) string {
+	if _, ours := membership.CauseOf(node.Reason); !ours && node.Reason != "" && node.OutOfService() {
+		return node.Reason
+	}
+	return membership.CauseLeaving.Reason(why)
+}

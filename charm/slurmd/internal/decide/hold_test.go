@@ -1,0 +1,88 @@
+package decide
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+var start = time.Unix(1e9, 0)
+
+// silentLook is one at which Slurm does not answer, and the machine shows that level of work.
+func silentLook(level Level) Look {
+	look := Look{Now: start, Err: slurm.ErrUnreachable, Slurmd: Slurmd{Running: true, NeverStarted: level == Idle}}
+	step := machine.Process{PID: 20, Parent: 1, Title: "slurmstepd: [41.batch]"}
+	look.Machine.Processes = map[Level][]machine.Process{Reporting: {step}, Working: {step, {PID: 30, Parent: 20}}}[level]
+	return look
+}
+
+func drainedLook(jobs ...slurm.Job) Look {
+	return Look{Now: start, Node: slurm.Node{Flags: slurm.FlagDrain, Reason: "bad fan"}, Jobs: jobs}
+}
+
+func TestHowLongASilentHoldLasts(t *testing.T) {
+	const never = time.Hour
+	for name, c := range map[string]struct {
+		level      Level
+		controller Controller
+		lasts      time.Duration
+		mostAsks   int
+	}{
+		"idle":                            {Idle, ControllerStays, 20 * time.Second, 0},
+		"unconfirmed, in an outage":       {Unconfirmed, ControllerStays, never, 360},
+		"unconfirmed, with no controller": {Unconfirmed, ControllerUnseen, 20 * time.Second, 3},
+		"working":                         {Working, ControllerLeaves, never, 1},
+		"working, and the model stays":    {Working, ControllerStays, never, 1},
+		"reporting to one that stays":     {Reporting, ControllerStays, never, 360},
+		"reporting to one that leaves":    {Reporting, ControllerLeaves, 20 * time.Second, 1},
+		"reporting to one that is unseen": {Reporting, ControllerUnseen, 5 * time.Minute, 31},
+	} {
+		var hold Hold
+		var verdict Verdict
+		asks, held := 0, time.Duration(0)
+		for ; held < never; held += 10 * time.Second {
+			look := silentLook(c.level)
+			if look.Now = start.Add(held); hold.NeedsController(look) {
+				look.Controller, asks = c.controller, asks+1
+			}
+			hold, verdict = hold.Next(look)
+			if require.Equal(t, c.level, verdict.Work.Level, name); verdict.Over {
+				break
+			}
+		}
+		assert.Equal(t, c.lasts, held, name)
+		assert.LessOrEqual(t, asks, c.mostAsks, name)
+	}
+}
+
+func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
+	var hold Hold
+	assert.False(t, hold.NeedsController(drainedLook()), "an idle node has no need to know")
+	busy := drainedLook(slurm.Job{State: slurm.Running})
+	require.True(t, hold.NeedsController(busy))
+	busy.Controller = ControllerLeaves
+	hold, _ = hold.Next(busy)
+	silent := silentLook(Reporting)
+	assert.False(t, hold.NeedsController(busy) || hold.NeedsController(silent))
+
+	hold, verdict := hold.Next(silent)
+	assert.False(t, verdict.Over)
+	silent.Now = start.Add(IdlePatience)
+	_, verdict = hold.Next(silent)
+	assert.True(t, verdict.Over)
+}
+
+func TestOnlyALookAfterTheDrainEndsAHold(t *testing.T) {
+	inService := Look{Node: slurm.Node{State: slurm.NodeIdle}}
+	hold, verdict := Hold{Reason: "muster: leaving"}.Next(inService)
+	assert.Equal(t, Verdict{Drain: true}, verdict)
+	_, verdict = hold.Next(inService)
+	assert.Equal(t, Verdict{Drain: true}, verdict, "the drain did not reach Slurm")
+	_, verdict = hold.Drained().Next(drainedLook())
+	assert.Equal(t, Verdict{Over: true}, verdict)
+}

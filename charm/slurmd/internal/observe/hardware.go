@@ -1,0 +1,61 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+const detectTimeout = time.Minute
+
+// detection is kept until the next boot: with GPUs it is slow, and a driver's hiccup must not
+// redefine the node.
+type detection struct {
+	// Output is that of slurmd -C.
+	Output   string   `json:"output"`
+	GPUFiles []string `json:"gpu-files,omitempty"`
+}
+
+var detectionFile = stored.File[detection]{Path: stored.BootDir + "/hardware.json", Version: 1}
+
+// Hardware returns what the machine has.
+func Hardware(ctx context.Context, h host.Host) (decide.Inventory, error) {
+	found, err := detectionFile.Load(h)
+	if err != nil {
+		return decide.Inventory{}, err
+	}
+	fresh := found.Output == ""
+	if fresh {
+		out, err := h.Run(ctx, host.Command{Name: "slurmd", Args: []string{"-C"}, Timeout: detectTimeout})
+		if err != nil {
+			return decide.Inventory{}, fmt.Errorf("cannot detect the hardware: %w", err)
+		}
+		found.Output = string(out)
+		found.GPUFiles, _ = afero.Glob(h.FS, "/dev/nvidia[0-9]*")
+		slices.SortFunc(found.GPUFiles, hostlist.Compare)
+	}
+	hardware, err := settings.ParseHardware(found.Output)
+	if err != nil {
+		return decide.Inventory{}, err
+	}
+	line, err := hardware.Params.Line()
+	if err == nil && fresh {
+		err = detectionFile.Save(h, found)
+	}
+	return decide.Inventory{Parameters: line, AutoDetect: hardware.AutoDetect, GPUFiles: found.GPUFiles}, err
+}
+
+// ForgetHardware makes the next call of [Hardware] look at the machine again.
+func ForgetHardware(h host.Host) error {
+	_, err := h.RemoveFile(detectionFile.Path)
+	return err
+}

@@ -1,0 +1,56 @@
+// Package observe reads a compute node's machine, and what Slurm says of it. It decides nothing.
+package observe
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/service"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const requestTimeout = 15 * time.Second
+
+// Client returns the client through which a node asks Slurm.
+func Client(h host.Host) *slurm.Client { return slurm.NewClient(h, slurm.WithTimeout(requestTimeout)) }
+
+// Daemon returns the slurmd service.
+func Daemon(h host.Host) service.Service {
+	return service.Service{Host: h, Name: "slurmd", Background: true}
+}
+
+// Look reads a leaving node, and then its jobs: if it was drained, no job can follow that answer.
+func Look(ctx context.Context, h host.Host, node string) (look decide.Look) {
+	client := Client(h)
+	if look.Node, look.Err = client.Node(ctx, node); look.Err == nil {
+		look.Jobs, look.Err = client.JobsOn(ctx, node)
+	}
+	if !look.Answered() {
+		look.Machine, look.Slurmd = Machine(ctx, h, node), Slurmd(ctx, h)
+	}
+	look.Sessions, look.Now = hold.Sessions(h), h.Clock.Now()
+	return look
+}
+
+// Machine reads the jobs that have a process here.
+func Machine(ctx context.Context, h host.Host, node string) (m decide.Machine) {
+	m.Jobs, m.Err = health.LocalJobs(ctx, h, node)
+	m.Processes = machine.Processes(h)
+	return m
+}
+
+// Slurmd reads the state of the daemon.
+func Slurmd(ctx context.Context, h host.Host) decide.Slurmd {
+	state, err := Daemon(h).State(ctx)
+	checks, checksErr := health.Current(h)
+	return decide.Slurmd{
+		Unknown: err != nil, Running: state.Running(), Stopped: state.Stopped(), Masked: state.Masked,
+		NeverStarted: checksErr == nil && !checks.Admitted,
+		TurnedAway:   err == nil && !state.Running() && !state.Stopped() && slurm.TurnedAway(Daemon(h).Journal(ctx)),
+	}
+}

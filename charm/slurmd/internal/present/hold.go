@@ -1,0 +1,44 @@
+// Package present puts a compute node's state into the words of its unit's status. It does no I/O.
+package present
+
+import (
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/words"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+)
+
+// Work names it, as in "jobs 41, 57".
+func Work(w decide.Work) string {
+	switch {
+	case len(w.Sessions) > 0:
+		return hold.ForSessions(w.Sessions).Name
+	case len(w.Jobs) == 0:
+		return "jobs"
+	}
+	return words.Labelled("job", w.Jobs, hold.Listed)
+}
+
+// Awaited says what a hold waits for.
+func Awaited(w decide.Work) hold.Awaited {
+	switch {
+	case w.Level <= decide.Unconfirmed && w.Masked:
+		const unmask = "`systemctl unmask slurmd`"
+		return hold.Awaited{Name: unmask + ", without which slurmctld cannot confirm that no job is here", Brief: unmask}
+	case w.Level <= decide.Unconfirmed:
+		const silent = "slurmctld, which does not answer"
+		return hold.Awaited{Name: silent + ", to confirm that no job is here", Brief: silent}
+	case len(w.Sessions) > 0:
+		return hold.ForSessions(w.Sessions)
+	case len(w.Jobs) == 0:
+		return hold.Awaited{Name: Work(w), Brief: Work(w)}
+	}
+	return hold.Awaited{Name: Work(w), Brief: words.Count(len(w.Jobs), "job"), Limit: w.Limit, Unlimited: w.Unlimited}
+}
+
+// IfCutShort says what ending the wait does.
+func IfCutShort(w decide.Work) string {
+	if w.Level <= decide.Unconfirmed || len(w.Sessions) > 0 {
+		return "leave"
+	}
+	return "requeue"
+}
