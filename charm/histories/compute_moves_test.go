@@ -182,7 +182,7 @@ func (h *history) refresh() {
 	app := pick(h, append(h.aliveApps(), controllerApp)...)
 	h.note("refresh %s", app)
 	if app == controllerApp {
-		h.Model.Refresh(app, clustertest.ControllerCharm())
+		h.Model.Refresh(app, h.controllerCharm())
 	} else {
 		h.Model.Refresh(app, clustertest.ComputeCharm())
 	}

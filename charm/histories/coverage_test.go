@@ -27,12 +27,13 @@ const (
 	promotion        feature = "a standby is promoted"
 	charmRefresh     feature = "a charm is refreshed"
 	passKilled       feature = "a pass is killed halfway"
+	planFollowed     feature = "a pass does what plan said, and that is something"
 )
 
 // leastPercent is the share of a run's histories that must reach each feature.
 var leastPercent = map[feature]int{
 	jobThroughChange: 90, waitingHold: 2, timeoutRanOut: 2, healthDrain: 2, strandedRetry: 2,
-	rejectedSetting: 2, keyRotation: 2, promotion: 2, charmRefresh: 2, passKilled: 2,
+	rejectedSetting: 2, keyRotation: 2, promotion: 2, charmRefresh: 2, passKilled: 2, planFollowed: 2,
 }
 
 // noteStandingFeatures looks, after some time has passed, for those that leave no trace later.

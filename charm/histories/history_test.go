@@ -74,10 +74,11 @@ func newHistory(r *run, number uint64) *history {
 	}
 	h.seedDice(1)
 	spec := clustertest.Spec{
-		Juju:       jujutest.Options{Juju: jujuVersions[number%2], Seed: h.dice.Uint64(), KeepMachines: h.oneIn(3)},
-		Slurm:      slurmtest.Options{Version: slurmVersions[number/2%4], StrandRequeuedJobs: h.oneIn(3)},
-		Controller: values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
-		Compute:    []clustertest.App{h.nextApp(2, "idle")},
+		Juju:            jujutest.Options{Juju: jujuVersions[number%2], Seed: h.dice.Uint64(), KeepMachines: h.oneIn(3)},
+		Slurm:           slurmtest.Options{Version: slurmVersions[number/2%4], StrandRequeuedJobs: h.oneIn(3)},
+		Controller:      values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
+		ControllerCharm: h.controllerCharm,
+		Compute:         []clustertest.App{h.nextApp(2, "idle")},
 	}
 	if h.oneIn(3) {
 		spec.Compute = append(spec.Compute, h.anyNextApp())

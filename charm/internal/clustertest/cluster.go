@@ -46,6 +46,8 @@ type Spec struct {
 	Slurm slurmtest.Options
 	// Controller is the config of slurmctld.
 	Controller Values
+	// ControllerCharm, if set, gives the charm to deploy in place of the usual one.
+	ControllerCharm func() jujutest.Charm
 	// Compute lists the slurmd applications, the oldest first.
 	Compute []App
 }
@@ -91,7 +93,10 @@ func New(t T, spec Spec) *Cluster {
 	t.Cleanup(c.finish)
 	c.scheduleHealthChecks(defaultHealthInterval)
 
-	c.Model.Deploy(ControllerApp, ControllerCharm(), jujutest.WithConfig(spec.Controller))
+	if spec.ControllerCharm == nil {
+		spec.ControllerCharm = ControllerCharm
+	}
+	c.Model.Deploy(ControllerApp, spec.ControllerCharm(), jujutest.WithConfig(spec.Controller))
 	c.Model.Settle()
 	for _, app := range spec.Compute {
 		c.Deploy(app)

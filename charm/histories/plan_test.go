@@ -1,0 +1,131 @@
+package histories
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+// plannedEvery is the share of histories in which the plan action runs just before each pass. It is prime,
+// so that they have every version of Juju and Slurm.
+const plannedEvery = 13
+
+func (h *history) controllerCharm() jujutest.Charm {
+	charm := clustertest.ControllerCharm()
+	if dispatch := charm.Dispatch; h.run.number%plannedEvery == 0 {
+		charm.Dispatch = func(ctx context.Context, env juju.Environment) error { return h.comparePlan(ctx, env, dispatch) }
+	}
+	return charm
+}
+
+// comparePlan fails the history unless a hook's first pass does to Slurm exactly what plan said it would.
+// A hook that a fault could reach is left out, since the two would see different worlds.
+func (h *history) comparePlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) error {
+	if h.Cluster == nil || len(h.ambushes) > 0 || h.BeforeOperation != nil || !strings.HasPrefix(env.Getenv("JUJU_DISPATCH_PATH"), "hooks/") {
+		return dispatch(ctx, env)
+	}
+	start := h.Now()
+	said, planned := runPlan(ctx, env, dispatch)
+	planned = planned && h.Now().Equal(start)
+
+	did := &firstPass{Runner: env.Host.Runner}
+	env.Host.Runner = did
+	err := dispatch(ctx, env)
+	if !planned || did.readings == 0 || ctx.Err() != nil {
+		return err
+	}
+	if !slices.Equal(said, did.commands) {
+		h.run.Errorf("broken promise: plan said %q, and the pass did %q", said, did.commands)
+	}
+	h.run.reached[planFollowed] = h.run.reached[planFollowed] || len(said) > 0
+	return err
+}
+
+// planAction answers for Juju, so that the action can run within a hook.
+type planAction struct {
+	juju.Tools
+	json string
+}
+
+func (p *planAction) Call(ctx context.Context, call juju.ToolCall) (host.Output, error) {
+	if !strings.HasPrefix(call.Name, "action-") {
+		return p.Tools.Call(ctx, call)
+	}
+	for _, arg := range call.Args {
+		if text, found := strings.CutPrefix(arg, "json="); found {
+			p.json = text
+		}
+	}
+	return host.Output{Stdout: []byte("{}")}, nil
+}
+
+// runPlan returns the commands that the plan stands for, in the form that [firstPass] gives them.
+func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) (commands []string, answered bool) {
+	action, getenv := &planAction{Tools: env.Tools}, env.Getenv
+	env.Tools, env.Getenv = action, func(key string) string {
+		if key == "JUJU_DISPATCH_PATH" {
+			return "actions/plan"
+		}
+		return getenv(key)
+	}
+	_ = dispatch(ctx, env)
+	plan, err := report.Decode(action.json)
+	for _, step := range plan.Steps {
+		commands = append(commands, strings.TrimSpace(step.Action+" "+step.Target+" "+step.Detail))
+	}
+	if plan.Load != nil {
+		commands = append(commands, strings.TrimPrefix(plan.Load.Action, "re"))
+	}
+	return commands, err == nil
+}
+
+// firstPass notes what a hook tells Slurm and systemd, until it has loaded files or begins to observe again.
+type firstPass struct {
+	host.Runner
+	readings int
+	loaded   bool
+	commands []string
+}
+
+func (f *firstPass) Run(ctx context.Context, cmd host.Command) (host.Output, error) {
+	line := cmd.Name + " " + strings.Join(cmd.Args, " ")
+	if strings.Contains(line+string(cmd.Stdin), "show config") {
+		f.readings++
+	}
+	if f.readings == 1 && !f.loaded {
+		f.note(line, cmd.Args)
+	}
+	return f.Runner.Run(ctx, cmd)
+}
+
+func (f *firstPass) note(line string, args []string) {
+	set := map[string]string{}
+	for _, arg := range args {
+		key, value, _ := strings.Cut(arg, "=")
+		set[key] = value
+	}
+	var command string
+	switch {
+	case line == "scontrol reconfigure":
+		command, f.loaded = "configure", true
+	case line == "systemctl restart slurmctld":
+		command, f.loaded = "start", true
+	case set["nodename"] != "":
+		command = strings.TrimSpace(set["state"] + " " + set["nodename"] + " " + set["reason"])
+	case set["partitionname"] != "":
+		command = "set-partition-state " + set["partitionname"] + " " + set["state"]
+	case set["numnodes"] != "":
+		command = "restate-job " + set["jobid"]
+	case set["jobid"] != "":
+		command = "retry-job " + set["jobid"]
+	default:
+		return
+	}
+	f.commands = append(f.commands, command)
+}
