@@ -13,10 +13,10 @@ import (
 // UnitData returns the databag of a unit in the relation, which may be this unit.
 func (r *Relation) UnitData(ctx context.Context, unit string) (Bag, error) {
 	if unit != r.unit.Name() {
-		return r.read(ctx, "-", unit)
+		return r.read(ctx, r.unit.query, "-", unit)
 	}
 	if r.unitData == nil {
-		stored, err := r.read(ctx, "-", unit)
+		stored, err := r.read(ctx, r.unit.queryOwn, "-", unit)
 		if err != nil {
 			return nil, err
 		}
@@ -30,7 +30,7 @@ func (r *Relation) AppData(ctx context.Context) (Bag, error) {
 	if r.isPeer() {
 		return r.OwnAppData(ctx)
 	}
-	return r.read(ctx, "--app", "-", r.App)
+	return r.read(ctx, r.unit.query, "--app", "-", r.App)
 }
 
 // OwnAppData returns the databag of this unit's application. Outside a peer relation, all units
@@ -42,7 +42,7 @@ func (r *Relation) OwnAppData(ctx context.Context) (Bag, error) {
 				return nil, fmt.Errorf("cannot read the application's data in %s: %w", r, err)
 			}
 		}
-		stored, err := r.read(ctx, "--app", "-", r.unit.App())
+		stored, err := r.read(ctx, r.unit.queryIfLeader(), "--app", "-", r.unit.App())
 		if err != nil {
 			return nil, err
 		}
@@ -112,9 +112,9 @@ func ReadUnits[T any](ctx context.Context, relation *Relation) ([]UnitRecord[T],
 	return records, nil
 }
 
-func (r *Relation) read(ctx context.Context, args ...string) (Bag, error) {
+func (r *Relation) read(ctx context.Context, query queryFunc, args ...string) (Bag, error) {
 	var bag Bag
-	err := r.unit.query(ctx, &bag, "relation-get", append([]string{"-r", r.String()}, args...)...)
+	err := query(ctx, &bag, "relation-get", append([]string{"-r", r.String()}, args...)...)
 	if errors.Is(err, ErrPermissionDenied) {
 		// Only what this unit may read is asked for, so this is Juju's word for a relation that has gone.
 		err = fmt.Errorf("%w: %w", ErrRelationNotFound, err)

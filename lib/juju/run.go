@@ -32,6 +32,7 @@ func Dispatch(ctx context.Context, charm Charm, env Environment) error {
 	}
 	u.log = slog.New(newLogHandler(u))
 	u.loadMemory()
+	u.loadOwnData(ctx)
 	if u.trigger.provesDying(u.Name()) {
 		u.markDying(ctx)
 	}
@@ -88,6 +89,7 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 		return err
 	}
 	u.warn(ctx, u.schedule(ctx, result, u.Host().Clock.Now().Sub(start)))
+	u.warn(ctx, u.saveOwnData(ctx, result.RememberOwnData))
 	u.memory.SettingUp = u.memory.SettingUp && (u.trigger.hook == "install" || u.trigger.mayPrecedeStart())
 	return nil
 }

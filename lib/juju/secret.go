@@ -216,7 +216,7 @@ func (u *Unit) describeSecret(ctx context.Context, args ...string) (*Secret, err
 		Owner    string        `json:"owner"`
 		Access   []secretGrant `json:"access"`
 	}
-	if err := u.query(ctx, &answer, "secret-info-get", args...); err != nil {
+	if err := u.queryIfLeader()(ctx, &answer, "secret-info-get", args...); err != nil {
 		return nil, err
 	}
 	for id, info := range answer {

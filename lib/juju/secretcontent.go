@@ -38,8 +38,9 @@ func (u *Unit) secretContent(ctx context.Context, idOrLabel string) (Bag, error)
 		return known.pending, nil
 	}
 	args := []string{"--label", idOrLabel, "--refresh"}
-	if u.readOnly {
-		// A refresh moves the unit to the latest revision, which lets the owner remove the old one.
+	// A refresh moves the unit to the latest revision, which lets the owner remove the old one. That costs Juju
+	// a write, and is needless for the unit's own secret if it has not changed since the last pass.
+	if u.readOnly || known != nil && u.own.reused {
 		args[2] = "--peek"
 	}
 	if isSecretID(idOrLabel) {

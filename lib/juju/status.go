@@ -99,7 +99,7 @@ func asStatus(err error) (Status, bool) {
 // charm cannot, such as "unknown".
 func (u *Unit) Status(ctx context.Context) (Status, error) {
 	if u.status.Kind == "" {
-		if err := u.query(ctx, &u.status, "status-get", "--include-data"); err != nil {
+		if err := u.queryOwn(ctx, &u.status, "status-get", "--include-data"); err != nil {
 			return Status{}, err
 		}
 	}

@@ -16,6 +16,11 @@ const listingAttempts = 100
 
 // call runs a hook tool and returns what it printed.
 func (u *Unit) call(ctx context.Context, call ToolCall) (out []byte, err error) {
+	if writesOwnData(call.Name) {
+		if err := u.spoilOwnData(); err != nil {
+			return nil, err
+		}
+	}
 	for range listingAttempts {
 		if out, err = u.callOnce(ctx, call); !errors.Is(err, errSecretListing) {
 			break
@@ -50,6 +55,10 @@ func (u *Unit) query(ctx context.Context, into any, tool string, args ...string)
 	if err != nil {
 		return err
 	}
+	return decodeAnswer(out, into, tool)
+}
+
+func decodeAnswer(out []byte, into any, tool string) error {
 	if bag, isBag := into.(*Bag); isBag {
 		*bag = Bag{} // The decoder would make a far larger one.
 	}

@@ -57,3 +57,6 @@ func (t trigger) aboutAnotherUnit(self string) bool {
 func (t trigger) mayPrecedeStart() bool {
 	return t.isRelation("created") || t.hook == "config-changed" || strings.HasPrefix(t.hook, "leader-")
 }
+
+// isRoutine reports whether this run comes by the clock, and not because something has changed.
+func (t trigger) isRoutine() bool { return t.hook == tickHook || t.hook == "update-status" }

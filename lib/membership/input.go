@@ -70,6 +70,9 @@ type Observed struct {
 	Partitions   []slurm.Partition
 	Jobs         []slurm.Job
 	Reservations []slurm.Reservation
+	// ReservationsUnread is set if the caller has spared that query. Nothing is then taken out of the
+	// layout; read them whenever [Ledger.Shrinking] says so.
+	ReservationsUnread bool
 	// Defined is what slurm.conf says on disk.
 	Defined Layout
 }

@@ -197,3 +197,19 @@ func TestEmptyNodeWaitsForTheJobsThatWereCompleting(t *testing.T) {
 	w.settle()
 	assert.Nil(t, w.node("a-1"))
 }
+
+func TestNothingGoesWhileReservationsAreUnread(t *testing.T) {
+	w := newWorld(t, "a-0", "b-0")
+	assert.False(t, w.ledger.Shrinking())
+	w.desired.Members, w.desired.Partitions, w.observed.ReservationsUnread = w.desired.Members[:1], w.desired.Partitions[:1], true
+	w.settle()
+	assert.NotNil(t, w.defined("b-0"))
+	assert.Len(t, w.last.Layout.Partitions, 2)
+	assert.True(t, w.ledger.Shrinking())
+
+	w.observed.ReservationsUnread = false
+	w.settle()
+	assert.Nil(t, w.defined("b-0"))
+	assert.Len(t, w.last.Layout.Partitions, 1)
+	assert.False(t, w.ledger.Shrinking())
+}

@@ -145,6 +145,16 @@ func (l Ledger) Encode() ([]byte, error) {
 // Missing reports whether this is the zero Ledger.
 func (l Ledger) Missing() bool { return l.data.Version == 0 }
 
+// Shrinking reports whether a node or a partition is on its way out.
+func (l Ledger) Shrinking() bool {
+	for _, record := range l.data.Nodes {
+		if record.Phase.Leaving() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.data.Partitions)), func(record partitionRecord) bool { return record.Closing })
+}
+
 // SetMaintenance starts or ends a node's maintenance, during which it is drained, and leaves a tag
 // on it for whoever does the work. It reports whether the ledger has the node.
 func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {

@@ -118,7 +118,7 @@ func (p *planner) retire(n *node) {
 	}
 	p.awaitCompletingJobs(n)
 	p.move(n, PhasePurging)
-	if n.leaveAlone || n.seen != nil && len(n.references) > 0 {
+	if n.leaveAlone || n.seen != nil && (len(n.references) > 0 || p.observed.ReservationsUnread) {
 		return
 	}
 	// Slurm accepts --nodelist for a drained node, but not for one outside every partition. So the

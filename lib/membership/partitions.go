@@ -146,7 +146,7 @@ func (p *planner) advancePartition(part *partition) {
 	record.Sealed = record.Sealed && closed
 	p.findPartitionBlockers(part)
 	record.Sealed = record.Sealed || closed && closedOnDisk
-	part.dropped = !part.leaveAlone && record.Sealed && len(part.blockers) == 0
+	part.dropped = !part.leaveAlone && record.Sealed && len(part.blockers) == 0 && !p.observed.ReservationsUnread
 }
 
 // followOperator takes a state that is not of our making for the operator's, to be kept in the file.

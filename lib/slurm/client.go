@@ -25,6 +25,8 @@ type Client struct {
 	runner  host.Runner
 	env     []string
 	timeout time.Duration
+	// input is what the programs read on their standard input.
+	input []byte
 }
 
 // Option changes how a [Client] runs programs.
@@ -56,7 +58,7 @@ func NewClient(h host.Host, options ...Option) *Client {
 
 // run returns an error only if the program did not run to its end.
 func (c *Client) run(ctx context.Context, timeout time.Duration, name string, args ...string) (host.Output, error) {
-	return c.runner.Run(ctx, host.Command{Name: name, Args: args, Env: slices.Clip(c.env), Timeout: cmp.Or(c.timeout, timeout)})
+	return c.runner.Run(ctx, host.Command{Name: name, Args: args, Env: slices.Clip(c.env), Stdin: c.input, Timeout: cmp.Or(c.timeout, timeout)})
 }
 
 // request runs a program that talks to slurmctld. The output is returned beside an error too.

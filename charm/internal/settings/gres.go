@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	gresName     = regexp.MustCompile(`^[A-Za-z][\w-]{0,63}$`)
-	gresType     = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
+	gresName     = matching(`^[A-Za-z][\w-]{0,63}$`, "must be a plain name, such as gpu")
+	gresType     = matching(`^\w[\w.+-]{0,127}$`, "must be a plain name, such as a100")
 	countPattern = regexp.MustCompile(`^` + gresCount + `$`)
 )
 
@@ -43,7 +43,7 @@ func ParseGres(value string) ([]Resource, error) {
 			resource.Count, parts = parts[last], parts[:last]
 		}
 		resource.Type = strings.Join(parts, ":")
-		if !gresName.MatchString(resource.Name) || len(parts) > 0 && !gresType.MatchString(resource.Type) {
+		if gresName(resource.Name) != "" || len(parts) > 0 && gresType(resource.Type) != "" {
 			return nil, fmt.Errorf("has %s, which is not name[:type][:no_consume]:count", shown(item))
 		}
 		if err := resource.fits(resources); err != nil {
@@ -139,8 +139,8 @@ var gresPolicy = policy{
 	kind:    slurmconf.Gres,
 	refused: map[string]string{"NodeName": owned},
 	rules: map[string]rule{
-		"Name":          matching(gresName.String(), "must be a plain name, such as gpu"),
-		"Type":          matching(gresType.String(), "must be a plain name, such as a100"),
+		"Name":          gresName,
+		"Type":          gresType,
 		"Count":         matching(countPattern.String(), "must be a number, such as 2 or 4G"),
 		"AutoDetect":    oneOf("nvml", "nvidia", "rsmi", "oneapi", "nrt", "off"),
 		"File":          absolutePath,

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -49,10 +50,11 @@ func megabytes(least uint64) rule {
 	}
 }
 
+// matching compiles its pattern when it is first needed, since every hook pays for what is done at the start.
 func matching(pattern, reason string) rule {
-	expression := regexp.MustCompile(pattern)
+	expression := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 	return func(value string) string {
-		if !expression.MatchString(value) {
+		if !expression().MatchString(value) {
 			return reason
 		}
 		return ""

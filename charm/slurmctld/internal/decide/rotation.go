@@ -92,12 +92,7 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 	if c.compute.unsure != "" {
 		return c.compute.unsure
 	}
-	staying := map[string]bool{}
-	for _, relation := range w.Model.Relations() {
-		for _, unit := range relation.Units {
-			staying[unit.Name], staying[slurmd.NodeName(unit.Name)] = unit.Joined, unit.Joined
-		}
-	}
+	staying := w.Model.StayingNodes()
 	leaving := map[string]bool{}
 	for unit, goal := range w.Model.Goal.Endpoints[pass.ComputeEndpoint].Units {
 		if goal.Dying() {
@@ -113,7 +108,7 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 	}
 	// A login unit outside the relation may be waiting for srun sessions that need the old key.
 	logins := slices.Sorted(maps.Keys(w.Model.Goal.Endpoints[pass.LoginEndpoint].Units))
-	logins = slices.DeleteFunc(logins, func(unit string) bool { return staying[unit] })
+	logins = slices.DeleteFunc(logins, func(unit string) bool { return staying[slurmd.NodeName(unit)] })
 	switch {
 	case len(leaving) > 0:
 		return words.Nodes(slices.Collect(maps.Keys(leaving))) + " must finish leaving"

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -19,12 +18,34 @@ import (
 
 var endpoints = []string{pass.ComputeEndpoint, pass.LoginEndpoint, pass.AccountingEndpoint}
 
-// model reads goal-state and every related application. Both are dear in a large cluster, so a later
-// pass of the hook keeps the answer, unless time has gone by on an installation or Slurm shows news.
-func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
-	if last := o.last; last != nil && last.Slurm.Known && last.Packages.UpToDate && last.Model.Err == nil && !begunToLeave(&last.Model, w.Slurm.Nodes) {
-		return last.Model
+// smallCluster is the most nodes for which goal-state is cheap enough to risk reading it twice.
+const smallCluster = 64
+
+// earlierModel is one that was read before Slurm. isStale reports a node for whose sake it must be read again.
+type earlierModel struct {
+	pass.Model
+	isStale func(slurm.Node) bool
+}
+
+// earlierModel returns the last pass's model, unless minutes may have gone by on an installation or a
+// silent Slurm. A small cluster's is otherwise read now, while Slurm is waited for.
+func (o *Observer) earlierModel(ctx context.Context, w *pass.World) *earlierModel {
+	if last := o.last; last != nil && last.Slurm.Known && last.Packages.UpToDate && last.Model.Err == nil {
+		staying := last.Model.StayingNodes()
+		return &earlierModel{last.Model, func(node slurm.Node) bool {
+			cause, _ := membership.CauseOf(node.Reason)
+			return cause == membership.CauseLeaving && staying[node.Name]
+		}}
 	}
+	_, _ = o.unit.Status(ctx) // The library needs it at the end of the hook.
+	if len(w.Disk.Conf.Layout.Nodes) > smallCluster {
+		return nil
+	}
+	return &earlierModel{o.model(ctx, w), func(node slurm.Node) bool { return node.OutOfService() }}
+}
+
+// model reads goal-state afresh, and every related application.
+func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
 	if m.Goal, m.GoalErr = o.unit.RefreshGoalState(ctx); m.GoalErr == nil {
 		m.Dying, m.GoalErr = o.unit.Dying(ctx)
 	}
@@ -36,19 +57,6 @@ func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
 		o.defineNodes(ctx, m.Compute, w.Disk.Conf.Layout)
 	}
 	return m
-}
-
-// begunToLeave reports whether a unit that the model shows as staying has since drained its node to leave.
-func begunToLeave(m *pass.Model, nodes []slurm.Node) bool {
-	leaving := map[string]bool{}
-	for i := range nodes {
-		if cause, _ := membership.CauseOf(nodes[i].Reason); cause == membership.CauseLeaving {
-			leaving[nodes[i].Name] = true
-		}
-	}
-	return len(leaving) > 0 && slices.ContainsFunc(m.Compute, func(relation pass.Relation) bool {
-		return slices.ContainsFunc(relation.Units, func(unit pass.RelatedUnit) bool { return leaving[unit.Node.Name] })
-	})
 }
 
 // relationsOnly is all that a unit which is being removed needs to know.

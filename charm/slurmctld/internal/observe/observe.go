@@ -6,26 +6,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Observer reads the world for each pass of one hook. What Juju has answered, it asks only once.
 type Observer struct {
-	unit *juju.Unit
-	host host.Host
-	last *pass.World
+	unit   *juju.Unit
+	host   host.Host
+	slurm  *slurm.Client
+	daemon service.Service
+	last   *pass.World
 }
 
 // New returns an observer for the hook or action that the unit is running.
-func New(unit *juju.Unit) *Observer { return &Observer{unit: unit, host: unit.Host()} }
+func New(unit *juju.Unit) *Observer {
+	h := unit.Host()
+	return &Observer{unit: unit, host: h, slurm: slurm.NewClient(h), daemon: service.Service{Host: h, Name: "slurmctld"}}
+}
 
 // World reads all that a pass or an action goes by.
 func (o *Observer) World(ctx context.Context, earlier pass.Earlier, intent pass.Intent) *pass.World {
@@ -40,8 +48,8 @@ func (o *Observer) World(ctx context.Context, earlier pass.Earlier, intent pass.
 }
 
 func (o *Observer) read(ctx context.Context, w *pass.World) {
-	reading := o.beginSlurm(ctx)
-	defer reading.wait()
+	readSlurm, wait := o.beginSlurm(ctx)
+	defer wait()
 	if w.Unit.Err = o.unit.Config(ctx, &w.Unit.Options); w.Unit.Err != nil {
 		return
 	}
@@ -62,27 +70,19 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 		return
 	}
 	w.Disk = o.disk(ctx, w)
-	o.askJujuAhead(ctx)
-	// Slurm comes before goal-state. Otherwise a unit could begin to leave and drain its node in between,
-	// and that drain would look like one whose cause has passed.
-	w.Slurm = reading.result()
+	earlier := o.earlierModel(ctx, w)
+	w.Slurm = readSlurm()
+	// Before a drain is lifted, goal-state must have been read after Slurm. Otherwise a unit could begin to
+	// leave and drain its node in between, and that drain would look like one whose cause has passed.
+	if earlier != nil && !slices.ContainsFunc(w.Slurm.Nodes, earlier.isStale) {
+		w.Model = earlier.Model
+	} else {
+		w.Model = o.model(ctx, w)
+	}
+	w.Slurm = o.withReservations(ctx, w)
 	w.Slurm.Defined = w.Disk.Conf.Layout
-	w.Model = o.model(ctx, w)
 	if w.Disk.Err == nil {
 		w.Checks = o.checks(ctx, w)
-	}
-}
-
-// askJujuAhead uses the wait for Slurm to fetch what the library keeps for the rest of the hook. A
-// failure shows later, when the value is needed.
-func (o *Observer) askJujuAhead(ctx context.Context) {
-	_, _ = o.unit.Status(ctx)
-	for _, endpoint := range endpoints {
-		relations, _ := o.unit.Relations(ctx, endpoint)
-		for _, relation := range relations {
-			_, _ = relation.Units(ctx)
-			_, _ = relation.OwnAppData(ctx)
-		}
 	}
 }
 

@@ -6,48 +6,71 @@ import (
 	"sync"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
-	"github.com/muster-hpc/muster/lib/membership"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
+
+// daemonSocket exists only while slurmctld runs, since systemd removes its folder.
+const daemonSocket = "/run/slurmctld/sack.socket"
 
 var errNotRunning = errors.New("slurmctld is not running")
 
-// slurmReading is a reading of Slurm that may already be under way.
-type slurmReading struct {
-	result func() pass.Slurm
-	wait   func()
-}
-
-// beginSlurm reads a daemon that has been set up in the background, so that Slurm and Juju are waited for together.
-func (o *Observer) beginSlurm(ctx context.Context) slurmReading {
-	slurmctld := service.Service{Host: o.host, Name: "slurmctld"}
-	result := sync.OnceValue(func() pass.Slurm { return readSlurm(ctx, slurmctld) })
+// beginSlurm starts to read a daemon that has been set up, so that Slurm and Juju are waited for together.
+// The reading is finished by result. wait only makes sure that none is left running.
+func (o *Observer) beginSlurm(ctx context.Context) (result func() pass.Slurm, wait func()) {
+	result = sync.OnceValue(func() pass.Slurm { return o.readSlurm(ctx) })
 	var group sync.WaitGroup
-	if o.host.Concurrent && slurmctld.Managed() {
+	if o.host.Concurrent && o.daemon.Managed() {
 		group.Go(func() { result() })
 	}
-	return slurmReading{result: result, wait: group.Wait}
+	return result, group.Wait
 }
 
-// readSlurm uses nothing of Juju's, since it may run beside the rest. If any query fails, none counts.
-func readSlurm(ctx context.Context, slurmctld service.Service) pass.Slurm {
+// readSlurm keeps to the order that the planner asks for. It uses nothing of Juju's, since it may run
+// beside the rest of the pass.
+func (o *Observer) readSlurm(ctx context.Context) (s pass.Slurm) {
 	// Without a slurm.conf, Slurm's clients would search DNS for a controller.
-	seen, cause := slurm.Snapshot{}, errNotRunning
-	if machine.Exists(slurmctld.Host, state.SlurmConfPath) {
-		seen, cause = slurm.NewClient(slurmctld.Host).Snapshot(ctx)
+	if !machine.Exists(o.host, state.SlurmConfPath) {
+		return o.noAnswer(ctx, errNotRunning)
 	}
-	if cause == nil {
-		loaded := conffile.ReadIDs(seen.Config.Get("SlurmctldParameters"))
-		return pass.Slurm{Loaded: loaded, Observed: membership.Observed{
-			Known: true, LayoutID: loaded.Layout, Version: seen.Config.Version, Started: seen.Config.BootTime,
-			Nodes: seen.Nodes, Partitions: seen.Partitions, Jobs: seen.Jobs, Reservations: seen.Reservations,
-		}}
+	read := o.slurm.Overview
+	if machine.Exists(o.host, daemonSocket) {
+		read = o.slurm.QuickOverview
 	}
-	daemon, err := slurmctld.State(ctx)
+	seen, err := read(ctx)
+	if err == nil {
+		s.Jobs, err = o.slurm.Jobs(ctx)
+	}
+	if err != nil {
+		return o.noAnswer(ctx, err)
+	}
+	s.Nodes, s.Partitions, s.Loaded = seen.Nodes, seen.Partitions, conffile.ReadIDs(seen.Config.Get("SlurmctldParameters"))
+	s.Known, s.LayoutID, s.Version, s.Started, s.ReservationsUnread = true, s.Loaded.Layout, seen.Config.Version, seen.Config.BootTime, true
+	return s
+}
+
+// withReservations reads them if something may be leaving. They can only hold back a departure, so most
+// passes need not ask, and the planner lets nothing go without them.
+func (o *Observer) withReservations(ctx context.Context, w *pass.World) (s pass.Slurm) {
+	staying := 0
+	for _, relation := range w.Model.Compute {
+		staying += len(relation.Units)
+	}
+	if s = w.Slurm; !s.Known || len(s.Nodes) <= staying && !w.Disk.Ledger.Shrinking() {
+		return s
+	}
+	reservations, err := o.slurm.Reservations(ctx)
+	if err != nil {
+		return o.noAnswer(ctx, err)
+	}
+	s.Reservations, s.ReservationsUnread = reservations, false
+	return s
+}
+
+// noAnswer is the reading if any query has failed. It asks systemd whether the daemon is up.
+func (o *Observer) noAnswer(ctx context.Context, cause error) pass.Slurm {
+	daemon, err := o.daemon.State(ctx)
 	if err == nil && !daemon.Running() {
 		cause = errNotRunning
 	}

@@ -30,6 +30,17 @@ type Model struct {
 // Relations lists those of every endpoint.
 func (m *Model) Relations() []Relation { return slices.Concat(m.Compute, m.Login, m.Accounting) }
 
+// StayingNodes holds the node of each unit that has joined and is to stay.
+func (m *Model) StayingNodes() map[string]bool {
+	staying := map[string]bool{}
+	for _, relation := range m.Relations() {
+		for i := range relation.Units {
+			staying[slurmd.NodeName(relation.Units[i].Name)] = relation.Units[i].Joined
+		}
+	}
+	return staying
+}
+
 // Relation is one related application.
 type Relation struct {
 	Endpoint, App string

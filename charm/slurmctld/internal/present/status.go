@@ -28,7 +28,7 @@ func Result(w *pass.World, d *pass.Decision, outcome pass.Outcome) juju.Result {
 	if err := cmp.Or(outcome.Err, d.Err); err != nil {
 		failures = append(failures, err)
 	}
-	result := juju.Result{Status: status(w, d, failures), Coalesce: true}
+	result := juju.Result{Status: status(w, d, failures), Coalesce: true, RememberOwnData: true}
 	if len(failures) > 0 || d.Waiting || outcome.Overtaken {
 		result.RequeueAfter = soon
 	} else if d.Cluster != nil {
