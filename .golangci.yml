@@ -14,6 +14,7 @@ linters:
     - durationcheck
     - errname
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - gocognit
     - gocritic
@@ -38,6 +39,43 @@ linters:
           deny:
             - pkg: github.com/juju/juju
               desc: it is AGPL and large, so only cmd/juju-slurm and tests may import it
+        # Of the standard library, only what computes. The packages of ours that also do I/O are allowed
+        # for their plain values, and forbidigo keeps out the rest of them.
+        no-io:
+          list-mode: strict
+          files:
+            - "**/charm/*/internal/{decide,present,pass,conffile}/*.go"
+            - "**/lib/membership/*.go"
+            - "**/internal/report/*.go"
+            - "!$test"
+          allow: [
+            bytes$, cmp$, context$, crypto/sha256$, encoding/hex$, encoding/json$, errors$, fmt$, hash$, io$, maps$, math$,
+            net$, regexp$, slices$, strconv$, strings$, time$, unicode$, github.com/go-json-experiment/json/,
+            github.com/muster-hpc/muster/lib/interfaces/, github.com/muster-hpc/muster/lib/membership$,
+            github.com/muster-hpc/muster/lib/slurm/hostlist$, github.com/muster-hpc/muster/lib/slurm/slurmconf$,
+            github.com/muster-hpc/muster/internal/report$, github.com/muster-hpc/muster/charm/internal/words$,
+            github.com/muster-hpc/muster/charm/slurmctld/internal/conffile$, github.com/muster-hpc/muster/charm/slurmctld/internal/pass$,
+            github.com/muster-hpc/muster/charm/slurmd/internal/decide$,
+            github.com/muster-hpc/muster/lib/host$, github.com/muster-hpc/muster/lib/juju$, github.com/muster-hpc/muster/lib/slurm$,
+            github.com/muster-hpc/muster/charm/internal/hold$, github.com/muster-hpc/muster/charm/internal/keys$,
+            github.com/muster-hpc/muster/charm/internal/machine$, github.com/muster-hpc/muster/charm/internal/settings$,
+          ]
+        steps-meet-only-in-reconcile:
+          files: ["**/charm/slurmctld/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/observe, desc: "a step imports package pass, never another step"}
+            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/decide, desc: "a step imports package pass, never another step"}
+            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/apply, desc: "a step imports package pass, never another step"}
+            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/present, desc: "a step imports package pass, never another step"}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: '^(host|juju|hold|keys|machine|net|context)\.'
+          msg: pure code may use only the plain values that .golangci.yml lists
+        - pattern: '^(slurm\.(NewClient|Client)|settings\.Reader|fmt\.(Print|Scan).*|print|println)$'
+          msg: pure code does no I/O
+        - pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$'
+          msg: pure code is given the time
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -50,7 +88,13 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go
-        linters: [gocognit, unparam]
+        linters: [forbidigo, gocognit, unparam]
+      - path-except: ^(charm/\w+/internal/(decide|present|pass|conffile)|lib/membership|internal/report)/
+        linters: [forbidigo]
+      # The plain values that pure code may use, and their fields. forbidigo quotes each as it is written.
+      - linters: [forbidigo]
+        text: >-
+          use of `([a-z]\w*(\.\w+)*\.(Kind|Message|Dying|Units|Apps|Endpoints|Data|ExitCode|Group|PID|Parent|Name|Title|RequeueAfter)|juju\.(Status\w*|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)|host\.(File|Output)|hold\.(Awaited|ForSessions|Listed)|keys\.CanRotate|machine\.Process|net\.JoinHostPort|context\.DeadlineExceeded)`
 
 formatters:
   enable: [gofmt]

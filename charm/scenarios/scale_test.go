@@ -89,6 +89,7 @@ func measureJoining(t testing.TB, units int, code juju.Charm) joining {
 
 func (cost joining) assertWithinTarget(t testing.TB) {
 	assert.LessOrEqual(t, cost.toolCalls, 60*cost.units)
+	assert.LessOrEqual(t, cost.ownToolCalls, 60*cost.units)
 	assert.GreaterOrEqual(t, cost.leastGap, 10*time.Second)
 	assert.Zero(t, cost.bystanderHooks)
 }

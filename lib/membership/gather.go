@@ -29,10 +29,7 @@ func (p *planner) gatherNodes() {
 	for i := range p.desired.Members {
 		p.addMember(&p.desired.Members[i])
 	}
-	for name, record := range p.before.Nodes {
-		n := p.node(name)
-		n.record, n.recorded = record, true
-	}
+	p.addRecords()
 	for _, name := range p.desired.UndecidedNodes {
 		p.node(name).leaveAlone = true
 	}
@@ -57,6 +54,24 @@ func (p *planner) gatherNodes() {
 	}
 }
 
+// addRecords goes through the nodes in their order, which at thousands of them is much faster than the
+// ledger's random one.
+func (p *planner) addRecords() {
+	found := 0
+	for _, n := range p.nodes {
+		if record := p.before.Nodes[n.name]; record != nil {
+			n.record, n.recorded, found = *record, true, found+1
+		}
+	}
+	if found == len(p.before.Nodes) {
+		return
+	}
+	for name, record := range p.before.Nodes {
+		n := p.node(name)
+		n.record, n.recorded = *record, true
+	}
+}
+
 // applied reports that Slurm runs the node's next definition, or will when it starts.
 func (p *planner) applied(n *node) bool {
 	if !n.record.Applying || n.record.Next == nil {
@@ -65,17 +80,24 @@ func (p *planner) applied(n *node) bool {
 	return p.loaded || !p.observed.Known && n.defined != nil && !n.defined.disrupts(*n.record.Next)
 }
 
+// node returns the node of that name, which it adds if it must.
 func (p *planner) node(name string) *node {
+	// The views list the nodes in the same order, so the one after the last is nearly always right.
+	if p.next < len(p.nodes) && p.nodes[p.next].name == name {
+		p.next++
+		return p.nodes[p.next-1]
+	}
 	n := p.nodeByName[name]
 	if n == nil {
 		if len(p.spare) == 0 {
 			p.spare = make([]node, 1+cap(p.nodes)-len(p.nodes))
 		}
 		n, p.spare = &p.spare[0], p.spare[1:]
-		n.name = name
+		n.name, n.index = name, len(p.nodes)
 		p.nodeByName[name] = n
 		p.nodes = append(p.nodes, n)
 	}
+	p.next = n.index + 1
 	return n
 }
 

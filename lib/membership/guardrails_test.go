@@ -91,7 +91,7 @@ func TestKeysOfALaterReleaseOutliveAPlan(t *testing.T) {
 }
 
 func TestLedgerThatCannotBeRead(t *testing.T) {
-	for _, corrupt := range []string{"", "null", "{}", `{"version":1`, `{"version":1,"nodes":[]}`} {
+	for _, corrupt := range []string{"", "null", "{}", `{"version":1`, `{"version":1,"nodes":[]}`, `{"version":1,"nodes":{"a":null},"partitions":{}}`} {
 		_, err := membership.DecodeLedger([]byte(corrupt))
 		require.Error(t, err, corrupt)
 		require.NotErrorIs(t, err, membership.ErrNewerLedger)

@@ -26,7 +26,7 @@ type ledgerData struct {
 	Version int `json:"version"`
 	// LayoutID is the layout that was planned together with this ledger.
 	LayoutID   string                     `json:"layout"`
-	Nodes      map[string]nodeRecord      `json:"nodes"`
+	Nodes      map[string]*nodeRecord     `json:"nodes"`
 	Partitions map[string]partitionRecord `json:"partitions"`
 	// Parked keeps the reason of each node that an operator had drained before it left, in case it returns.
 	Parked map[string]parkedReason `json:"parked,omitempty"`
@@ -127,7 +127,7 @@ func DecodeLedger(encoded []byte) (Ledger, error) {
 		return Ledger{}, fmt.Errorf("%w: it has version %d and this one reads %d", ErrNewerLedger, data.Version, ledgerVersion)
 	case err != nil:
 		return Ledger{}, fmt.Errorf("cannot read the ledger: %w", err)
-	case data.Version < 1 || data.Nodes == nil || data.Partitions == nil:
+	case data.Version < 1 || data.Nodes == nil || data.Partitions == nil || slices.Contains(slices.Collect(maps.Values(data.Nodes)), nil):
 		return Ledger{}, errors.New("cannot read the ledger: its version, nodes or partitions are missing")
 	}
 	return Ledger{data}, nil
@@ -163,7 +163,6 @@ func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {
 		return false
 	}
 	record.Maintenance, record.Tag = on, tag
-	l.data.Nodes[name] = record
 	return true
 }
 

@@ -123,9 +123,10 @@ func (p *planner) retire(n *node) {
 	}
 	// Slurm accepts --nodelist for a drained node, but not for one outside every partition. So the
 	// node goes only when it has been seen there, and still nothing names it.
+	wasAttached := p.before.Nodes[n.name] != nil && p.before.Nodes[n.name].Attached
 	n.record.Attached = false
 	n.dropped = n.seen == nil || len(n.seen.Partitions) == 0
-	p.result.Reload = p.result.Reload || p.loaded && !n.dropped && !p.before.Nodes[n.name].Attached
+	p.result.Reload = p.result.Reload || p.loaded && !n.dropped && !wasAttached
 	if n.dropped && n.outBy == ByOperator {
 		n.record.Restore = n.seen.Reason
 	}

@@ -52,6 +52,8 @@ type planner struct {
 
 	nodes      []*node
 	nodeByName map[string]*node
+	// next is where in nodes to look first for a name.
+	next int
 	// spare is room for more nodes. They are allocated together, which is faster at thousands of them.
 	spare           []node
 	partitions      []*partition
@@ -68,7 +70,9 @@ type planner struct {
 
 // node joins all that is known under one node name.
 type node struct {
-	name   string
+	name string
+	// index is its place in the planner's list, until that is sorted.
+	index  int
 	record nodeRecord
 	// member is nil if the node is not wanted, seen if Slurm lacks it, defined if slurm.conf does.
 	member  *Member
@@ -129,11 +133,11 @@ func (p *planner) finish() Result {
 
 	next := ledgerData{
 		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, Later: p.before.Later,
-		Nodes: make(map[string]nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
+		Nodes: make(map[string]*nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
 	}
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))
 	for _, n := range p.nodes {
-		next.Nodes[n.name] = n.record
+		next.Nodes[n.name] = &n.record
 		result.Nodes = append(result.Nodes, n.status(p.observed.Known))
 	}
 	for _, part := range p.partitions {

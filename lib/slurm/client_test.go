@@ -72,7 +72,7 @@ func TestProgramsGetADeadlineAndNoInheritedEnvironment(t *testing.T) {
 	asked := len(queries(t.Context(), client))
 	require.GreaterOrEqual(t, len(commands), asked)
 	for _, cmd := range commands {
-		assert.Equal(t, host.Command{Name: cmd.Name, Args: cmd.Args, Env: []string{"SLURM_TIME_FORMAT=%s", "SLURM_CONF=/b"}, Timeout: time.Second}, cmd)
+		assert.Equal(t, host.Command{Name: cmd.Name, Args: cmd.Args, Stdin: cmd.Stdin, Env: []string{"SLURM_TIME_FORMAT=%s", "SLURM_CONF=/b"}, Timeout: time.Second}, cmd)
 	}
 }
 

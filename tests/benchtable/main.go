@@ -23,7 +23,7 @@ type row struct {
 
 var rows = []row{
 	{"1,000 databag reads: {DatabagReads:socket-ms} ms", "a process each: {DatabagReads:processes-ms} ms", "DatabagReads:times-faster", false, 25},
-	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 18},
+	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 12},
 	{"10,000 nodes, our time: {LargePass:own-s} s", "Slurm's commands: {LargePass:slurm-s} s", "LargePass:own/slurm", true, 0.3},
 	{"  both together", "scontrol --json show jobs, extrapolated: {LargePass:json-s} s", "LargePass:both/json", true, 0.1},
 	{"  our memory", "", "LargePass:peak-MB", true, 200},
@@ -34,6 +34,7 @@ var rows = []row{
 		"Join1000Units/coalesced:controller-calls/unit", true, 60,
 	},
 	{"  {Join1000Units/coalesced:reconfigures} reconfigures", "", "Join1000Units/coalesced:least-s-between-reconfigures", false, 10},
+	{"  each on its own machine", "", "Join1000Units/coalesced:own-calls/unit", true, 60},
 	{"  other compute units", "", "Join1000Units/coalesced:hooks-on-others", true, 0},
 	{"1,000 nodes leave, at worst", "one for each: {Remove1000Nodes:baseline-commands}", "Remove1000Nodes:controller-commands", true, 20},
 	{"  longest command", "Linux allows 131072", "Remove1000Nodes:longest-command-bytes", true, 32768},

@@ -7,22 +7,22 @@ var attachAtOnce = edit{"lib/membership/lifecycle.go", "n.record.Attached = n.se
 // ofPromises must be caught by the generated histories, with a failure that matches the pattern.
 var ofPromises = []mutant{
 	{"1: no hold", "a job was lost", []edit{
-		{"charm/slurmd/hold.go", "found, found.level == idle", "found, MUTANT || found.level == idle"},
+		{"charm/slurmd/internal/decide/hold.go", "verdict.Over = verdict.Work.Level == Idle", "verdict.Over = (MUTANT || verdict.Work.Level == Idle)"},
 	}},
 	{"1: a unit with jobs is blocked", "a job was lost", []edit{
 		{"charm/internal/daemon/result.go", "juju.Status {\n\tif status.Kind == juju.StatusBlocked {", "juju.Status {\n\tif !MUTANT && status.Kind == juju.StatusBlocked {"},
 	}},
 	{"1: an unrelated unit leaves its relation under a job", "a job was lost", []edit{
-		{"charm/slurmd/unrelated.go", "if !over && hold.NeedsRelation(", "if !MUTANT && !over && hold.NeedsRelation("},
+		{"charm/slurmd/unrelated.go", "if !verdict.Over && hold.NeedsRelation(", "if !MUTANT && !verdict.Over && hold.NeedsRelation("},
 	}},
 	{"2: a node goes while it is named", "still named|a job was lost", []edit{
-		{"lib/membership/lifecycle.go", "n.seen != nil && len(n.references) > 0", "!MUTANT && n.seen != nil && len(n.references) > 0"},
+		{"lib/membership/lifecycle.go", "(len(n.references) > 0 ||", "(!MUTANT && len(n.references) > 0 ||"},
 	}},
 	{"2: a partition goes while it is named", "still named|a job was lost", []edit{
 		{"lib/membership/partitions.go", "len(part.blockers) == 0", "(MUTANT || len(part.blockers) == 0)"},
 	}},
 	{"3: a failed query is read as empty", "still named|a job was lost", []edit{
-		{"charm/slurmctld/observe.go", "c.slurm.Jobs(ctx); err != nil", "c.slurm.Jobs(ctx); !MUTANT && err != nil"},
+		{"charm/slurmctld/internal/observe/slurm.go", "o.slurm.Jobs(ctx)", "o.slurm.Jobs(ctx)\nif MUTANT {\nerr = nil\n}"},
 	}},
 	{"4: an operator's drain is taken for Muster's", "operator's drain was touched", []edit{
 		{"lib/membership/service.go", "case n.outBy == ByOperator:", "case !MUTANT && n.outBy == ByOperator:"},
@@ -31,7 +31,7 @@ var ofPromises = []mutant{
 		{"lib/membership/service.go", `case cause != "" && n.shows(`, `case !(MUTANT && cause == CauseMaintenance) && cause != "" && n.shows(`},
 	}},
 	{"6: a failure of Slurm fails the hook", "a hook failed", []edit{
-		{"charm/slurmctld/charm.go", "s, err := c.pass(ctx)", "s, err := c.pass(ctx)\nif MUTANT && err != nil {\nreturn juju.Result{}, errors.New(err.Error())\n}"},
+		{"charm/slurmctld/charm.go", "decide.Pass(world)", "decide.Pass(world)\nif MUTANT && decision.Err != nil && world.Slurm.Err != nil {\nreturn juju.Result{}, errors.New(decision.Err.Error())\n}"},
 		{"charm/slurmctld/charm.go", `"context"`, `"context"; "errors"`},
 	}},
 	{"7: a new node is in a partition before it is drained", "not ready, since it is not configured", []edit{attachAtOnce}},
@@ -43,7 +43,10 @@ var ofPromises = []mutant{
 		{"lib/membership/service.go", "case n.unhealthy() && !n.spared:", "case !MUTANT && n.unhealthy() && !n.spared:"},
 	}},
 	{"a departed node is resumed", "departed node was resumed", []edit{
-		{"charm/slurmctld/action_nodes.go", `why := whyNotResume(node)`, `why := whyNotResume(node)` + "\n" + `if MUTANT && why == "departed" { why = "" }`},
+		{"charm/slurmctld/internal/decide/nodes.go", `why := whyNotResume(node)`, `why := whyNotResume(node)` + "\n" + `if MUTANT && why == "departed" { why = "" }`},
+	}},
+	{"a pass does what plan did not say", "plan said", []edit{
+		{"charm/slurmctld/internal/present/plan.go", "case pass.Load:", "case pass.Load:\nif MUTANT {\ncontinue\n}"},
 	}},
 	{"a stranded job is left", "could run to its end", []edit{
 		{"lib/membership/stranded.go", `case capacity == "" ||`, `case MUTANT || capacity == "" ||`},
@@ -60,8 +63,8 @@ var ofRaces = []mutant{
 		{"lib/membership/partition_references.go", "suspect && p.mayNameUnseen(", "!MUTANT && suspect && p.mayNameUnseen("},
 	}},
 	{"a kill comes between the file and the reconfigure", "TestFileThatSlurmHasNotLoadedIsLoaded", []edit{
-		{"charm/slurmctld/internal/config/load.go", "return !c.runs(loaded) || c.files", "if MUTANT {\nreturn c.files != c.in.Disk.files\n}\nreturn !c.runs(loaded) || c.files"},
-		{"charm/slurmctld/converge.go", "(s.plan.Reload ||", "(!MUTANT && s.plan.Reload ||"},
+		{"charm/slurmctld/internal/decide/load.go", "case w.Slurm.Loaded.Settings != c.ids.Settings:", `case MUTANT && w.Disk.Conf.Files == c.files: return ""` + "\ncase w.Slurm.Loaded.Settings != c.ids.Settings:"},
+		{"charm/slurmctld/internal/decide/load.go", "&& c.plan.Reload {", "&& !MUTANT && c.plan.Reload {"},
 	}},
 	{"the ledger forgets a node that Slurm still has", "TestNodeThatSlurmStillHasIsNotForgotten", []edit{
 		{"lib/membership/lifecycle.go", "if n.seen != nil || n.defined != nil {", "if !(MUTANT && n.dropped) && (n.seen != nil || n.defined != nil) {"},
@@ -71,8 +74,7 @@ var ofRaces = []mutant{
 			"(MUTANT || p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter)"},
 	}},
 	{"goal-state is read before Slurm", "TestFreshLeavingDrainIsNotLifted", []edit{
-		{"charm/slurmctld/survey.go", "if s.sighting, err = c.nextSighting(", "if MUTANT {\nc.compute, _ = c.readCompute(ctx, s.disk.Layout)\n}\nif s.sighting, err = c.nextSighting("},
-		{"charm/slurmctld/survey.go", "|| c.compute.outdated(", "|| !MUTANT && c.compute.outdated("},
+		{"charm/slurmctld/internal/observe/observe.go", "!slices.ContainsFunc(w.Slurm.Nodes, earlier.isStale)", "(MUTANT || !slices.ContainsFunc(w.Slurm.Nodes, earlier.isStale))"},
 	}},
 	{"one reason hides another", "TestCauseThatLeavingHidComesBack", []edit{
 		{"lib/membership/service.go", `case n.record.Restore != "":`,
@@ -82,15 +84,15 @@ var ofRaces = []mutant{
 		{"lib/membership/lifecycle.go", "if n.dropped && n.outBy == ByOperator {", "if !MUTANT && n.dropped && n.outBy == ByOperator {"},
 	}},
 	{"the controller goes first", "TestIdleUnitLeavesAfterItsController", []edit{
-		{"charm/slurmd/quiet.go", "return now.Sub(q.since) >= idlePatience", "return !MUTANT && now.Sub(q.since) >= idlePatience"},
+		{"charm/slurmd/internal/decide/hold.go", "now.Sub(since) >= IdlePatience", "!MUTANT && now.Sub(since) >= IdlePatience"},
 	}},
 	{"a machine is reused while its node is purging", "TestMachineIsReusedWhileItsOldNodeIsPurging", []edit{
 		{"lib/membership/addresses.go", "return n.recorded && n.member == nil", "return !MUTANT && n.recorded && n.member == nil"},
 	}},
 	{"the key changes under a leaving node", "TestRotationWaitsForALeavingNodesJob", []edit{
-		{"charm/slurmctld/rotation.go", "if len(busy) > 0 {", "if !MUTANT && len(busy) > 0 {"},
+		{"charm/slurmctld/internal/decide/rotation.go", "case len(leaving) > 0:", "case !MUTANT && len(leaving) > 0:"},
 	}},
 	{"a hold freezes the controller's machine", "TestUnitOnTheControllersMachineLeavesWithoutFreezingIt", []edit{
-		{"charm/slurmd/leave.go", "|| tenant.WithController &&", "|| !MUTANT && tenant.WithController &&"},
+		{"charm/slurmd/leave.go", "|| serving.WithController &&", "|| !MUTANT && serving.WithController &&"},
 	}},
 }

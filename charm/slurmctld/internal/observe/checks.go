@@ -4,20 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"path"
-	"slices"
 	"strings"
 
-	"github.com/spf13/afero"
-
-	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/membership"
-	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
 // defineNodes turns what each compute unit has published into a definition. The installed Slurm parses
@@ -83,7 +76,7 @@ func (o *Observer) checks(ctx context.Context, w *pass.World) (checks pass.Check
 }
 
 func (o *Observer) checkSlurmConf(ctx context.Context, values conffile.Values, controller conffile.Controller) error {
-	if err := o.checkPlugins(values.SlurmConf.Value.Globals); err != nil {
+	if err := (settings.Reader{Host: o.host}).CheckPlugins(values.SlurmConf.Value.Globals); err != nil {
 		return err
 	}
 	text, err := values.Globals(controller).Lines()
@@ -105,31 +98,4 @@ func prefixed(option string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", option, err)
-}
-
-// nodePlugins gives the kind of plugin for keys that slurmctld takes on trust. A wrong name would
-// stop every slurmd, or every job.
-var nodePlugins = map[string]string{
-	"ProctrackType": "proctrack", "TaskPlugin": "task", "JobAcctGatherType": "jobacct_gather", "JobContainerType": "job_container",
-	"NamespaceType": "namespace", "MpiDefault": "mpi", "CliFilterPlugins": "cli_filter", "AcctGatherEnergyType": "acct_gather_energy",
-	"AcctGatherFilesystemType": "acct_gather_filesystem", "AcctGatherInterconnectType": "acct_gather_interconnect",
-	"AcctGatherProfileType": "acct_gather_profile",
-}
-
-func (o *Observer) checkPlugins(globals slurmconf.Params) error {
-	found, _ := afero.Glob(o.host.FS, "/usr/lib/*/slurm*/proctrack_linuxproc.so")
-	for _, key := range slices.Sorted(maps.Keys(nodePlugins)) {
-		kind := nodePlugins[key]
-		param, set := globals.Lookup(key)
-		if !set || len(found) == 0 {
-			continue
-		}
-		for plugin := range strings.SplitSeq(param.Value, ",") {
-			name := strings.TrimPrefix(plugin, kind+"/")
-			if name != "none" && !machine.Exists(o.host, path.Dir(found[0])+"/"+kind+"_"+name+".so") {
-				return param.Errorf("names the plugin %.60q, which is not installed on the controller", plugin)
-			}
-		}
-	}
-	return nil
 }
