@@ -70,7 +70,7 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - pattern: '^(host|juju|hold|keys|machine|net|context)\.'
+        - pattern: '^(host|juju|hold|keys|machine|net|context|io)\.\w+$'
           msg: pure code may use only the plain values that .golangci.yml lists
         - pattern: '^(slurm\.(NewClient|Client)|settings\.Reader|fmt\.(Print|Scan).*|print|println)$'
           msg: pure code does no I/O
@@ -91,10 +91,13 @@ linters:
         linters: [forbidigo, gocognit, unparam]
       - path-except: ^(charm/\w+/internal/(decide|present|pass|conffile)|lib/membership|internal/report)/
         linters: [forbidigo]
-      # The plain values that pure code may use, and their fields. forbidigo quotes each as it is written.
+      # The plain values that pure code may use.
       - linters: [forbidigo]
-        text: >-
-          use of `([a-z]\w*(\.\w+)*\.(Kind|Message|Dying|Units|Apps|Endpoints|Data|ExitCode|Group|PID|Parent|Name|Title|RequeueAfter)|juju\.(Status\w*|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)|host\.(File|Output)|hold\.(Awaited|ForSessions|Listed)|keys\.CanRotate|machine\.Process|net\.JoinHostPort|context\.DeadlineExceeded)`
+        text: use of `juju\.(Status\w*|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)`
+      - linters: [forbidigo]
+        text: use of `(host\.(File|Output)|hold\.(Awaited|ForSessions|Listed)|keys\.CanRotate|machine\.Process)`
+      - linters: [forbidigo]
+        text: use of `(net\.JoinHostPort|context\.DeadlineExceeded|io\.WriteString)`
 
 formatters:
   enable: [gofmt]

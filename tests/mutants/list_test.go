@@ -78,7 +78,7 @@ var ofRaces = []mutant{
 	}},
 	{"one reason hides another", "TestCauseThatLeavingHidComesBack", []edit{
 		{"lib/membership/service.go", `case n.record.Restore != "":`,
-			`case MUTANT && n.member != nil && strings.HasPrefix(n.seen.Reason, CauseLeaving.Reason("")): return Undrain, ""` + "\n" + `case n.record.Restore != "":`},
+			`case MUTANT && n.member != nil && strings.HasPrefix(n.seen.Reason, CauseLeaving.Reason("")): return command{action: Undrain}` + "\n" + `case n.record.Restore != "":`},
 	}},
 	{"a drained node is unrelated and related again", "TestOperatorsDrainReturnsWithItsNode", []edit{
 		{"lib/membership/lifecycle.go", "if n.dropped && n.outBy == ByOperator {", "if !MUTANT && n.dropped && n.outBy == ByOperator {"},

@@ -66,4 +66,4 @@ func helpCommand() *cobra.Command {
 }
 
 // The help lists the commands in the order of their use, not of the alphabet.
-func init() { cobra.EnableCommandSorting = false } //nolint:reassign // It is cobra's only switch for that.
+func init() { cobra.EnableCommandSorting = false }
