@@ -96,6 +96,9 @@ linters:
         text: use of `juju\.(Status\w*|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)`
       - linters: [forbidigo]
         text: use of `(host\.(File|Output)|hold\.(Awaited|ForSessions|Listed)|keys\.CanRotate|machine\.Process)`
+      # A field's name in a struct literal.
+      - linters: [forbidigo]
+        text: use of `[A-Z]\w*`
       - linters: [forbidigo]
         text: use of `(net\.JoinHostPort|context\.DeadlineExceeded|io\.WriteString)`
 

@@ -55,8 +55,8 @@ config:
 actions:
   plan:
     description: >-
-      Show what the next pass would do, each node's phase, and what blocks each removal. Changes
-      nothing. Returns `text`, and `json` with a version.
+      Show what the next pass would do and why, each node's phase, and what blocks each removal.
+      Changes nothing. Returns `text`, `json` with a version, and `primary`, the unit to ask.
     params:
       nodes:
         type: string

@@ -52,7 +52,7 @@ func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	}
 	findings := errors.Join(badTimeout, unit.SetState(ctx, state), setUp(ctx, unit, sackd, options))
 	result, err := daemon.Result(ctx, unit, findings)
-	if sackd.Managed() && !daemon.ClientSocket.HeldByAnother(unit) {
+	if sackd.Managed() && !daemon.ClientSocket.ClaimedByAnother(unit) {
 		result.Status = daemon.NeverBlocked(result.Status)
 		daemon.Report(ctx, unit, juju.Bag{"muster-problem": daemon.Problem(findings)})
 	}

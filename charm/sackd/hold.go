@@ -17,7 +17,7 @@ func awaitSessions(ctx context.Context, unit *juju.Unit, sackd service.Service, 
 	dying = daemon.TearingDown(ctx, unit)
 	// On the controller's machine a wait would freeze the controller's hooks, and nothing needs it: the
 	// machine stays, and slurmctld signs the commands' requests.
-	if !sackd.Managed() || daemon.ClientSocket.HeldByAnother(unit) || (service.Service{Host: h, Name: "slurmctld"}).Managed() {
+	if !sackd.Managed() || daemon.ClientSocket.ClaimedByAnother(unit) || (service.Service{Host: h, Name: "slurmctld"}).Managed() {
 		return dying, nil
 	}
 	// On Juju 3 too, since only the relation keeps the controller from rotating the key under the sessions.

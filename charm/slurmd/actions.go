@@ -112,7 +112,7 @@ func checkHealth(ctx context.Context, unit *juju.Unit, _ struct{}) (*healthResul
 }
 
 func openInstalled(ctx context.Context, unit *juju.Unit) (*worker, error) {
-	if !packages.Slurmd.Installed(unit.Host()) || daemon.ClientSocket.HeldByAnother(unit) {
+	if !packages.Slurmd.Installed(unit.Host()) || daemon.ClientSocket.ClaimedByAnother(unit) {
 		return nil, errors.New("this unit has not installed slurmd; its status says why")
 	}
 	return open(ctx, unit)

@@ -56,7 +56,7 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		// A new unit's hooks come in a burst, and bring nothing that cannot wait a few seconds.
 		result.RequeueAfter, result.Coalesce = cmp.Or(result.RequeueAfter, joiningFallback), true
 	}
-	if w.daemon.Managed() && !daemon.ClientSocket.HeldByAnother(unit) {
+	if w.daemon.Managed() && !daemon.ClientSocket.ClaimedByAnother(unit) {
 		result.Status = daemon.NeverBlocked(result.Status)
 		daemon.Report(ctx, unit, juju.Bag{"problem": daemon.Problem(w.findings...)})
 	}

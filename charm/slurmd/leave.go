@@ -17,7 +17,7 @@ import (
 // ownsDaemon reports whether the slurmd on the machine is this unit's, and returns what it runs as.
 func (w *worker) ownsDaemon() (serving served, owns bool) {
 	serving, _ = servedFile.Load(w.unit.Host())
-	return serving, !daemon.ClientSocket.HeldByAnother(w.unit) && w.daemon.Managed() && (serving.Node == w.name || serving.Node == "")
+	return serving, !daemon.ClientSocket.ClaimedByAnother(w.unit) && w.daemon.Managed() && (serving.Node == w.name || serving.Node == "")
 }
 
 // leave is the pass of a unit that is being removed.
@@ -26,7 +26,7 @@ func (w *worker) leave(ctx context.Context) error {
 	leaving := juju.Maintenance("leaving the cluster")
 	serving, owns := w.ownsDaemon()
 	switch {
-	case !w.daemon.Managed() && !daemon.ClientSocket.HeldByAnother(w.unit):
+	case !w.daemon.Managed() && !daemon.ClientSocket.ClaimedByAnother(w.unit):
 		return errors.Join(cleanUp(ctx, h), leaving)
 	case !owns:
 		return leaving

@@ -32,29 +32,29 @@ func (r Role) file() stored.File[claim] {
 // Claim gives the role to the first unit that asks, and blocks any other. Juju runs one hook at a
 // time on a machine, so there is no race.
 func (r Role) Claim(unit *juju.Unit) error {
-	holder, err := r.file().Load(unit.Host())
+	claimant, err := r.file().Load(unit.Host())
 	if err != nil {
 		return err
 	}
-	if holder.Unit != "" && holder.Unit != unit.Name() && machine.Exists(unit.Host(), holder.CharmDir) {
-		return juju.Blocked("cannot share a machine with %s; remove this unit and add one on another machine", holder.Unit)
+	if claimant.Unit != "" && claimant.Unit != unit.Name() && machine.Exists(unit.Host(), claimant.CharmDir) {
+		return juju.Blocked("cannot share a machine with %s; remove this unit and add one on another machine", claimant.Unit)
 	}
-	if own := (claim{Unit: unit.Name(), CharmDir: unit.CharmDir()}); holder != own {
+	if own := (claim{Unit: unit.Name(), CharmDir: unit.CharmDir()}); claimant != own {
 		return r.file().Save(unit.Host(), own)
 	}
 	return nil
 }
 
-// HeldByAnother reports whether what is on the machine is another unit's, and so not this one's to stop.
-func (r Role) HeldByAnother(unit *juju.Unit) bool {
-	holder, _ := r.file().Load(unit.Host())
-	return holder.Unit != "" && holder.Unit != unit.Name()
+// ClaimedByAnother reports whether what is on the machine is another unit's, and so not this one's to stop.
+func (r Role) ClaimedByAnother(unit *juju.Unit) bool {
+	claimant, _ := r.file().Load(unit.Host())
+	return claimant.Unit != "" && claimant.Unit != unit.Name()
 }
 
 // Retire is the pass of a unit that is being removed, and has no jobs to wait for.
 func (r Role) Retire(ctx context.Context, unit *juju.Unit, daemon service.Service) error {
 	leaving := juju.Maintenance("leaving the cluster")
-	if r.HeldByAnother(unit) {
+	if r.ClaimedByAnother(unit) {
 		return leaving
 	}
 	return errors.Join(Retire(ctx, daemon), leaving)

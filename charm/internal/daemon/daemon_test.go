@@ -2,6 +2,7 @@ package daemon_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,4 +33,14 @@ func TestTeardownIsSeenThoughGoalStateFailsAtFirst(t *testing.T) {
 	model.Advance(time.Minute)
 	assert.NotEmpty(t, answers)
 	assert.NotContains(t, answers, false)
+}
+
+func TestClientsAreGivenEveryController(t *testing.T) {
+	servers, err := daemon.ConfServer([]string{"10.0.0.1:6817", "[fd00::2]:6817"})
+	assert.NoError(t, err)
+	assert.Equal(t, "10.0.0.1:6817,[fd00::2]:6817", servers)
+	_, err = daemon.ConfServer([]string{"10.0.0.1:6817", "x:1 -v"})
+	assert.ErrorContains(t, err, "not address:port")
+	_, err = daemon.ConfServer(slices.Repeat([]string{"a:1"}, 17))
+	assert.ErrorContains(t, err, "over the limit of 16")
 }
