@@ -41,6 +41,7 @@ func TestPlugin(t *testing.T) {
 		assert.Equal(t, 1, plan.Nodes[0].Jobs)
 		assert.Contains(t, s.Juju("help", "slurm"), "Usage: juju slurm COMMAND")
 		assert.Contains(t, s.Juju("slurm", "remove", "--count", "2", "compute", "--dry-run"), "Remove compute-[1-2] ")
+		assert.Contains(t, startPlugin(s, "__complete", "remove", "compute/").ends(0), "compute/2\n")
 	})
 
 	s.scene("each failure is one line", func() {

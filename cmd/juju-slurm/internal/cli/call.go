@@ -25,6 +25,8 @@ type call struct {
 	format                 view.Format
 
 	model cluster.Model
+	// helpErr is set if --help came with an unknown command. cobra lets a help function return no error.
+	helpErr error
 	// epilogue follows any error.
 	epilogue []string
 }

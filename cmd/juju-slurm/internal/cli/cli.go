@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	// cobra would take nil to mean the arguments of the process.
 	root.SetArgs(append([]string{}, args...))
 	command, err := root.ExecuteContextC(ctx)
+	err = cmp.Or(err, c.helpErr)
 	c.progress.Clear()
 	code := exitFailed
 	switch _, usage := errors.AsType[usageError](err); {
@@ -103,7 +105,11 @@ func (c *call) rootCommand() *cobra.Command {
 	root.SetOut(c.Stdout)
 	root.SetErr(c.Stderr)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.SetHelpFunc(func(command *cobra.Command, _ []string) { c.Stdout.Print(help(command)) })
+	root.SetHelpFunc(func(command *cobra.Command, _ []string) {
+		if c.helpErr = command.ValidateArgs(command.Flags().Args()); c.helpErr == nil {
+			c.Stdout.Print(help(command))
+		}
+	})
 	root.SetHelpCommand(helpCommand())
 	return root
 }

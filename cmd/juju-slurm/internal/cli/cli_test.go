@@ -33,6 +33,7 @@ func TestBadCommandLines(t *testing.T) {
 	const budget = "--max-unavailable: give a number of nodes from 1 up, or a share from 1% to 100%"
 	f.refuses(2, "stat", "there is no command \"stat\"; see `juju slurm --help`")
 	f.refuses(2, "stat --watch", "there is no command \"stat\"; see `juju slurm --help`")
+	f.refuses(2, "--help stat", "there is no command \"stat\"; see `juju slurm --help`")
 	f.refuses(2, "help stat", "there is no command \"stat\"; see `juju slurm --help`")
 	for line, message := range map[string]string{
 		"completion tcsh":                                      "name one shell: bash, zsh or fish",

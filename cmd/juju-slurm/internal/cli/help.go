@@ -57,7 +57,7 @@ func helpCommand() *cobra.Command {
 		Use: "help COMMAND", Short: "Show the help of a command", Hidden: true,
 		RunE: func(help *cobra.Command, args []string) error {
 			command, _, _ := help.Root().Find(args)
-			if len(args) > 0 && command == help.Root() {
+			if len(args) > 0 && (command == help.Root() || command == help) {
 				return usagef("there is no command %q", args[0])
 			}
 			return command.Help()
