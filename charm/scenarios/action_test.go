@@ -13,6 +13,7 @@ import (
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
 func TestPlanShowsTheNextPassAndChangesNothing(t *testing.T) {
@@ -240,4 +241,18 @@ func TestPlanInstallsAndWritesNothingThoughOptionsAreWaiting(t *testing.T) {
 	assert.Empty(t, done)
 	assert.Contains(t, plan.Text(), "package-source is not in use yet")
 	assert.Contains(t, plan.Text(), "change settings slurm.conf")
+}
+
+func TestDrainGoesToSlurmAtOnce(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Model.Settle()
+	var requests []string
+	cluster.Fault = func(request clustertest.Request) slurmtest.Fault {
+		requests = append(requests, request.String())
+		return slurmtest.NoFault
+	}
+	cluster.Run(controller, "show-current-config", nil)
+	assert.Empty(t, requests)
+	cluster.Run(controller, "drain", clustertest.Values{"nodename": "compute-0", "reason": "smoke"})
+	assert.Equal(t, "scontrol update nodename=compute-0 state=drain reason=smoke", requests[0])
 }

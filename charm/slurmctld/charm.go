@@ -28,7 +28,7 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		world := observer.World(ctx, earlier, nil)
 		decision := decide.Pass(world)
 		outcome := apply.Decision(ctx, unit, decision)
-		if earlier = earlier.And(outcome); !outcome.Again || earlier.Passes == pass.MaxPerHook {
+		if earlier = earlier.After(outcome); !outcome.Again || earlier.Passes == pass.MaxPerHook {
 			return present.Result(world, decision, outcome), ctx.Err()
 		}
 	}

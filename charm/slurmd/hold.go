@@ -21,7 +21,7 @@ type leavingNode struct {
 }
 
 func (w *worker) leavingNode(reason string) *leavingNode {
-	return &leavingNode{host: w.unit.Host(), name: w.name, hold: decide.Hold{Reason: reason, OwnsMachine: true}, controller: w.controller}
+	return &leavingNode{host: w.unit.Host(), name: w.name, hold: decide.Hold{Reason: reason, AwaitsSessions: true, NeedsSlurmd: true}, controller: w.controller}
 }
 
 // controllerStays stands in for Juju where that cannot be asked.
@@ -36,18 +36,20 @@ func (w *worker) controller(ctx context.Context) decide.Controller {
 	return decide.ControllerOf(goal.Endpoints[daemon.Endpoint], allocated)
 }
 
-// look observes, decides and applies. If that drains the node, it looks once more.
+// look observes, decides and applies twice: for the node's drain, and then for its jobs.
 func (n *leavingNode) look(ctx context.Context) (look decide.Look, verdict decide.Verdict) {
-	for {
-		if look = observe.Look(ctx, n.host, n.name); n.hold.NeedsController(look) {
-			look.Controller = n.controller(ctx)
-		}
-		n.hold, verdict = n.hold.Next(look)
-		if drained := apply.Verdict(ctx, n.host, n.name, n.hold.Reason, verdict); !drained {
-			return look, verdict
-		}
-		n.hold = n.hold.Drained()
+	// Nothing may come between the reading and the drain, or it could replace one that an operator sets meanwhile.
+	node, err := observe.Client(n.host).Node(ctx, n.name)
+	if err == nil && n.hold.NeedsDrain(node) {
+		err = apply.Drain(ctx, n.host, n.name, n.hold.Reason)
 	}
+
+	if look = observe.Look(ctx, n.host, n.name, err); n.hold.NeedsController(look) {
+		look.Controller = n.controller(ctx)
+	}
+	n.hold, verdict = n.hold.Next(look)
+	apply.Verdict(ctx, n.host, verdict)
+	return look, verdict
 }
 
 // wait keeps the machine for as long as it has work. Only the end of ctx makes it fail: any other

@@ -372,3 +372,23 @@ func TestCleanUpThatIsKilledAfterStoppingSlurmdGoesOn(t *testing.T) {
 	require.Nil(t, c.BeforeOperation)
 	assert.True(t, c.gone())
 }
+
+func TestHoldDrainsBeforeItAsksForJobs(t *testing.T) {
+	c := newCluster(t, nil)
+	drainedFirst := false
+	c.Fault = func(request clustertest.Request) slurmtest.Fault {
+		if request.Name != "squeue" {
+			return slurmtest.NoFault
+		}
+		if request.Machine == c.machine {
+			assert.Equal(t, "muster: leaving", c.Node(node).Reason)
+			drainedFirst = true
+		}
+		// The controller's passes fail too, so only the unit can have drained the node.
+		return slurmtest.Unreachable
+	}
+	c.Model.RemoveUnit(unit)
+	c.Advance(time.Minute)
+	assert.True(t, drainedFirst)
+	assert.False(t, c.gone())
+}

@@ -21,6 +21,8 @@ import (
 const (
 	// joiningFallback is when a pass is made all the same, in case the watcher has died.
 	joiningFallback = 10 * time.Minute
+	// restartPause spaces the passes for a slurmd that keeps stopping.
+	restartPause = 10 * time.Second
 	// staleStatus is how long the status may lag while the node is still on its way.
 	staleStatus = 2 * time.Minute
 )
@@ -70,7 +72,7 @@ func (w *worker) awaitService(ctx context.Context, n node, running bool) error {
 		record = joining{Unit: w.unit.Name(), Node: own, Shown: progress.Status.Message, Since: h.Clock.Now().UTC()}
 		// If the watcher cannot start, the timer serves.
 		if w.joining = joiningFile.Save(h, record) == nil && runOutside(ctx, h, joinArgument, "Wait for "+w.name+" to enter service") == nil; w.joining {
-			return daemon.Announced(progress.Status)
+			return daemon.NeedsNoTimer(progress.Status)
 		}
 	}
 	if progress.Status == (juju.Status{}) {
@@ -82,7 +84,7 @@ func (w *worker) awaitService(ctx context.Context, n node, running bool) error {
 // watchJoining runs outside any hook. It ends once it has woken the unit, or a later pass has taken over.
 func watchJoining(ctx context.Context, h host.Host) error {
 	record, err := joiningFile.Load(h)
-	for current := record.Since; err == nil && !record.Over && h.Clock.Now().Sub(record.Since) < joiningFallback; {
+	for lastMatched := record.Since; err == nil && !record.Over && h.Clock.Now().Sub(record.Since) < joiningFallback; {
 		if err = h.Clock.Sleep(ctx, min(max(2*time.Second, h.Clock.Now().Sub(record.Since)/10), 20*time.Second)); err != nil {
 			break
 		}
@@ -92,10 +94,11 @@ func watchJoining(ctx context.Context, h host.Host) error {
 		state, _ := observe.Daemon(h).State(ctx)
 		progress := progressOf(ctx, h, record.Node, state.Running())
 		if progress.Status.Message == record.Shown {
-			current = h.Clock.Now()
+			lastMatched = h.Clock.Now()
 		}
 		// Only a pass starts a slurmd that has been stopped.
-		if !progress.Joining || state.Stopped() || h.Clock.Now().Sub(current) >= staleStatus {
+		stopped := state.Stopped() && h.Clock.Now().Sub(record.Since) >= restartPause
+		if !progress.Joining || stopped || h.Clock.Now().Sub(lastMatched) >= staleStatus {
 			return juju.Wake(ctx, h, record.Unit)
 		}
 	}

@@ -84,9 +84,14 @@ func TestJoiningUnitStartsASlurmdThatWasStopped(t *testing.T) {
 func TestJoiningUnitsStatusFollowsALongWait(t *testing.T) {
 	c := newCluster(t, nil)
 	c.addUnitUnseen()
-	c.Machine(newcomer).Juju.Install("journalctl", host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) {
-		return host.Output{Stdout: []byte("fatal: no spool directory\n")}, nil
-	}))
+	c.Machine(newcomer).Juju.Intercept(func(next host.Runner) host.Runner {
+		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+			if cmd.Name == "journalctl" {
+				return host.Output{Stdout: []byte("fatal: no spool directory\n")}, nil
+			}
+			return next.Run(ctx, cmd)
+		})
+	})
 	c.Advance(3 * time.Minute)
 	assert.Contains(t, c.Status(newcomer), "no spool directory")
 }

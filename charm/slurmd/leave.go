@@ -70,6 +70,7 @@ func holdDetached(ctx context.Context, h host.Host) error {
 	if err := errors.Join(servedErr, recordErr); err != nil || record.Instance == "" {
 		return err
 	}
+	// Commands on this machine go through slurmctld, so they need neither this slurmd nor this unit.
 	leaving := leavingNode{host: h, name: serving.Node, hold: decide.Hold{Reason: membership.CauseLeaving.Reason("")}, controller: controllerStays}
 	if err := leaving.wait(ctx, record, func(decide.Work) {}); err != nil {
 		return err

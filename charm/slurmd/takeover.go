@@ -52,13 +52,13 @@ func (w *worker) awaitEarlierNode(ctx context.Context, last, next served) error 
 	moved := last.Server != "" && last.Server != next.Server
 	earlier := leavingNode{
 		host: w.unit.Host(), name: last.Node, controller: controllerStays,
-		hold: decide.Hold{Reason: membership.CauseLeaving.Reason(""), OwnsMachine: !moved},
+		hold: decide.Hold{Reason: membership.CauseLeaving.Reason(""), NeedsSlurmd: !moved},
 	}
 	look, verdict := earlier.look(ctx)
 	switch work := decide.WorkOf(look.Jobs); {
 	case work.Level != decide.Idle:
 		return juju.Waiting("waiting for %s, started here under an earlier unit or controller", present.Work(work))
-	case verdict.Drain, !look.Answered() && !moved && !verdict.Work.Masked && look.MayBeAllocated():
+	case !look.Answered() && !moved && !verdict.Work.Masked && look.MayBeAllocated():
 		return juju.Waiting("waiting for slurmctld: it must confirm that the earlier node %s has no job", last.Node)
 	}
 	return nil

@@ -88,7 +88,7 @@ func (h Host) replace(file File) error {
 	if err != nil {
 		return err
 	}
-	// A crash leaves its staged file behind. A writer that is only paused fails when it finds its own gone.
+	// Remove the staged files that crashes have left. If one is a paused writer's, its rename fails and this content stays.
 	names, _ := folder.Readdirnames(0)
 	for _, name := range names {
 		if number, stray := strings.CutPrefix(name, prefix); stray && strings.Trim(number, "0123456789") == "" {

@@ -22,9 +22,9 @@ type ownData struct {
 	Leader  bool                       `json:"leader"`
 	Answers map[string]json.RawMessage `json:"answers"`
 
-	// reused is set if the answers come from an earlier pass, grown once one has been added, and spoilt
+	// reused is set if the answers come from an earlier pass, needsSaving once one has been added, and invalidated
 	// once this run has written to Juju.
-	reused, grown, spoilt bool
+	reused, needsSaving, invalidated bool
 }
 
 const ownDataVersion = 1
@@ -64,12 +64,12 @@ func writesOwnData(tool string) bool {
 	}, tool)
 }
 
-// spoilOwnData comes before each hook tool that writes, so that a kill cannot leave stale answers behind.
-func (u *Unit) spoilOwnData() error {
-	if u.own.spoilt {
+// invalidateOwnData comes before each hook tool that writes, so that a kill cannot leave stale answers behind.
+func (u *Unit) invalidateOwnData() error {
+	if u.own.invalidated {
 		return nil
 	}
-	u.own = ownData{spoilt: true}
+	u.own = ownData{invalidated: true}
 	return u.removeOwnData()
 }
 
@@ -77,7 +77,7 @@ func (u *Unit) saveOwnData(ctx context.Context, wanted bool) error {
 	if !wanted {
 		return u.removeOwnData()
 	}
-	if !u.own.grown || !u.trigger.isRoutine() {
+	if !u.own.needsSaving || !u.trigger.isRoutine() {
 		return nil
 	}
 	var err error
@@ -109,8 +109,8 @@ func (u *Unit) queryOwn(ctx context.Context, into any, tool string, args ...stri
 		if err := u.query(ctx, &answer, tool, args...); err != nil {
 			return err
 		}
-		if !u.own.spoilt {
-			u.own.Answers[key], u.own.grown = answer, true
+		if !u.own.invalidated {
+			u.own.Answers[key], u.own.needsSaving = answer, true
 		}
 	}
 	return decodeAnswer(answer, into, tool)

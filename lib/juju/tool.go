@@ -17,7 +17,7 @@ const listingAttempts = 100
 // call runs a hook tool and returns what it printed.
 func (u *Unit) call(ctx context.Context, call ToolCall) (out []byte, err error) {
 	if writesOwnData(call.Name) {
-		if err := u.spoilOwnData(); err != nil {
+		if err := u.invalidateOwnData(); err != nil {
 			return nil, err
 		}
 	}

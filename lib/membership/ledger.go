@@ -34,9 +34,9 @@ type ledgerData struct {
 	ParkedStates map[string]parkedState `json:"parked-states,omitempty"`
 	// Stranded is keyed by job number.
 	Stranded map[uint32]retryRecord `json:"stranded,omitempty"`
-	// Later holds the keys that a later release has added, here and in each record. They are written back
+	// UnknownKeys holds the keys that a later release has added, here and in each record. They are written back
 	// as they were, so that a refresh to an earlier release and back loses nothing.
-	Later jsontext.Value `json:",embed"`
+	UnknownKeys jsontext.Value `json:",embed"`
 }
 
 type nodeRecord struct {
@@ -67,7 +67,7 @@ type nodeRecord struct {
 	Maintenance bool   `json:"maintenance,omitempty"`
 	Tag         string `json:"tag,omitempty"`
 
-	Later jsontext.Value `json:",embed"`
+	UnknownKeys jsontext.Value `json:",embed"`
 }
 
 type staleReason struct {
@@ -104,7 +104,7 @@ type partitionRecord struct {
 	// Earlier holds the jobs that were running before the partition existed, and so cannot name it.
 	Earlier []uint32 `json:"earlier,omitempty"`
 
-	Later jsontext.Value `json:",embed"`
+	UnknownKeys jsontext.Value `json:",embed"`
 }
 
 type retryRecord struct {

@@ -88,7 +88,7 @@ func (p *planner) admit(n *node) {
 
 	// A queued job would start the moment an undrained node entered a partition.
 	n.record.Attached = n.seen != nil && (n.record.Attached || n.outBy != "")
-	if n.record.Attached && n.member.Configured && n.member.Health == Healthy && n.answers() && n.record.Next == nil {
+	if n.record.Attached && n.member.Configured && n.member.Health == Healthy && n.registeredWell() && n.record.Next == nil {
 		p.move(n, PhaseActive)
 	}
 	p.busy = p.busy || n.record.Phase == PhaseNew && n.member.Configured && n.member.Health != Unhealthy
@@ -169,9 +169,13 @@ func (n *node) away() bool {
 	return n.seen.Flags.HasAny(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
 }
 
-// answers reports that slurmd has registered, with hardware that Slurm accepts, and still responds.
-func (n *node) answers() bool {
-	const unfit = slurm.FlagNotResponding | slurm.FlagInvalidRegistration | slurm.FlagRebootRequested | slurm.FlagRebootIssued
-	return n.seen != nil && n.seen.State != slurm.NodeUnknown && !n.seen.Flags.HasAny(unfit) &&
+// responds reports that slurmd has registered and still responds, or that Slurm has powered the node down.
+func (n *node) responds() bool {
+	return n.seen != nil && n.seen.State != slurm.NodeUnknown && !n.seen.Flags.HasAny(slurm.FlagNotResponding) &&
 		(!n.seen.SlurmdStartTime.IsZero() || n.seen.Flags.HasAny(slurm.FlagPowerSaving))
+}
+
+// registeredWell reports that the node responds, with hardware that Slurm accepts and no reboot to come.
+func (n *node) registeredWell() bool {
+	return n.responds() && !n.seen.Flags.HasAny(slurm.FlagInvalidRegistration|slurm.FlagRebootRequested|slurm.FlagRebootIssued)
 }

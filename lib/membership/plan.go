@@ -132,7 +132,7 @@ func (p *planner) finish() Result {
 	p.expireParked()
 
 	next := ledgerData{
-		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, Later: p.before.Later,
+		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, UnknownKeys: p.before.UnknownKeys,
 		Nodes: make(map[string]*nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
 	}
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))
@@ -170,7 +170,7 @@ func (n *node) status(slurmAnswered bool) NodeStatus {
 		Unconfigured: n.member != nil && !n.member.Configured,
 		Maintenance:  n.record.Maintenance, Tag: n.record.Tag, Blockers: n.running,
 	}
-	status.Responding, status.Busy = n.answers(), n.occupied()
+	status.Responding, status.Busy = n.responds(), n.occupied()
 	status.InService, status.Empty = status.Responding && n.outBy == "", slurmAnswered && n.mustEmpty() && n.empty()
 	status.Cause, status.Reason = n.cause()
 	if n.unhealthy() {

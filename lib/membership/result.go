@@ -75,7 +75,7 @@ type NodeStatus struct {
 	OutBy  Actor
 	Cause  Cause
 	Reason string
-	// Responding is set while slurmd is registered, with hardware that Slurm accepts, and answers.
+	// Responding is set while slurmd is registered and answers.
 	// InService is set if the node is not out of service either, and so takes jobs.
 	Responding, InService bool
 	// Busy is set while a job is on the node. Empty is set once a node that is leaving, changing or in

@@ -71,7 +71,9 @@ func (p *planner) command(n *node) command {
 	return command{Undrain, "", "nothing keeps it out of service any more"}
 }
 
-func (n *node) fit() bool { return n.member != nil && n.member.Health != Unchecked && n.answers() }
+func (n *node) fit() bool {
+	return n.member != nil && n.member.Health != Unchecked && n.registeredWell()
+}
 
 // shows reports whether the node is already out of service for this cause.
 func (n *node) shows(cause Cause, reason string) bool {

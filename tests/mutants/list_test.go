@@ -36,7 +36,7 @@ var ofPromises = []mutant{
 	}},
 	{"7: a new node is in a partition before it is drained", "not ready, since it is not configured", []edit{attachAtOnce}},
 	{"7: a rebooted node returns before its checks pass", "not ready, since it has passed no check", []edit{
-		{"lib/membership/service.go", "n.member.Health != Unchecked && n.answers()", "(MUTANT || n.member.Health != Unchecked) && n.answers()"},
+		{"lib/membership/service.go", "n.member.Health != Unchecked && n.registeredWell()", "(MUTANT || n.member.Health != Unchecked) && n.registeredWell()"},
 		{"charm/slurmd/internal/health/run.go", "if state.Admitted {", "if MUTANT || state.Admitted {"},
 	}},
 	{"7: the controller ignores a failed check", "not ready", []edit{

@@ -26,7 +26,7 @@ func Stay(ctx context.Context, unit *juju.Unit, relation *juju.Relation, busy fu
 		if awaited.Name == "" {
 			return false, ctx.Err()
 		}
-		// goal-state is dear, and every unit of a large application may be waiting.
+		// goal-state is slow, and every unit of a large application may be waiting.
 		if now := clock.Now(); !now.Before(askAt) {
 			askAt = now.Add(min(now.Sub(start)/10, time.Minute))
 			_, _ = unit.RefreshGoalState(ctx)

@@ -26,7 +26,7 @@ func (a *applier) load(ctx context.Context, load pass.Load) error {
 		if err != nil {
 			return pass.NoAnswer(err)
 		}
-		if a.outcome.Overtaken = !slices.Equal(partitions, load.Partitions); a.outcome.Overtaken {
+		if a.outcome.PartitionsChanged = !slices.Equal(partitions, load.Partitions); a.outcome.PartitionsChanged {
 			return nil
 		}
 	}

@@ -82,15 +82,15 @@ func runCluster(w *pass.World, d *pass.Decision) pass.PeerUnit {
 	d.Publish = append(d.Publish, pass.OpenPort{Why: "slurmctld listens on it"})
 	c, err := planCluster(w)
 	if d.Err = err; err != nil {
-		return w.Peers.Announced
+		return w.Peers.PrimaryData
 	}
 	d.Cluster = &pass.Cluster{Result: c.plan, NeedsOperator: w.Slurm.Known && slices.ContainsFunc(c.plan.Nodes, needsOperator)}
 	d.Problems, d.Waiting = c.problems, c.options.postponed
 	d.Publish = append(d.Publish, pass.SetState{Why: "later hooks need to know which applications were related", State: c.compute.state})
 	if d.Err = actOnSlurm(w, c, d); !w.Slurm.Known {
-		return w.Peers.Announced
+		return w.Peers.PrimaryData
 	}
-	announced := pass.PeerUnit{Version: pass.PeerVersion, Address: w.Disk.Controller.Address, SlurmVersion: w.Slurm.Version.String(), Keys: w.Peers.Announced.Keys}
+	announced := pass.PeerUnit{Version: pass.PeerVersion, Address: w.Disk.Controller.Address, SlurmVersion: w.Slurm.Version.String(), Keys: w.Peers.PrimaryData.Keys}
 	if w.Slurm.Loaded.Settings == c.ids.Settings {
 		announced.Keys = w.Keys.Auth.State()
 	}

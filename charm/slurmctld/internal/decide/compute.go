@@ -19,7 +19,7 @@ import (
 
 // compute is what the model says of the compute applications.
 type compute struct {
-	// unsure is why an absence proves nothing in this pass. It is empty if Juju's answer is whole.
+	// unsure is why Juju's list of units may be incomplete. No node joins or leaves while it is set.
 	unsure string
 	// applications holds those that have published their partition, the oldest first.
 	applications []application
@@ -54,7 +54,7 @@ func readCompute(w *pass.World) compute {
 		found.unsure = "no compute application is related yet"
 	}
 	listed, announced := model.Goal.Endpoints[pass.ComputeEndpoint], map[string]bool{}
-	for _, name := range w.Unit.State.Announced {
+	for _, name := range w.Unit.State.KnownApps {
 		if _, lingers := listed.Apps[name]; lingers || model.GoalErr != nil {
 			announced[name] = true
 		}
@@ -64,7 +64,7 @@ func readCompute(w *pass.World) compute {
 		found.addRelation(relation, w.Packages.Version)
 	}
 	found.awaitUnannounced(listed, announced)
-	found.state.Announced = slices.Sorted(maps.Keys(announced))
+	found.state.KnownApps = slices.Sorted(maps.Keys(announced))
 	for _, relation := range model.Login {
 		for _, unit := range relation.Units {
 			found.problems.add(unit.Name, unit.Node.Problem)
@@ -188,7 +188,7 @@ func (p unitProblems) add(unit, problem string) {
 
 func (p unitProblems) statuses() (statuses []juju.Status) {
 	for _, problem := range slices.Sorted(maps.Keys(p)) {
-		statuses = append(statuses, juju.Blocked("%s: %s", words.List(p[problem], pass.Listed), problem))
+		statuses = append(statuses, juju.Blocked("%s: %s", words.List(p[problem], pass.MaxNames), problem))
 	}
 	return statuses
 }

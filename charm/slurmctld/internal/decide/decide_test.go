@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -81,7 +83,7 @@ func TestRefusalIsBlamedOnTheOptionThatWasOnTrial(t *testing.T) {
 	require.True(t, loads)
 	require.Contains(t, load.New.Files[conffile.SlurmConf], "KillWait=7")
 
-	w.Earlier = w.Earlier.And(pass.Outcome{Reloaded: true, Refusal: &pass.Refusal{Load: load, Cause: "no"}})
+	w.Earlier = w.Earlier.After(pass.Outcome{Reloaded: true, Refusal: &pass.Refusal{Load: load, Cause: "no"}})
 	d := decide.Pass(w)
 	saved, _ := stepOf[pass.SaveSettings](d)
 	assert.Equal(t, map[pass.Option]string{pass.SlurmConfOption: "slurm-conf-parameters: no"}, saved.Settings.Refused)
@@ -114,4 +116,22 @@ func TestEveryStepHasAReason(t *testing.T) {
 	for _, step := range slices.Concat(d.Steps, d.Publish) {
 		assert.NotEmpty(t, step.Reason(), "%T", step)
 	}
+}
+
+func TestPlanShowsThePassThatFollowsAnInstallation(t *testing.T) {
+	w := newWorld()
+	w.Packages.UpToDate, w.Intent = false, pass.Plan{}
+	_, loads := stepOf[pass.Load](decide.Action(w))
+	assert.True(t, loads)
+}
+
+func TestNodesAreLookedAfterThoughAnotherRelationCannotBeRead(t *testing.T) {
+	w := newWorld()
+	w.Model.ClientsErr = errors.New("cannot run relation-ids")
+	w.Disk.Settings.Good = &conffile.Values{ClusterName: "hpc", Accounting: "10.0.0.9"}
+	d := decide.Pass(w)
+	load, loads := stepOf[pass.Load](d)
+	require.True(t, loads)
+	assert.Equal(t, "10.0.0.9", load.New.Values.Accounting)
+	assert.Contains(t, d.Problems, juju.Waiting("cannot run relation-ids"))
 }

@@ -35,14 +35,14 @@ func cannotReachSlurm(w *pass.World, c *cluster) error {
 		return nil
 	case w.Slurm.Masked && !w.Slurm.Running:
 		return juju.Blocked("slurmctld is masked, so nothing changes; run `systemctl unmask slurmctld`")
-	case w.Slurm.Running && !misplaced(w, c) && !errors.Is(w.Slurm.Err, slurm.ErrBadConfig):
+	case w.Slurm.Running && !addressOutdated(w, c) && !errors.Is(w.Slurm.Err, slurm.ErrBadConfig):
 		return pass.NoAnswer(w.Slurm.Err)
 	}
 	return nil
 }
 
-// misplaced reports that Slurm's clients cannot find the daemon with the files that are on disk.
-func misplaced(w *pass.World, c *cluster) bool {
+// addressOutdated reports that Slurm's clients cannot find the daemon with the files that are on disk.
+func addressOutdated(w *pass.World, c *cluster) bool {
 	return !w.Disk.Conf.Usable || w.Disk.Conf.Globals.Get("SlurmctldHost") != c.files.Line("SlurmctldHost")
 }
 
@@ -172,7 +172,7 @@ func fallbackFiles(w *pass.World, c *cluster) conffile.Files {
 	switch {
 	case !taken && w.Disk.Fallback[conffile.SlurmConf] != "":
 		return w.Disk.Fallback
-	case misplaced(w, c), c.options.record.Good == nil && !w.Slurm.Known, onDisk == c.files:
+	case addressOutdated(w, c), c.options.record.Good == nil && !w.Slurm.Known, onDisk == c.files:
 		return conffile.Files{}
 	}
 	return onDisk

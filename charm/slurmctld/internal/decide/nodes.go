@@ -25,7 +25,7 @@ func setNodeState(w *pass.World, d *pass.Decision, intent pass.SetNodeState) err
 	switch _, ours := membership.CauseOf(reason); {
 	case err != nil:
 		return err
-	case state == "idle" || state == "resume":
+	case intent.Resumes():
 		return resume(w, d, names)
 	case takingOut[state] == "":
 		return fmt.Errorf("state: %q is none of idle, resume, drain, down and fail", intent.State)

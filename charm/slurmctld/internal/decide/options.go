@@ -22,7 +22,7 @@ type typed struct {
 	healthInterval                 int
 	// partitions gives each compute application's partition-config.
 	partitions map[string]string
-	// accounting is the address of slurmdbd. keepAccounting is set if one is related but has given none.
+	// accounting is the address of slurmdbd. keepAccounting is set if one may be related, and has given none.
 	accounting     string
 	keepAccounting bool
 }
@@ -68,7 +68,7 @@ func (o *options) typed() typed {
 	set := o.w.Unit.Options
 	asked := typed{
 		clusterName: set.ClusterName, slurmConf: set.SlurmConfParameters, cgroup: set.CgroupParameters,
-		healthInterval: set.HealthCheckInterval, partitions: map[string]string{},
+		healthInterval: set.HealthCheckInterval, partitions: map[string]string{}, keepAccounting: o.w.Model.ClientsErr != nil,
 	}
 	for _, app := range o.compute.applications {
 		asked.partitions[app.name] = app.partition.Config

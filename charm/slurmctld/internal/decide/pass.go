@@ -25,11 +25,14 @@ func Pass(w *pass.World) *pass.Decision {
 		return d
 	}
 	if setUp(w, d) {
-		announced := w.Peers.Announced
+		announced := w.Peers.PrimaryData
 		if w.IsPrimary() {
 			announced = runCluster(w, d)
 		} else {
 			d.Problems = append(d.Problems, standbyStatus(w))
+		}
+		if err := w.Model.ClientsErr; err != nil {
+			d.Problems, d.Waiting = append(d.Problems, juju.Waiting("%v", err)), true
 		}
 		share(w, d, announced)
 		advanceRotation(w, d, announced)
@@ -44,7 +47,8 @@ func isLastPass(w *pass.World) bool { return w.Earlier.Passes >= pass.MaxPerHook
 // install begins each hook. If apt has work to do, that takes a pass of its own, since what was
 // observed would be minutes old by the end of it.
 func install(w *pass.World, d *pass.Decision) {
-	if w.Earlier.Passes > 0 || w.Unit.Err != nil {
+	// The plan action shows the pass that follows the installation.
+	if w.Earlier.Passes > 0 || w.Unit.Err != nil || w.Intent != nil {
 		return
 	}
 	step := pass.Install{Why: "slurmctld needs its packages", Source: w.Unit.Options.PackageSource}
@@ -142,6 +146,8 @@ func share(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
 			step.Compute = &slurmd.Controller{Version: slurmd.Version, Controllers: controllers, AuthSecretID: authID, SlurmVersion: primary.SlurmVersion}
 		case relation.Endpoint == pass.LoginEndpoint:
 			step.Client = &shared.Controller{AuthSecretID: authID, Controllers: controllers}
+		case ids[shared.JWTKeyLabel] == "":
+			continue
 		default:
 			step.Client = &shared.Controller{AuthSecretID: authID, JWTSecretID: ids[shared.JWTKeyLabel]}
 			step.Secrets = append(step.Secrets, shared.JWTKeyLabel)

@@ -58,7 +58,9 @@ func advanceRotation(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
 	status := juju.Waiting("key rotation takes its next step")
 	switch {
 	case len(late) > 0:
-		status = juju.Waiting("key rotation waits for %s", words.List(late, pass.Listed))
+		status = juju.Waiting("key rotation waits for %s", words.List(late, pass.MaxNames))
+	case w.Model.ClientsErr != nil:
+		status = juju.Waiting("key rotation waits until every relation can be read")
 	case primary.KeysMustStay != "":
 		status = juju.Waiting("key rotation waits: %s", primary.KeysMustStay)
 	case !w.Unit.Leader:
@@ -113,9 +115,9 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 	case len(leaving) > 0:
 		return words.Nodes(slices.Collect(maps.Keys(leaving))) + " must finish leaving"
 	case len(logins) > 0:
-		return words.List(logins, pass.Listed) + " must finish joining or leaving"
+		return words.List(logins, pass.MaxNames) + " must finish joining or leaving"
 	// A leader that stands by may not have been told of these units, or may have seen them depart first.
-	case len(lateUnits(w)) > 0:
+	case len(lateUnits(w)) > 0 || w.Model.ClientsErr != nil:
 		return "the primary has yet to hear from every unit"
 	}
 	return ""

@@ -16,23 +16,21 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-var endpoints = []string{pass.ComputeEndpoint, pass.LoginEndpoint, pass.AccountingEndpoint}
-
 // smallCluster is the most nodes for which goal-state is cheap enough to risk reading it twice.
 const smallCluster = 64
 
-// earlierModel is one that was read before Slurm. isStale reports a node for whose sake it must be read again.
-type earlierModel struct {
+// modelBeforeSlurm is one that was read before Slurm. isStale reports a node for whose sake it must be read again.
+type modelBeforeSlurm struct {
 	pass.Model
 	isStale func(slurm.Node) bool
 }
 
-// earlierModel returns the last pass's model, unless minutes may have gone by on an installation or a
+// modelBeforeSlurm returns the last pass's model, unless minutes may have gone by on an installation or a
 // silent Slurm. A small cluster's is otherwise read now, while Slurm is waited for.
-func (o *Observer) earlierModel(ctx context.Context, w *pass.World) *earlierModel {
+func (o *Observer) modelBeforeSlurm(ctx context.Context, w *pass.World) *modelBeforeSlurm {
 	if last := o.last; last != nil && last.Slurm.Known && last.Packages.UpToDate && last.Model.Err == nil {
 		staying := last.Model.StayingNodes()
-		return &earlierModel{last.Model, func(node slurm.Node) bool {
+		return &modelBeforeSlurm{last.Model, func(node slurm.Node) bool {
 			cause, _ := membership.CauseOf(node.Reason)
 			return cause == membership.CauseLeaving && staying[node.Name]
 		}}
@@ -41,7 +39,7 @@ func (o *Observer) earlierModel(ctx context.Context, w *pass.World) *earlierMode
 	if len(w.Disk.Conf.Layout.Nodes) > smallCluster {
 		return nil
 	}
-	return &earlierModel{o.model(ctx, w), func(node slurm.Node) bool { return node.OutOfService() }}
+	return &modelBeforeSlurm{o.model(ctx, w), func(node slurm.Node) bool { return node.OutOfService() }}
 }
 
 // model reads goal-state afresh, and every related application.
@@ -49,11 +47,11 @@ func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
 	if m.Goal, m.GoalErr = o.unit.RefreshGoalState(ctx); m.GoalErr == nil {
 		m.Dying, m.GoalErr = o.unit.Dying(ctx)
 	}
-	var errs [3]error
-	m.Compute, errs[0] = o.relations(ctx, pass.ComputeEndpoint)
-	m.Login, errs[1] = o.relations(ctx, pass.LoginEndpoint)
-	m.Accounting, errs[2] = o.relations(ctx, pass.AccountingEndpoint)
-	if m.Err = cmp.Or(errs[:]...); w.IsPrimary() {
+	var loginErr, accountingErr error
+	m.Compute, m.Err = o.relations(ctx, pass.ComputeEndpoint)
+	m.Login, loginErr = o.relations(ctx, pass.LoginEndpoint)
+	m.Accounting, accountingErr = o.relations(ctx, pass.AccountingEndpoint)
+	if m.ClientsErr = cmp.Or(loginErr, accountingErr); w.IsPrimary() && w.Needs() == pass.NeedsSlurm {
 		o.defineNodes(ctx, m.Compute, w.Disk.Conf.Layout)
 	}
 	return m
@@ -61,7 +59,7 @@ func (o *Observer) model(ctx context.Context, w *pass.World) (m pass.Model) {
 
 // relationsOnly is all that a unit which is being removed needs to know.
 func (o *Observer) relationsOnly(ctx context.Context) (m pass.Model) {
-	for endpoint, into := range map[string]*[]pass.Relation{endpoints[0]: &m.Compute, endpoints[1]: &m.Login, endpoints[2]: &m.Accounting} {
+	for endpoint, into := range map[string]*[]pass.Relation{pass.ComputeEndpoint: &m.Compute, pass.LoginEndpoint: &m.Login, pass.AccountingEndpoint: &m.Accounting} {
 		relations, err := o.unit.Relations(ctx, endpoint)
 		*into, m.Err = make([]pass.Relation, len(relations)), cmp.Or(m.Err, err)
 	}

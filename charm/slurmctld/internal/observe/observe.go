@@ -48,7 +48,7 @@ func (o *Observer) World(ctx context.Context, earlier pass.Earlier, intent pass.
 }
 
 func (o *Observer) read(ctx context.Context, w *pass.World) {
-	readSlurm, wait := o.beginSlurm(ctx)
+	readSlurm, wait := o.beginSlurm(ctx, w.Needs())
 	defer wait()
 	if w.Unit.Err = o.unit.Config(ctx, &w.Unit.Options); w.Unit.Err != nil {
 		return
@@ -65,12 +65,19 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 		return
 	}
 	w.Keys, w.Unit.Err = o.keys(ctx, w.Unit.Leader), o.unit.State(ctx, &w.Unit.State)
-	if !w.IsPrimary() || w.Keys.Auth.Key == "" {
+	switch {
+	case w.Needs() == pass.NeedsDisk:
+		w.Disk = o.disk(ctx, w)
+	case w.Needs() == pass.NeedsModel || !w.IsPrimary() || w.Keys.Auth.Key == "":
 		w.Model, w.Disk.HasJobState = o.model(ctx, w), machine.Exists(o.host, state.JobStatePath)
-		return
+	default:
+		o.readCluster(ctx, w, readSlurm)
 	}
+}
+
+func (o *Observer) readCluster(ctx context.Context, w *pass.World, readSlurm func() pass.Slurm) {
 	w.Disk = o.disk(ctx, w)
-	earlier := o.earlierModel(ctx, w)
+	earlier := o.modelBeforeSlurm(ctx, w)
 	w.Slurm = readSlurm()
 	// Before a drain is lifted, goal-state must have been read after Slurm. Otherwise a unit could begin to
 	// leave and drain its node in between, and that drain would look like one whose cause has passed.
@@ -107,7 +114,7 @@ func (o *Observer) peers(ctx context.Context) pass.Peers {
 	if bag, err := relation.UnitData(ctx, app.Primary); err != nil || decode(bag, pass.PeerVersion, &announced) != nil {
 		return pass.Peers{Primary: app.Primary}
 	}
-	return pass.Peers{Primary: app.Primary, Announced: announced}
+	return pass.Peers{Primary: app.Primary, PrimaryData: announced}
 }
 
 func (o *Observer) keys(ctx context.Context, leader bool) (keys pass.Keys) {

@@ -18,10 +18,10 @@ var errNotRunning = errors.New("slurmctld is not running")
 
 // beginSlurm starts to read a daemon that has been set up, so that Slurm and Juju are waited for together.
 // The reading is finished by result. wait only makes sure that none is left running.
-func (o *Observer) beginSlurm(ctx context.Context) (result func() pass.Slurm, wait func()) {
+func (o *Observer) beginSlurm(ctx context.Context, needs pass.Needs) (result func() pass.Slurm, wait func()) {
 	result = sync.OnceValue(func() pass.Slurm { return o.readSlurm(ctx) })
 	var group sync.WaitGroup
-	if o.host.Concurrent && o.daemon.Managed() {
+	if needs == pass.NeedsSlurm && o.host.Concurrent && o.daemon.Managed() {
 		group.Go(func() { result() })
 	}
 	return result, group.Wait

@@ -62,10 +62,10 @@ type Outcome struct {
 	Problems []error
 	// Again is set if there is something new to observe, and so another pass follows.
 	Again bool
-	// Reloaded is set if a running slurmctld was asked to load files. Overtaken is set if it was not
+	// Reloaded is set if a running slurmctld was asked to load files. PartitionsChanged is set if it was not
 	// asked after all, because a partition had changed since it was observed.
-	Reloaded, Overtaken bool
-	Refusal             *Refusal
+	Reloaded, PartitionsChanged bool
+	Refusal                     *Refusal
 
 	// Nodes is what the last [UpdateNodes] did, and Evictions holds the failure of each [Eviction], or nil.
 	Nodes     slurm.Outcome
@@ -93,8 +93,8 @@ type Earlier struct {
 	Refusal *Refusal
 }
 
-// And returns what the next pass is told.
-func (e Earlier) And(last Outcome) Earlier {
+// After returns what the next pass is told.
+func (e Earlier) After(last Outcome) Earlier {
 	return Earlier{Passes: e.Passes + 1, Problems: slices.Concat(e.Problems, last.Problems), Reloaded: e.Reloaded || last.Reloaded, Refusal: last.Refusal}
 }
 
@@ -103,5 +103,5 @@ func NoAnswer(cause error) juju.Status {
 	return juju.Waiting("no answer from Slurm, so nothing changes; see systemctl status slurmctld: %v", cause)
 }
 
-// Listed is how many units or jobs a status names before it counts the rest.
-const Listed = 3
+// MaxNames is how many units or jobs a status names before it counts the rest.
+const MaxNames = 3

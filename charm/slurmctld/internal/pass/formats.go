@@ -33,9 +33,9 @@ type UnitState struct {
 	// Related is set once the unit has seen a compute relation. Before that, as on a controller
 	// that was restored from a backup, the lack of one does not mean that the nodes have left.
 	Related bool `juju:"v1-related"`
-	// Announced holds the applications that hooks have told of, for as long as goal-state lists them.
+	// KnownApps holds the applications that hooks have told of, for as long as goal-state lists them.
 	// goal-state goes on calling a relation "joined" after its relation-broken hook.
-	Announced []string `juju:"v1-announced"`
+	KnownApps []string `juju:"v1-announced"`
 }
 
 // Settings is what the controller remembers of its options. It lies beside the job state, so that a

@@ -1,7 +1,12 @@
 package pass
 
+import (
+	"slices"
+	"strings"
+)
+
 // Intent is what an operator asks for with an action. Its fields are the action's parameters, as typed.
-type Intent interface{ isIntent() }
+type Intent interface{ needs() Needs }
 
 // The intents.
 type (
@@ -40,10 +45,39 @@ type (
 	}
 )
 
-func (SetNodeState) isIntent()   {}
-func (SetMaintenance) isIntent() {}
-func (Evict) isIntent()          {}
-func (Plan) isIntent()           {}
-func (ShowConfig) isIntent()     {}
-func (RotateKey) isIntent()      {}
-func (Promote) isIntent()        {}
+// Needs is how much of the world a decision goes by. Each level includes the one before it.
+type Needs int
+
+// The levels. An urgent drain must not wait for a large cluster to be read.
+const (
+	NeedsDisk Needs = iota
+	NeedsModel
+	NeedsSlurm
+)
+
+// Needs returns the level for the world's intent. A pass needs everything.
+func (w *World) Needs() Needs {
+	if w.Intent == nil {
+		return NeedsSlurm
+	}
+	return w.Intent.needs()
+}
+
+// Resumes reports whether the nodes are to return to service.
+func (s SetNodeState) Resumes() bool {
+	return slices.Contains([]string{"idle", "resume"}, strings.ToLower(strings.TrimSpace(s.State)))
+}
+
+func (s SetNodeState) needs() Needs {
+	if s.Resumes() {
+		return NeedsSlurm
+	}
+	return NeedsDisk
+}
+
+func (SetMaintenance) needs() Needs { return NeedsSlurm }
+func (Evict) needs() Needs          { return NeedsSlurm }
+func (Plan) needs() Needs           { return NeedsSlurm }
+func (ShowConfig) needs() Needs     { return NeedsDisk }
+func (RotateKey) needs() Needs      { return NeedsModel }
+func (Promote) needs() Needs        { return NeedsModel }

@@ -18,7 +18,9 @@ const (
 
 // Model is what Juju wants.
 type Model struct {
-	Err error
+	// Err is why the compute relations could not be listed. ClientsErr is the same for the others, without
+	// which the nodes can still be looked after.
+	Err, ClientsErr error
 	// Goal is goal-state, unless GoalErr says why it could not be read. Dying is set if it shows this unit going.
 	Goal    juju.GoalState
 	GoalErr error

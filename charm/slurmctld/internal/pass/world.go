@@ -65,9 +65,9 @@ type Packages struct {
 // Peers is the peer relation of the controller's units.
 type Peers struct {
 	Err error
-	// Primary is empty until the leader has named one. Announced is what that unit has said of itself.
-	Primary   string
-	Announced PeerUnit
+	// Primary is empty until the leader has named one. PrimaryData is what that unit has said of itself.
+	Primary     string
+	PrimaryData PeerUnit
 }
 
 // Keys is the cluster's secrets.
@@ -135,5 +135,5 @@ type Check[T any] struct {
 	Err   error
 }
 
-// Read serves as the reader of [settings.LastGood.Offer], for the text that was checked.
+// Read returns the stored result, so that a Check can be given to [settings.LastGood.Offer].
 func (c Check[T]) Read(string) (T, error) { return c.Value, c.Err }

@@ -29,7 +29,7 @@ func Result(w *pass.World, d *pass.Decision, outcome pass.Outcome) juju.Result {
 		failures = append(failures, err)
 	}
 	result := juju.Result{Status: status(w, d, failures), Coalesce: true, RememberOwnData: true}
-	if len(failures) > 0 || d.Waiting || outcome.Overtaken {
+	if len(failures) > 0 || d.Waiting || outcome.PartitionsChanged {
 		result.RequeueAfter = soon
 	} else if d.Cluster != nil {
 		result.RequeueAfter = d.Cluster.LookAgain

@@ -54,7 +54,7 @@ func summary(plan membership.Result) []string {
 		for i, job := range plan.Stranded {
 			ids[i] = job.ID
 		}
-		parts = append(parts, words.Labelled("job", ids, pass.Listed)+" stranded (no node fits)")
+		parts = append(parts, words.Labelled("job", ids, pass.MaxNames)+" stranded (no node fits)")
 	}
 	return parts
 }
@@ -106,7 +106,7 @@ func blockerList(blockers []membership.Blocker) string {
 	add := func(noun string, names []string) {
 		if len(names) > 0 {
 			slices.SortFunc(names, hostlist.Compare)
-			parts = append(parts, words.Labelled(noun, slices.Compact(names), pass.Listed))
+			parts = append(parts, words.Labelled(noun, slices.Compact(names), pass.MaxNames))
 		}
 	}
 	add("job", jobs)

@@ -13,17 +13,17 @@ import (
 // killPatience is how long requeued jobs get to exit. Slurm's KillWait is 30 s by default.
 const killPatience = time.Minute
 
-// Verdict does what a verdict asks, and reports whether Slurm has accepted a drain. Whatever fails is
-// asked for again at the next look.
-func Verdict(ctx context.Context, h host.Host, node, reason string, verdict decide.Verdict) (drained bool) {
+// Drain keeps new jobs off the node.
+func Drain(ctx context.Context, h host.Host, node, reason string) error {
+	_, err := observe.Client(h).Drain(ctx, []string{node}, reason)
+	return err
+}
+
+// Verdict does what a verdict asks. If that fails, the next look asks again.
+func Verdict(ctx context.Context, h host.Host, verdict decide.Verdict) {
 	if verdict.StartSlurmd {
 		_ = observe.Daemon(h).Restart(ctx)
 	}
-	if !verdict.Drain {
-		return false
-	}
-	_, err := observe.Client(h).Drain(ctx, []string{node}, reason)
-	return err == nil
 }
 
 // RequeueJobs sets the node DOWN. If Slurm does not answer, it does the same itself once the node is silent.

@@ -17,11 +17,10 @@ const (
 	reportPatience = 5 * time.Minute
 )
 
-// Look is one observation of a leaving node.
+// Look is one observation of a leaving node, made once it has been drained.
 type Look struct {
 	Now time.Time
-	// Node and Jobs are Slurm's answers, in that order, unless Err says why there are none.
-	Node slurm.Node
+	// Jobs is Slurm's answer, unless Err says why there is none, or why the node could not be drained.
 	Jobs []slurm.Job
 	Err  error
 	// Machine and Slurmd are read only if Slurm gave no answer.
@@ -29,7 +28,7 @@ type Look struct {
 	Slurmd  Slurmd
 	// Sessions holds the srun and salloc commands that run on the machine.
 	Sessions []string
-	// Controller is read only if [Hold.NeedsController] says so, since goal-state is dear.
+	// Controller is read only if [Hold.NeedsController] says so, since goal-state is slow.
 	Controller Controller
 }
 
@@ -91,24 +90,22 @@ func ControllerOf(goal juju.EndpointGoal, allocated bool) Controller {
 type Hold struct {
 	// Reason is the text of the node's drain.
 	Reason string
-	// OwnsMachine is unset on the controller's machine. Commands there go through slurmctld, so they
-	// need neither this slurmd nor this unit.
-	OwnsMachine bool
+	// AwaitsSessions is set if the srun and salloc commands on the machine would end with it.
+	AwaitsSessions bool
+	// NeedsSlurmd is set if only this slurmd can sign the machine's requests to slurmctld.
+	NeedsSlurmd bool
 
-	justDrained bool
 	// lastAnswer is what Slurm last said is on the node.
 	lastAnswer Work
 	// quietSince is when the machine became quiet, while Slurm does not answer.
 	quietSince time.Time
 	controller Controller
-	// askedEarly is set once Juju has been asked while Slurm answered, and asked once it has since Slurm stopped.
-	askedEarly, asked bool
+	// These say whether Juju has been asked about the controller.
+	askedWhileSlurmUp, askedWhileSlurmDown bool
 }
 
 // Verdict is what follows from a look.
 type Verdict struct {
-	// Drain is set if the node must be drained. Only the jobs of a look after that are final.
-	Drain bool
 	// StartSlurmd is set if slurmd has been stopped, since no answer can come without it.
 	StartSlurmd bool
 	// Over is set once there is no Work to wait for.
@@ -116,11 +113,11 @@ type Verdict struct {
 	Work Work
 }
 
-// needsDrain also replaces Muster's other reasons, each of which could be lifted. An operator's reason stays.
-func (h Hold) needsDrain(look Look) bool {
-	cause, ours := membership.CauseOf(look.Node.Reason)
-	replaceable := ours && cause != membership.CauseLost && !strings.HasPrefix(look.Node.Reason, h.Reason)
-	return look.Err == nil && !h.justDrained && (!look.Node.OutOfService() || replaceable)
+// NeedsDrain reports whether the node must be drained before its jobs are looked at, so that none can follow
+// the answer. Muster's other reasons are replaced, since each could be lifted. An operator's reason stays.
+func (h Hold) NeedsDrain(node slurm.Node) bool {
+	cause, ours := membership.CauseOf(node.Reason)
+	return !node.OutOfService() || ours && cause != membership.CauseLost && !strings.HasPrefix(node.Reason, h.Reason)
 }
 
 // work believes Slurm. Without it, the jobs of its last answer count until it says that they have ended.
@@ -137,7 +134,7 @@ func (h Hold) work(look Look) Work {
 	default:
 		found = Work{Level: Unconfirmed}
 	}
-	found.Masked = h.OwnsMachine && look.Slurmd.Stopped && look.Slurmd.Masked
+	found.Masked = h.NeedsSlurmd && look.Slurmd.Stopped && look.Slurmd.Masked
 	return found
 }
 
@@ -149,40 +146,34 @@ func (h Hold) NeedsController(look Look) bool {
 	case h.controller == ControllerLeaves || level == Idle:
 		return false
 	case look.Answered():
-		return !h.askedEarly
+		return !h.askedWhileSlurmUp
 	default:
-		return level != Working || !h.asked
+		return level != Working || !h.askedWhileSlurmDown
 	}
 }
 
 // Next is the rule of the hold. It returns the verdict on a look, and the hold to use for the next.
 func (h Hold) Next(look Look) (Hold, Verdict) {
-	verdict := Verdict{Work: h.work(look), Drain: h.needsDrain(look)}
+	verdict := Verdict{Work: h.work(look)}
 	asked := h.NeedsController(look)
 	if asked {
 		h.controller = look.Controller
 	}
-	if h.justDrained = false; look.Answered() {
+	if look.Answered() {
 		if h.controller != ControllerLeaves {
 			h.controller = ControllerStays
 		}
-		h.lastAnswer, h.quietSince, h.asked, h.askedEarly = verdict.Work, time.Time{}, false, h.askedEarly || asked
-		verdict.Over = verdict.Work.Level == Idle && !verdict.Drain
+		h.lastAnswer, h.quietSince, h.askedWhileSlurmDown, h.askedWhileSlurmUp = verdict.Work, time.Time{}, false, h.askedWhileSlurmUp || asked
+		verdict.Over = verdict.Work.Level == Idle
 	} else {
-		h.asked = h.asked || asked
-		verdict.StartSlurmd = h.OwnsMachine && look.Slurmd.Stopped && !look.Slurmd.Masked
+		h.askedWhileSlurmDown = h.askedWhileSlurmDown || asked
+		verdict.StartSlurmd = h.NeedsSlurmd && look.Slurmd.Stopped && !look.Slurmd.Masked
 		h.quietSince, verdict.Over = h.quietFor(look.Now, verdict.Work.Level)
 	}
-	if verdict.Over && h.OwnsMachine && len(look.Sessions) > 0 {
+	if verdict.Over && h.AwaitsSessions && len(look.Sessions) > 0 {
 		verdict.Over, verdict.Work = false, Work{Level: Working, Sessions: look.Sessions}
 	}
 	return h, verdict
-}
-
-// Drained returns the hold to use once Slurm has accepted the drain that a verdict asked for.
-func (h Hold) Drained() Hold {
-	h.justDrained = true
-	return h
 }
 
 // quietFor decides, while Slurm does not answer, whether the machine has been quiet for long enough.

@@ -21,10 +21,6 @@ func silentLook(level Level) Look {
 	return look
 }
 
-func drainedLook(jobs ...slurm.Job) Look {
-	return Look{Now: start, Node: slurm.Node{Flags: slurm.FlagDrain, Reason: "bad fan"}, Jobs: jobs}
-}
-
 func TestHowLongASilentHoldLasts(t *testing.T) {
 	const never = time.Hour
 	for name, c := range map[string]struct {
@@ -62,8 +58,8 @@ func TestHowLongASilentHoldLasts(t *testing.T) {
 
 func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
 	var hold Hold
-	assert.False(t, hold.NeedsController(drainedLook()), "an idle node has no need to know")
-	busy := drainedLook(slurm.Job{State: slurm.Running})
+	assert.False(t, hold.NeedsController(Look{}), "an idle node has no need to know")
+	busy := Look{Jobs: []slurm.Job{{State: slurm.Running}}}
 	require.True(t, hold.NeedsController(busy))
 	busy.Controller = ControllerLeaves
 	hold, _ = hold.Next(busy)
@@ -77,12 +73,10 @@ func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
 	assert.True(t, verdict.Over)
 }
 
-func TestOnlyALookAfterTheDrainEndsAHold(t *testing.T) {
-	inService := Look{Node: slurm.Node{State: slurm.NodeIdle}}
-	hold, verdict := Hold{Reason: "muster: leaving"}.Next(inService)
-	assert.Equal(t, Verdict{Drain: true}, verdict)
-	_, verdict = hold.Next(inService)
-	assert.Equal(t, Verdict{Drain: true}, verdict, "the drain did not reach Slurm")
-	_, verdict = hold.Drained().Next(drainedLook())
-	assert.Equal(t, Verdict{Over: true}, verdict)
+func TestWhichReasonsAHoldReplaces(t *testing.T) {
+	hold := Hold{Reason: "muster: leaving"}
+	assert.True(t, hold.NeedsDrain(slurm.Node{State: slurm.NodeIdle, Reason: "muster: leaving"}), "it has been resumed")
+	for reason, replaced := range map[string]bool{"muster: health": true, "muster: leaving": false, "muster: lost": false, "bad fan": false} {
+		assert.Equal(t, replaced, hold.NeedsDrain(slurm.Node{Flags: slurm.FlagDrain, Reason: reason}), reason)
+	}
 }

@@ -24,11 +24,10 @@ func Daemon(h host.Host) service.Service {
 	return service.Service{Host: h, Name: "slurmd", Background: true}
 }
 
-// Look reads a leaving node, and then its jobs: if it was drained, no job can follow that answer.
-func Look(ctx context.Context, h host.Host, node string) (look decide.Look) {
-	client := Client(h)
-	if look.Node, look.Err = client.Node(ctx, node); look.Err == nil {
-		look.Jobs, look.Err = client.JobsOn(ctx, node)
+// Look reads the jobs of a leaving node. drainErr is why Slurm has not confirmed that it is drained.
+func Look(ctx context.Context, h host.Host, node string, drainErr error) (look decide.Look) {
+	if look.Err = drainErr; drainErr == nil {
+		look.Jobs, look.Err = Client(h).JobsOn(ctx, node)
 	}
 	if !look.Answered() {
 		look.Machine, look.Slurmd = Machine(ctx, h, node), Slurmd(ctx, h)

@@ -82,7 +82,10 @@ func (c *call) rootCommand() *cobra.Command {
 			}
 			return nil
 		},
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if typedName(command) == "juju slurm" {
+				return nil // It only prints help.
+			}
 			if c.format = view.Format(strings.ToLower(string(c.format))); !slices.Contains(formats, string(c.format)) {
 				return usagef("--format is %q, not tabular, json or yaml", c.format)
 			}

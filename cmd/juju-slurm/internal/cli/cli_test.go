@@ -17,7 +17,7 @@ func TestHelpNeedsNoModelAndFitsATerminal(t *testing.T) {
 	for line, want := range map[string]string{
 		"": "Exit codes:", "--help": "Commands:", "help": "Commands:",
 		"status -h": "Examples:\n    juju slurm status", "help plan": "Examples:\n    juju slurm plan",
-		"remove --help": "--no-prompt", "--help roll": "--max-unavailable N|N%",
+		"remove --help": "--no-prompt", "help remove --count 2": "--no-prompt", "--format=x": "Commands:", "--help roll": "--max-unavailable N|N%",
 	} {
 		help := f.succeeds(line).stdout
 		assert.Contains(t, help, want)
@@ -142,6 +142,13 @@ func TestPrimaryIsFoundByItsNameOrByAskingEachUnit(t *testing.T) {
 		assert.Contains(t, f.succeeds("status").stdout, "controller ctl/2")
 		assert.Len(t, f.tasks, asked)
 	}
+}
+
+func TestEveryRefusalIsShownIfNoUnitNamesThePrimary(t *testing.T) {
+	f := newFake(t, 1)
+	f.controllers[0].Units = append(f.controllers[0].Units, cluster.Unit{Name: "ctl/1"})
+	f.primary, f.standbyNamesNobody = "ctl/7", true
+	assert.Regexp(t, "plan failed on ctl/0: .*; plan failed on ctl/1: ", f.run("status").stderr)
 }
 
 func TestStatusThatFailsOnceIsReadAgain(t *testing.T) {

@@ -54,7 +54,7 @@ func help(command *cobra.Command) string {
 // helpCommand differs from cobra's own in that an unknown command is a bad command line.
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "help COMMAND", Short: "Show the help of a command", Hidden: true,
+		Use: "help COMMAND", Short: "Show the help of a command", Hidden: true, FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(help *cobra.Command, args []string) error {
 			command, _, _ := help.Root().Find(args)
 			if len(args) > 0 && (command == help.Root() || command == help) {

@@ -110,6 +110,7 @@ func (c *Cluster) askPrimary(ctx context.Context, controller Application, params
 	if next < 0 {
 		next = max(0, slices.IndexFunc(units, func(u Unit) bool { return !u.Lost }))
 	}
+	var failures []string
 	for {
 		task, err := c.plan(ctx, units[next], params)
 		if err != nil || task.Failure == "" {
@@ -117,8 +118,11 @@ func (c *Cluster) askPrimary(ctx context.Context, controller Application, params
 		}
 		units = slices.Delete(units, next, next+1)
 		named := task.Results["primary"]
+		if named == "" || named == c.primary || !slices.ContainsFunc(units, func(u Unit) bool { return u.Name == named }) {
+			failures = append(failures, fmt.Sprintf("plan failed on %s: %s", c.primary, task.Failure))
+		}
 		if next = slices.IndexFunc(units, func(u Unit) bool { return u.Name == named || named == "" && !u.Lost }); next < 0 {
-			return task, fmt.Errorf("%w: plan failed on %s: %s", ErrUnavailable, c.primary, task.Failure)
+			return task, fmt.Errorf("%w: %s", ErrUnavailable, strings.Join(failures, "; "))
 		}
 	}
 }
