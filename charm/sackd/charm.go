@@ -96,7 +96,7 @@ func serve(ctx context.Context, unit *juju.Unit, sackd service.Service, version 
 	}
 	state, err := sackd.Ensure(ctx, service.Spec{
 		Command:  "/usr/sbin/sackd --systemd --conf-server " + server,
-		Settings: []string{daemon.EndTwins("sackd")},
+		Settings: []string{daemon.KillLeftovers("sackd")},
 		Reload:   []host.File{key},
 	})
 	if err != nil {

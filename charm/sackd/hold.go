@@ -35,7 +35,7 @@ func holdMachine(ctx context.Context, unit *juju.Unit, sackd service.Service, re
 	h := unit.Host()
 	for start := h.Clock.Now(); record.CutShort(h) == ""; {
 		sessions := hold.Sessions(h)
-		// No session can begin without sackd, so only a look after its stop is final.
+		// A session can begin for as long as sackd runs, so look once more after stopping it.
 		if len(sessions) == 0 && sackd.Stop(ctx) == nil {
 			sessions = hold.Sessions(h)
 		}

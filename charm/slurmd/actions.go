@@ -92,7 +92,7 @@ func checkHealth(ctx context.Context, unit *juju.Unit, _ struct{}) (*healthResul
 	if err != nil {
 		return nil, err
 	}
-	// An action outranks a queued config-changed, and the operator means the latest settings.
+	// Juju runs an action before a queued config-changed, so apply the latest settings here first.
 	defined, err := w.define(ctx)
 	if err != nil {
 		return nil, err

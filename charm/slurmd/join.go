@@ -67,7 +67,7 @@ func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err
 	if _, err := settings.Define(n.Node); err != nil {
 		return err
 	}
-	// The acknowledgement stands until slurmd has loaded other keys.
+	// Keep publishing the keys that slurmd last loaded, until it has loaded others.
 	published, err := relation.UnitData(ctx, w.unit.Name())
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	if err != nil {
 		return false, err
 	}
-	// These keep slurmd from its first start. Stopping one that runs would cost its jobs.
+	// A wrong version or a missing check keeps slurmd from its first start. One that runs is not stopped, which would cost its jobs.
 	unfit := checkVersions(n.SlurmVersion, controller.SlurmVersion)
 	if unfit == nil && w.options.commandMissing {
 		unfit = juju.Blocked("health-check-command: slurmd does not start without a usable one; give a command, or reset the option")
@@ -126,7 +126,7 @@ func (w *worker) runDaemon(ctx context.Context, relation *juju.Relation, n *node
 	}
 	state, err := w.daemon.Ensure(ctx, service.Spec{
 		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, servers),
-		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.EndTwins("slurmd")},
+		Settings: []string{"ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.KillLeftovers("slurmd")},
 		Reload:   []host.File{key},
 	})
 	if err != nil {

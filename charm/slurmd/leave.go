@@ -59,7 +59,7 @@ func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool)
 		return false
 	}
 	record.Detached = true
-	// Without the record the next hook only starts a second hold.
+	// If this fails, the next hook starts a second hold, which does no harm.
 	_ = hold.File.Save(h, record)
 	return true
 }

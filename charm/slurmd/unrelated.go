@@ -76,7 +76,7 @@ func (w *worker) withoutController(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A job may have started during the question.
+	// A job may have started while Slurm was being asked.
 	if !gone || w.localWork(ctx, node).Level >= decide.Reporting {
 		return daemon.Watch(unrelated)
 	}
@@ -105,8 +105,8 @@ func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
 	case slurmErr == nil:
 		return false, nil
 	}
-	// Nothing here can ask while slurmd is down. One that has only crashed is back in seconds, and one
-	// that waits for its controller may be a job's node without a process of it.
+	// Slurm cannot be asked while slurmd is down. A slurmd that has only crashed is back in seconds, and one
+	// that waits for its controller may belong to a job that has no process here.
 	for start := h.Clock.Now(); h.Clock.Now().Sub(start) < decide.IdlePatience; {
 		if state, err := w.daemon.State(ctx); err != nil || state.Running() {
 			return false, err

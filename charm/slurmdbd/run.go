@@ -19,7 +19,7 @@ const (
 	startPause = 500 * time.Millisecond
 )
 
-// trials is what slurmdbd has made of the operator's parameters. No program checks them offline.
+// trials records which parameters slurmdbd has accepted or refused. Only starting it can tell.
 type trials struct {
 	// Good is the last text with which slurmdbd came up.
 	Good string `json:"good"`

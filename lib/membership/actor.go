@@ -38,7 +38,7 @@ func takenOutBy(seen *slurm.Node, stale *staleReason) Actor {
 // slurmsOwn recognises the reasons that Slurm sets for a passing fault. An operator may type the same
 // words, so it also looks at who set them.
 func slurmsOwn(seen *slurm.Node) bool {
-	// When a drained node goes silent, Slurm adds to the reason and puts its own name to the whole.
+	// When a drained node stops responding, Slurm appends to the reason and shows itself as the author, whoever drained it.
 	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || seen.Drained() && strings.Contains(seen.Reason, silenceSuffix) {
 		return false
 	}
@@ -61,7 +61,7 @@ func (n *node) noteSlurmsReason() {
 	}
 }
 
-// explains reports whether Slurm took the node out itself and only left an old text on it.
+// explains reports whether Slurm has taken the node out itself, and the operator's text on it is only left over.
 func (s *staleReason) explains(seen *slurm.Node) bool {
 	if s == nil {
 		return false
@@ -78,7 +78,7 @@ func (p *planner) noteStaleReason(n *node) {
 	}
 	n.record.Stale = nil
 	_, ours := CauseOf(n.seen.Reason)
-	// Slurm counts in seconds, so a younger reason could be set again without its time changing.
+	// Slurm's times are whole seconds. If an operator set a very recent reason again, its time might not change.
 	if n.outBy == "" && n.seen.Reason != "" && !ours && p.now.Sub(n.seen.ReasonTime) > 2*time.Second {
 		n.record.Stale = &staleReason{Text: n.seen.Reason, Set: n.seen.ReasonTime.UTC()}
 	}

@@ -191,7 +191,7 @@ func (n *node) adoptedDefinition() Definition {
 	case n.defined != nil:
 		return *n.defined
 	case n.member != nil:
-		// The member's address may be another node's, which is settled later.
+		// Keep Slurm's address for now. settleAddresses checks that the member's is not another node's.
 		definition := n.member.Definition
 		definition.Hostname, definition.Address = cmp.Or(n.seen.Hostname, n.name), cmp.Or(n.seen.Address, departedAddress)
 		return definition

@@ -141,9 +141,9 @@ func TearingDown(ctx context.Context, unit *juju.Unit) bool {
 	return dying
 }
 
-// EndTwins is a setting for a daemon that hands over to a new process at each reconfigure. systemd
+// KillLeftovers is a setting for a daemon that hands over to a new process at each reconfigure. systemd
 // stops only the main process, to spare jobs, so a stop during a handover would leave the new one
 // holding the port. Containers on the machine are left alone.
-func EndTwins(program string) string {
+func KillLeftovers(program string) string {
 	return "ExecStopPost=-+/usr/bin/pkill -KILL --ns 1 --nslist pid --euid root,slurm --full '^/usr/sbin/" + program + " --systemd'"
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Watch wraps a status whose cause can end without a hook, so that a timer looks again.
-// [Result] takes every waiting or maintenance status, and every other error, to be such.
+// [Result] already does that for waiting and maintenance statuses, and for errors that are no status.
 func Watch(status juju.Status) error { return watched{status} }
 
 type watched struct{ juju.Status }
@@ -104,7 +104,7 @@ type wait struct {
 	Since time.Time `json:"since"`
 }
 
-// pace looks again soon at a new wait and rarely at an old one, since a thousand units may be
+// pace returns when to look again: soon at first and rarely later, since a thousand units may be
 // waiting for the same thing.
 func pace(unit *juju.Unit, pending string) time.Duration {
 	h := unit.Host()
@@ -116,7 +116,7 @@ func pace(unit *juju.Unit, pending string) time.Duration {
 	current, _ := file.Load(h)
 	if current.For != pending {
 		current = wait{For: pending, Since: h.Clock.Now().UTC()}
-		// Without the record the wait only stays new.
+		// If this fails, the unit only keeps looking every 5 seconds.
 		_ = file.Save(h, current)
 	}
 	switch age := h.Clock.Now().Sub(current.Since); {

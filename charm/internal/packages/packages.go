@@ -33,7 +33,7 @@ var (
 	Slurmdbd  = Set{Daemon: "slurmdbd", Extra: []string{"slurm-client", "slurm-wlm-jwt-plugin"}}
 )
 
-// record lets a pass with nothing to do run no program.
+// record is what was installed, so that a pass with nothing to install need not ask dpkg.
 type record struct {
 	// Source is the repository that has been added.
 	Source   string   `json:"source,omitempty"`

@@ -28,7 +28,7 @@ type Spec struct {
 }
 
 // applied holds digests of what systemd and the daemon have taken in. Each is cleared before its
-// files change and set after the step that it stands for, so a kill between them leaves the step owed.
+// files change, and set after the restart or reload. If the pass is killed in between, the next one does it.
 type applied struct {
 	DropIn  string `json:"drop-in"`
 	Restart string `json:"restart"`

@@ -96,7 +96,7 @@ func (s Service) Restart(ctx context.Context) error {
 // Reload has the daemon read its files again. Slurm's daemons do so by handing over to a new
 // process, so Reload waits for one.
 func (s Service) Reload(ctx context.Context) error {
-	// A handover that slurmctld has already begun would pass for this one, and may have read the old files.
+	// First wait out any reload that slurmctld has asked for. It may have read the old files, and would be mistaken for ours.
 	var before State
 	err := s.await(ctx, func(now State) bool {
 		before = now

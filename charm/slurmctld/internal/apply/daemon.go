@@ -58,7 +58,7 @@ func (a *applier) start(ctx context.Context) error {
 	}
 }
 
-// watchLog returns a function that gives the cause of a failure that follows the call.
+// watchLog notes where slurmctld's log ends. The function returned finds the cause of a failure in what was added.
 func (a *applier) watchLog(ctx context.Context, path string) func(unexplained error) string {
 	var offset int64
 	if info, err := a.host.FS.Stat(path); err == nil {

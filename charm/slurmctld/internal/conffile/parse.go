@@ -60,7 +60,7 @@ func expand(params slurmconf.Params, key string) []string {
 
 func readNodes(record slurmconf.Params, gres map[string][]string) []membership.LayoutNode {
 	names, hostnames, addresses := expand(record, "NodeName"), expand(record, "NodeHostname"), expand(record, "NodeAddr")
-	// What was parsed can be written.
+	// This cannot fail for keys that have just been parsed.
 	resources, labels, _ := settings.SplitParams(record.Without("NodeName", "NodeHostname", "NodeAddr"))
 	at := func(list []string, i int) string {
 		if len(list) == 0 {

@@ -128,7 +128,7 @@ func (found *compute) addRelation(relation pass.Relation, ownVersion string) {
 	}
 }
 
-// verdicts gives membership.Unchecked for any other.
+// verdicts translates a unit's health. Any other value gives the zero one, membership.Unchecked.
 var verdicts = map[slurmd.Health]membership.Health{slurmd.Healthy: membership.Healthy, slurmd.Unhealthy: membership.Unhealthy}
 
 // accept reports whether a unit has published a usable node. It sets aside one that is bad.

@@ -16,7 +16,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// takingOut gives the answer for each state that takes a node out of service.
+// takingOut gives the action's status result for each state that takes a node out of service.
 var takingOut = map[string]string{"drain": "draining", "down": "down", "fail": "failing"}
 
 func setNodeState(w *pass.World, d *pass.Decision, intent pass.SetNodeState) error {

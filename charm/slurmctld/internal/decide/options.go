@@ -82,7 +82,7 @@ func (o *options) typed() typed {
 	return asked
 }
 
-// resolveName lets the cluster's name change only while nothing carries it.
+// resolveName lets the cluster's name change only while there are no nodes, jobs or accounting.
 func (o *options) resolveName(text string) error {
 	current := cmp.Or(o.values.ClusterName, o.w.Disk.SavedClusterName)
 	inUse := jobsUnknown(o.w) || len(o.w.Slurm.Nodes) > 0 || len(o.w.Slurm.Jobs) > 0 || o.values.Accounting != ""

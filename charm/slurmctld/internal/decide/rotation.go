@@ -116,7 +116,7 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 		return words.Nodes(slices.Collect(maps.Keys(leaving))) + " must finish leaving"
 	case len(logins) > 0:
 		return words.List(logins, pass.MaxNames) + " must finish joining or leaving"
-	// A leader that stands by may not have been told of these units, or may have seen them depart first.
+	// The leader may be a standby whose own list of units is behind, so the primary checks too.
 	case len(lateUnits(w)) > 0 || w.Model.ClientsErr != nil:
 		return "the primary has yet to hear from every unit"
 	}

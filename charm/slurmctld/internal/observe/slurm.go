@@ -17,7 +17,7 @@ const daemonSocket = "/run/slurmctld/sack.socket"
 var errNotRunning = errors.New("slurmctld is not running")
 
 // beginSlurm starts to read a daemon that has been set up, so that Slurm and Juju are waited for together.
-// The reading is finished by result. wait only makes sure that none is left running.
+// result returns the reading, and makes it if none has begun. wait returns once the background one has ended.
 func (o *Observer) beginSlurm(ctx context.Context, needs pass.Needs) (result func() pass.Slurm, wait func()) {
 	result = sync.OnceValue(func() pass.Slurm { return o.readSlurm(ctx) })
 	var group sync.WaitGroup

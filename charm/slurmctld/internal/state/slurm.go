@@ -53,7 +53,7 @@ func SetFallback(h host.Host, files conffile.Files) error {
 	if none && !machine.Exists(h, dir) || !none && ReadFiles(h, dir) == files {
 		return nil
 	}
-	// The other files count only beside slurm.conf, so it goes first and comes back last.
+	// A fallback without slurm.conf counts as none, so that file is removed first and written last.
 	if _, err := h.RemoveFile(dir + "/slurm.conf"); err != nil {
 		return err
 	}

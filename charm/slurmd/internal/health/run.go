@@ -91,7 +91,7 @@ func Gate(ctx context.Context, h host.Host) error {
 	return errors.Join(err, fmt.Errorf("slurmd waits for the health checks to pass: %s", state.Detail()))
 }
 
-// run observes the node, has its health decided, and tells Slurm of a change.
+// run checks the node, saves the verdict, and tells Slurm if that has changed.
 func run(ctx context.Context, h host.Host) (Report, error) {
 	in, inputsErr := readInputs(h)
 	before, stateErr := Current(h)
@@ -109,7 +109,7 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 	if err := stateFile.Save(h, report.State); err != nil {
 		return Report{}, err
 	}
-	// A request that fails stays owed, and meanwhile the controller acts on the published verdict.
+	// If Slurm cannot be told, the next run tries again. Meanwhile the controller acts on the published verdict.
 	if !report.State.SlurmOwed || !before.Admitted || tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), report.State) != nil {
 		return report, nil
 	}

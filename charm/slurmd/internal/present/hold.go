@@ -7,7 +7,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 )
 
-// Work names it, as in "jobs 41, 57".
+// Work names the jobs or sessions, as in "jobs 41, 57".
 func Work(w decide.Work) string {
 	switch {
 	case len(w.Sessions) > 0:

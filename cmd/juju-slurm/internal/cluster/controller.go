@@ -154,7 +154,7 @@ func (c *Cluster) run(ctx context.Context, unit, action string, params Params) (
 		if c.Now().Sub(checked) >= lostCheck {
 			checked = c.Now()
 			if err := c.stillExpected(ctx, unit, action, started); err != nil {
-				// Left in the queue, it would act at some later time. If this fails, err says enough.
+				// Left in the queue, the action would run at some later time. If cancelling fails too, err is the one to report.
 				_ = c.model.CancelTask(ctx, id)
 				return Task{}, err
 			}

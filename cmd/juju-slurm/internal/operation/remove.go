@@ -15,7 +15,7 @@ import (
 type removal struct {
 	Session
 	outcome *Outcome
-	// marked is set once the drains are recorded. A node that then loses its mark was taken back.
+	// marked is set once the drains are recorded. If a node then loses its tag, someone has aborted its removal.
 	marked bool
 	// seen is when each unit's agent was last known to be there.
 	seen map[string]time.Time
@@ -181,7 +181,7 @@ func lostRemedy(snapshot *cluster.Snapshot, unit string) string {
 	return fmt.Sprintf("start its machine, or run `juju remove-machine --force %s`", snapshot.Units[unit].Machine)
 }
 
-// suggest names the nodes, so that continuing a --count cannot choose further ones.
+// suggest gives the commands to continue and to abort. They name the nodes, since repeating --count would choose more.
 func (r *removal) suggest() {
 	r.outcome.brokenOff = true
 	draining := r.outcome.at(Draining)
@@ -213,7 +213,7 @@ func (s Session) AbortRemoval(ctx context.Context, targets []string) (*Outcome, 
 	return outcome, s.release(ctx, outcome, cluster.Filter(nodes, func(n cluster.Node) bool { return outcome.byName[n.Name].Stage == Draining }), beforeRemoval)
 }
 
-// release ends an operation's part in the nodes, and says which of them stay out of service.
+// release takes an operation's tags and drains off the nodes, and says which of them stay out of service.
 func (s Session) release(ctx context.Context, outcome *Outcome, nodes []cluster.Node, to func(cluster.Node) cluster.Maintenance) error {
 	switch {
 	case len(nodes) == 0:

@@ -31,7 +31,7 @@ func chooseForRemoval(snapshot *cluster.Snapshot, targets []string, count int) (
 	return nodes, notes, err
 }
 
-// selectForRemoval forgives unknown targets only beside a removal that has begun, which may have removed them.
+// selectForRemoval accepts an unknown target only if a removal has begun, which may already have removed it.
 func selectForRemoval(snapshot *cluster.Snapshot, targets []string) (nodes []cluster.Node, notes []string, err error) {
 	selection, err := snapshot.Select(targets)
 	if err != nil || len(selection.Unknown) == 0 {

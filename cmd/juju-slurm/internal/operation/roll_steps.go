@@ -96,7 +96,7 @@ func (r *roll) enrol(ctx context.Context, snapshot *cluster.Snapshot) error {
 	return err
 }
 
-// settle corrects the stages after an action whose outcome was unknown.
+// settle reads the nodes' stages from their tags, after an action that may or may not have taken effect.
 func (r *roll) settle(snapshot *cluster.Snapshot) {
 	r.outcome.set(cluster.Filter(r.nodesAt(snapshot, Draining), func(n cluster.Node) bool { return !n.Maintenance }), Untouched)
 	r.outcome.set(cluster.Filter(r.nodesAt(snapshot, Checking), func(n cluster.Node) bool { return !n.Maintenance }), Returning)
