@@ -19,9 +19,9 @@ func Watch(status juju.Status) error { return watched{status} }
 type watched struct{ juju.Status }
 
 // NeedsNoTimer wraps a waiting status whose end will wake the unit, so that it needs no timer.
-func NeedsNoTimer(status juju.Status) error { return needsNoTimer{status} }
+func NeedsNoTimer(status juju.Status) error { return timerless{status} }
 
-type needsNoTimer struct{ juju.Status }
+type timerless struct{ juju.Status }
 
 // Published wraps a blocked status whose cause the controller already sees in the unit's databag.
 func Published(status juju.Status) error { return published{status} }
@@ -90,7 +90,7 @@ func classify(finding error) (status juju.Status, watch bool) {
 	if w, ok := errors.AsType[watched](finding); ok {
 		return w.Status, true
 	}
-	if a, ok := errors.AsType[needsNoTimer](finding); ok {
+	if a, ok := errors.AsType[timerless](finding); ok {
 		return a.Status, false
 	}
 	if status, ok := errors.AsType[juju.Status](finding); ok {
