@@ -140,3 +140,30 @@ func TestIdleNodeOfAJobOutlastsALongOutage(t *testing.T) {
 		})
 	}
 }
+
+// Juju 4 would delete such a unit under a job without running a hook.
+func TestUnrelatedNodeThatIsResumedByHandGetsNoJob(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	drainByHand(cluster, "compute-0", "bad fan")
+	job := cluster.Submit(onNode("compute-0"), "--no-requeue")
+	cluster.Model.RemoveRelation(controllerApp, "compute")
+	cluster.Advance(time.Minute)
+
+	cluster.Scontrol("update", "nodename=compute-0", "state=resume")
+	cluster.Advance(time.Minute)
+	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
+}
+
+func TestRotationWaitsForALeavingNodeThatCouldStillGetAJob(t *testing.T) {
+	cluster := newCluster(t, keepingMachines, withNodes("compute", 2))
+	drainByHand(cluster, "compute-1", "bad fan")
+	job := cluster.Submit(onNode("compute-1"))
+	// Its slurmd runs on, with no unit to give it a new key.
+	cluster.Model.ForceRemoveUnit("compute/1")
+	cluster.Run(controller, "rotate-auth-key", nil)
+	cluster.Advance(10 * time.Minute)
+	assert.Contains(t, cluster.Status(controller), "key rotation waits: compute-1 must finish leaving")
+
+	assert.NoError(t, cluster.ByHand("scancel", job))
+	cluster.Until("the rotation ends", func() bool { return cluster.Status(controller) == "active: 1 node" })
+}

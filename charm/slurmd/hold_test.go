@@ -215,18 +215,16 @@ func TestRemovedApplicationIsHeldThoughGoalStateFails(t *testing.T) {
 	})
 }
 
-func TestUnrelatedUnitRunsSlurmdUntilItsNodeHasGone(t *testing.T) {
+func TestUnrelatedUnitRunsSlurmdUntilItsLastJobHasEnded(t *testing.T) {
 	c := newClusterOn(t, jujutest.Juju3, nil)
 	job := c.Submit()
 	c.UntilJob(job, slurm.Running)
 	c.Model.RemoveRelation(clustertest.ControllerApp, "compute")
 	c.Advance(20 * time.Minute)
 	assert.Equal(t, "waiting: unrelated, and still running job "+job, c.Status(unit))
+	assert.True(t, c.machine.System.Running("slurmd"))
 
 	c.Finish(job)
-	c.Advance(3 * time.Minute)
-	assert.True(t, c.machine.System.Running("slurmd"))
-	c.UntilGone(node)
 	c.Advance(3 * time.Minute)
 	assert.False(t, c.machine.System.Running("slurmd"))
 	assert.Contains(t, c.Status(unit), "juju integrate compute:slurmctld")

@@ -55,7 +55,8 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 	return dying, err
 }
 
-// withoutController keeps slurmd running until its node has left the cluster.
+// withoutController keeps slurmd running until its node is out of service and has no job. It then stops it,
+// so that no job can start here if someone resumes the node: Juju 4 would no longer wait for this unit.
 func (w *worker) withoutController(ctx context.Context) error {
 	h := w.unit.Host()
 	unrelated := daemon.Unrelated(w.unit, daemon.Endpoint, "slurmctld")
@@ -72,12 +73,12 @@ func (w *worker) withoutController(ctx context.Context) error {
 		}
 		return status
 	}
-	gone, err := w.nodeIsGone(ctx, node)
+	finished, err := w.nodeIsFinished(ctx, node)
 	if err != nil {
 		return err
 	}
 	// A job may have started while Slurm was being asked.
-	if !gone || w.localWork(ctx, node).Level >= decide.Reporting {
+	if !finished || w.localWork(ctx, node).Level >= decide.Reporting {
 		return daemon.Watch(unrelated)
 	}
 	return errors.Join(daemon.Retire(ctx, w.daemon), forgetAllocation(h), unrelated)
@@ -94,16 +95,19 @@ func (w *worker) localWork(ctx context.Context, node string) decide.Work {
 	return found
 }
 
-func (w *worker) nodeIsGone(ctx context.Context, node string) (bool, error) {
+// nodeIsFinished reports whether the node has no job and can get none.
+func (w *worker) nodeIsFinished(ctx context.Context, node string) (bool, error) {
 	h := w.unit.Host()
 	seen, slurmErr := observe.Client(h).Node(ctx, node)
+	var jobs []slurm.Job
+	if slurmErr == nil {
+		jobs, slurmErr = observe.Client(h).JobsOn(ctx, node)
+	}
 	switch {
 	case errors.Is(slurmErr, slurm.ErrNoSuchNode):
 		return true, nil
-	case slurmErr == nil && seen.OutOfService() && (seen.State == slurm.NodeIdle || seen.State == slurm.NodeDown):
-		return false, forgetAllocation(h)
 	case slurmErr == nil:
-		return false, nil
+		return decide.Empty(seen, jobs), nil
 	}
 	// Slurm cannot be asked while slurmd is down. A slurmd that has only crashed is back in seconds, and one
 	// that waits for its controller may belong to a job that has no process here.

@@ -92,6 +92,12 @@ var ofRaces = []mutant{
 	{"the key changes under a leaving node", "TestRotationWaitsForALeavingNodesJob", []edit{
 		{"charm/slurmctld/internal/decide/rotation.go", "case len(leaving) > 0:", "case !MUTANT && len(leaving) > 0:"},
 	}},
+	{"the key changes before a leaving node is resumed", "TestRotationWaitsForALeavingNodeThatCouldStillGetAJob", []edit{
+		{"charm/slurmctld/internal/decide/rotation.go", "|| couldGetJob ||", "|| !MUTANT && couldGetJob ||"},
+	}},
+	{"a job starts on a unit that Juju would not wait for", "TestUnrelatedNodeThatIsResumedByHandGetsNoJob", []edit{
+		{"charm/slurmd/unrelated.go", "return decide.Empty(", "return !MUTANT && decide.Empty("},
+	}},
 	{"a hold freezes the controller's machine", "TestUnitOnTheControllersMachineLeavesWithoutFreezingIt", []edit{
 		{"charm/slurmd/leave.go", "|| serving.WithController &&", "|| !MUTANT && serving.WithController &&"},
 	}},

@@ -104,7 +104,9 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 	for _, node := range c.plan.Nodes {
 		// Between relation-departed and relation-broken, the planner does not know yet that the node is leaving.
 		departed := !staying[node.Name] && (node.Phase == membership.PhaseNew || node.Phase == membership.PhaseActive)
-		if departed || node.Phase == membership.PhaseDraining {
+		// While its slurmd runs, a node that someone resumes gets a job at once.
+		couldGetJob := node.Phase == membership.PhasePurging && node.Responding && len(node.Seen.Partitions) > 0
+		if departed || couldGetJob || node.Phase == membership.PhaseDraining {
 			leaving[node.Name] = true
 		}
 	}

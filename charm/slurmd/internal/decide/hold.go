@@ -199,3 +199,8 @@ func DownReason(node slurm.Node, why string) string {
 	}
 	return membership.CauseLeaving.Reason(why)
 }
+
+// Empty reports whether a node has no job and can get none. Its jobs must have been read after it.
+func Empty(node slurm.Node, jobs []slurm.Job) bool {
+	return node.OutOfService() && !node.Busy() && WorkOf(jobs).Level == Idle
+}
