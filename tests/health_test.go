@@ -211,6 +211,10 @@ func (h healthLab) aLiftedDrainsWordsKeepNoRebootedNodeOut() {
 	h.second.Run("sh", "-c", reportBoot)
 	h.Eventually("Slurm to mark the node down", func() error {
 		_, err := h.Controller.Try("grep", "compute-1 unexpectedly rebooted", "/var/log/slurm/slurmctld.log")
+		if err != nil {
+			// If the new slurmd answers one of the frequent health checks before it registers, Slurm misses the boot.
+			h.second.Run("systemctl", "restart", "slurmd")
+		}
 		return err
 	})
 	h.awaitRecovery()

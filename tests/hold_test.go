@@ -19,7 +19,7 @@ func TestHolds(t *testing.T) {
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{
 		Controller: labtest.Config{"health-check-interval": "5"},
 		Compute: []labtest.Compute{
-			{Name: "work", Units: 2}, {Name: "typo", Units: 1}, {Name: "apart", Units: 1},
+			{Name: "work", Units: 2}, {Name: "typo", Units: 1}, {Name: "apart", Units: 1}, {Name: "spare", Units: 1},
 			{Name: "sick", Units: 1, Config: labtest.Config{"health-check-command": siteCheck}},
 		},
 		Logins: 1,
@@ -40,6 +40,18 @@ func TestHolds(t *testing.T) {
 		s.WaitPartition("apart", "DRAIN")
 		s.RemoveUnits("apart/0")
 		s.WaitUnit("apart/0", "maintenance", "to requeue")
+	})
+
+	s.scene("an unrelated node gets no job, though it is resumed by hand", func() {
+		s.Controller.Run("scontrol", "update", "nodename=spare-0", "state=drain", "reason=bad fan")
+		job := s.Submit("--no-requeue", "-p", "spare", "-w", "spare-0")
+		s.RemoveRelation(labtest.ControllerApp, "spare")
+		s.WaitUnit("spare/0", "blocked", "needs a relation")
+		s.Controller.Run("scontrol", "update", "nodename=spare-0", "state=resume")
+		s.WaitDrained("spare-0", "muster: leaving")
+		assert.Equal(t, "PENDING", job.Record().State)
+		assert.Empty(t, job.Starts())
+		s.Controller.Run("scancel", job.ID)
 	})
 
 	s.scene("jobs outlive remove-application of busy units that need an operator", func() {

@@ -66,7 +66,7 @@ func (m slurmMachine) Run(ctx context.Context, cmd host.Command) (host.Output, e
 	defer cancel()
 	process := m.machine.Command(ctx, slices.Concat(cmd.Env, []string{cmd.Name}, cmd.Args)...)
 	var stdout, stderr bytes.Buffer
-	process.Stdout, process.Stderr = &stdout, &stderr
+	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(cmd.Stdin), &stdout, &stderr
 	if err := process.Run(); process.ProcessState == nil || ctx.Err() != nil {
 		return host.Output{}, fmt.Errorf("cannot run %s: %w", cmd.Name, err)
 	}
