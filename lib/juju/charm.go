@@ -45,7 +45,7 @@ type Result struct {
 	Coalesce bool
 
 	// RememberOwnData makes idle passes cheaper. A timed pass or update-status then reuses, for up to 10
-	// minutes, what such a pass has read of the unit itself: its config, state, status, addresses and
+	// minutes, what such a pass has read of the unit itself: its state, status, addresses and
 	// databags, and on the leader its application's databags and the ids and grants of its secrets.
 	// Any other hook, and any write, ends that. The answers lie in /run, where only root can read them.
 	RememberOwnData bool

@@ -105,7 +105,7 @@ func (u *Unit) requireLeader(ctx context.Context) error {
 func (u *Unit) Config(ctx context.Context, into any) error {
 	if u.config == nil {
 		var values typedValues
-		if err := u.queryOwn(ctx, &values, "config-get"); err != nil {
+		if err := u.query(ctx, &values, "config-get"); err != nil {
 			return err
 		}
 		u.config = values.bag()
