@@ -47,7 +47,12 @@ func TestHolds(t *testing.T) {
 		job := s.Submit("--no-requeue", "-p", "spare", "-w", "spare-0")
 		s.RemoveRelation(labtest.ControllerApp, "spare")
 		s.WaitUnit("spare/0", "blocked", "needs a relation")
-		s.Controller.Run("scontrol", "update", "nodename=spare-0", "state=resume")
+		// For a few seconds after a reconfigure, Slurm takes every node that is not drained to be alive.
+		s.WaitNodes("the reconfigure that closes the partition has missed spare-0", func(nodes map[string]labtest.Node) error {
+			return labtest.Expect(nodes["spare-0"].Is("NOT_RESPONDING"), "it is %v", nodes["spare-0"].State)
+		})
+		// Slurm complains of the node's state, and lifts the drain all the same.
+		_, _ = s.Controller.Try("scontrol", "update", "nodename=spare-0", "state=resume")
 		s.WaitDrained("spare-0", "muster: leaving")
 		assert.Equal(t, "PENDING", job.Record().State)
 		assert.Empty(t, job.Starts())
