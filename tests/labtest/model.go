@@ -4,6 +4,7 @@ import (
 	"context"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -131,12 +132,32 @@ func (m *Model) AddMachines(image lab.Image, n int) []*Machine {
 		})
 	}
 	require.NoError(m.t, group.Wait())
-	for _, machine := range machines {
-		m.machines[machine.ID] = machine
+	for i, machine := range machines {
+		if m.machines[machine.ID] = machine; !m.agentStarts(machine) {
+			m.ForceRemoveMachine(machine)
+			machines[i] = m.AddMachines(image, 1)[0]
+		}
 	}
 	slices.SortFunc(machines, func(a, b *Machine) int { return byNumber(a.ID, b.ID) })
 	note(m.t, start, "machines are added")
 	return machines
+}
+
+// agentStarts waits for a new machine's agent. Now and then this Juju's provisioner takes a machine that is
+// being added by hand for one that it must start. It fails at that, and the agent never connects.
+func (m *Model) agentStarts(machine *Machine) (started bool) {
+	m.t.Helper()
+	Eventually(m.t, "machine "+machine.ID+" has started, or cannot", func() error {
+		status, err := m.TryStatus()
+		if err != nil {
+			return err
+		}
+		shown := status.Machines[machine.ID]
+		started = shown.AgentStatus.Status == "started"
+		taken := strings.Contains(shown.InstanceStatus.Info+shown.AgentStatus.Info, "cannot start instances")
+		return Expect(started || taken, "it is %s", shown.AgentStatus.Status)
+	})
+	return started
 }
 
 // Machine returns the machine that a unit is on, or was on.
