@@ -110,6 +110,12 @@ func (h *history) harmController() {
 		m.Reboot()
 	case "lost ledger":
 		h.lostLedger = true
+		// If Slurm has not yet heard that a maintenance has ended, nothing that is left says so.
+		for _, node := range h.Slurm.Nodes() {
+			if downOrDrained(node) && strings.HasPrefix(node.Reason, "muster: maintenance") {
+				h.maintenance[node.Name] = true
+			}
+		}
 		m.WriteFile(ledgerPath, `{"version":1,"no`)
 	case "no goal-state":
 		h.Model.FailGoalState("connection is shut down")

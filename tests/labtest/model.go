@@ -25,14 +25,15 @@ type Model struct {
 	Name, UUID   string
 	HooksMayFail bool
 
-	t        testing.TB
-	suite    *Suite
-	login    lab.Login
-	conn     api.Connection
-	machines map[string]*Machine // by id
-	units    map[string]*Machine // kept after a unit has gone
-	related  map[[2]string]bool
-	gone     bool
+	t         testing.TB
+	suite     *Suite
+	login     lab.Login
+	conn      api.Connection
+	machines  map[string]*Machine // by id
+	units     map[string]*Machine // kept after a unit has gone
+	shownLost map[string]time.Time
+	related   map[[2]string]bool
+	gone      bool
 }
 
 // NewModel adds an empty model.
@@ -43,7 +44,7 @@ func (s *Suite) NewModel(t testing.TB) *Model {
 	require.NoError(t, err)
 	m := &Model{
 		Name: s.name("model"), t: t, suite: s, login: login,
-		machines: map[string]*Machine{}, units: map[string]*Machine{}, related: map[[2]string]bool{},
+		machines: map[string]*Machine{}, units: map[string]*Machine{}, related: map[[2]string]bool{}, shownLost: map[string]time.Time{},
 	}
 	m.withController(func(ctx context.Context, models *modelmanager.Client) error {
 		info, err := models.CreateModel(ctx, m.Name, names.NewUserTag(login.User), lab.Cloud, "", names.CloudCredentialTag{}, nil)

@@ -110,6 +110,7 @@ func (m *Model) WaitUnit(name, workload, text string) {
 	m.t.Helper()
 	m.WaitStatus(fmt.Sprintf("%s is %s %q", name, workload, text), func(status Status) error {
 		unit := status.Units[name]
+		m.reconnectIfShownLost(status, name)
 		return Expect(unit.Workload == workload && strings.Contains(unit.Message, text), "it is %+v", unit)
 	})
 }
@@ -124,10 +125,28 @@ func (m *Model) WaitActive(units ...string) {
 		}
 		for _, name := range wanted {
 			unit := status.Units[name]
+			m.reconnectIfShownLost(status, name)
 			err = errors.Join(err, Expect(unit.Workload == "active" && unit.Agent == "idle", "%s is %+v", name, unit))
 		}
 		return err
 	})
+}
+
+// reconnectIfShownLost restarts a running agent that Juju has shown as lost for a minute. This Juju forgets
+// an agent when any connection of it closes, even one that it has long replaced, and then hides its status.
+func (m *Model) reconnectIfShownLost(status Status, name string) {
+	m.t.Helper()
+	machine := m.units[name]
+	switch since, noted := m.shownLost[name]; {
+	case status.Units[name].Agent != "lost" || machine == nil || status.Machines[machine.ID].AgentStatus.Status != "started":
+		delete(m.shownLost, name)
+	case !noted:
+		m.shownLost[name] = time.Now()
+	case time.Since(since) > time.Minute:
+		m.t.Logf("Juju shows %s as lost on a machine that is up, so its agent is restarted", name)
+		delete(m.shownLost, name)
+		require.NoError(m.t, machine.Lab.RestartAgent(m.t.Context()))
+	}
 }
 
 // WaitGone waits until Juju no longer shows any of the units or applications.

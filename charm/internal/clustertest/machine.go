@@ -238,7 +238,7 @@ func (m *Machine) systemdRun(_ context.Context, cmd host.Command) (host.Output, 
 }
 
 func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Output, err error) {
-	result := m.Check
+	result, start := m.Check, m.cluster.Now()
 	switch result {
 	case Passes:
 	case Fails:
@@ -249,7 +249,7 @@ func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Outpu
 		out.ExitCode = -1
 	}
 	if !errors.Is(err, jujutest.ErrKilled) {
-		m.checks.note(result, m.cluster.Now())
+		m.checks.note(result, start, m.cluster.Now())
 	}
 	return out, err
 }

@@ -17,17 +17,24 @@ type checkRecord struct {
 	breakdowns int
 	// failingSince is zero unless the last run that could tell has failed.
 	failingSince time.Time
+	lastEnd      time.Time
 }
 
-func (r *checkRecord) note(result CheckResult, now time.Time) {
+func (r *checkRecord) note(result CheckResult, start, now time.Time) {
+	// On a real machine a lock keeps runs apart. The simulated disk has none, so two that overlap count as one.
+	overlaps := start.Before(r.lastEnd)
+	r.lastEnd = now
 	switch result {
 	case Passes:
-		*r = checkRecord{passed: true}
+		*r = checkRecord{passed: true, lastEnd: now}
 		return
 	case Fails:
 		r.breakdowns = 0
 	case Hangs, Crashes:
-		if r.breakdowns++; r.breakdowns < 2 {
+		if !overlaps {
+			r.breakdowns++
+		}
+		if r.breakdowns < 2 {
 			return
 		}
 	}
