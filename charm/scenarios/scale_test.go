@@ -24,8 +24,9 @@ const (
 // joining is what it costs the controller when many units are added at once.
 type joining struct {
 	units, toolCalls, reconfigures int
-	// ownToolCalls are those that the compute units make, each on its own machine.
-	ownToolCalls int
+	// ownToolCalls are those that the compute units make, each on its own machine. routineToolCalls are
+	// counted apart: they are those of update-status, which Juju runs on every unit, joining or not.
+	ownToolCalls, routineToolCalls int
 	// leastGap is the shortest time between two reconfigures.
 	leastGap, took time.Duration
 	// bystanderHooks counts the hooks that all this causes on a unit that was there before.
@@ -70,12 +71,15 @@ func measureJoining(t testing.TB, units int, code juju.Charm) joining {
 	cluster.Model.Settle()
 
 	for _, run := range cluster.Model.History()[runs:] {
-		if run.Unit == controller {
+		switch {
+		case run.Unit == controller:
 			cost.toolCalls += run.ToolCalls
-			continue
-		}
-		if cost.ownToolCalls += run.ToolCalls; run.Unit == "compute/0" && run.Kind == jujutest.ForHook && run.Name != "update-status" {
+		case run.Name == "update-status":
+			cost.routineToolCalls += run.ToolCalls
+		case run.Unit == "compute/0" && run.Kind == jujutest.ForHook:
 			cost.bystanderHooks++
+		default:
+			cost.ownToolCalls += run.ToolCalls
 		}
 	}
 	var last time.Time
@@ -117,6 +121,7 @@ func BenchmarkJoin1000Units(b *testing.B) {
 			}
 			b.ReportMetric(float64(cost.toolCalls)/float64(cost.units), "controller-calls/unit")
 			b.ReportMetric(float64(cost.ownToolCalls)/float64(cost.units), "own-calls/unit")
+			b.ReportMetric(float64(cost.routineToolCalls)/float64(cost.units), "update-status-calls/unit")
 			b.ReportMetric(float64(cost.reconfigures), "reconfigures")
 			b.ReportMetric(cost.leastGap.Seconds(), "least-s-between-reconfigures")
 			b.ReportMetric(float64(cost.bystanderHooks), "hooks-on-others")

@@ -34,7 +34,7 @@ var rows = []row{
 		"Join1000Units/coalesced:controller-calls/unit", true, 60,
 	},
 	{"  {Join1000Units/coalesced:reconfigures} reconfigures", "", "Join1000Units/coalesced:least-s-between-reconfigures", false, 10},
-	{"  each on its own machine", "", "Join1000Units/coalesced:own-calls/unit", true, 60},
+	{"  each on its own machine", "and in update-status: {Join1000Units/coalesced:update-status-calls/unit}", "Join1000Units/coalesced:own-calls/unit", true, 60},
 	{"  other compute units", "", "Join1000Units/coalesced:hooks-on-others", true, 0},
 	{"1,000 nodes leave, at worst", "one for each: {Remove1000Nodes:baseline-commands}", "Remove1000Nodes:controller-commands", true, 20},
 	{"  longest command", "Linux allows 131072", "Remove1000Nodes:longest-command-bytes", true, 32768},
