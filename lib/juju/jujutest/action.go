@@ -45,7 +45,7 @@ func (m *Model) StartAction(unit, name string, params Values) *Action {
 	action := &Action{Status: ActionPending, Results: map[string]string{}, name: name, id: strconv.Itoa(m.serial("action") + 1)}
 	var err error
 	action.params, err = u.app.spec().ActionParams(name, params, m.options.Juju == Juju3)
-	if u.frozen {
+	if u.agentGone {
 		err = fmt.Errorf("unit %q not found", unit)
 	}
 	if err != nil {

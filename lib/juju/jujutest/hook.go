@@ -96,7 +96,7 @@ func (c *hookContext) finish(err error) {
 		c.action.finish(err)
 	case c.exec != nil:
 		c.exec.finish(err)
-	case u.frozen:
+	case u.agentGone:
 	case err == nil:
 		u.hookSucceeded(c.hook)
 	case killed && agentSurvived:

@@ -25,7 +25,7 @@ func (m *Model) RemoveUnit(unit string) {
 func (m *Model) ForceRemoveUnit(unit string) {
 	m.t.Helper()
 	u := m.Unit(unit)
-	if u.life == Gone || u.frozen {
+	if u.life == Gone || u.agentGone {
 		return
 	}
 	u.freeze()
@@ -136,7 +136,7 @@ func (u *Unit) scheduleReaping() {
 
 // freeze stops the agent for good.
 func (u *Unit) freeze() {
-	u.frozen = true
+	u.agentGone = true
 	u.updateStatusTimer.Cancel()
 	u.retryTimer.Cancel()
 	if u.hook != nil {

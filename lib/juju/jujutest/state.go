@@ -123,7 +123,7 @@ func (s RelationState) build(u *Unit) {
 			m.t.Fatalf("cannot relate %q on %q: it is not another unit of %s", name, s.Endpoint, remote.name)
 		}
 		if m.units[name] == nil {
-			other := &Unit{model: m, app: remote, name: name, life: Alive, frozen: true, status: juju.Status{Kind: juju.StatusActive}, statusSince: m.loop.Now()}
+			other := &Unit{model: m, app: remote, name: name, life: Alive, agentGone: true, status: juju.Status{Kind: juju.StatusActive}, statusSince: m.loop.Now()}
 			m.units[name], remote.units = other, append(remote.units, other)
 		}
 		r.bags[name] = &bag{data: maps.Clone(s.RemoteUnits[name])}

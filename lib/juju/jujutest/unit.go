@@ -41,9 +41,9 @@ type Unit struct {
 	name    string
 	machine *Machine
 	life    Life
-	// frozen is set once the agent will never run a hook again.
-	frozen bool
-	ready  bool
+	// agentGone is set once the agent will never run a hook again.
+	agentGone bool
+	ready     bool
 
 	charm    Charm
 	revision int
@@ -158,7 +158,7 @@ func (u *Unit) unpackCharm() {
 	_ = afero.WriteFile(u.machine.fs, u.CharmDir()+"/dispatch", program, 0o755) // Memory does not fail.
 }
 
-func (u *Unit) agentRuns() bool { return !u.frozen && u.machine.on }
+func (u *Unit) agentRuns() bool { return !u.agentGone && u.machine.on }
 
 // wake asks the agent to look for work.
 func (u *Unit) wake() {
