@@ -1,6 +1,7 @@
 package histories
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -127,7 +128,11 @@ func (h *history) reopen() {
 func (h *history) keptWords(node slurm.Node) bool {
 	for _, reason := range []string{reasonByHand, reasonByAction} {
 		if strings.HasPrefix(node.Reason, reason) && !h.DrainedByOperator(node.Name) {
-			return !strings.Contains(h.Machine(h.primary).ReadFile(ledgerPath), `"stale"`)
+			var ledger struct {
+				Nodes map[string]struct{ Stale *struct{} }
+			}
+			_ = json.Unmarshal([]byte(h.Machine(h.primary).ReadFile(ledgerPath)), &ledger)
+			return ledger.Nodes[node.Name].Stale == nil
 		}
 	}
 	return false
