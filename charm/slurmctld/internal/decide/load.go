@@ -150,15 +150,17 @@ func newLoad(w *pass.World, c *cluster, why pass.Why) pass.Load {
 	load.RestartOnFallback = load.How != pass.Reconfigure || stalls && len(trial) == 0
 
 	// A plain start leaves the nodes with the files that they had.
-	if w.Slurm.Known || record.Pushed != c.files.Digest() {
+	digest := c.files.Digest()
+	if w.Slurm.Known || record.Pushed != digest {
 		record.Pushed = ""
 	}
 	if stalls {
 		record.MayStall = w.Slurm.Started.UTC()
 	}
 	load.During = record
-	if record.Good, record.MayStall = &c.options.values, (time.Time{}); load.How == pass.Reconfigure {
-		record.Pushed = c.files.Digest()
+	record.Good, record.MayStall = &c.options.values, time.Time{}
+	if load.How == pass.Reconfigure {
+		record.Pushed = digest
 	}
 	load.After = record
 	return load

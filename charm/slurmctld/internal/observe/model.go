@@ -97,8 +97,11 @@ func readApplication(ctx context.Context, relation *juju.Relation, into *pass.Re
 		return nil
 	}
 	bag, err := relation.AppData(ctx)
-	if err != nil || relation.Endpoint == pass.ComputeEndpoint {
-		return cmp.Or(err, decode(bag, slurmd.Version, &into.Partition))
+	if err != nil {
+		return err
+	}
+	if relation.Endpoint == pass.ComputeEndpoint {
+		return decode(bag, slurmd.Version, &into.Partition)
 	}
 	var daemon slurmdbd.Daemon
 	if err := bag.Decode(&daemon); err != nil || len(daemon.Hostname) > 253 || daemon.Hostname != "" && !hostOrAddress.MatchString(daemon.Hostname) {
@@ -110,8 +113,11 @@ func readApplication(ctx context.Context, relation *juju.Relation, into *pass.Re
 
 func readUnit(ctx context.Context, relation *juju.Relation, into *pass.RelatedUnit) error {
 	bag, err := relation.UnitData(ctx, into.Name)
-	if err != nil || relation.Endpoint == pass.ComputeEndpoint {
-		return cmp.Or(err, decode(bag, slurmd.Version, &into.Node))
+	if err != nil {
+		return err
+	}
+	if relation.Endpoint == pass.ComputeEndpoint {
+		return decode(bag, slurmd.Version, &into.Node)
 	}
 	// A bad value elsewhere in the databag leaves these two readable.
 	var client shared.Client

@@ -20,7 +20,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// Observer reads the world for each pass of one hook. What Juju has answered, it asks only once.
+// Observer reads the world for each pass of one hook.
 type Observer struct {
 	unit   *juju.Unit
 	host   host.Host
