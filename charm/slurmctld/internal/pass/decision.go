@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -44,28 +43,6 @@ type Decision struct {
 	Evictions []Eviction
 	Losses    Losses
 	History   report.History
-}
-
-// Losses is what a restore would do to the jobs, by id.
-type Losses struct {
-	// Running jobs would be killed, Queued ones forgotten, and Repeated ones have ended and could run again.
-	Running, Queued, Repeated []string
-	// Unknown is set if slurmctld did not say what it has.
-	Unknown bool
-}
-
-// Words says what would happen, naming a few jobs of each kind.
-func (l Losses) Words(shown int) string {
-	var parts []string
-	for _, kind := range []struct {
-		verb string
-		ids  []string
-	}{{"kill the running", l.Running}, {"forget the queued", l.Queued}, {"bring back the ended", l.Repeated}} {
-		if len(kind.ids) > 0 {
-			parts = append(parts, kind.verb+" "+words.Labelled("job", kind.ids, shown))
-		}
-	}
-	return strings.Join(parts, ", and ")
 }
 
 // Cluster is where the nodes and partitions stand.
@@ -118,15 +95,6 @@ type Outcome struct {
 	MoveFailed bool
 	// Archive is the backup that was made.
 	Archive backup.Archive
-}
-
-// Refusal is a [Load] that Slurm would not take.
-type Refusal struct {
-	Load  Load
-	Cause string
-	// RolledBack is set if the fallback files were put back. FallbackFailed is set if slurmctld does not
-	// start from those either.
-	RolledBack, FallbackFailed bool
 }
 
 // MaxPerHook bounds the passes of one hook. What is left waits for the timer.

@@ -53,16 +53,6 @@ type (
 	Promote struct {
 		WithoutState bool `juju:"without-state"`
 	}
-	// CreateBackup archives the state. With Stop, slurmctld stays stopped afterwards.
-	CreateBackup struct {
-		Stop bool `juju:"stop"`
-	}
-	// Restore replaces the state with that of a backup.
-	Restore struct {
-		Backup string `juju:"backup"`
-		Force  bool   `juju:"force"`
-		DryRun bool   `juju:"dry-run"`
-	}
 )
 
 // Needs is how much of the world a decision goes by. Each level includes the one before it.

@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
@@ -51,7 +50,7 @@ type (
 	}
 )
 
-// The steps of failover and of backups.
+// The steps of failover.
 type (
 	// TakePlace saves the unit's place, and runs the guard if that is on shared storage.
 	TakePlace struct {
@@ -88,60 +87,6 @@ type (
 	}
 	// InstallProgram installs [Program].
 	InstallProgram struct{ Why }
-	// Archive makes a backup, for which it stops slurmctld. The next pass starts it again.
-	Archive struct {
-		Why
-		Manifest backup.Manifest
-	}
-	// BeginRestore commits the unit to restoring a backup.
-	BeginRestore struct {
-		Why
-		Path     string
-		Manifest backup.Manifest
-	}
-	// FinishRestore stops slurmctld, and replaces the state in Place with that of the backup.
-	FinishRestore struct {
-		Why
-		Place Place
-	}
-)
-
-// Load makes slurmctld run new files, and puts the fallback back if it refuses them.
-type Load struct {
-	Why
-	How        LoadMethod
-	Controller conffile.Controller
-	Key        host.File
-	// TokenKey is the JWT key, if it has been read.
-	TokenKey shared.JWTKey
-	New      Configuration
-	IDs      conffile.IDs
-	// Fallback is what slurmctld is known to start from. Its files are empty if nothing is.
-	Fallback Configuration
-	// RestartOnFallback is set if slurmctld must be started afresh once the fallback is back.
-	RestartOnFallback bool
-	// Partitions is what the files were planned from. A load would undo a state that an operator has set since.
-	Partitions []slurm.Partition
-	// Trial names the options that slurmctld has not accepted before.
-	Trial []Option
-	// During is the record to save before the attempt, and After the one to save if it succeeds.
-	During, After Settings
-}
-
-// Configuration is a set of files, with the values that they were rendered from.
-type Configuration struct {
-	Files  conffile.Files
-	Values conffile.Values
-}
-
-// LoadMethod is how slurmctld comes to read its files.
-type LoadMethod string
-
-// The methods. Start is for a daemon that does not answer.
-const (
-	Start       LoadMethod = "start"
-	Restart     LoadMethod = "restart"
-	Reconfigure LoadMethod = "reconfigure"
 )
 
 // The steps in Slurm.

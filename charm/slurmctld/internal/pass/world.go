@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/host"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/membership"
-	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
 // World is all that one pass goes by. Nothing changes it once it has been observed. A part that could
@@ -135,35 +133,6 @@ func (d *Disk) LastGood() conffile.Values {
 		return *d.Settings.Good
 	}
 	return conffile.Values{HealthInterval: 120, Container: d.Conf.Globals.Get("ProctrackType") == conffile.TrackByParent}
-}
-
-// Slurm is one reading of slurmctld.
-type Slurm struct {
-	// Err is why Slurm did not answer. Running and Masked then come from systemd, unless SystemdErr is set.
-	Err, SystemdErr error
-	Running, Masked bool
-	membership.Observed
-	Loaded conffile.IDs
-	// Logged has slurmctld's own word on why it requeued a job, by the job's number.
-	Logged map[uint32]string
-}
-
-// Checks holds what the installed Slurm makes of each option that differs from its last good value.
-type Checks struct {
-	// SlurmConf is the new slurm-conf-parameters beside the old site-files, Site is the reverse, and Both has both new.
-	SlurmConf, Site, Both Check[SiteSettings]
-	Cgroup                Check[slurmconf.Params]
-	Partitions            map[string]Check[membership.PartitionSpec]
-	// Accounting is why a newly related slurmdbd did not answer.
-	Accounting error
-	// DatabaseAnswers is set if slurmdbd has been asked in this pass, and has answered.
-	DatabaseAnswers bool
-}
-
-// SiteSettings is the meaning of slurm-conf-parameters and of site-files, which name each other's parts.
-type SiteSettings struct {
-	settings.SlurmConf
-	Files settings.SiteFiles
 }
 
 // Check is the meaning of an option's text, and what is wrong with it.

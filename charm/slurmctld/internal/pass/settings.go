@@ -1,0 +1,73 @@
+package pass
+
+import (
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+)
+
+// Settings is what the controller remembers of its options. It lies beside the job state, so that a
+// restored controller starts with the settings that it had.
+type Settings struct {
+	// Good is what slurmctld last accepted.
+	Good *conffile.Values `json:"good,omitempty"`
+	// Pushed is the digest of the files that a reconfigure last sent to the nodes. A restart sends none.
+	Pushed string `json:"pushed,omitempty"`
+	// MayStall is the start time of a slurmctld that has been asked to reconfigure, on a release of Slurm
+	// that launches no more jobs once it has refused to.
+	MayStall time.Time `json:"may-stall,omitzero"`
+	// Restarting is set while a restart is due, before which slurmctld may not answer at the address in its new files.
+	Restarting bool `json:"restarting,omitempty"`
+	// Inputs is a digest of the options. The fields below it hold only until it changes.
+	Inputs string `json:"inputs"`
+	// Refused gives the message for each option, or each set of files, that slurmctld has refused.
+	Refused map[Option]string `json:"refused,omitempty"`
+	// OneAtATime is set once several changed options were refused together, to find the one at fault.
+	OneAtATime bool `json:"careful,omitempty"`
+}
+
+// Option identifies something that is tried on slurmctld, and that slurmctld may refuse.
+type Option string
+
+// The options. That of a compute application is PartitionOption followed by the application's name.
+const (
+	SlurmConfOption  Option = "slurm-conf-parameters"
+	SiteOption       Option = "site-files"
+	BothOption       Option = "slurm-conf-parameters with site-files"
+	CgroupOption     Option = "cgroup-parameters"
+	AccountingOption Option = "slurmdbd"
+	GPUOption        Option = "accounting of GPUs"
+	PartitionOption  Option = "partition-config/"
+)
+
+// Label names the option for an operator.
+func (o Option) Label() string {
+	if application, found := strings.CutPrefix(string(o), string(PartitionOption)); found {
+		return application + "'s partition-config"
+	} else if o == AccountingOption {
+		return "the slurmdbd relation"
+	}
+	return string(o)
+}
+
+// Checks holds what the installed Slurm makes of each option that differs from its last good value.
+type Checks struct {
+	// SlurmConf is the new slurm-conf-parameters beside the old site-files, Site is the reverse, and Both has both new.
+	SlurmConf, Site, Both Check[SiteSettings]
+	Cgroup                Check[slurmconf.Params]
+	Partitions            map[string]Check[membership.PartitionSpec]
+	// Accounting is why a newly related slurmdbd did not answer.
+	Accounting error
+	// DatabaseAnswers is set if slurmdbd has been asked in this pass, and has answered.
+	DatabaseAnswers bool
+}
+
+// SiteSettings is the meaning of slurm-conf-parameters and of site-files, which name each other's parts.
+type SiteSettings struct {
+	settings.SlurmConf
+	Files settings.SiteFiles
+}
