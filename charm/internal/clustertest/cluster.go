@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spf13/afero"
-
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -81,7 +79,7 @@ type Cluster struct {
 	machines map[*jujutest.Machine]*Machine
 	bySlurm  map[*slurmtest.Machine]*Machine
 	all      []*Machine
-	storage  afero.Fs
+	storage  jujutest.Disk
 	watch    watch
 	changes  []Request
 	events   []slurmtest.Event
@@ -91,10 +89,10 @@ type Cluster struct {
 func New(t T, spec Spec) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, spec: spec, machines: map[*jujutest.Machine]*Machine{}, bySlurm: map[*slurmtest.Machine]*Machine{}, watch: newWatch()}
-	c.storage = afero.NewMemMapFs()
-	_ = c.storage.MkdirAll(SharedStorage, 0o755)
 	spec.Juju.Provision = c.provision
 	c.Model = jujutest.New(t, spec.Juju)
+	c.storage = c.Model.NewDisk()
+	_ = c.storage.MkdirAll(SharedStorage, 0o755)
 	c.Slurm = slurmtest.New(c.Model.Clock(), spec.Slurm)
 	c.Model.BeforeOperation(c.onOperation)
 	c.Slurm.BeforeCommand(c.onRequest)

@@ -19,6 +19,8 @@ func (m *Machine) apt(cmd host.Command, words []string) (out host.Output) {
 		}
 	case cmd.Name == "dpkg-query":
 		return m.query(words)
+	case words[0] == "install" && m.diskIsFull():
+		return host.Output{Stderr: []byte("E: You don't have enough free space in /var/cache/apt/archives/.\n"), ExitCode: 100}
 	case words[0] == "install" && !slices.Contains(cmd.Args, "--download-only"):
 		m.Install(words[1:]...)
 	case words[0] == "madison":
@@ -31,6 +33,18 @@ func (m *Machine) apt(cmd host.Command, words []string) (out host.Output) {
 		return printed("Package: " + words[1] + "\n")
 	}
 	return out
+}
+
+// diskIsFull reports that a package would not fit.
+func (m *Machine) diskIsFull() bool {
+	const packageSize = 1 << 20
+	root, err := m.FS.Open("/")
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	file, measured := root.(interface{ FreeBytes() int64 })
+	return measured && file.FreeBytes() < packageSize
 }
 
 // query lists every package with its source if none is named.
@@ -63,7 +77,7 @@ func (m *Machine) Install(names ...string) {
 			m.write("/usr/lib/x86_64-linux-gnu/security/pam_slurm_adopt.so", "")
 		}
 		if name = strings.TrimPrefix(strings.TrimSuffix(name, "-server"), "slurm-smd-"); slices.Contains(daemonNames, name) {
-			// A program's size stands for its version, since the disk's clock is not simulated.
+			// A program's size stands for its version, since two installations can come in one instant.
 			m.write("/usr/sbin/"+name, strings.Repeat("x", len(m.Changes)))
 			if m.daemons[name] == nil {
 				m.daemons[name] = &daemon{enabled: true}

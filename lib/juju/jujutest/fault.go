@@ -218,6 +218,14 @@ func (f *guardedFile) Truncate(size int64) error {
 	return f.fs.change("truncate", func() error { return f.File.Truncate(size) }, f.Name())
 }
 
+// FreeBytes is that of a file on a [Disk].
+func (f *guardedFile) FreeBytes() int64 {
+	if file, measured := f.File.(interface{ FreeBytes() int64 }); measured {
+		return file.FreeBytes()
+	}
+	return PlentyOfRoom
+}
+
 // Close stamps the file with simulated time, where afero would use the real.
 func (f *guardedFile) Close() error {
 	err := f.File.Close()

@@ -58,7 +58,7 @@ func (m *Model) AddMachine() *Machine {
 	n := len(m.machines)
 	machine := &Machine{
 		model: m, id: strconv.Itoa(n), address: fmt.Sprintf("10.0.%d.%d", n/200, 10+n%200),
-		fs: disk.NewTree(), on: true,
+		fs: disk.NewTree(m.loop.Now), on: true,
 	}
 	machine.runner = host.RunnerFunc(machine.runProgram)
 	machine.systemd = systemd.New(m.loop, machine.fs, host.RunnerFunc(machine.execute), machine.run)

@@ -26,11 +26,15 @@ type Disk struct {
 	files map[string]*mem.FileInfo
 	// owners holds those that are not root.
 	owners map[*mem.FileInfo]*syscall.Stat_t
+	now    func() time.Time
+	// capacity counts only while limited is set.
+	limited  bool
+	capacity int64
 }
 
-// New returns an empty disk.
-func New() *Disk {
-	return &Disk{files: map[string]*mem.FileInfo{"/": folder("/", 0o755)}, owners: map[*mem.FileInfo]*syscall.Stat_t{}}
+// New returns an empty disk, which stamps its files by a clock.
+func New(now func() time.Time) *Disk {
+	return &Disk{now: now, files: map[string]*mem.FileInfo{"/": folder("/", 0o755)}, owners: map[*mem.FileInfo]*syscall.Stat_t{}}
 }
 
 func folder(name string, mode fs.FileMode) *mem.FileInfo {
@@ -100,11 +104,12 @@ func (*Disk) Name() string { return "Disk" }
 
 // Create makes an empty file, in place of any other.
 func (d *Disk) Create(name string) (afero.File, error) {
-	return mem.NewFileHandle(d.create(name).FileData), nil
+	return &File{mem.NewFileHandle(d.create(name).FileData), d}, nil
 }
 
 func (d *Disk) create(name string) *mem.FileInfo {
 	file := mem.GetFileInfo(mem.CreateFile(clean(name)))
+	d.stamp(file.FileData)
 	d.link(file, 0)
 	return file
 }
@@ -140,10 +145,10 @@ func (d *Disk) OpenFile(name string, flag int, mode fs.FileMode) (afero.File, er
 		file = d.create(name)
 		mem.SetMode(file.FileData, mode&modeBits)
 	case flag == os.O_RDONLY:
-		return mem.NewReadOnlyFileHandle(file.FileData), nil
+		return &File{mem.NewReadOnlyFileHandle(file.FileData), d}, nil
 	}
 	// Neither call fails on a handle that is open for writing.
-	handle := mem.NewFileHandle(file.FileData)
+	handle := &File{mem.NewFileHandle(file.FileData), d}
 	if flag&os.O_APPEND != 0 {
 		_, _ = handle.Seek(0, io.SeekEnd)
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ func TestDiskBehavesAsMemMapFs(t *testing.T) {
 	flags := rapid.SampledFrom([]int{os.O_RDONLY, os.O_WRONLY, os.O_WRONLY | os.O_CREATE | os.O_EXCL,
 		os.O_RDWR | os.O_CREATE | os.O_TRUNC, os.O_WRONLY | os.O_CREATE | os.O_APPEND})
 	rapid.Check(t, func(t *rapid.T) {
-		want, got := afero.NewMemMapFs(), disk.New()
+		want, got := afero.NewMemMapFs(), disk.New(time.Now)
 		for i := range 30 {
 			file, other, folder, flag := files.Draw(t, "file"), files.Draw(t, "other"), folders.Draw(t, "folder"), flags.Draw(t, "flag")
 			change := rapid.SampledFrom([]func(afero.Fs) error{

@@ -16,7 +16,10 @@ type Tree struct {
 }
 
 // NewTree returns an empty disk with nothing mounted.
-func NewTree() *Tree { return &Tree{own: New()} }
+func NewTree(now func() time.Time) *Tree { return &Tree{own: New(now)} }
+
+// Own returns the disk under the mount.
+func (t *Tree) Own() *Disk { return t.own }
 
 // Mount has a file system serve every path under dir, by the same name. nil unmounts it.
 func (t *Tree) Mount(dir string, mounted afero.Fs) { t.dir, t.mounted = dir, mounted }
