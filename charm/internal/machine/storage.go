@@ -53,14 +53,30 @@ func MountOf(h host.Host, path string) (point, kind string) {
 	return point, kind
 }
 
-// FreeBytes returns the room that is left beside an open file. known is unset on a simulated disk.
+// FreeBytes returns the room that is left beside an open file, for a user other than root. known is unset
+// if the file system does not say.
 func FreeBytes(file afero.File) (free int64, known bool) {
+	if simulated, ok := file.(interface{ FreeBytes() int64 }); ok {
+		return simulated.FreeBytes(), true
+	}
+	free, total := statfs(file)
+	return free, total > 0
+}
+
+// TotalBytes returns the size of the file system that an open file lies on, or 0 if that does not say.
+func TotalBytes(file afero.File) int64 {
+	_, total := statfs(file)
+	return total
+}
+
+func statfs(file afero.File) (free, total int64) {
 	var space syscall.Statfs_t
 	onDisk, ok := file.(*os.File)
-	if !ok || syscall.Fstatfs(int(onDisk.Fd()), &space) != nil || space.Blocks == 0 {
-		return 0, false
+	if !ok || syscall.Fstatfs(int(onDisk.Fd()), &space) != nil {
+		return 0, 0
 	}
-	return int64(space.Bavail) * int64(space.Bsize), true //nolint:unconvert // Bsize is narrower on macOS.
+	blockSize := int64(space.Bsize) //nolint:unconvert // Bsize is narrower on macOS.
+	return int64(space.Bavail) * blockSize, int64(space.Blocks) * blockSize
 }
 
 // SyncAll flushes the file system that a folder lies on, which is far quicker than a sync of each new file.

@@ -53,3 +53,9 @@ type Refusal struct {
 	// start from those either.
 	RolledBack, FallbackFailed bool
 }
+
+// WriteFiles replaces files that differ from those that slurmctld runs only in what its next start needs.
+type WriteFiles struct {
+	Why
+	Files conffile.Files
+}

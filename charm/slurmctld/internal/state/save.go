@@ -1,0 +1,134 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/host/systemd"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const (
+	// saveTimeout is how long slurmctld has to save its jobs when asked. It puts a save off for up to 5 seconds.
+	saveTimeout = 30 * time.Second
+	savePoll    = 100 * time.Millisecond
+	// recentSave is how long a save shows that slurmctld can save, on a disk with room to spare.
+	recentSave = 30 * time.Second
+)
+
+// ErrStoppedUnsaved means that slurmctld has stopped, and did not save as it went.
+var ErrStoppedUnsaved = errors.New("slurmctld stopped without saving its jobs")
+
+// RequireRoom fails if a save may not fit, even once the reserve has been released.
+func (s Store) RequireRoom() (pass.Room, error) {
+	room, err := s.ReadRoom()
+	if err == nil && room.Full() && room.Reserved[pass.RunReserve] > 0 {
+		if err := s.SetReserve(pass.RunReserve, 0); err != nil {
+			return room, err
+		}
+		room, err = s.ReadRoom()
+	}
+	if err == nil && room.Full() {
+		return room, room.Problem()
+	}
+	return room, err
+}
+
+// PrepareReconfigure fails unless the slurmctld in control has room to save, and has just saved.
+func (s Store) PrepareReconfigure(ctx context.Context) error {
+	room, err := s.RequireRoom()
+	if err != nil {
+		return err
+	}
+	// Asking again would make each of a series of reconfigures wait for up to 5 seconds.
+	if age := s.host.Clock.Now().Sub(room.SavedAt); !room.Low() && age >= 0 && age < recentSave {
+		return nil
+	}
+	return s.RequireSave(ctx)
+}
+
+// RequireSave has the slurmctld in control save its jobs, and fails if it does not. That also finds what free
+// space does not show: a quota, a lack of inodes, a disk that has become read-only, or a folder with the wrong owner.
+func (s Store) RequireSave(ctx context.Context) error {
+	saved, err := s.watchSave()
+	if err != nil {
+		return err
+	}
+	if err := slurm.NewClient(s.host).RequestSave(ctx); err != nil {
+		return err
+	}
+	for deadline := s.host.Clock.Now().Add(saveTimeout); s.host.Clock.Now().Before(deadline); {
+		if done, err := saved(); done || err != nil {
+			return err
+		}
+		if err := s.host.Clock.Sleep(ctx, savePoll); err != nil {
+			return err
+		}
+	}
+	return juju.Blocked("slurmctld cannot save its jobs in %s; its log says why. Put that right, and do not reconfigure or restart it until then", s.Dir())
+}
+
+// watchSave returns a function that reports whether slurmctld has saved its jobs since.
+func (s Store) watchSave() (func() (bool, error), error) {
+	before, err := s.ReadRoom()
+	start := s.host.Clock.Now()
+	return func() (bool, error) {
+		after, err := s.ReadRoom()
+		// A file server has a clock of its own, so any change of the time counts.
+		changed := !after.SavedAt.Equal(before.SavedAt) || after.SavedAt.Equal(start)
+		return changed && !after.SavedAt.IsZero(), err
+	}, err
+}
+
+// PrepareStop fails unless the slurmctld in control can be stopped or restarted without losing a job. A daemon
+// that does not answer needs only the room, since a stop is the one way left to make it save.
+func (s Store) PrepareStop(ctx context.Context) error {
+	if _, err := s.RequireRoom(); err != nil {
+		return err
+	}
+	client := slurm.NewClient(s.host)
+	loaded, err := client.Config(ctx)
+	if err != nil {
+		return ctx.Err()
+	}
+	if err := s.RequireSave(ctx); err != nil {
+		return err
+	}
+	onDisk := ReadFiles(s.host, conffile.Dir).Line("SlurmctldParameters")
+	if loaded.Version.DiesOnSIGTERM() && conffile.ReadIDs(onDisk) == conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+		// A refused reconfigure has saved the state too, and the check after the stop has the last word.
+		_ = client.Reconfigure(ctx)
+	}
+	return nil
+}
+
+// StopSaved stops the slurmctld that is in control, and keeps it from starting at boot. If slurmctld cannot save,
+// it runs on. After [ErrStoppedUnsaved] it has stopped, and its state may lack the last seconds.
+func (s Store) StopSaved(ctx context.Context) error {
+	daemon := systemd.Service{Host: s.host, Name: "slurmctld"}
+	before, err := daemon.State(ctx)
+	if err != nil {
+		return err
+	} else if !before.Running() {
+		return daemon.Stop(ctx)
+	}
+	if err := s.PrepareStop(ctx); err != nil {
+		return err
+	}
+	saved, err := s.watchSave()
+	if err != nil {
+		return err
+	}
+	if err := daemon.Stop(ctx); err != nil {
+		return err
+	}
+	if done, err := saved(); done || err != nil {
+		return err
+	}
+	return fmt.Errorf("%w in %s; see journalctl -u slurmctld", ErrStoppedUnsaved, s.Dir())
+}
