@@ -36,8 +36,16 @@ type Model interface {
 	RemoveUnits(ctx context.Context, units []string) error
 	// AddUnits adds one unit for each of the machines, or if there are none, count units on new machines.
 	AddUnits(ctx context.Context, application string, count int, machines []string) ([]string, error)
-	// Machines lists those whose agents are connected.
-	Machines(ctx context.Context) ([]string, error)
+	// Machines lists the model's machines and containers.
+	Machines(ctx context.Context) ([]Machine, error)
+	// ForceRemoveMachine has Juju end the machine's instance, without waiting for its agent. It accepts a machine that has gone.
+	ForceRemoveMachine(ctx context.Context, id string) error
+	// Option returns the value of an application's option, or its default, as text.
+	Option(ctx context.Context, application, name string) (string, error)
+	// Charm describes the charm that an application is set to.
+	Charm(ctx context.Context, application string) (DeployedCharm, error)
+	// SetCharm uploads an archive and refreshes the application to it. Charm then returns digest.
+	SetCharm(ctx context.Context, application string, archive []byte, digest string) error
 	// DeployIdle deploys, with no unit, an application whose charm does nothing, on the base of another.
 	DeployIdle(ctx context.Context, name, like string) error
 	Close() error
@@ -66,6 +74,31 @@ type Unit struct {
 	Version string
 	// Trouble is set if its machine could not be made, or a hook has failed.
 	Trouble string
+	// Hook names the hook that its agent is running, such as config-changed.
+	Hook string
+	// OldCharm is set until the unit has taken the charm that its application was refreshed to.
+	OldCharm bool
+}
+
+// Machine is a Juju machine or container.
+type Machine struct {
+	ID string
+	// Up is set while its agent is connected, and the machine is not being removed.
+	Up bool
+	// NeverStarted is set until its agent has connected for the first time.
+	NeverStarted bool
+	// Containers counts those on it.
+	Containers int
+}
+
+// DeployedCharm is an application's charm.
+type DeployedCharm struct {
+	// Architecture and Base, such as ubuntu@24.04, are the application's.
+	Architecture, Base string
+	// Tags and Actions are the names in the charm's metadata.
+	Tags, Actions []string
+	// Digest is the one that SetCharm was given. It is empty for a charm that came another way.
+	Digest string
 }
 
 // Params are the parameters of the actions that the plugin runs.
@@ -81,6 +114,29 @@ type Params struct {
 	// Upgrade is nil except for upgrade-slurm, and Scaling except for set-scaling.
 	Upgrade *UpgradeParams
 	Scaling *ScalingParams
+}
+
+// Values gives the parameters in the form that Juju's client takes.
+func (p Params) Values() map[string]any {
+	values := map[string]any{}
+	for key, text := range map[string]string{"nodes": p.Nodes, "target": p.Target, "since": p.Since, "demand": p.Demand} {
+		if text != "" {
+			values[key] = text
+		}
+	}
+	if p.Job != 0 {
+		values["job"] = p.Job
+	}
+	if m := p.Maintenance; m != nil {
+		values["drain"], values["tag"] = m.Drain, m.Tag
+	}
+	if u := p.Upgrade; u != nil {
+		values["step"], values["release"], values["force"] = string(u.Step), u.Release, u.Force
+	}
+	if s := p.Scaling; s != nil {
+		values["application"], values["max"], values["holder"], values["release"], values["memory"] = s.Application, s.Max, s.Holder, s.Release, s.Memory
+	}
+	return values
 }
 
 // UpgradeParams are those of upgrade-slurm.

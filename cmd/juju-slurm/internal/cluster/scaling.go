@@ -28,9 +28,25 @@ func (c *Cluster) AddUnits(ctx context.Context, application string, count int, m
 	return c.model.AddUnits(ctx, application, count, machines)
 }
 
-// Machines lists those that are up.
-func (c *Cluster) Machines(ctx context.Context) ([]string, error) {
-	return retry(ctx, c, func() ([]string, error) { return c.model.Machines(ctx) })
+// Machines returns the model's machines by their ids.
+func (c *Cluster) Machines(ctx context.Context) (map[string]Machine, error) {
+	listed, err := retry(ctx, c, func() ([]Machine, error) { return c.model.Machines(ctx) })
+	machines := map[string]Machine{}
+	for _, machine := range listed {
+		machines[machine.ID] = machine
+	}
+	return machines, err
+}
+
+// ForceRemoveMachine ends a machine with whatever runs on it.
+func (c *Cluster) ForceRemoveMachine(ctx context.Context, id string) error {
+	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.ForceRemoveMachine(ctx, id) })
+	return err
+}
+
+// Option returns the value of an application's option.
+func (c *Cluster) Option(ctx context.Context, application, name string) (string, error) {
+	return retry(ctx, c, func() (string, error) { return c.model.Option(ctx, application, name) })
 }
 
 // KeepMachines puts a unit of [PoolApplication] on each machine.

@@ -2,22 +2,22 @@ package jujuapi
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"time"
 
 	"github.com/juju/juju/api"
 	"github.com/juju/juju/api/client/application"
-	"github.com/juju/juju/api/client/charms"
 	"github.com/juju/juju/api/client/client"
+	"github.com/juju/juju/api/client/machinemanager"
 	apicharm "github.com/juju/juju/api/common/charm"
 	"github.com/juju/juju/core/constraints"
 	"github.com/juju/juju/core/instance"
-	"github.com/juju/juju/domain/deployment/charm"
 	"github.com/juju/juju/rpc/params"
+
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 )
 
 func (m *model) AddUnits(ctx context.Context, name string, count int, machines []string) (units []string, err error) {
@@ -32,24 +32,57 @@ func (m *model) AddUnits(ctx context.Context, name string, count int, machines [
 	return units, err
 }
 
-func (m *model) Machines(ctx context.Context) (ids []string, err error) {
-	var collect func(map[string]params.MachineStatus)
-	collect = func(machines map[string]params.MachineStatus) {
-		for id, machine := range machines {
-			if agent := machine.AgentStatus; agent.Status == "started" && agent.Life != "dying" && agent.Life != "dead" {
-				ids = append(ids, id)
-			}
-			collect(machine.Containers)
-		}
-	}
+func (m *model) Machines(ctx context.Context) (machines []cluster.Machine, err error) {
 	err = m.call(ctx, "read the model's status", func(ctx context.Context, conn api.Connection) error {
 		status, err := client.NewClient(conn, nil).Status(ctx, nil)
 		if err == nil {
-			collect(status.Machines)
+			machines = machinesOf(status.Machines)
 		}
 		return err
 	})
-	return ids, err
+	return machines, err
+}
+
+func machinesOf(shown map[string]params.MachineStatus) []cluster.Machine {
+	var machines []cluster.Machine
+	for id, machine := range shown {
+		agent := machine.AgentStatus
+		machines = append(machines, cluster.Machine{
+			ID:           id,
+			Up:           agent.Status == "started" && agent.Life != "dying" && agent.Life != "dead",
+			NeverStarted: agent.Status == "pending",
+			Containers:   len(machine.Containers),
+		})
+		machines = append(machines, machinesOf(machine.Containers)...)
+	}
+	return machines
+}
+
+func (m *model) ForceRemoveMachine(ctx context.Context, id string) error {
+	return m.call(ctx, "remove machine "+id, func(ctx context.Context, conn api.Connection) error {
+		const force, keepInstance, dryRun = true, false, false
+		var maxWait time.Duration
+		results, err := machinemanager.NewClient(conn).DestroyMachinesWithParams(ctx, force, keepInstance, dryRun, &maxWait, id)
+		if err == nil && results[0].Error != nil && !isGone(results[0].Error) {
+			return results[0].Error
+		}
+		return err
+	})
+}
+
+func (m *model) Option(ctx context.Context, name, option string) (value string, err error) {
+	err = m.call(ctx, "read the options of "+name, func(ctx context.Context, conn api.Connection) error {
+		settings, err := application.NewClient(conn).Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		described, _ := settings.CharmConfig[option].(map[string]any)
+		if described["value"] != nil {
+			value = fmt.Sprint(described["value"])
+		}
+		return nil
+	})
+	return value, err
 }
 
 func (m *model) DeployIdle(ctx context.Context, name, like string) error {
@@ -59,38 +92,18 @@ func (m *model) DeployIdle(ctx context.Context, name, like string) error {
 		if err != nil {
 			return err
 		}
-		url, err := uploadIdleCharm(conn, name, origin)
+		var archive bytes.Buffer
+		if err := writeIdleCharm(&archive, name, origin); err != nil {
+			return err
+		}
+		id, err := upload(conn, archive.Bytes(), origin)
 		if err != nil {
 			return err
 		}
-		id := application.CharmID{URL: url.String(), Origin: apicharm.Origin{
-			Source: apicharm.OriginLocal, Type: "charm", Revision: &url.Revision, Architecture: origin.Architecture, Base: origin.Base,
-		}}
 		return applications.Deploy(ctx, application.DeployArgs{
 			CharmID: id, CharmOrigin: id.Origin, ApplicationName: name, Cons: constraints.Value{Arch: &origin.Architecture},
 		})
 	})
-}
-
-func uploadIdleCharm(conn api.Connection, name string, like apicharm.Origin) (*charm.URL, error) {
-	file, err := os.CreateTemp("", name+"-*.charm")
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(writeIdleCharm(file, name, like), file.Close()); err != nil {
-		return nil, err
-	}
-	archive, err := charm.ReadCharmArchive(file.Name())
-	if err != nil {
-		return nil, err
-	}
-	uploads, err := charms.NewLocalCharmClient(conn)
-	if err != nil {
-		return nil, err
-	}
-	agent, _ := conn.ServerVersion()
-	return uploads.AddLocalCharm(&charm.URL{Schema: "local", Name: name}, archive, false, agent)
 }
 
 func writeIdleCharm(to io.Writer, name string, like apicharm.Origin) error {
@@ -111,6 +124,5 @@ func writeIdleCharm(to io.Writer, name string, like apicharm.Origin) error {
 			return err
 		}
 	}
-	// Once Juju 4 has lost an upload, it refuses the same bytes.
-	return errors.Join(archive.SetComment(rand.Text()), archive.Close())
+	return archive.Close()
 }

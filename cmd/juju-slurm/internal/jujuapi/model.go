@@ -103,12 +103,23 @@ func applicationsOf(status *params.FullStatus) []cluster.Application {
 			app.Units = append(app.Units, cluster.Unit{
 				Name: name, Machine: unit.Machine, Lost: unit.AgentStatus.Status == "lost", Dying: life == "dying" || life == "dead",
 				Status: unit.WorkloadStatus.Status, Message: unit.WorkloadStatus.Info, Version: unit.WorkloadVersion,
-				Trouble: troubleOf(unit, status.Machines[unit.Machine]),
+				Trouble: troubleOf(unit, status.Machines[unit.Machine]), Hook: hookOf(unit.AgentStatus), OldCharm: unit.Charm != "" && unit.Charm != found.Charm,
 			})
 		}
 		applications = append(applications, app)
 	}
 	return applications
+}
+
+// runningHook matches such as "running slurmctld-relation-departed hook for slurmctld/0".
+var runningHook = regexp.MustCompile(`^running (\S+) hook`)
+
+func hookOf(agent params.DetailedStatus) string {
+	match := runningHook.FindStringSubmatch(agent.Info)
+	if match == nil || agent.Status != "executing" {
+		return ""
+	}
+	return match[1]
 }
 
 func troubleOf(unit params.UnitStatus, machine params.MachineStatus) string {
@@ -124,7 +135,7 @@ func (m *model) StartAction(ctx context.Context, unit, name string, given cluste
 	if !names.IsValidUnit(unit) {
 		return "", fmt.Errorf("cannot run %s: %q is not a unit", name, unit)
 	}
-	values := valuesOf(given)
+	values := given.Values()
 	id, err := m.start(ctx, "run "+name+" on "+unit, func(ctx context.Context, actions *action.Client) (action.EnqueuedActions, error) {
 		return actions.EnqueueOperation(ctx, []action.Action{{Receiver: names.NewUnitTag(unit).String(), Name: name, Parameters: values}})
 	})
@@ -132,29 +143,6 @@ func (m *model) StartAction(ctx context.Context, unit, name string, given cluste
 		return "", cluster.ErrReadOnly
 	}
 	return id, err
-}
-
-// valuesOf gives the parameters in the form that Juju's client takes.
-func valuesOf(given cluster.Params) map[string]any {
-	values := map[string]any{}
-	for key, text := range map[string]string{"nodes": given.Nodes, "target": given.Target, "since": given.Since, "demand": given.Demand} {
-		if text != "" {
-			values[key] = text
-		}
-	}
-	if given.Job != 0 {
-		values["job"] = given.Job
-	}
-	if m := given.Maintenance; m != nil {
-		values["drain"], values["tag"] = m.Drain, m.Tag
-	}
-	if u := given.Upgrade; u != nil {
-		values["step"], values["release"], values["force"] = string(u.Step), u.Release, u.Force
-	}
-	if s := given.Scaling; s != nil {
-		values["application"], values["max"], values["holder"], values["release"], values["memory"] = s.Application, s.Max, s.Holder, s.Release, s.Memory
-	}
-	return values
 }
 
 func (m *model) StartCommand(ctx context.Context, unit, script string, timeout time.Duration) (string, error) {

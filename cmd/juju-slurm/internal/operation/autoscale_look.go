@@ -153,7 +153,7 @@ func (a *autoscaler) choosePoolMachines(ctx context.Context, seen *sight) error 
 	if len(a.Pool) == 0 {
 		return nil
 	}
-	up, err := a.Cluster.Machines(ctx)
+	machines, err := a.Cluster.Machines(ctx)
 	if err != nil {
 		return err
 	}
@@ -168,7 +168,7 @@ func (a *autoscaler) choosePoolMachines(ctx context.Context, seen *sight) error 
 	// After a failure, another machine is tried first.
 	first := seen.memory.Failures % len(a.Pool)
 	for _, machine := range slices.Concat(a.Pool[first:], a.Pool[:first]) {
-		if !slices.Contains(up, machine) {
+		if !machines[machine].Up {
 			a.tell("Machine %s of --to is down, or not in the model", machine)
 			continue
 		}
