@@ -15,8 +15,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/sackd"
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/charm/slurmd"
+	"github.com/muster-hpc/muster/charm/slurmdbd"
+	"github.com/muster-hpc/muster/charm/slurmrestd"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
@@ -71,6 +75,10 @@ type Cluster struct {
 	BeforeOperation func(jujutest.Operation)
 	// BeforeFencing, if set, is called when the guard is about to kill or pause a slurmctld.
 	BeforeFencing func()
+	// BeforePowerOff, if set, is called as a machine loses its power or is destroyed.
+	BeforePowerOff func(*Machine)
+	// Judge, if set, is told of each event. It reports whether it has an excuse of its own for a loss.
+	Judge func(slurmtest.Event) (excused bool)
 	// NextHostname, if set, is the hostname of the next machine that is added.
 	NextHostname string
 
@@ -144,10 +152,17 @@ func (c *Cluster) Deploy(app App) {
 // The charms, as they are packed.
 var (
 	ControllerCharm = sync.OnceValue(func() jujutest.Charm { return jujutest.LoadCharm(nil, slurmctld.New(), repository()) })
-	ComputeCharm    = sync.OnceValue(func() jujutest.Charm {
-		return jujutest.LoadCharm(nil, slurmd.New(), filepath.Join(repository(), "charm", "slurmd"))
-	})
+	ComputeCharm    = packed(slurmd.New(), "slurmd")
+	LoginCharm      = packed(sackd.New(), "sackd")
+	RESTCharm       = packed(slurmrestd.New(), "slurmrestd")
+	AccountingCharm = packed(slurmdbd.New(), "slurmdbd")
 )
+
+func packed(code juju.Charm, folder string) func() jujutest.Charm {
+	return sync.OnceValue(func() jujutest.Charm {
+		return jujutest.LoadCharm(nil, code, filepath.Join(repository(), "charm", folder))
+	})
+}
 
 func repository() string {
 	dir, _ := os.Getwd()
@@ -207,6 +222,9 @@ func (c *Cluster) finish() {
 func (c *Cluster) describe() string {
 	text := fmt.Sprintf("at %s:\n%s", c.Now().Format(time.TimeOnly), c.journal())
 	for _, app := range c.Model.Applications() {
+		if status := c.Model.AppStatus(app); status.Message != "" {
+			text += fmt.Sprintf("application %s: %s\n", app, status)
+		}
 		for _, unit := range c.Model.Units(app) {
 			text += fmt.Sprintf("unit %s (%s, in %s): %s\n", unit.Name(), unit.Life(), cmp.Or(unit.RunningHook(), "no hook"), unit.Status())
 		}

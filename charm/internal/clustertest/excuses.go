@@ -127,14 +127,35 @@ func (w *watch) excuses(event slurmtest.Event) bool {
 	if event.Cause != slurmtest.NodeFailed && event.Cause != slurmtest.NodeSetDown {
 		return false
 	}
+	why := w.excuseFor(event.Subject, event.Where, event.Time)
+	if why != "" {
+		w.excused[why]++
+	}
+	return why != ""
+}
+
+// excuseFor returns why a job may lose one of these nodes, or "".
+func (w *watch) excuseFor(job string, nodes []string, at time.Time) Excuse {
 	for _, p := range w.excusedRuns {
-		inForce := !event.Time.Before(p.from) && (p.until.IsZero() || !event.Time.After(p.until))
-		if inForce && p.job == wholeJob(event.Subject) && slices.Contains(event.Where, p.node) {
-			w.excused[p.why]++
-			return true
+		inForce := !at.Before(p.from) && (p.until.IsZero() || !at.After(p.until))
+		if inForce && p.job == wholeJob(job) && slices.Contains(nodes, p.node) {
+			return p.why
 		}
 	}
-	return false
+	return ""
+}
+
+// UnexcusedJobs lists the jobs that have processes on the machine, and no excuse to lose it.
+func (m *Machine) UnexcusedJobs() (ids []string) {
+	c := m.cluster
+	for _, job := range c.Slurm.Jobs() {
+		allocated, _ := hostlist.Contains(job.Nodes, m.node)
+		runs := allocated && job.State.Alive() && slices.Contains(m.Slurm.Steps(), slurmtest.Step{Job: job.Number})
+		if runs && c.watch.excuseFor(job.ID, []string{m.node}, c.Now()) == "" {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids
 }
 
 // Excused counts the losses of jobs that each excuse has covered.

@@ -70,6 +70,9 @@ type Machine struct {
 // Machine returns the machine that a unit is or was on.
 func (c *Cluster) Machine(unit string) *Machine { return c.machines[c.Model.Unit(unit).Machine()] }
 
+// Machines lists every machine that there is or has been.
+func (c *Cluster) Machines() []*Machine { return slices.Clip(c.all) }
+
 // AddMachine adds a machine without a unit.
 func (c *Cluster) AddMachine() *Machine { return c.machines[c.Model.AddMachine()] }
 
@@ -94,6 +97,9 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	machine.OnBoot(m.System.Boot)
 	machine.OnPowerOff(func() {
 		m.excuseIfForced()
+		if c.BeforePowerOff != nil {
+			c.BeforePowerOff(m)
+		}
 		m.checks = checkRecord{}
 		m.System.PowerOff()
 		m.Slurm.PowerOff()
@@ -194,6 +200,9 @@ func (m *Machine) load(daemon string) (err error) {
 		err = m.startController()
 	case daemon == guardService:
 		m.startGuard()
+	case daemon == "sackd":
+		err = m.startSackd()
+	case daemon == "slurmrestd", daemon == "slurmdbd", daemon == "muster-rest-tls":
 	case daemon == exporterService:
 		err = m.Juju.FS().MkdirAll("/run/"+exporterService, 0o755)
 	case m.System.Running(daemon) || m.gate == nil:
@@ -211,6 +220,21 @@ func (m *Machine) load(daemon string) (err error) {
 	return err
 }
 
+// startSackd fetches slurm.conf from the controller in control.
+func (m *Machine) startSackd() error {
+	if !m.Slurm.ReachesController() {
+		return errors.New("failed to fetch remote configs: Unable to contact slurm controller (connect failure)")
+	}
+	m.fetchClientConfig()
+	return nil
+}
+
+func (m *Machine) fetchClientConfig() {
+	if controller := m.cluster.bySlurm[m.cluster.Slurm.InControl()]; controller != nil {
+		m.WriteFile("/run/slurm/conf/slurm.conf", controller.ReadFile("/etc/slurm/slurm.conf"))
+	}
+}
+
 func (m *Machine) exit(daemon string) {
 	switch daemon {
 	case "slurmctld":
@@ -219,7 +243,7 @@ func (m *Machine) exit(daemon string) {
 		m.guards++
 	case exporterService:
 		_ = m.Juju.FS().Remove("/run/" + exporterService)
-	default:
+	case "slurmd":
 		m.Slurm.StopSlurmd()
 	}
 	m.restartAfter(restartDelay)

@@ -98,6 +98,9 @@ func (c *Cluster) broken() []string {
 // DrainedByOperator reports whether the test has taken a node out of service and not let it back in.
 func (c *Cluster) DrainedByOperator(node string) bool { return c.watch.drains[node] != "" }
 
+// ForgetDrain stops holding the charms to an operator's drain, which a fault may have taken back.
+func (c *Cluster) ForgetDrain(node string) { delete(c.watch.drains, node) }
+
 // Configured reports whether a node may enter service.
 func (c *Cluster) Configured(node string) bool { return c.UnitIsConfigured(c.UnitOf(node)) }
 
@@ -108,11 +111,12 @@ func holds(node slurm.Node, reason string) bool {
 func (c *Cluster) onEvent(event slurmtest.Event) {
 	c.events = append(c.events, event)
 	w := &c.watch
+	excused := c.Judge != nil && c.Judge(event)
 	switch cause := event.Cause; {
 	case event.Kind == slurmtest.Started:
 		c.beginRun(event)
 		c.watchStart(event)
-	case slices.Contains(w.tolerated, cause):
+	case cause == "", excused, slices.Contains(w.tolerated, cause):
 	case w.byHand && (cause == slurmtest.Requested || cause == slurmtest.NodeSetDown):
 	case cause == w.asked && (cause != slurmtest.Requested || event.Kind == slurmtest.Requeued || w.mayCancel):
 	case w.excuses(event):

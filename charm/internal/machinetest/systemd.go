@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-var daemonNames = []string{"mariadb", "slurmdbd", "muster-guard", "slurmctld", "slurmd", "sackd", "slurmrestd", "muster-exporter"}
+var daemonNames = []string{"mariadb", "slurmdbd", "muster-guard", "slurmctld", "slurmd", "sackd", "slurmrestd", "muster-exporter", "muster-rest-tls"}
 
 // ErrStarting is what [Machine.Load] returns for a start that takes time. The journal keeps the last failure.
 var ErrStarting = errors.New("starting")
@@ -160,11 +160,17 @@ func (m *Machine) listSockets() {
 	}
 	table := "  sl  local_address rem_address   st\n"
 	for i, name := range []string{"slurmdbd", "slurmrestd"} {
-		if m.Running(name) {
+		if m.Running(name) || name == "slurmrestd" && m.Running("muster-rest-tls") {
 			table += fmt.Sprintf("   0: 00000000:%04X 00000000:0000 0A\n", 6819+i)
 		}
 	}
 	m.write("/proc/net/tcp", table)
+	const restSocket = "/run/muster-rest/slurmrestd.socket"
+	if m.Running("slurmrestd") {
+		m.write(restSocket, "")
+	} else {
+		_ = m.FS.Remove(restSocket)
+	}
 }
 
 func (m *Machine) stop(name string) {
