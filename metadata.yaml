@@ -4,6 +4,8 @@ summary: The controller of a Slurm cluster that can grow, shrink and heal withou
 description: |
   Runs slurmctld and keeps slurm.conf in step with the related compute applications, one partition
   each. A node or partition leaves the file only when no job record or reservation names it.
+# The release's number, by which `juju slurm refresh` refuses to go back.
+tags: [muster-release-3]
 assumes:
   - juju >= 3.6
 requires:

@@ -3,6 +3,8 @@ display-name: Muster Slurm accounting
 summary: Keeps the records of a Slurm cluster's jobs in MySQL or MariaDB.
 description: |
   Runs slurmdbd between a Slurm controller and a database. A second unit is its backup host.
+# The release's number, by which `juju slurm refresh` refuses to go back.
+tags: [muster-release-3]
 assumes:
   - juju >= 3.6
 provides:
