@@ -104,7 +104,7 @@ func (s Set) Inspect(ctx context.Context, h host.Host, option string) (version s
 func (s Set) UpToDate(h host.Host, option string) bool {
 	known, err := s.file().Load(h)
 	wanted, badSource := parseSource(option)
-	return err == nil && s.describedBy(h, known) && !known.PMIx.due(h) && (badSource != nil || wanted == known.Source)
+	return err == nil && s.describedBy(h, known) && !known.PMIx.due(h) && (badSource != nil || wanted == known.Source) && s.hasLogin(h, known.Source)
 }
 
 // Installed reports whether a charm has installed this set on the machine.

@@ -21,6 +21,10 @@ const listsDir = "/etc/apt/sources.list.d/"
 func (s Set) useSource(ctx context.Context, h host.Host, current source, option string) (source, error) {
 	next, err := parseSource(option)
 	if err != nil || next == current {
+		// A pass that was killed, or an earlier release, may have left the password elsewhere.
+		if !s.hasLogin(h, current) {
+			err = errors.Join(err, s.writeSource(h, current))
+		}
 		return current, err
 	}
 	if err = s.addSource(ctx, h, next); err == nil && current.isPPA() {
@@ -28,13 +32,13 @@ func (s Set) useSource(ctx context.Context, h host.Host, current source, option 
 	}
 	if err != nil {
 		// A list that apt cannot read would break it for the whole machine.
-		return current, errors.Join(fmt.Errorf("cannot use package-source: %w", err), s.list(current).Write(h))
+		return current, errors.Join(fmt.Errorf("cannot use package-source: %w", err), s.writeSource(h, current))
 	}
 	return next, nil
 }
 
 func (s Set) addSource(ctx context.Context, h host.Host, next source) error {
-	switch err := s.list(next).Write(h); {
+	switch err := s.writeSource(h, next); {
 	case err != nil || next == "":
 		return err
 	case next.isPPA():
@@ -76,6 +80,7 @@ func (s Set) list(repository source) apt.Source {
 	list := apt.Source{Name: "muster-" + s.Daemon}
 	if !repository.isPPA() {
 		list.Line, list.Key, _ = strings.Cut(string(repository), "\n")
+		list.Line, _, _ = splitLogin(list.Line)
 	}
 	return list
 }

@@ -45,6 +45,9 @@ func parseSource(text string) (source, error) {
 		words[0] = strings.ToLower(words[0])
 		repository = strings.Join(words, " ")
 	}
+	if _, _, err := splitLogin(repository); err != nil {
+		return "", err
+	}
 	switch isDeb := debPattern.MatchString(repository); {
 	case repository != "" && !ppaPattern.MatchString(repository) && !isDeb:
 		return "", errors.New(`package-source must be "ppa:OWNER/NAME" or "deb [OPTIONS] URL SUITE COMPONENT..."`)

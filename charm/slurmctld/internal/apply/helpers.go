@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
+	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/monitoring"
@@ -106,6 +109,12 @@ func (a *applier) setMailServer(ctx context.Context, server pass.MailServer) err
 		}
 	}
 	return err
+}
+
+// removeSecrets is the last step of a controller that is being removed. The JWT key on shared storage stays for the others.
+func (a *applier) removeSecrets() error {
+	_, err := a.host.RemoveFile(conffile.StateDir("") + "/" + conffile.TokenKeyFile)
+	return errors.Join(err, daemon.RemoveSecrets(a.host, packages.Slurmctld))
 }
 
 // Figures leaves a pass's figures for the exporter. If they cannot be written, their age shows it.
