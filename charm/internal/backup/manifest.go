@@ -25,6 +25,8 @@ type Manifest struct {
 	Clusters     []string  `json:"clusters"`
 	SlurmVersion string    `json:"slurm-version"`
 	Created      time.Time `json:"created"`
+	// Database is the name of the accounting database that slurmdbd's backup was dumped from.
+	Database string `json:"database,omitempty"`
 	// Jobs gives the state of each job that had not ended, by its id.
 	Jobs map[string]slurm.JobState `json:"jobs,omitempty"`
 }

@@ -4,10 +4,24 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
+
+// doBackup takes the steps of a backup and of a restore, and passes the others on.
+func (a *applier) doBackup(ctx context.Context, step pass.Step) error {
+	switch step := step.(type) {
+	case pass.Archive:
+		return a.archive(ctx, step)
+	case pass.BeginRestore:
+		return state.Restore(a.host).Begin(backup.Locate(step.Path), step.Manifest)
+	case pass.FinishRestore:
+		return a.finishRestore(ctx, step.Place)
+	}
+	return a.tellJuju(ctx, step)
+}
 
 // archive stops slurmctld, which then saves all that it has. Running jobs do not need it meanwhile.
 func (a *applier) archive(ctx context.Context, step pass.Archive) (err error) {

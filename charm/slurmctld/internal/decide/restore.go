@@ -10,6 +10,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
@@ -56,6 +57,25 @@ func unfinishedJobs(w *pass.World) map[string]slurm.JobState {
 		}
 	}
 	return jobs
+}
+
+// followRestore decides the pass of a unit whose restore is unfinished, and reports whether it has.
+func followRestore(w *pass.World, d *pass.Decision) bool {
+	if !w.Failover.Restoring {
+		return false
+	}
+	d.Steps = append(d.Steps, pass.FinishRestore{Why: "a restore was cut short", Place: placeOfRestore(w)})
+	d.Again = true
+	d.Err = juju.Waiting("a restore has yet to finish")
+	return true
+}
+
+// whyRestoring returns an error while a restore is unfinished.
+func whyRestoring(w *pass.World) error {
+	if w.Failover.Restoring {
+		return errors.New("a restore has yet to finish; see the unit's status")
+	}
+	return nil
 }
 
 // restore makes every check before its first step.

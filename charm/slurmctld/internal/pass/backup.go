@@ -62,3 +62,9 @@ func (l Losses) Words(shown int) string {
 	}
 	return strings.Join(parts, ", and ")
 }
+
+// Backups is what the backup actions, and the passes that follow a restore, go by.
+type Backups struct {
+	// Model is the UUID of the unit's model.
+	Model string
+}

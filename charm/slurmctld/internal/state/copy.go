@@ -39,7 +39,7 @@ func (s Store) files() (names []string, err error) {
 			return err
 		case name == failoverDir:
 			return filepath.SkipDir
-		case info.Mode().IsRegular() && name != lockName && name != heartbeatName:
+		case info.Mode().IsRegular() && name != lockName && name != heartbeatName && !IsReserve(name):
 			names = append(names, name)
 		}
 		return nil
