@@ -27,9 +27,9 @@ func (charm) Actions() []juju.Action {
 		juju.NewAction("rotate-auth-key", act[pass.RotateKey](present.Status)),
 		juju.NewAction("rotate-jwt-key", act[pass.RotateTokenKey](present.Status)),
 		juju.NewAction("promote", act[pass.Promote](present.Status)),
-		juju.NewAction("create-backup", act[pass.CreateBackup](present.Backup)),
+		juju.NewAction("create-backup", createBackup),
 		backup.ListAction("slurmctld"),
-		juju.NewAction("restore", act[pass.Restore](present.Restored)),
+		juju.NewAction("restore", restore),
 		upgrade.Action(packages.Slurmctld, newKeeper),
 		juju.NewAction("set-scaling", setScaling),
 	}

@@ -62,4 +62,6 @@ func (k AuthKeys) State() string { return k.KeyID + "," + k.NextKeyID + "," + k.
 type JWTKey struct {
 	// Key is an RSA private key in PEM.
 	Key string `juju:"key"`
+	// Relation is the id of the newest slurmrestd relation that the key has served, or "" if it has served none.
+	Relation string `juju:"rest-relation"`
 }

@@ -97,7 +97,7 @@ func (a *applier) do(ctx context.Context, step pass.Step) error {
 		a.evict(ctx, step)
 		return nil
 	}
-	return a.doFailover(ctx, step)
+	return a.doSaving(ctx, step)
 }
 
 func unlessSilent(err error) error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -49,14 +48,8 @@ func (a *applier) doFailover(ctx context.Context, step pass.Step) error {
 		return a.handOver(ctx, step)
 	case pass.InstallProgram:
 		return a.installProgram()
-	case pass.Archive:
-		return a.archive(ctx, step)
-	case pass.BeginRestore:
-		return state.Restore(a.host).Begin(backup.Locate(step.Path), step.Manifest)
-	case pass.FinishRestore:
-		return a.finishRestore(ctx, step.Place)
 	}
-	return a.tellJuju(ctx, step)
+	return a.doBackup(ctx, step)
 }
 
 func (a *applier) guard() systemd.Service {

@@ -62,6 +62,9 @@ func primaryAction(w *pass.World) *pass.Decision {
 
 // planKnownCluster is for actions, which do nothing on a guess.
 func planKnownCluster(w *pass.World) (*cluster, error) {
+	if err := whyRestoring(w); err != nil {
+		return nil, err
+	}
 	c, err := planCluster(w)
 	if err == nil && !w.Slurm.Known {
 		return nil, pass.NoAnswer(w.Slurm.Err)

@@ -32,9 +32,7 @@ func Pass(w *pass.World) *pass.Decision {
 	if setUp(w, d) {
 		announced := w.Peers.PrimaryData
 		switch {
-		case w.Failover.Restoring:
-			d.Steps, d.Again = append(d.Steps, pass.FinishRestore{Why: "a restore was cut short", Place: placeOfRestore(w)}), true
-			d.Err = juju.Waiting("a restore has yet to finish")
+		case followRestore(w, d):
 		case w.SeesCluster():
 			announced = runCluster(w, d)
 		default:

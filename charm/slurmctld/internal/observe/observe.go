@@ -90,6 +90,7 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 	default:
 		o.readCluster(ctx, w, readSlurm)
 	}
+	w.Backups = o.backups(ctx, w)
 }
 
 func (o *Observer) readCluster(ctx context.Context, w *pass.World, readSlurm func() pass.Slurm) {
@@ -156,7 +157,7 @@ func (o *Observer) latestAnnouncement(ctx context.Context) (unit string, latest 
 func (o *Observer) keys(ctx context.Context, leader bool) (keys pass.Keys) {
 	rest, _ := o.unit.Relations(ctx, pass.RESTEndpoint)
 	accounting, _ := o.unit.Relations(ctx, pass.AccountingEndpoint)
-	usesTokens := len(rest)+len(accounting) > 0
+	usesTokens := len(rest)+len(accounting) > 0 || o.unit.BreakingRelation(pass.RESTEndpoint) != nil
 	if !leader {
 		if keys.Err = daemon.ReadSecret(ctx, o.unit, "the leader's key", shared.AuthKeysLabel, &keys.Auth); usesTokens {
 			// Until the leader has made it, tokens stay as they are.

@@ -24,6 +24,7 @@ type World struct {
 	Model    Model
 	Failover Failover
 	Helpers  Helpers
+	Backups  Backups
 	// Disk, Slurm and Checks are read only on the primary, apart from Disk.HasJobState.
 	Disk    Disk
 	Slurm   Slurm
@@ -62,6 +63,7 @@ type Options struct {
 	PackageSource       string `juju:"package-source"`
 	StateDirectory      string `juju:"state-directory"`
 	MetricsPort         int    `juju:"metrics-port"`
+	MetricsAddress      string `juju:"metrics-address"`
 	EmailFromName       string `juju:"email-from-name"`
 }
 
