@@ -40,15 +40,16 @@ func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 		return juju.Result{}, err
 	}
 	timeout, badTimeout := settings.Recall(state.DrainTimeout, hold.ParseTimeout).Offer(options.DrainTimeout, hold.ParseTimeout)
-	if state.DrainTimeout = timeout.Text; badTimeout != nil {
+	state.DrainTimeout = timeout.Text
+	if badTimeout != nil {
 		badTimeout = juju.Blocked("%v", badTimeout)
 	}
-	dying, err := awaitSessions(ctx, unit, sackd, timeout.Value)
+	dying, err := hold.Sackd(ctx, unit, sackd, timeout.Value)
 	if err != nil {
 		return juju.Result{}, err
 	}
 	if dying {
-		return daemon.Result(ctx, unit, daemon.ClientSocket.Retire(ctx, unit, sackd))
+		return daemon.Result(ctx, unit, daemon.ClientSocket.Retire(ctx, unit, sackd), daemon.RemoveSecrets(unit.Host(), packages.Sackd))
 	}
 	findings := errors.Join(badTimeout, unit.SetState(ctx, state), setUp(ctx, unit, sackd, options))
 	result, err := daemon.Result(ctx, unit, findings)
@@ -74,11 +75,7 @@ func setUp(ctx context.Context, unit *juju.Unit, sackd systemd.Service, options 
 func serve(ctx context.Context, unit *juju.Unit, sackd systemd.Service, version string) error {
 	relation, err := unit.Relation(ctx, daemon.Endpoint)
 	if errors.Is(err, juju.ErrRelationNotFound) {
-		unrelated := daemon.Unrelated(unit, daemon.Endpoint, "slurmctld")
-		if sackd.Managed() && len(hold.Sessions(unit.Host())) > 0 {
-			return daemon.Watch(unrelated)
-		}
-		return errors.Join(daemon.Retire(ctx, sackd), unrelated)
+		return hold.RetireSackd(ctx, unit, sackd)
 	} else if err != nil {
 		return err
 	}

@@ -46,10 +46,9 @@ func RunHealth(ctx context.Context, h host.Host, args []string) error {
 }
 
 // runOutside starts [RunHealth] in a service of its own, which outlives the hook.
-func runOutside(ctx context.Context, h host.Host, argument, description string) error {
-	_, err := h.Run(ctx, host.Command{
-		Name: "systemd-run", Args: []string{"--collect", "--description=" + description, settings.HealthCheckProgram, argument}, Timeout: time.Minute,
-	})
+func runOutside(ctx context.Context, h host.Host, argument, description string, flags ...string) error {
+	args := slices.Concat([]string{"--collect", "--description=" + description}, flags, []string{settings.HealthCheckProgram, argument})
+	_, err := h.Run(ctx, host.Command{Name: "systemd-run", Args: args, Timeout: time.Minute})
 	return err
 }
 

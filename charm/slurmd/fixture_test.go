@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
@@ -17,7 +18,7 @@ import (
 func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, claim.File, claim.Claim{Node: "r1n01", Addresses: []string{"192.0.2.7"}, Servers: "192.0.2.1:6817"})
 	machinetest.CheckStored(t, allocatedFile, true)
-	machinetest.CheckStored(t, servedFile, served{Node: "compute-0", Cluster: "secret:abc", WithController: true})
+	machinetest.CheckStored(t, daemon.ServedFile, daemon.Served{Node: "compute-0", Cluster: "secret:abc"})
 	machinetest.CheckStored(t, joiningFile, joining{
 		Unit: "c/0", Node: present.Node{Name: "c-0", Parameters: "CPUs=2", RealMemory: 900, CPUs: 2, Wanted: true},
 		Shown: "slurmd is starting", Since: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),

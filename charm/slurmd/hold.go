@@ -18,6 +18,8 @@ type leavingNode struct {
 	hold decide.Hold
 	// controller asks Juju what will become of the controller.
 	controller func(context.Context) decide.Controller
+	// onlySigner, if set, says before each look whether only this slurmd signs the machine's requests.
+	onlySigner func(context.Context) bool
 }
 
 func (w *worker) leavingNode(reason string) *leavingNode {
@@ -38,13 +40,18 @@ func (w *worker) controller(ctx context.Context) decide.Controller {
 
 // look observes, decides and applies twice: for the node's drain, and then for its jobs.
 func (n *leavingNode) look(ctx context.Context) (look decide.Look, verdict decide.Verdict) {
+	if n.onlySigner != nil {
+		n.hold.NeedsSlurmd = n.onlySigner(ctx)
+		n.hold.AwaitsSessions = n.hold.NeedsSlurmd
+	}
 	// Nothing may come between the reading and the drain, or it could replace one that an operator sets meanwhile.
 	node, err := observe.Node(ctx, n.host, n.name)
 	if err == nil && n.hold.NeedsDrain(node) {
 		err = apply.Drain(ctx, n.host, n.name, n.hold.Reason)
 	}
 
-	if look = observe.Look(ctx, n.host, n.name, err); n.hold.NeedsController(look) {
+	look = observe.Look(ctx, n.host, n.name, err)
+	if n.hold.NeedsController(look) {
 		look.Controller = n.controller(ctx)
 	}
 	n.hold, verdict = n.hold.Next(look)

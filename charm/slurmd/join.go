@@ -3,9 +3,9 @@ package slurmd
 import (
 	"context"
 	"fmt"
-	"net"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
@@ -119,8 +119,7 @@ func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n 
 		return false, err
 	}
 	server := controller.Controllers[0]
-	address, _, _ := net.SplitHostPort(server)
-	next := served{Node: w.name, Cluster: controller.AuthSecretID, Server: server, WithController: address == n.Address}
+	next := daemon.Served{Node: w.name, Cluster: controller.AuthSecretID, Server: server}
 	if n.ByHostname {
 		next.Unit = w.unit.Name()
 	}
@@ -138,6 +137,7 @@ func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n 
 	if err != nil {
 		return false, err
 	}
+	w.note(hold.Keep(w.unit, w.daemon.Name))
 	n.Keys = keys
 	return state.Running(), nil
 }

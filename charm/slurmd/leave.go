@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/logins"
@@ -16,26 +17,23 @@ import (
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
-// ownsDaemon reports whether the slurmd on the machine is this unit's, and returns what it runs as.
-func (w *worker) ownsDaemon() (serving served, owns bool) {
-	serving, _ = servedFile.Load(w.unit.Host())
-	return serving, !daemon.ClientSocket.ClaimedByAnother(w.unit) && w.daemon.Managed() && (serving.Node == w.name || serving.Node == "")
+// ownsDaemon reports whether the slurmd on the machine is this unit's.
+func (w *worker) ownsDaemon() bool {
+	serving, _ := daemon.ServedFile.Load(w.unit.Host())
+	return !daemon.ClientSocket.ClaimedByAnother(w.unit) && w.daemon.Managed() && (serving.Node == w.name || serving.Node == "")
 }
 
 // leave is the pass of a unit that is being removed.
 func (w *worker) leave(ctx context.Context) error {
 	h := w.unit.Host()
 	leaving := juju.Maintenance("leaving the cluster")
-	serving, owns := w.ownsDaemon()
-	switch {
-	case !w.daemon.Managed() && !daemon.ClientSocket.ClaimedByAnother(w.unit):
-		return errors.Join(cleanUp(ctx, h), leaving)
-	case !owns:
-		return leaving
+	hold.Withdraw(w.unit)
+	if !w.ownsDaemon() {
+		return errors.Join(w.leaveWithoutNode(ctx), leaving)
 	}
 	hold.Show(ctx, w.unit, leaving.Message)
 	record := hold.Begin(ctx, w.unit, w.state.Instance, w.options.drainTimeout)
-	if record.Detached || serving.WithController && w.controller(ctx) != decide.ControllerLeaves && w.detach(ctx, record) {
+	if record.Detached || hold.ControllerKeeps(w.unit) && w.controller(ctx) != decide.ControllerLeaves && w.detach(ctx, record) {
 		return leaving
 	}
 	err := w.leavingNode(membership.CauseLeaving.Reason("")).wait(ctx, record, func(work decide.Work) {
@@ -44,44 +42,17 @@ func (w *worker) leave(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	hold.End(w.unit)
 	return errors.Join(cleanUp(ctx, h), leaving)
 }
 
-// detach is for the controller's machine, where a hook that waits would freeze the controller's
-// hooks. The machine outlives this unit, so the hold can go on in a service of its own.
-func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool) {
-	h := w.unit.Host()
-	// A reboot ends the jobs and that service, and must not bring the node back.
-	err := w.daemon.Disable(ctx)
-	if err == nil {
-		err = runOutside(ctx, h, holdArgument, "Wait for the jobs of "+w.name)
-	}
-	if err != nil {
-		w.unit.Log().WarnContext(ctx, "cannot hold outside the hook, so the controller's hooks wait too", "error", err)
-		return false
-	}
-	record.Detached = true
-	// If this fails, the next hook starts a second hold, which does no harm.
-	_ = hold.File.Save(h, record)
-	return true
-}
-
-func holdDetached(ctx context.Context, h host.Host) error {
-	serving, servedErr := servedFile.Load(h)
-	record, recordErr := hold.File.Load(h)
-	if err := errors.Join(servedErr, recordErr); err != nil || record.Instance == "" {
+// leaveWithoutNode is for a unit that has no slurmd. It may be the last unit on a machine that has other work.
+func (w *worker) leaveWithoutNode(ctx context.Context) error {
+	err := hold.Machine(ctx, w.unit)
+	if err != nil || w.daemon.Managed() || daemon.ClientSocket.ClaimedByAnother(w.unit) {
 		return err
 	}
-	// Commands on this machine go through slurmctld, so they need neither this slurmd nor this unit.
-	leaving := leavingNode{host: h, name: serving.Node, hold: decide.Hold{Reason: membership.CauseLeaving.Reason("")}, controller: controllerStays}
-	if err := leaving.wait(ctx, record, func(decide.Work) {}); err != nil {
-		return err
-	}
-	// Another unit may have taken the machine over since.
-	if now, err := servedFile.Load(h); err != nil || now != serving {
-		return err
-	}
-	return cleanUp(ctx, h)
+	return cleanUp(ctx, w.unit.Host())
 }
 
 func cleanUp(ctx context.Context, h host.Host) error {
@@ -90,5 +61,6 @@ func cleanUp(ctx context.Context, h host.Host) error {
 	}
 	_, holdErr := h.RemoveFile(hold.File.Path)
 	_, claimErr := h.RemoveFile(claim.File.Path)
-	return errors.Join(holdErr, claimErr, logins.AllowAny(h), forgetAllocation(h), removeChecks(h), observe.ForgetHardware(h), forgetJoining(h))
+	return errors.Join(holdErr, claimErr, logins.AllowAny(h), forgetAllocation(h), removeChecks(h), observe.ForgetHardware(h), forgetJoining(h),
+		daemon.RemoveSecrets(h, packages.Slurmd))
 }

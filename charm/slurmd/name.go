@@ -20,7 +20,7 @@ import (
 func (w *worker) chooseName(option string) {
 	h := w.unit.Host()
 	// The first release did not record the name.
-	if serving, _ := servedFile.Load(h); w.state.NodeName == "" && w.state.Instance != "" && serving.Node == w.name && w.daemon.Managed() {
+	if serving, _ := daemon.ServedFile.Load(h); w.state.NodeName == "" && w.state.Instance != "" && serving.Node == w.name && w.daemon.Managed() {
 		w.state.NodeName = w.name
 	}
 	way, err := oneOf("node-name", "unit", "hostname")(option)

@@ -3,33 +3,18 @@ package slurmd
 import (
 	"context"
 
+	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/present"
-	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
-// served is the node and the cluster that this machine's slurmd was last started for. It outlives the unit.
-type served struct {
-	Node string `json:"node"`
-	// Unit is set for a node that is named after the machine, since the next unit here has that name too.
-	Unit string `json:"unit,omitempty"`
-	// Cluster is the id of the controller's secret.
-	Cluster string `json:"cluster"`
-	// Server is the controller's address and port.
-	Server string `json:"server,omitempty"`
-	// WithController is set if slurmctld runs on this machine too.
-	WithController bool `json:"with-controller,omitempty"`
-}
-
-var servedFile = stored.File[served]{Path: stored.Dir + "/tenancy.json", Version: 1}
-
 // takeOver waits for the jobs of an earlier node or cluster, which a new slurmd would abandon.
-func (w *worker) takeOver(ctx context.Context, next served) error {
+func (w *worker) takeOver(ctx context.Context, next daemon.Served) error {
 	h := w.unit.Host()
-	last, err := servedFile.Load(h)
+	last, err := daemon.ServedFile.Load(h)
 	if err != nil || last == next {
 		return err
 	}
@@ -44,12 +29,12 @@ func (w *worker) takeOver(ctx context.Context, next served) error {
 			return err
 		}
 	}
-	return servedFile.Save(h, next)
+	return daemon.ServedFile.Save(h, next)
 }
 
 // awaitEarlierNode asks Slurm about the node that slurmd still serves here, since that may be part of a
 // job without having a process of it.
-func (w *worker) awaitEarlierNode(ctx context.Context, last, next served) error {
+func (w *worker) awaitEarlierNode(ctx context.Context, last, next daemon.Served) error {
 	// The earlier slurmd will never reach a controller that has moved, so it is not started for that.
 	moved := last.Server != "" && last.Server != next.Server
 	earlier := leavingNode{

@@ -32,8 +32,8 @@ func forgetAllocation(h host.Host) error {
 // have ended. dying is set if the unit is removed meanwhile.
 func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dying bool, err error) {
 	h := w.unit.Host()
-	serving, owns := w.ownsDaemon()
-	if !owns {
+	hold.Withdraw(w.unit)
+	if !w.ownsDaemon() {
 		return false, nil
 	}
 	leaving := w.leavingNode(membership.UnrelatedReason(relation.ID))
@@ -41,8 +41,8 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 	if !verdict.Over && w.controller(ctx) == decide.ControllerStays {
 		w.note(allocatedFile.Save(h, true))
 	}
-	// The controller's machine outlives this unit, and its hooks must go on.
-	if !verdict.Over && hold.NeedsRelation(w.unit) && !serving.WithController {
+	// A controller unit here holds the machine in this unit's place, and its hooks must go on.
+	if !verdict.Over && hold.NeedsRelation(w.unit) && !hold.ControllerKeeps(w.unit) {
 		dying, err = hold.Stay(ctx, w.unit, relation, func() hold.Awaited {
 			if _, verdict = leaving.look(ctx); verdict.Over {
 				return hold.Awaited{}
@@ -60,12 +60,13 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 // so that no job can start here if someone resumes the node: Juju 4 would no longer wait for this unit.
 func (w *worker) withoutController(ctx context.Context) error {
 	h := w.unit.Host()
+	hold.Withdraw(w.unit)
 	unrelated := daemon.Unrelated(w.unit, daemon.Endpoint, "slurmctld")
 	if !w.daemon.Managed() {
 		return unrelated
 	}
 	// On a reused machine it is still the earlier unit's node that slurmd serves.
-	serving, _ := servedFile.Load(h)
+	serving, _ := daemon.ServedFile.Load(h)
 	node := cmp.Or(serving.Node, w.name)
 	if found := w.localWork(ctx, node); found.Level >= decide.Reporting {
 		status := juju.Waiting("unrelated, and still running %s", present.Work(found))

@@ -5,7 +5,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
@@ -74,16 +73,7 @@ func Retire(ctx context.Context, daemon systemd.Service) error {
 	if err := daemon.Remove(ctx); err != nil {
 		return err
 	}
-	inUse := func(name string) bool { return systemd.Service{Host: daemon.Host, Name: name}.Managed() }
-	if slices.ContainsFunc([]string{"slurmd", "sackd", "slurmdbd"}, inUse) || packages.Slurmctld.Installed(daemon.Host) {
-		return nil
-	}
-	for _, path := range []string{keys.KeySetPath, keys.SingleKeyPath, keys.JWTPath} {
-		if _, err := daemon.Host.RemoveFile(path); err != nil {
-			return err
-		}
-	}
-	return nil
+	return RemoveKeys(daemon.Host)
 }
 
 // TearingDown reports whether the unit is being removed. goal-state fails whenever a unit vanishes

@@ -12,6 +12,15 @@ import (
 // SackdPort is where slurmctld sends sackd each new slurm.conf.
 const SackdPort = 6818
 
+// SackdSpec is how sackd runs. servers comes from [ConfServer].
+func SackdSpec(servers string, keys ...host.File) systemd.Spec {
+	return systemd.Spec{
+		Command:  "/usr/sbin/sackd --systemd --conf-server " + servers,
+		Settings: []string{KillLeftovers("sackd")},
+		Reload:   keys, ReloadBy: Reload,
+	}
+}
+
 // RunSackd runs sackd for the controller on the other side of a relation. It returns nil once sackd is up.
 func RunSackd(ctx context.Context, unit *juju.Unit, relation *juju.Relation, sackd systemd.Service, version string) error {
 	var controller slurmctld.Controller
@@ -29,11 +38,11 @@ func RunSackd(ctx context.Context, unit *juju.Unit, relation *juju.Relation, sac
 	if err != nil {
 		return err
 	}
-	state, err := sackd.Ensure(ctx, systemd.Spec{
-		Command:  "/usr/sbin/sackd --systemd --conf-server " + server,
-		Settings: []string{KillLeftovers("sackd")},
-		Reload:   []host.File{key}, ReloadBy: Reload,
-	})
+	// sackd would take the port and the socket of a slurmd that still serves the jobs of an earlier unit.
+	if !sackd.Managed() && RunsSlurmd(ctx, unit.Host()) {
+		return juju.Waiting("waiting for the slurmd of an earlier unit to stop; if that unit was removed by force, stop slurmd once its jobs have ended")
+	}
+	state, err := sackd.Ensure(ctx, SackdSpec(server, key))
 	if err != nil {
 		return err
 	}

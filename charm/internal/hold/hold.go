@@ -1,5 +1,5 @@
-// Package hold has what compute and login units share as they wait, inside a hook, for jobs that would
-// not survive their machine.
+// Package hold has what all of the charms share as they wait, inside a hook, for jobs that would not
+// survive their machine.
 package hold
 
 import (
@@ -26,13 +26,18 @@ type Record struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
-// File keeps the [Record].
-var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 1}
+// File keeps the [Record]. In version 1 the deadline could be missing too, but its first reader took a missing
+// one for one that had passed.
+var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 2}
 
 // Begin returns the record of the unit's removal, which it makes if this is the first hook of it.
 func Begin(ctx context.Context, unit *juju.Unit, instance string, timeout time.Duration) Record {
+	return begin(ctx, unit, File, instance, timeout)
+}
+
+func begin(ctx context.Context, unit *juju.Unit, file stored.File[Record], instance string, timeout time.Duration) Record {
 	h := unit.Host()
-	record, _ := File.Load(h)
+	record, _ := file.Load(h)
 	if record.Instance == instance {
 		return record
 	}
@@ -42,7 +47,7 @@ func Begin(ctx context.Context, unit *juju.Unit, instance string, timeout time.D
 	}
 	// A release file from before this removal was not meant for these jobs.
 	_, stale := h.RemoveFile(ReleasePath)
-	if err := errors.Join(stale, File.Save(h, record)); err != nil {
+	if err := errors.Join(stale, file.Save(h, record)); err != nil {
 		unit.Log().WarnContext(ctx, "cannot record the start of the hold", "error", err)
 	}
 	return record

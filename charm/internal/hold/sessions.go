@@ -12,8 +12,10 @@ import (
 
 // Sessions returns the srun and salloc commands that run on the machine, as in "srun (pid 812)". The
 // job of each, running or queued, ends with it.
-func Sessions(h host.Host) (sessions []string) {
-	commands := slices.DeleteFunc(machine.Processes(h), func(p machine.Process) bool { return p.Name != "srun" && p.Name != "salloc" })
+func Sessions(h host.Host) []string { return sessionsAmong(machine.Processes(h)) }
+
+func sessionsAmong(processes []machine.Process) (sessions []string) {
+	commands := slices.DeleteFunc(slices.Clone(processes), func(p machine.Process) bool { return p.Name != "srun" && p.Name != "salloc" })
 	slices.SortFunc(commands, func(a, b machine.Process) int { return cmp.Compare(a.PID, b.PID) })
 	for _, p := range commands {
 		// srun forks a helper under its own name.

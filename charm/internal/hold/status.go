@@ -14,11 +14,12 @@ const statusWidth = 120
 // Awaited is what a unit waits for. The zero value is nothing.
 type Awaited struct {
 	// Name follows "waiting for". Brief stands in for it if the table has no room.
-	Name, Brief string
+	Name  string `json:"name"`
+	Brief string `json:"brief"`
 	// Limit is when the last job reaches its time limit. It is zero if that is not known.
-	Limit time.Time
+	Limit time.Time `json:"limit,omitzero"`
 	// Unlimited is set if a job has no time limit.
-	Unlimited bool
+	Unlimited bool `json:"unlimited,omitempty"`
 }
 
 // Progress is the status of a removal. It says how long the wait can last, and how to end it at once

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,34 @@ type Process struct {
 	Title string
 	// PrivateKiB leaves out pages of files, which can be dropped, and shared ones, which belong to a tmpfs.
 	PrivateKiB int64
+}
+
+// Step returns the job and the step of a slurmstepd, whose title is such as "slurmstepd: [41.batch]".
+// The job is "" for any other process.
+func (p Process) Step() (job, step string) {
+	id, isStep := strings.CutPrefix(p.Title, "slurmstepd: [")
+	if !isStep {
+		return "", ""
+	}
+	job, step, _ = strings.Cut(strings.TrimRight(id, "] "), ".")
+	return job, step
+}
+
+// RunningJobs returns the jobs that have a task among the processes. The extern step's one child only sleeps.
+func RunningJobs(processes []Process) []string {
+	isParent := map[int]bool{}
+	for _, p := range processes {
+		isParent[p.Parent] = true
+	}
+	var jobs []string
+	for _, p := range processes {
+		job, step := p.Step()
+		if job != "" && !strings.HasPrefix(step, "extern") && isParent[p.PID] {
+			jobs = append(jobs, job)
+		}
+	}
+	slices.Sort(jobs)
+	return slices.Compact(jobs)
 }
 
 // Processes lists the machine's processes. It returns none if /proc cannot be read.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
@@ -96,19 +95,20 @@ func (m Machine) Busy() error {
 }
 
 func levelOf(processes []machine.Process) Level {
+	if len(machine.RunningJobs(processes)) > 0 {
+		return Working
+	}
 	level := Idle
-	steps, daemons := map[int]bool{}, map[int]bool{}
+	isSlurmd := map[int]bool{}
 	for _, p := range processes {
-		// A step has a title such as "slurmstepd: [41.batch]". The extern step's one child only sleeps.
-		isStep := strings.HasPrefix(p.Title, "slurmstepd: [")
-		if isStep {
+		isSlurmd[p.PID] = p.Name == "slurmd"
+		if job, _ := p.Step(); job != "" {
 			level = Reporting
 		}
-		steps[p.PID], daemons[p.PID] = isStep && !strings.Contains(p.Title, ".extern"), p.Name == "slurmd"
 	}
 	for _, p := range processes {
-		isPrologOrEpilog := daemons[p.Parent] && p.Name != "slurmd" && p.Name != HealthProgram
-		if steps[p.Parent] || isPrologOrEpilog {
+		isPrologOrEpilog := isSlurmd[p.Parent] && p.Name != "slurmd" && p.Name != HealthProgram
+		if isPrologOrEpilog {
 			return Working
 		}
 	}

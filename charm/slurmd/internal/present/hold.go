@@ -3,19 +3,15 @@ package present
 
 import (
 	"github.com/muster-hpc/muster/charm/internal/hold"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 )
 
 // Work names the jobs or sessions, as in "jobs 41, 57".
 func Work(w decide.Work) string {
-	switch {
-	case len(w.Sessions) > 0:
+	if len(w.Sessions) > 0 {
 		return hold.ForSessions(w.Sessions).Name
-	case len(w.Jobs) == 0:
-		return "jobs"
 	}
-	return words.Labelled("job", w.Jobs, hold.Listed)
+	return hold.ForJobs(w.Jobs).Name
 }
 
 // Awaited says what a hold waits for.
@@ -25,14 +21,16 @@ func Awaited(w decide.Work) hold.Awaited {
 		const unmask = "`systemctl unmask slurmd`"
 		return hold.Awaited{Name: unmask + ", without which slurmctld cannot confirm that no job is here", Brief: unmask}
 	case w.Level <= decide.Unconfirmed:
-		const silent = "slurmctld, which does not answer"
-		return hold.Awaited{Name: silent + ", to confirm that no job is here", Brief: silent}
+		return hold.ForAnswer()
 	case len(w.Sessions) > 0:
 		return hold.ForSessions(w.Sessions)
 	case len(w.Jobs) == 0:
-		return hold.Awaited{Name: Work(w), Brief: Work(w)}
+		return hold.ForJobs(nil)
 	}
-	return hold.Awaited{Name: Work(w), Brief: words.Count(len(w.Jobs), "job"), Limit: w.Limit, Unlimited: w.Unlimited}
+	awaited := hold.ForJobs(w.Jobs)
+	awaited.Limit = w.Limit
+	awaited.Unlimited = w.Unlimited
+	return awaited
 }
 
 // IfCutShort says what ending the wait does.

@@ -1,0 +1,100 @@
+package hold
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// standInFile is true while the machine's sackd belongs to a controller unit that is leaving.
+var standInFile = stored.File[bool]{Path: stored.Dir + "/stand-in.json", Version: 1}
+
+// Controller is the hold of a controller unit that is being removed, for the work on its own machine.
+type Controller struct {
+	// Servers holds the controllers' address:port pairs.
+	Servers []string
+	// PackageSource is that option's value.
+	PackageSource string
+	// Last is set if no other unit takes the cluster over. The wait for the queue has then covered every job.
+	Last bool
+}
+
+// KeepAsController is [Keep] for a controller unit.
+func KeepAsController(unit *juju.Unit) error {
+	return Keep(unit, controllerDaemon)
+}
+
+// Sign starts sackd if the machine has srun or salloc commands whose requests only slurmctld signs. Call it
+// before stopping slurmctld, so that they are never without a signer.
+func (c Controller) Sign(ctx context.Context, unit *juju.Unit) {
+	h := unit.Host()
+	if c.Last || len(Sessions(h)) == 0 || anotherSigns(ctx, h) {
+		return
+	}
+	if err := c.startSackd(ctx, unit); err != nil {
+		unit.Log().WarnContext(ctx, "cannot start sackd for the srun and salloc commands on this machine", "error", err)
+	}
+}
+
+func anotherSigns(ctx context.Context, h host.Host) bool {
+	standsIn, _ := standInFile.Load(h)
+	return daemon.RunsSlurmd(ctx, h) || service(h, "sackd").Managed() && !standsIn
+}
+
+func (c Controller) startSackd(ctx context.Context, unit *juju.Unit) error {
+	h := unit.Host()
+	sackd := service(h, "sackd")
+	servers, err := daemon.ConfServer(c.Servers)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(standInFile.Save(h, true), sackd.Restrain()); err != nil {
+		return err
+	}
+	version, err := packages.Sackd.Ensure(ctx, unit.HostWithProxy(), c.PackageSource)
+	if version == "" {
+		return err
+	}
+	_, err = sackd.Ensure(ctx, daemon.SackdSpec(servers))
+	return err
+}
+
+// Machine is [Machine] for a controller unit whose slurmctld has stopped. It keeps the machine's commands signed.
+func (c Controller) Machine(ctx context.Context, unit *juju.Unit) error {
+	h := unit.Host()
+	if c.Last {
+		Withdraw(unit)
+		_ = controllersLeaveFile.Save(h, true)
+	} else if err := c.await(ctx, unit); err != nil {
+		return err
+	}
+	if err := stopSackd(ctx, h); err != nil {
+		unit.Log().WarnContext(ctx, "cannot stop sackd", "error", err)
+	}
+	return ctx.Err()
+}
+
+func (c Controller) await(ctx context.Context, unit *juju.Unit) error {
+	return machineHold{
+		unit:        unit,
+		controllers: func(goal juju.GoalState) map[string]juju.Goal { return goal.Units },
+		meanwhile:   func() { c.Sign(ctx, unit) },
+	}.wait(ctx)
+}
+
+func stopSackd(ctx context.Context, h host.Host) error {
+	standsIn, err := standInFile.Load(h)
+	if !standsIn {
+		return err
+	}
+	if err := daemon.Retire(ctx, service(h, "sackd")); err != nil {
+		return err
+	}
+	_, err = h.RemoveFile(standInFile.Path)
+	return errors.Join(err, daemon.RemoveSecrets(h, packages.Sackd))
+}
