@@ -47,12 +47,21 @@ func (m *Machine) Excuse(why Excuse) { m.excuseFrom(why, m.cluster.Now()) }
 
 func (m *Machine) excuseFrom(why Excuse, from time.Time) {
 	c, node := m.cluster, m.node
+	if why != Isolated && !m.GivenUp() {
+		m.givenUp = from
+	}
 	for _, job := range c.Slurm.Jobs() {
 		if allocated, _ := hostlist.Contains(job.Nodes, node); allocated && job.State.Stage() == slurm.StageLive {
 			c.watch.grant(why, job.ID, node, c.Now(), from)
 		}
 	}
 }
+
+// GivenUp reports that the test has allowed all work on the machine to end. That lasts until it boots or gets a new unit.
+func (m *Machine) GivenUp() bool { return !m.givenUp.IsZero() && !m.givenUp.After(m.cluster.Now()) }
+
+// Usable reports that the machine has power and a network.
+func (m *Machine) Usable() bool { return m.Juju.IsOn() && !m.isolated }
 
 func (w *watch) grant(why Excuse, job, node string, now, from time.Time) {
 	w.excusedRuns = append(w.excusedRuns, excusedRun{why: why, job: wholeJob(job), node: node, from: from, granted: now})
@@ -63,6 +72,7 @@ func (m *Machine) Isolate(isolated bool) {
 	if isolated {
 		m.Excuse(Isolated)
 	}
+	m.isolated = isolated
 	m.Slurm.Isolate(isolated)
 	for i := range m.cluster.watch.excusedRuns {
 		if p := &m.cluster.watch.excusedRuns[i]; !isolated && p.why == Isolated && p.node == m.node && p.until.IsZero() {
@@ -97,9 +107,19 @@ func (c *Cluster) ForceUnrelate(app string) {
 }
 
 func (c *Cluster) noteJoining(op jujutest.Operation) {
+	if op.Index == 1 && op.Hook == "install" && !c.Machine(op.Unit).hasDyingUnit() {
+		c.Machine(op.Unit).givenUp = time.Time{}
+	}
 	if op.Index == 1 && op.Hook == "slurmctld-relation-created" && c.Model.Relation(ControllerApp, op.Unit[:strings.IndexByte(op.Unit, '/')]) != nil {
 		c.Machine(op.Unit).forcedOut = nil
 	}
+}
+
+func (m *Machine) hasDyingUnit() bool {
+	return slices.ContainsFunc(m.cluster.watch.units, func(name string) bool {
+		unit := m.cluster.Model.Unit(name)
+		return unit.Machine() == m.Juju && unit.Life() == jujutest.Dying
+	})
 }
 
 // excuseIfForced is called as the machine goes off.

@@ -65,6 +65,9 @@ type Machine struct {
 	// These are what the test has done that can excuse a job.
 	forcedUnit, forcedOut, timedUnit *jujutest.Unit
 	deadline                         time.Time
+	// givenUp is from when the test has allowed all work on the machine to end, or zero.
+	givenUp  time.Time
+	isolated bool
 }
 
 // Machine returns the machine that a unit is or was on.
@@ -89,12 +92,14 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	m.WriteFile("/proc/1/status", "Name:\tsystemd\nPid:\t1\n")
 	machine.Intercept(m.System.Runner)
 	machine.Intercept(m.fetchConfig)
-	machine.Install("scontrol", host.RunnerFunc(m.scontrol))
+	machine.Install("scontrol", m.Slurm)
 	machine.Install("squeue", m.Slurm)
 	machine.Install("scancel", m.Slurm)
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
+	machine.BeforeOpen("/proc", func() { m.showSteps(m.Slurm.Steps()) })
 	machine.OnBoot(m.System.Boot)
+	machine.OnBoot(func() { m.givenUp = time.Time{} })
 	machine.OnPowerOff(func() {
 		m.excuseIfForced()
 		if c.BeforePowerOff != nil {
@@ -326,14 +331,6 @@ func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Outpu
 		m.checks.note(result, start, m.cluster.Now())
 	}
 	return out, err
-}
-
-// scontrol also brings /proc up to date, since the charm reads it just after it lists the local jobs.
-func (m *Machine) scontrol(ctx context.Context, cmd host.Command) (host.Output, error) {
-	if slices.Contains(cmd.Args, "listjobs") || slices.Contains(cmd.Args, "listpids") {
-		m.showSteps(m.Slurm.Steps())
-	}
-	return m.Slurm.Run(ctx, cmd)
 }
 
 func (m *Machine) showSteps(steps []slurmtest.Step) {

@@ -25,3 +25,6 @@ func (m *Model) NewDisk() Disk { return disk.New(m.loop.Now) }
 
 // Disk returns the machine's own disk, without what is mounted on it.
 func (m *Machine) Disk() Disk { return m.fs.Own() }
+
+// BeforeOpen has f called whenever a file or a folder is about to be opened. f can keep it up to date, as the kernel does /proc.
+func (m *Machine) BeforeOpen(path string, f func()) { m.fs.BeforeOpen(path, f) }

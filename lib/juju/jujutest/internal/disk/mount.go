@@ -2,6 +2,7 @@ package disk
 
 import (
 	"io/fs"
+	"os"
 	"strings"
 	"time"
 
@@ -13,16 +14,23 @@ type Tree struct {
 	own     *Disk
 	dir     string
 	mounted afero.Fs
+	// beforeOpen is by path.
+	beforeOpen map[string]func()
 }
 
 // NewTree returns an empty disk with nothing mounted.
-func NewTree(now func() time.Time) *Tree { return &Tree{own: New(now)} }
+func NewTree(now func() time.Time) *Tree {
+	return &Tree{own: New(now), beforeOpen: map[string]func(){}}
+}
 
 // Own returns the disk under the mount.
 func (t *Tree) Own() *Disk { return t.own }
 
 // Mount has a file system serve every path under dir, by the same name. nil unmounts it.
 func (t *Tree) Mount(dir string, mounted afero.Fs) { t.dir, t.mounted = dir, mounted }
+
+// BeforeOpen has f called whenever a path is about to be opened.
+func (t *Tree) BeforeOpen(name string, f func()) { t.beforeOpen[name] = f }
 
 func (t *Tree) at(name string) afero.Fs {
 	if t.mounted != nil && (name == t.dir || strings.HasPrefix(name, t.dir+"/")) {
@@ -44,10 +52,13 @@ func (t *Tree) Mkdir(name string, mode fs.FileMode) error { return t.at(name).Mk
 func (t *Tree) MkdirAll(name string, mode fs.FileMode) error { return t.at(name).MkdirAll(name, mode) }
 
 // Open is that of [afero.Fs].
-func (t *Tree) Open(name string) (afero.File, error) { return t.at(name).Open(name) }
+func (t *Tree) Open(name string) (afero.File, error) { return t.OpenFile(name, os.O_RDONLY, 0) }
 
 // OpenFile is that of [afero.Fs].
 func (t *Tree) OpenFile(name string, flag int, mode fs.FileMode) (afero.File, error) {
+	if f := t.beforeOpen[name]; f != nil {
+		f()
+	}
 	return t.at(name).OpenFile(name, flag, mode)
 }
 
