@@ -29,6 +29,10 @@ func Build(ctx context.Context, platform Platform, progress io.Writer) error {
 			if platform.Slurm == Stable {
 				return nil
 			}
+			if platform.Slurm == Folder {
+				images := folderImages(platform.Debs)
+				return cached(ctx, progress, "the images with the Slurm in "+platform.Debs.Dir, images.dir(), images.build)
+			}
 			return cached(ctx, progress, "the images with the next Slurm", nextImages.dir(), nextImages.build)
 		})
 		group.Go(func() error {

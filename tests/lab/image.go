@@ -17,26 +17,34 @@ const (
 	Bare Image = "bare"
 	// Slurm is [Bare] with slurmctld, slurmd, sackd and the clients installed, and disabled.
 	Slurm Image = "slurm"
+	// FileServer is [Bare] with the kernel's NFS server, and so only for a [VM].
+	FileServer Image = "nfs"
 )
 
 //go:embed recipes
 var recipes embed.FS
 
-// imageSet is the layers that the recipe of that name makes. The others lie over baseImages.
-type imageSet string
+// imageSet is the layers that a recipe makes. The others lie over baseImages.
+type imageSet struct {
+	recipe string
+	// debs is set for the recipe that takes Slurm from a folder.
+	debs Debs
+}
 
-const (
-	baseImages imageSet = "base"
-	nextImages imageSet = "next"
-	vmImages   imageSet = "vm"
+var (
+	baseImages = imageSet{recipe: "base"}
+	nextImages = imageSet{recipe: "next"}
+	vmImages   = imageSet{recipe: "vm"}
 )
+
+func folderImages(debs Debs) imageSet { return imageSet{recipe: "folder", debs: debs} }
 
 func recipe(name string) string {
 	script, _ := recipes.ReadFile("recipes/" + name + ".sh")
 	return string(script)
 }
 
-func (s imageSet) script() string { return recipe("common") + recipe(string(s)) }
+func (s imageSet) script() string { return recipe("common") + recipe(s.recipe) }
 
 func (s imageSet) settings() []string {
 	settings := []string{"BASE=" + Base, "JOB_USER=" + User, fmt.Sprint("JOB_UID=", UserID), "SHARED=" + Shared}
@@ -46,10 +54,10 @@ func (s imageSet) settings() []string {
 	return settings
 }
 
-// dir is named after the recipe, so that a change to it makes new images.
+// dir is named after the recipe and its packages, so that a change to either makes new images.
 func (s imageSet) dir() string {
-	sum := sha256.Sum256([]byte(s.script() + strings.Join(s.settings(), " ")))
-	return filepath.Join(cacheRoot(), fmt.Sprintf("%s-%x", s, sum[:6]))
+	sum := sha256.Sum256([]byte(s.script() + strings.Join(s.settings(), " ") + s.debs.Digest))
+	return filepath.Join(cacheRoot(), fmt.Sprintf("%s-%x", s.recipe, sum[:6]))
 }
 
 func (s imageSet) layer(name Image) string { return filepath.Join(s.dir(), string(name)) }
@@ -59,15 +67,28 @@ func (s imageSet) build(ctx context.Context, dir string) error {
 	cmd := hostCommand(ctx, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-euc", s.script())
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Env, s.settings()...)
+	cmd.Env = append(cmd.Env, "DEBS="+s.debs.Dir)
 	_, err := Output(cmd)
 	return err
 }
 
+// slurmImages returns the set that has the machine's release of Slurm.
+func (m *Machine) slurmImages() imageSet {
+	switch platform := m.lab.Platform; {
+	case platform.Slurm == Folder:
+		return folderImages(platform.Debs)
+	case platform.Slurm == Next, platform.Slurm == Mixed && m.is(Head):
+		return nextImages
+	}
+	return baseImages
+}
+
 // imageLayers returns the directories of the machine's image as overlayfs wants them, the top one first.
 func (m *Machine) imageLayers() (string, error) {
-	set, layers := baseImages, baseImages.layer(Bare)
-	if release := m.lab.Platform.Slurm; release == Next || release == Mixed && m.is(Head) {
-		set, layers = nextImages, nextImages.layer(Bare)+":"+layers
+	set := m.slurmImages()
+	layers := baseImages.layer(Bare)
+	if set != baseImages {
+		layers = set.layer(Bare) + ":" + layers
 	}
 	switch {
 	case !exists(set.dir()):
@@ -76,6 +97,8 @@ func (m *Machine) imageLayers() (string, error) {
 		return layers, nil
 	case m.Image == Slurm:
 		return set.layer(Slurm) + ":" + layers, nil
+	case m.Image == FileServer && m.is(VM):
+		return vmImages.layer(FileServer) + ":" + baseImages.layer(Bare), nil
 	}
-	return "", fmt.Errorf("cannot use image %q: the images are %s and %s", m.Image, Bare, Slurm)
+	return "", fmt.Errorf("cannot use image %q: the images are %s and %s, and for a virtual machine %s", m.Image, Bare, Slurm, FileServer)
 }

@@ -25,7 +25,7 @@ func TestAnUnknownPlatformIsRefused(t *testing.T) {
 	t.Setenv("MUSTER_LAB_JUJU", "")
 	t.Setenv("MUSTER_LAB_SLURM", "testing")
 	_, err := ChosenPlatform()
-	assert.EqualError(t, err, `cannot use MUSTER_LAB_SLURM=testing: the choices are ["stable" "next" "mixed"]`)
+	assert.EqualError(t, err, `cannot use MUSTER_LAB_SLURM=testing: the choices are ["stable" "next" "mixed"], or a folder of Slurm's .deb files`)
 }
 
 func TestNamesCannotReachOutsideTheLab(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 type Platform struct {
 	Juju  JujuRelease  `json:"juju"`
 	Slurm SlurmRelease `json:"slurm"`
+	// Debs is set if Slurm is [Folder].
+	Debs Debs `json:"debs,omitzero"`
 }
 
 // JujuRelease is a value of MUSTER_LAB_JUJU.
@@ -32,6 +34,8 @@ const (
 	Next SlurmRelease = "next"
 	// Mixed is [Next] on a [Head] machine, and [Stable] on the rest.
 	Mixed SlurmRelease = "mixed"
+	// Folder is the Slurm in [Platform.Debs]. The variable then holds the folder's path.
+	Folder SlurmRelease = "folder"
 )
 
 // ChosenPlatform returns the platform that MUSTER_LAB_JUJU and MUSTER_LAB_SLURM name.
@@ -41,7 +45,15 @@ func ChosenPlatform() (Platform, error) {
 		return Platform{}, err
 	}
 	slurm, err := choose("MUSTER_LAB_SLURM", Stable, Next, Mixed)
-	return Platform{Juju: juju, Slurm: slurm}, err
+	if err == nil {
+		return Platform{Juju: juju, Slurm: slurm}, nil
+	}
+	dir, found := findFolder(os.Getenv("MUSTER_LAB_SLURM"))
+	if !found {
+		return Platform{}, fmt.Errorf("%w, or a folder of Slurm's .deb files", err)
+	}
+	debs, err := readDebs(dir)
+	return Platform{Juju: juju, Slurm: Folder, Debs: debs}, err
 }
 
 // choose returns the variable's value, or the first of the choices.

@@ -1,11 +1,12 @@
-# Makes two layers for a virtual machine:
+# Makes three layers for a virtual machine:
 #   hypervisor/   for the container that runs it: qemu, and Debian's cloud kernel to start
 #   guest/        for its disk: what a container gets from the host
+#   nfs/          for the disk of a file server
 open_layer hypervisor "$IMAGES/bare"
 go_online
 # The guest's disk has no modules, so the initial RAM disk loads all that it needs.
 mkdir -p merged/etc/initramfs-tools/conf.d
-printf '%s\n' virtio_pci virtio_blk virtio_net virtiofs ext4 >merged/etc/initramfs-tools/modules
+printf '%s\n' virtio_pci virtio_blk virtio_net virtiofs ext4 nfsv4 nfsd >merged/etc/initramfs-tools/modules
 printf 'MODULES=list\nRESUME=none\n' >merged/etc/initramfs-tools/conf.d/lab
 apt merged -o Dpkg::Options::=--force-confold install qemu-system-x86 virtiofsd initramfs-tools zstd linux-image-cloud-amd64
 go_offline
@@ -72,4 +73,10 @@ WantedBy=multi-user.target
 EOF
 chroot merged systemctl enable lan
 chroot merged systemctl mask serial-getty@ttyS0.service getty@tty1.service getty-static.service ldconfig.service
+close_layer
+
+open_layer nfs "$IMAGES/bare"
+go_online
+apt merged install nfs-kernel-server
+go_offline
 close_layer

@@ -22,7 +22,8 @@ The flags of add: --slurm has Slurm installed, --vm is a virtual machine, --dual
 second network, and --head has the newer Slurm in a mixed lab.
 
 MUSTER_LAB names the lab (default %q); several can run side by side.
-MUSTER_LAB_JUJU (4, 3.6) and MUSTER_LAB_SLURM (stable, next, mixed) choose what build, up and demo use.
+MUSTER_LAB_JUJU (4, 3.6) and MUSTER_LAB_SLURM (stable, next, mixed, or a folder of .deb files)
+choose what build, up and demo use.
 `
 
 type command struct {
