@@ -17,8 +17,7 @@ echo 'deb [trusted=yes] file:/srv/folder ./' >merged/etc/apt/sources.list.d/fold
 # The folder wins over Debian's Slurm, even if that is newer.
 printf 'Package: *\nPin: release l=folder\nPin-Priority: 1001\n' >merged/etc/apt/preferences.d/folder.pref
 go_online
-# Strict pinning is off so that a library can come from testing. This keeps Debian's Slurm out all the same.
-printf '\nPackage: src:slurm-wlm\nPin: release o=Debian\nPin-Priority: -1\n' >>merged/etc/apt/preferences.d/debian.pref
+# Strict pinning is off so that a library can come from testing.
 apt merged install --download-only --solver 3.0 --no-strict-pinning $offered
 # Debian 13's repository on the disk may already hold every dependency.
 if ls merged/var/cache/apt/archives/*.deb >/dev/null 2>&1; then
@@ -26,6 +25,8 @@ if ls merged/var/cache/apt/archives/*.deb >/dev/null 2>&1; then
 	echo 'deb [trusted=yes] file:/srv/dependencies ./' >>merged/etc/apt/sources.list.d/folder.list
 fi
 go_offline
+# This fails if the solver has fallen back on Debian's Slurm, and says what the folder's needs.
+apt merged install --simulate $offered
 close_layer
 
 install_slurm "bare:$IMAGES/bare"

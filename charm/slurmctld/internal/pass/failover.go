@@ -16,6 +16,13 @@ const (
 	Mountpoint = "/srv/slurmctld-statefs"
 )
 
+// ShutdownPath holds the time, in Unix seconds, at which slurmctld last ended at Slurm's own request.
+const ShutdownPath = "/run/muster/shutdown"
+
+// NoteShutdown is the setting of slurmctld's service that writes [ShutdownPath]. systemd runs ExecStop
+// without MAINPID if the daemon has ended by itself, as it does for scontrol takeover.
+const NoteShutdown = `ExecStop=-+/bin/sh -c '[ -n "$$MAINPID" ] || [ "$$EXIT_STATUS" != 0 ] || date +%%s >` + ShutdownPath + `'`
+
 // GuardService is the guard's name in systemd.
 const GuardService = "muster-guard"
 
@@ -50,6 +57,10 @@ type Report struct {
 	Key     string `json:"key"`
 	// Problem is why it could not take over.
 	Problem string `json:"problem,omitempty"`
+	// Started is when the gate let this run of slurmctld start, and InControl is set once the run has been
+	// seen in control. Without them, a reader must assume that the run is old.
+	Started   time.Time `json:"started,omitzero"`
+	InControl bool      `json:"in-control,omitempty"`
 }
 
 // Published is the files that every controller starts from.

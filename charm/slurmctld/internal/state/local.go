@@ -27,6 +27,9 @@ type Gate struct {
 	Key   string `json:"key"`
 	// Refusal is why slurmctld was not let start, or "".
 	Refusal string `json:"refusal,omitempty"`
+	// Started is when slurmctld was let start. Follows is when the slurmctld then in control had started.
+	Started time.Time `json:"started,omitzero"`
+	Follows time.Time `json:"follows,omitzero"`
 }
 
 // Guard is what the guard knows of one run of slurmctld.
@@ -36,10 +39,14 @@ type Guard struct {
 	// Held is set once this run is in control. Safe is the last time at which no backup could have begun to doubt that.
 	Held pass.Control `json:"held,omitzero"`
 	Safe time.Time    `json:"safe,omitzero"`
+	// Answered is the last time at which every controller answered a ping, although Safe was old.
+	Answered time.Time `json:"answered,omitzero"`
+	// Reported is the last time at which this run's report was written.
+	Reported time.Time `json:"reported,omitzero"`
 	// Rivals is set if another controller's slurmctld was running when the storage last answered.
 	Rivals bool `json:"rivals,omitempty"`
 	Paused bool `json:"paused,omitempty"`
-	// Problem is what is wrong with the shared storage, or "".
+	// Problem is what is wrong with the shared storage, or else why slurmctld is paused, or "".
 	Problem string `json:"problem,omitempty"`
 }
 

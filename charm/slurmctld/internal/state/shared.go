@@ -26,6 +26,9 @@ const heartbeatName = "heartbeat"
 // spareRoom is how much the storage must have free beside what Slurm is about to write.
 const spareRoom = 1 << 20
 
+// sizeTimeout limits the look at the size of Slurm's jobs.
+const sizeTimeout = 2 * time.Second
+
 // ErrNotMounted means that the shared directory does not show the cluster's state.
 var ErrNotMounted = errors.New("is not mounted")
 
@@ -100,20 +103,30 @@ func (s Store) Publish(files pass.Published) error {
 
 // WriteReport replaces a unit's report. It also fails if Slurm would have no room to save its jobs.
 func (s Store) WriteReport(report pass.Report, patience time.Duration) error {
-	return s.do(patience, func() error {
-		err := s.reportFile(report.Unit).Save(s.host, report)
-		if jobs, openErr := s.host.FS.Open(s.Directory + "/job_state"); openErr == nil {
-			defer jobs.Close()
-			info, statErr := jobs.Stat()
-			if free, known := machine.FreeBytes(jobs); known && statErr == nil && free < info.Size()+spareRoom {
-				err = syscall.ENOSPC
-			}
+	err := s.do(patience, func() error { return s.reportFile(report.Unit).Save(s.host, report) })
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || err == nil && s.lacksRoom() {
+		return fmt.Errorf("the shared storage at %s is full", path.Dir(s.Directory))
+	}
+	return err
+}
+
+// lacksRoom does not open job_state, which the slurmctld in control keeps replacing. Even its size can be
+// out of reach for a while after that machine has died, and the storage is not at fault for that.
+func (s Store) lacksRoom() bool {
+	full, _ := read(s, sizeTimeout, func() (bool, error) {
+		jobs, err := s.host.FS.Stat(s.Directory + "/job_state")
+		if err != nil {
+			return false, err
 		}
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-			return fmt.Errorf("the shared storage at %s is full", path.Dir(s.Directory))
+		folder, err := s.host.FS.Open(s.Directory)
+		if err != nil {
+			return false, err
 		}
-		return err
+		defer folder.Close()
+		free, known := machine.FreeBytes(folder)
+		return known && free < jobs.Size()+spareRoom, nil
 	})
+	return full
 }
 
 // RemoveReport withdraws a unit.
