@@ -26,6 +26,9 @@ const (
 	// SiteCheck is a value for health-check-command. It ends as [Machine.Check] says.
 	SiteCheck = "site-check"
 
+	// clientConfig is where sackd keeps the slurm.conf that the controller last sent it.
+	clientConfig = "/run/slurm/conf/slurm.conf"
+
 	exporterService       = "muster-exporter"
 	restartDelay          = 3 * time.Second
 	defaultHealthInterval = 2 * time.Minute
@@ -98,6 +101,11 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.BeforeOpen("/proc", func() { m.showSteps(m.Slurm.Steps()) })
+	machine.BeforeOpen(clientConfig, func() {
+		if m.System.Running("sackd") && m.Slurm.ReachesController() {
+			m.fetchClientConfig()
+		}
+	})
 	machine.OnBoot(m.System.Boot)
 	machine.OnBoot(func() { m.givenUp = time.Time{} })
 	machine.OnPowerOff(func() {
@@ -236,7 +244,7 @@ func (m *Machine) startSackd() error {
 
 func (m *Machine) fetchClientConfig() {
 	if controller := m.cluster.bySlurm[m.cluster.Slurm.InControl()]; controller != nil {
-		m.WriteFile("/run/slurm/conf/slurm.conf", controller.ReadFile("/etc/slurm/slurm.conf"))
+		_ = afero.WriteFile(m.Juju.Disk(), clientConfig, []byte(controller.ReadFile("/etc/slurm/slurm.conf")), 0o644)
 	}
 }
 
