@@ -115,7 +115,7 @@ func (s Store) Prepare(ctx context.Context, to Store, owner host.Owner) error {
 func (s Store) fitsIn(to Store) error {
 	size, _ := s.Size()
 	needed := spareRoom + 2*size
-	folder, err := s.host.FS.Open(to.Dir())
+	folder, err := to.host.FS.Open(to.Dir())
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s Store) CopyTo(ctx context.Context, to Store, owner host.Owner) error {
 		if err := cmp.Or(machine.SyncAll(ctx, s.host, to.Dir()), s.verify(names, to), s.fence()); err != nil || !to.isShared() {
 			return err
 		}
-		return sharedFile[pass.Control](to, "control").Save(s.host, to.Control)
+		return sharedFile[pass.Control](to, "control").Save(to.host, to.Control)
 	})
 }
 
@@ -161,7 +161,7 @@ func (s Store) copyFile(name string, to Store, owner host.Owner) error {
 func (s Store) verify(names []string, copied Store) error {
 	for _, name := range names {
 		original, originalErr := s.host.ReadFile(s.Dir() + "/" + name)
-		duplicate, duplicateErr := s.host.ReadFile(copied.Dir() + "/" + name)
+		duplicate, duplicateErr := copied.host.ReadFile(copied.Dir() + "/" + name)
 		if err := cmp.Or(originalErr, duplicateErr); err != nil {
 			return err
 		} else if !bytes.Equal(original, duplicate) {

@@ -28,7 +28,9 @@ type Store struct {
 }
 
 // Open returns the store at a place.
-func Open(h host.Host, at pass.Store) Store { return Store{host: h, Store: at} }
+func Open(h host.Host, at pass.Store) Store {
+	return Store{host: machine.WithoutDelegations(h, at.Directory), Store: at}
+}
 
 // Dir returns the StateSaveLocation.
 func (s Store) Dir() string { return conffile.StateDir(s.Directory) }
