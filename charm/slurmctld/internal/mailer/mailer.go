@@ -88,17 +88,17 @@ func compose(server pass.MailServer, subject, recipients string, getenv func(str
 
 func optionsFor(server pass.MailServer) []mail.Option {
 	options := []mail.Option{mail.WithPort(server.Port), mail.WithTLSConfig(&tls.Config{ServerName: server.Host, InsecureSkipVerify: server.SkipVerify})}
-	login := mail.SMTPAuthPlain
-	switch server.Security {
-	case "none":
-		options, login = append(options, mail.WithTLSPolicy(mail.NoTLS)), mail.SMTPAuthPlainNoEnc
-	case "tls":
+	switch {
+	case server.Security == "tls":
 		options = append(options, mail.WithSSL())
+	case server.Security == "none" && server.User == "":
+		options = append(options, mail.WithTLSPolicy(mail.NoTLS))
 	default:
+		// A password needs TLS, whatever the relation says.
 		options = append(options, mail.WithTLSPolicy(mail.TLSMandatory))
 	}
 	if server.User == "" {
 		return options
 	}
-	return append(options, mail.WithSMTPAuth(login), mail.WithUsername(server.User), mail.WithPassword(server.Password))
+	return append(options, mail.WithSMTPAuth(mail.SMTPAuthPlain), mail.WithUsername(server.User), mail.WithPassword(server.Password))
 }

@@ -51,7 +51,21 @@ func TestBadRecipientsAreRefused(t *testing.T) {
 	}
 }
 
-func TestPasswordIsNotSentToAServerWithoutTheSTARTTLSThatWasPromised(t *testing.T) {
+func TestPasswordIsNeverSentWithoutTLS(t *testing.T) {
+	for _, security := range []string{"starttls", "none"} {
+		heard, err := sendTo(t, security, "250 AUTH PLAIN")
+		assert.ErrorContains(t, err, "does not support STARTTLS", security)
+		assert.NotContains(t, heard, "AUTH", security)
+
+		heard, err = sendTo(t, security, "250-STARTTLS\r\n250 AUTH PLAIN")
+		assert.Error(t, err, security)
+		assert.Contains(t, heard, "STARTTLS", security)
+		assert.NotContains(t, heard, "AUTH", security)
+	}
+}
+
+// sendTo sends a mail, with a password, to a server that has these extensions and does nothing but list them.
+func sendTo(t *testing.T, security, extensions string) (string, error) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
@@ -64,16 +78,18 @@ func TestPasswordIsNotSentToAServerWithoutTheSTARTTLSThatWasPromised(t *testing.
 			return
 		}
 		fmt.Fprint(conn, "220 ready\r\n")
-		for lines := bufio.NewScanner(conn); lines.Scan() && !strings.HasPrefix(said, "AUTH"); said = lines.Text() {
-			fmt.Fprint(conn, "250-hello\r\n250 AUTH PLAIN\r\n")
+		for lines := bufio.NewScanner(conn); lines.Scan(); {
+			said += lines.Text() + "\n"
+			fmt.Fprint(conn, "250-hello\r\n"+extensions+"\r\n")
 			_ = conn.SetReadDeadline(time.Now().Add(time.Second))
 		}
 		conn.Close()
 	}()
-	secured, h := server, host.Host{FS: afero.NewMemMapFs()}
-	secured.Host, secured.Port, secured.Security, secured.User, secured.Password = "127.0.0.1", int(netip.MustParseAddrPort(listener.Addr().String()).Port()), "starttls", "u", "p"
+	h := host.Host{FS: afero.NewMemMapFs()}
+	port := int(netip.MustParseAddrPort(listener.Addr().String()).Port())
+	secured := pass.MailServer{Host: "127.0.0.1", Port: port, Security: security, User: "u", Password: "p", Domain: server.Domain, From: server.From}
 	encoded, _ := json.Marshal(secured)
 	require.NoError(t, afero.WriteFile(h.FS, pass.MailServerPath, encoded, 0o600))
-	assert.ErrorContains(t, Send(t.Context(), h, []string{"-s", "subject", "alice"}, os.Getenv), "does not support STARTTLS")
-	assert.NotContains(t, <-heard, "AUTH")
+	err = Send(t.Context(), h, []string{"-s", "subject", "alice"}, os.Getenv)
+	return <-heard, err
 }
