@@ -65,15 +65,14 @@ config:
       type: int
       default: 9342
       description: >-
-        The port on which each controller unit serves Prometheus metrics, at the address of its slurmd
-        binding; 0 turns the exporter off.
+        The port on which each controller unit serves Prometheus metrics; 0 turns the exporter off.
     metrics-address:
       type: string
       default: ""
       description: >-
         Where the metrics are served, with no authentication. If empty, on loopback, which is enough for
-        cos-agent. "binding" is the address of the slurmd binding. A network, such as 10.1.0.0/16, is each unit's
-        own address in it. 0.0.0.0 or :: is every address.
+        cos-agent. "binding" is each unit's address in the slurmd binding. Anything else is an IP address, such as
+        0.0.0.0 for all.
     email-from-name:
       type: string
       default: Slurm

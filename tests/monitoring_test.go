@@ -55,6 +55,20 @@ func TestMonitoring(t *testing.T) {
 	s.Submit("--hold", "--array=1-9:2")
 	firing := func(alert string) string { return `ALERTS{alertstate="firing",alertname="` + alert + `"}` }
 
+	s.scene("the metrics stay on loopback until they are asked for", func() {
+		s.Eventually("the exporter has read Slurm", func() error {
+			out, err := s.Controller.Try("curl", "-sS", "http://127.0.0.1:9342/metrics")
+			return cmp.Or(err, labtest.Expect(strings.Contains(out, "muster_nodes"), "it serves %s", out))
+		})
+		_, err := prometheus.Try("curl", "-sS", "http://"+s.Controller.Address+":9342/metrics")
+		require.ErrorContains(t, err, "connect")
+		s.Juju("config", labtest.ControllerApp, "metrics-address=binding")
+		s.Eventually("another machine can scrape", func() error {
+			_, err := prometheus.Try("curl", "-sS", "--fail", "http://"+s.Controller.Address+":9342/metrics")
+			return err
+		})
+	})
+
 	s.scene("Prometheus scrapes what cos-agent is told, and every panel has data", func() {
 		agent := shellCharm(t, "agent", map[string]string{
 			"metadata.yaml": "{name: agent, summary: Stands in, description: Stands in., subordinate: true, requires: {cos-agent: {interface: cos_agent, scope: container}}}",

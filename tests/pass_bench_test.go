@@ -57,7 +57,7 @@ func BenchmarkIdlePass(b *testing.B) {
 
 // scrapeAndSinfo prints the seconds of a scrape, the microseconds of sinfo, and the most KiB that the exporter has had.
 const scrapeAndSinfo = `a=${EPOCHREALTIME/./}; sinfo -N >/dev/null; b=${EPOCHREALTIME/./}
-echo $(curl -sf -o /dev/null -w '%%{time_total}' http://%s:9342/metrics) $((b-a)) $(grep VmHWM /proc/$(systemctl show -P MainPID muster-exporter)/status | tr -dc 0-9)`
+echo $(curl -sf -o /dev/null -w '%{time_total}' http://127.0.0.1:9342/metrics) $((b-a)) $(grep VmHWM /proc/$(systemctl show -P MainPID muster-exporter)/status | tr -dc 0-9)`
 
 func BenchmarkLargePass(b *testing.B) {
 	const nodes, arrays, tasks = 10_000, 5, 10_000
@@ -89,7 +89,7 @@ func BenchmarkLargePass(b *testing.B) {
 	require.Equal(b, fmt.Sprintln(arrays*tasks), head.Run("sh", "-c", "squeue -h -r -O JobID | sort -u | wc -l"))
 
 	model.Eventually("the exporter has read every job", func() error {
-		out, _ := head.Try("curl", "-s", "http://"+head.Address+":9342/metrics")
+		out, _ := head.Try("curl", "-s", "http://127.0.0.1:9342/metrics")
 		return labtest.Expect(strings.Contains(out, fmt.Sprint(`state="pending"} `, arrays*tasks)), "it serves %.4000s", out)
 	})
 
@@ -102,7 +102,7 @@ func BenchmarkLargePass(b *testing.B) {
 		b.ReportMetric((own+slurm)/asJSON.Seconds(), "both/json")
 		b.ReportMetric(peakKiB*1024/1e6, "peak-MB")
 
-		scrape, sinfo, exporterKiB := medians(b, model, 7, fmt.Sprintf(scrapeAndSinfo, head.Address))
+		scrape, sinfo, exporterKiB := medians(b, model, 7, scrapeAndSinfo)
 		b.ReportMetric(scrape*1e3, "scrape-ms")
 		b.ReportMetric(sinfo/1e3, "sinfo-ms")
 		b.ReportMetric(scrape*1e6/sinfo, "scrape/sinfo")

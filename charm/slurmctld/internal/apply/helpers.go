@@ -17,6 +17,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/host/users"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
@@ -32,6 +33,9 @@ User=` + pass.ExporterService + `
 RuntimeDirectory=` + pass.ExporterService + `
 NoNewPrivileges=yes
 Environment=GOMEMLIMIT=24MiB
+# This covers sinfo and squeue too, which grow with the cluster. The exporter dies before slurmctld would.
+MemoryMax=25%
+OOMScoreAdjust=500
 
 [Install]
 WantedBy=multi-user.target
@@ -53,19 +57,16 @@ func (a *applier) runHelper(ctx context.Context, step pass.Step) error {
 			return err
 		}
 		return relation.SetUnitData(ctx, offer)
+	case pass.SetTokenKey:
+		secret, err := a.unit.Secret(ctx, shared.JWTKeyLabel)
+		if err != nil {
+			return err
+		}
+		return secret.Set(ctx, step.Key)
 	case pass.SetMailServer:
 		return a.setMailServer(ctx, step.Server)
 	}
 	return fmt.Errorf("cannot apply a step of type %T", step)
-}
-
-// programStamp changes with the charm's binary. It spares each pass from reading that.
-func (a *applier) programStamp() string {
-	info, err := a.host.FS.Stat(a.unit.CharmDir() + "/dispatch")
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprintf("# For the charm of %d bytes from %d.", info.Size(), info.ModTime().Unix())
 }
 
 func (a *applier) runExporter(ctx context.Context, step pass.RunExporter) error {
@@ -73,7 +74,7 @@ func (a *applier) runExporter(ctx context.Context, step pass.RunExporter) error 
 	if step.Address == "" {
 		return exporter.Remove(ctx)
 	}
-	spec := systemd.Spec{Command: pass.Program + " exporter " + step.Address + " " + step.Cluster, Settings: []string{a.programStamp()}}
+	spec := systemd.Spec{Command: pass.Program + " exporter " + step.Address + " " + step.Cluster, Settings: []string{daemon.ProgramStamp(a.unit)}}
 	// systemd keeps the folder only while the exporter runs.
 	if exporter.IsCurrent(spec) && machine.Exists(a.host, pass.Program) && machine.Exists(a.host, "/run/"+pass.ExporterService) {
 		return nil
@@ -95,7 +96,7 @@ func (a *applier) setMailServer(ctx context.Context, server pass.MailServer) err
 		_, err := a.host.RemoveFile(pass.MailServerPath)
 		return err
 	}
-	script := []byte(mailScript + a.programStamp() + "\n")
+	script := []byte(mailScript + daemon.ProgramStamp(a.unit) + "\n")
 	if current, _ := a.host.ReadFile(conffile.MailProgram); !bytes.Equal(current, script) || !machine.Exists(a.host, pass.Program) {
 		if err := a.installProgram(); err != nil {
 			return err

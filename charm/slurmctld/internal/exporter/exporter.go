@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"net"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -20,8 +22,17 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// interval is the pause between two readings.
-const interval = 30 * time.Second
+const (
+	// interval is the pause between two readings.
+	interval = 30 * time.Second
+
+	// These bound the memory that clients can make the exporter use. Further connections wait in the kernel's queue.
+	maxConnections = 32
+	maxScrapes     = 4
+	maxHeaderBytes = 8 << 10
+	// clientTimeout is for reading a request, and again for writing the answer. It is Prometheus's default for a scrape.
+	clientTimeout = 10 * time.Second
+)
 
 // Exporter holds the latest reading.
 type Exporter struct {
@@ -49,14 +60,26 @@ func New(h host.Host, cluster string) *Exporter {
 
 // Serve listens at host:port until that fails.
 func (e *Exporter) Serve(ctx context.Context, address string) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
 	go func() {
 		for e.Refresh(ctx); e.host.Clock.Sleep(ctx, interval) == nil; {
 			e.Refresh(ctx)
 		}
 	}()
+	return e.ServeOn(listener)
+}
+
+// ServeOn answers scrapes until the listener is closed.
+func (e *Exporter) ServeOn(listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", e.Handler())
-	return (&http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: interval, WriteTimeout: interval, IdleTimeout: 10 * time.Minute}).ListenAndServe()
+	server := &http.Server{Handler: mux, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, MaxHeaderBytes: maxHeaderBytes}
+	// An idle connection would take the place of a scrape.
+	server.SetKeepAlivesEnabled(false)
+	return server.Serve(netutil.LimitListener(listener, maxConnections))
 }
 
 // Refresh reads Slurm, and the figures of the last pass.
@@ -94,7 +117,7 @@ func (e *Exporter) Handler() http.Handler {
 		latest.describeSlurm(gauge, now)
 		latest.describePass(gauge, now)
 	}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 
 // collector announces no metrics, since they depend on the reading.

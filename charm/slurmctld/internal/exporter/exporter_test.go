@@ -89,6 +89,17 @@ rejected_settings 4
 	}
 	assert.Equal(t, 2, requests, "a scrape asks Slurm nothing")
 
+	assert.NotContains(t, shown, "muster_accounting")
+
+	conf := "ClusterName=c\nAccountingStorageType=accounting_storage/slurmdbd\nMaxDBDMsgs=500000\n"
+	require.NoError(t, afero.WriteFile(h.FS, "/etc/slurm/slurm.conf", []byte(conf), 0o644))
+	require.NoError(t, afero.WriteFile(h.FS, pass.FiguresPath, []byte(`{"ended": "2026-01-01T23:59:00Z", "cluster": {"accounting": true, "disk-low": true}}`), 0o644))
+	outputs["sdiag"] = "Agent queue size:     0\nDBD Agent queue size: 1234\n"
+	e.Refresh(t.Context())
+	for _, line := range []string{"accounting_backlog 1234", "accounting_backlog_limit 500000", "accounting_up 0", "state_disk_low 1"} {
+		assert.Contains(t, scrape(), "\nmuster_"+line+"\n")
+	}
+
 	delete(outputs, "squeue")
 	clock.now = clock.now.Add(time.Minute)
 	e.Refresh(t.Context())

@@ -29,6 +29,12 @@ func (s *snapshot) describeSlurm(gauge gauge, now time.Time) {
 	if s.slurm == nil {
 		return
 	}
+	if backlog := s.slurm.backlog; backlog != nil {
+		gauge("accounting_backlog", "Records that wait in slurmctld for slurmdbd.", backlog.records)
+		if backlog.limit > 0 {
+			gauge("accounting_backlog_limit", "MaxDBDMsgs, beyond which slurmctld discards records.", backlog.limit)
+		}
+	}
 	for i, resource := range resources {
 		for _, state := range resource.states {
 			gauge(resource.name, resource.help+" in the cluster's partitions, each counted once.", s.slurm.whole[i][state], "state", state)
@@ -71,5 +77,9 @@ func (s *snapshot) describePass(gauge gauge, now time.Time) {
 	gauge("stranded_jobs", "Jobs that stay stuck after every retry.", float64(counts.Stranded))
 	gauge("rejected_settings", "Options of the controller and partitions whose last good value is in force instead.", float64(counts.Rejected))
 	gauge("set_aside", "Contradictions that the charm leaves alone.", float64(counts.SetAside))
-	gauge("unready_backups", "Backup controllers that could not take over.", float64(counts.UnreadyBackups))
+	gauge("unready_backups", "Standby controllers that could not take over.", float64(counts.UnreadyBackups))
+	gauge("state_disk_low", "Whether the disk of slurmctld's state is nearly full.", one[counts.DiskLow])
+	if counts.Accounting {
+		gauge("accounting_up", "Whether slurmdbd and its database answered the last pass.", one[counts.AccountingUp])
+	}
 }

@@ -42,6 +42,8 @@ type reading struct {
 	whole      usage
 	partitions map[string]*usage
 	jobs       map[jobKind]float64
+	// backlog is nil without accounting.
+	backlog *backlog
 }
 
 func readSlurm(ctx context.Context, h host.Host) (*reading, error) {
@@ -60,6 +62,7 @@ func readSlurm(ctx context.Context, h host.Host) (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.backlog = readBacklog(ctx, h)
 	return r, eachRow(ctx, h, "squeue", []string{"--states=all"}, "State ArrayTaskID Reason Partition", r.addJob)
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 )
 
 // What the exporter and the mailer add to a controller's machine.
@@ -62,6 +63,10 @@ type ClusterFigures struct {
 	Rejected       int            `json:"rejected"`
 	SetAside       int            `json:"set-aside"`
 	UnreadyBackups int            `json:"unready-backups"`
+	// Accounting is set if slurmdbd is related, and AccountingUp if it and its database answered.
+	Accounting   bool `json:"accounting,omitempty"`
+	AccountingUp bool `json:"accounting-up,omitempty"`
+	DiskLow      bool `json:"disk-low,omitempty"`
 }
 
 // The steps of the helpers. None of them keeps the cluster from being looked after.
@@ -75,6 +80,11 @@ type (
 	OfferMetrics struct {
 		Why
 		Address string
+	}
+	// SetTokenKey sets the content of the JWT secret.
+	SetTokenKey struct {
+		Why
+		Key shared.JWTKey
 	}
 	// SetMailServer installs the mailer, or deletes its settings if Server is the zero value.
 	SetMailServer struct {

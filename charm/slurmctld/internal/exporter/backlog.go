@@ -1,0 +1,30 @@
+package exporter
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// backlog is the accounting records that wait in slurmctld. limit is 0 if slurm.conf gives none.
+type backlog struct{ records, limit float64 }
+
+// readBacklog returns nil without accounting, and if sdiag does not tell.
+func readBacklog(ctx context.Context, h host.Host) *backlog {
+	text, _ := h.ReadFile(conffile.Dir + "/slurm.conf")
+	conf := conffile.Files{conffile.SlurmConf: string(text)}
+	if !strings.Contains(conf.Line("AccountingStorageType"), "slurmdbd") {
+		return nil
+	}
+	out, err := h.Run(ctx, host.Command{Name: "sdiag", Timeout: requestTimeout})
+	records := machine.ProcValue(out, "DBD Agent queue size")
+	if records == "" {
+		slog.Warn("cannot read the accounting backlog", "cause", err)
+		return nil
+	}
+	return &backlog{records: number(records), limit: number(conf.Line("MaxDBDMsgs"))}
+}
