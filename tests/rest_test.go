@@ -26,7 +26,10 @@ func TestRESTAndMail(t *testing.T) {
 	bystander.WaitRunning()
 	s.Deploy(suite.Charm(t, "slurmrestd"), "slurmrestd", nil, other)
 	s.Integrate(labtest.ControllerApp, "slurmrestd")
-	s.WaitUnit("slurmrestd/0", "active", "serving http://"+other.Address+":6820")
+	s.WaitUnit("slurmrestd/0", "active", "serving https://"+other.Address+":6820")
+	const trusted = "/tmp/slurm-ca.pem"
+	s.Controller.WriteFile(trusted, s.Juju("exec", "--unit", "slurmrestd/0", "--", "cat", "/etc/muster/rest/ca.pem"), 0o644)
+	base := "https://" + other.Address + ":6820"
 
 	newToken := func(options ...string) string {
 		return strings.TrimPrefix(strings.TrimSpace(s.Controller.RunAsUser(append([]string{"scontrol", "token"}, options...)...)), "SLURM_JWT=")
@@ -35,8 +38,8 @@ func TestRESTAndMail(t *testing.T) {
 	require.NotEmpty(t, version)
 	submit := func(token string) (id string, err error) {
 		request := `{"job": {"script": "#!/bin/sh\nwhoami", "current_working_directory": "` + lab.Home + `", "environment": ["PATH=/usr/bin"], "standard_output": "rest-%j.out"}}`
-		out, err := s.Controller.Try("curl", "-sS", "--fail-with-body", "-H", "X-SLURM-USER-TOKEN: "+token, "--json", request,
-			"http://"+other.Address+":6820/slurm/"+version[len(version)-1]+"/job/submit")
+		out, err := s.Controller.Try("curl", "-sS", "--fail-with-body", "--cacert", trusted, "-H", "X-SLURM-USER-TOKEN: "+token, "--json", request,
+			base+"/slurm/"+version[len(version)-1]+"/job/submit")
 		var answer struct {
 			ID int `json:"job_id"`
 		}
@@ -69,6 +72,44 @@ func TestRESTAndMail(t *testing.T) {
 		s.settle()
 		_, err = submit(newToken())
 		require.NoError(t, err)
+	})
+
+	s.scene("nobody reaches plain HTTP, or gets a token for ever", func() {
+		_, err := s.Controller.Try("curl", "-sS", "--fail", "http://"+other.Address+":6820/openapi/v3")
+		require.ErrorContains(t, err, "400")
+		_, err = s.Controller.Try("curl", "-sS", base+"/openapi/v3")
+		require.ErrorContains(t, err, "certificate")
+		assert.NotContains(t, other.Run("ss", "--no-header", "--tcp", "--listening", "--processes"), "slurmrestd")
+		for _, path := range []string{"/run/muster-rest/slurmrestd.socket", "/etc/muster/rest/server.pem"} {
+			other.Run("test", "-r", path)
+			_, err = other.Try("runuser", "-u", "ubuntu", "--", "test", "-r", path)
+			require.Error(t, err, path)
+		}
+		assert.Contains(t, s.Controller.Run("curl", "-sS", "--cacert", trusted, "-H", "X-SLURM-USER-TOKEN: "+newToken("lifespan=86400"), base+"/openapi/v3"), "/job/submit")
+		_, err = s.Controller.TryAsUser("scontrol", "token", "lifespan=infinite")
+		require.ErrorContains(t, err, "time limit")
+	})
+
+	s.scene("tls=false serves plain HTTP, and a new relation revives no token", func() {
+		token := newToken()
+		s.Configure("slurmrestd", labtest.Config{"tls": "false"})
+		base = "http://" + other.Address + ":6820"
+		s.WaitUnit("slurmrestd/0", "active", "serving "+base)
+		_, err := submit(token)
+		require.NoError(t, err)
+
+		s.Configure("slurmrestd", labtest.Config{"tls": "true"})
+		base = "https://" + other.Address + ":6820"
+		s.WaitUnit("slurmrestd/0", "active", "serving "+base)
+		s.RemoveRelation(labtest.ControllerApp, "slurmrestd")
+		s.WaitUnit("slurmrestd/0", "blocked", "needs a relation")
+		s.Integrate(labtest.ControllerApp, "slurmrestd")
+		s.WaitUnit("slurmrestd/0", "active", "serving "+base)
+		s.settle()
+		_, err = submit(newToken())
+		require.NoError(t, err)
+		_, err = submit(token)
+		require.ErrorContains(t, err, "returned error")
 	})
 
 	s.scene("a job's mail is delivered, and its name adds nothing to it", func() {

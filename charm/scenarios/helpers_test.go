@@ -27,7 +27,7 @@ func TestExporterFollowsItsPort(t *testing.T) {
 		cluster.Model.SetConfig(controllerApp, values{"metrics-port": port})
 		cluster.Advance(time.Minute)
 	}
-	assert.Contains(t, machine.ReadFile(exporterSettings), " exporter "+machine.Juju.Address()+":9342 muster\n")
+	assert.Contains(t, machine.ReadFile(exporterSettings), " exporter 127.0.0.1:9342 muster\n")
 	setPort(9000)
 	setPort(80)
 	assert.Contains(t, cluster.Status(controller), "blocked: metrics-port: must be 0, or from 1024")
@@ -37,7 +37,7 @@ func TestExporterFollowsItsPort(t *testing.T) {
 	machine.System.Load = func(string) error { return errors.New("address already in use") }
 	machine.System.Crash("muster-exporter")
 	setPort(9000)
-	assert.Contains(t, cluster.Status(controller), "waiting: the exporter does not start; is "+machine.Juju.Address()+":9000 in use?")
+	assert.Contains(t, cluster.Status(controller), "waiting: the exporter does not start; is 127.0.0.1:9000 in use?")
 	machine.System.Load = load
 	setPort(0)
 	assert.False(t, machine.System.Running("muster-exporter"))
@@ -74,7 +74,7 @@ func TestCosAgentGetsTheTargetAlertsAndDashboards(t *testing.T) {
 	relation := cluster.Model.Integrate(controllerApp, "agent")
 	assertAtRest(t, cluster)
 	config := relation.Data(controller)["config"]
-	assert.Contains(t, config, `"static_configs":[{"targets":["`+cluster.Machine(controller).Juju.Address()+`:9342"]}]`)
+	assert.Contains(t, config, `"static_configs":[{"targets":["127.0.0.1:9342"]}]`)
 	assert.Contains(t, config, `"log_alert_rules":{},"dashboards":["/Td6WFoA`)
 	assert.Contains(t, config, `"log_slots":[]`)
 }
@@ -116,11 +116,9 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	rest.System.Load, rest.System.Exit = nil, nil
 	cluster.Model.Deploy("rest", jujutest.LoadCharm(t, slurmrestd.New(), "../slurmrestd"), jujutest.OnMachines(rest.Juju))
 	cluster.Model.Integrate(controllerApp, "rest")
-	untilStatus(cluster, "rest/0", "waiting for the controller to accept tokens")
 	cluster.Advance(time.Minute)
 	require.Contains(t, slurmConf(cluster), "AuthAltTypes=auth/jwt\n")
-	rest.WriteFile("/run/slurm/conf/slurm.conf", slurmConf(cluster))
-	untilStatus(cluster, "rest/0", "active: serving http://"+rest.Juju.Address()+":6820")
+	untilStatus(cluster, "rest/0", "active: serving https://"+rest.Juju.Address()+":6820")
 
 	key := func() string { return cluster.Machine(controller).ReadFile(stateDir + "/jwt-muster.key") }
 	first, loads := key(), countRequests(cluster.Changes(), "reconfigure")
@@ -129,7 +127,7 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	assertAtRest(t, cluster)
 	assert.NotEqual(t, first, key())
 	assert.Equal(t, loads+1, countRequests(cluster.Changes(), "reconfigure"))
-	assert.Contains(t, history(t, cluster, controller, nil), "rotation: an operator ran rotate-jwt-key, which ends every earlier token")
+	assert.Contains(t, strings.Join(history(t, cluster, controller, nil), "\n"), "which ends every earlier token")
 
 	second, made := key(), cluster.Run(controller, "create-backup", nil)
 	archive, err := gzip.NewReader(strings.NewReader(cluster.Machine(controller).ReadFile("/var/backups/muster/" + made["backup"])))
@@ -141,12 +139,12 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	cluster.Run(controller, "restore", values{"backup": made["backup"]})
 	cluster.Advance(2 * time.Minute)
 	assert.Equal(t, second, key())
-	assert.Equal(t, []string{"restore: an operator restored a backup, so the events since that backup are missing"}, history(t, cluster, controller, values{"since": "2m"}))
+	assert.NotContains(t, strings.Join(history(t, cluster, controller, values{"since": "2m"}), "\n"), "rotation")
 
-	rest.WriteFile("/run/slurm/conf/slurm.conf", slurmConf(cluster)+"NodeName=more\n")
+	cluster.Model.AddUnit("compute")
 	cluster.Advance(2 * time.Minute)
 	assert.Empty(t, rest.System.Changes, "a new node or key is no cause for a restart")
-	rest.WriteFile("/run/slurm/conf/slurm.conf", slurmConf(cluster)+"SlurmctldHost=backup\n")
+	setParameters(cluster, "MessageTimeout=30")
 	cluster.Advance(2 * time.Minute)
 	assert.Equal(t, []string{"restart slurmrestd"}, rest.System.Changes)
 

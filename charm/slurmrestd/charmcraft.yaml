@@ -15,6 +15,12 @@ parts:
 
 config:
   options:
+    tls:
+      type: boolean
+      default: true
+      description: >-
+        Serve HTTPS, with a certificate from the certificates relation or else a self-signed one. If false,
+        the API speaks plain HTTP, and whoever can read the traffic can act as its users.
     package-source:
       type: string
       default: ""

@@ -2,7 +2,7 @@ name: muster-slurmrestd
 display-name: Muster Slurm REST API
 summary: Slurm's REST API, for programs that submit and watch jobs.
 description: |
-  Runs slurmrestd as an unprivileged user. Each request needs the JSON Web Token of a user of the cluster.
+  Runs slurmrestd as an unprivileged user, behind TLS. Each request needs the JSON Web Token of a user of the cluster.
 # The release's number, by which `juju slurm refresh` refuses to go back.
 tags: [muster-release-3]
 assumes:
@@ -11,3 +11,8 @@ provides:
   slurmctld:
     interface: slurmrestd
     limit: 1
+requires:
+  certificates:
+    interface: tls-certificates
+    limit: 1
+    optional: true
