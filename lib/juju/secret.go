@@ -71,7 +71,7 @@ type secretGrant struct {
 }
 
 // Secret returns the owned secret with a label, or [ErrSecretNotFound]. Only the leader can count on
-// finding one that the application owns; its peers use [Unit.ReadSecret].
+// finding one that the application owns; its peers use [Unit.ReadSecretByLabel].
 func (u *Unit) Secret(ctx context.Context, label string) (*Secret, error) {
 	if secret := u.knownSecret(label); secret != nil {
 		if secret.removed {

@@ -38,7 +38,7 @@ func TestDeletionOfAnotherSecretHidesNone(t *testing.T) {
 	a.early = map[string][]string{"secret-info-get --label key": thrice, "secret-get --label key --refresh": thrice}
 	a.pass(func(ctx context.Context, unit *juju.Unit) {
 		var content login
-		require.NoError(t, unit.ReadSecret(ctx, "key", &content))
+		require.NoError(t, unit.ReadSecretByLabel(ctx, "key", &content))
 		assert.Equal(t, "old", content.Password)
 		secret, err := unit.Secret(ctx, "key")
 		require.NoError(t, err)
@@ -84,7 +84,7 @@ func TestAddSecret(t *testing.T) {
 		assert.Equal(t, secretID, secret.ID)
 		assert.Same(t, secret, must(unit.Secret(ctx, "key")))
 		var content login
-		require.NoError(t, unit.ReadSecret(ctx, "key", &content))
+		require.NoError(t, unit.ReadSecretByLabel(ctx, "key", &content))
 		assert.Equal(t, "hunter2", content.Password)
 	})
 	assert.Equal(t, []string{add + ` <{"password":"hunter2"}`}, a.writes(), "the content is in no argument")
@@ -157,6 +157,21 @@ func TestMalformedSecretIsNotQuoted(t *testing.T) {
 	a := newAgent(t)
 	a.answers["secret-get --label key --refresh"] = `{"count":"hunter2"}`
 	a.pass(func(ctx context.Context, unit *juju.Unit) {
-		assert.EqualError(t, unit.ReadSecret(ctx, "key", new(counter)), `cannot decode "count": the secret's value is malformed`)
+		assert.EqualError(t, unit.ReadSecretByLabel(ctx, "key", new(counter)), `cannot decode "count": the secret's value is malformed`)
+	})
+}
+
+func TestTextFromADatabagCannotNameASecretByItsLabel(t *testing.T) {
+	a := withSecret(newAgent(t), "")
+	a.answers["secret-get --label key --refresh"] = `{"password":"own"}`
+	a.answers["secret-get --label key --peek"] = `{"password":"own"}`
+	a.pass(func(ctx context.Context, unit *juju.Unit) {
+		var content login
+		assert.ErrorIs(t, unit.ReadSecret(ctx, "key", &content), juju.ErrNotSecretID)
+		assert.ErrorIs(t, unit.PeekSecret(ctx, "key", &content), juju.ErrNotSecretID)
+		assert.ErrorContains(t, unit.ReadSecretByLabel(ctx, secretID, &content), "not a label")
+		assert.Empty(t, content.Password)
+		require.NoError(t, unit.PeekSecretByLabel(ctx, "key", &content))
+		assert.Equal(t, "own", content.Password)
 	})
 }

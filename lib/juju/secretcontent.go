@@ -11,18 +11,59 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// ReadSecret fills the tagged struct that into points at with the latest content of a secret. The
-// secret is named by its ID, which starts with "secret:", or by its label if this unit or its
-// application owns it. Juju runs a pass when the content changes.
+// ReadSecret fills the tagged struct that into points at with the latest content of the secret with an ID, as a
+// databag or an option gives it. Juju runs a pass when the content changes.
 //
-// A secret that is gone gives [ErrSecretNotFound], and one that is not granted [ErrPermissionDenied].
-func (u *Unit) ReadSecret(ctx context.Context, idOrLabel string, into any) error {
-	return u.decodeSecret(ctx, idOrLabel, false, into)
+// A secret that is gone gives [ErrSecretNotFound], and one that is not granted [ErrPermissionDenied]. Text that
+// does not start with "secret:" gives [ErrNotSecretID], so that nobody can name one of the charm's own by its label.
+func (u *Unit) ReadSecret(ctx context.Context, id string, into any) error {
+	if err := checkSecretID(id); err != nil {
+		return err
+	}
+	return u.decodeSecret(ctx, id, false, into)
 }
 
 // PeekSecret is like [Unit.ReadSecret], and does not tell Juju that the unit has moved on from the revision that it last read.
-func (u *Unit) PeekSecret(ctx context.Context, idOrLabel string, into any) error {
-	return u.decodeSecret(ctx, idOrLabel, true, into)
+func (u *Unit) PeekSecret(ctx context.Context, id string, into any) error {
+	if err := checkSecretID(id); err != nil {
+		return err
+	}
+	return u.decodeSecret(ctx, id, true, into)
+}
+
+// ReadSecretByLabel is [Unit.ReadSecret] for a secret that this unit or its application owns.
+func (u *Unit) ReadSecretByLabel(ctx context.Context, label string, into any) error {
+	if err := checkSecretLabel(label); err != nil {
+		return err
+	}
+	return u.decodeSecret(ctx, label, false, into)
+}
+
+// PeekSecretByLabel is [Unit.PeekSecret] for a secret that this unit or its application owns.
+func (u *Unit) PeekSecretByLabel(ctx context.Context, label string, into any) error {
+	if err := checkSecretLabel(label); err != nil {
+		return err
+	}
+	return u.decodeSecret(ctx, label, true, into)
+}
+
+// ErrNotSecretID means that the text given for a secret's ID is none.
+var ErrNotSecretID = errors.New(`a secret's ID starts with "secret:"`)
+
+// checkSecretID does not quote the text, which may be a password that was typed in the ID's place.
+// An empty ID is a secret that has yet to be shared.
+func checkSecretID(id string) error {
+	if id != "" && !isSecretID(id) {
+		return fmt.Errorf("cannot read the secret: %w", ErrNotSecretID)
+	}
+	return nil
+}
+
+func checkSecretLabel(label string) error {
+	if isSecretID(label) {
+		return fmt.Errorf("cannot read the secret %q: that is an ID, not a label", label)
+	}
+	return nil
 }
 
 func (u *Unit) decodeSecret(ctx context.Context, idOrLabel string, peek bool, into any) error {

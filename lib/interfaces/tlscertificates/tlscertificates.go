@@ -74,7 +74,7 @@ type kept struct {
 func Ensure(ctx context.Context, unit *juju.Unit, relation *juju.Relation, subject Subject) (*Certificate, error) {
 	spec := juju.SecretSpec{Label: "tls-" + relation.Endpoint, UnitOwned: true}
 	var own kept
-	if err := unit.ReadSecret(ctx, spec.Label, &own); err != nil && !errors.Is(err, juju.ErrSecretNotFound) {
+	if err := unit.ReadSecretByLabel(ctx, spec.Label, &own); err != nil && !errors.Is(err, juju.ErrSecretNotFound) {
 		return nil, err
 	}
 	var provider Provider

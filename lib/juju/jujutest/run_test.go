@@ -85,7 +85,7 @@ func TestRunCommits(t *testing.T) {
 
 	again := jujutest.Run(t, charmOf(t, func(ctx context.Context, unit *juju.Unit) error {
 		var content juju.Bag
-		return errors.Join(unit.ReadSecret(ctx, "key", &content), juju.Active("%v", content))
+		return errors.Join(unit.ReadSecretByLabel(ctx, "key", &content), juju.Active("%v", content))
 	}), out.State, jujutest.Event{Hook: "update-status"})
 	assert.Equal(t, juju.Active("map[key:1]"), again.Status)
 	for _, op := range again.Operations {

@@ -144,7 +144,7 @@ func (p *Pass) reconcile(ctx context.Context, unit *juju.Unit, cfg config) (err 
 	if err := shareSecret(ctx, unit, credentials{cfg.Password}); err != nil {
 		return err
 	}
-	p.Own = readPassword(ctx, unit, "password")
+	p.Own = readPassword(ctx, unit.ReadSecretByLabel, "password")
 	for _, endpoint := range []string{"give", "take", "peers"} {
 		relations, err := unit.Relations(ctx, endpoint)
 		for _, relation := range relations {
@@ -173,9 +173,9 @@ func shareSecret(ctx context.Context, unit *juju.Unit, content credentials) erro
 }
 
 // readPassword returns the password, or else the reason that it cannot be had.
-func readPassword(ctx context.Context, unit *juju.Unit, idOrLabel string) string {
+func readPassword(ctx context.Context, read func(context.Context, string, any) error, name string) string {
 	var content credentials
-	if err := unit.ReadSecret(ctx, idOrLabel, &content); err != nil {
+	if err := read(ctx, name, &content); err != nil {
 		return err.Error()
 	}
 	return content.Password
@@ -211,7 +211,7 @@ func (p *Pass) exchange(ctx context.Context, unit *juju.Unit, relation *juju.Rel
 	if err := errors.Join(err, bag.Decode(&shared)); err != nil {
 		return err
 	}
-	p.Taken = readPassword(ctx, unit, shared.SecretID)
+	p.Taken = readPassword(ctx, unit.ReadSecret, shared.SecretID)
 	return nil
 }
 
