@@ -47,7 +47,7 @@ func TestConfigUnderARunningJob(t *testing.T) {
 			{"KillWait=soon", `Slurm says: KillWait value "soon" is not a valid number`},
 		} {
 			s.configureSlurm(typed + bad.text)
-			s.WaitUnit(ctl, "blocked", bad.why)
+			s.WaitBlocked(ctl, bad.why)
 		}
 	})
 
@@ -59,7 +59,7 @@ func TestConfigUnderARunningJob(t *testing.T) {
 		complaint := regexp.MustCompile(`slurm-conf-parameters: Slurm says: .*(?i:sched)`)
 		s.WaitStatus("the status quotes slurmctld's complaint", func(status labtest.Status) error {
 			unit := status.Units[ctl]
-			return labtest.Expect(unit.Workload == "blocked" && complaint.MatchString(unit.Message), "it is %+v", unit)
+			return labtest.Expect(unit.Workload == "waiting" && complaint.MatchString(unit.Message), "it is %+v", unit)
 		})
 		assert.Equal(t, file, s.Controller.ReadFile("/etc/slurm/slurm.conf"))
 		attempts := func() string { return s.Controller.Run("grep", "-c", "fatal", "/var/log/slurm/slurmctld.log") }
@@ -100,7 +100,7 @@ func TestConfigUnderARunningJob(t *testing.T) {
 
 	s.scene("more memory than the machine has shows in status, and loops nothing", func() {
 		s.Run("late/0", "set-node-config", labtest.Params{"parameters": "RealMemory=99999999"})
-		s.WaitUnit(ctl, "blocked", "late-0 refused by Slurm")
+		s.WaitBlocked(ctl, "late-0 refused by Slurm")
 		s.WaitUnit("late/0", "waiting", "RealMemory")
 		s.settle()
 		s.Run("late/0", "set-node-config", labtest.Params{"reset": true})

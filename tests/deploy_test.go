@@ -28,7 +28,7 @@ func TestDeploy(t *testing.T) {
 		s.WaitUnit(ctl, "active", "integrate a slurmd application")
 		s.WaitUnit("slurmd/0", "blocked", "juju integrate")
 		s.Juju("integrate", "slurmctld", "slurmd")
-		s.WaitUnit(ctl, "blocked", "slurmd-[0-1] new (run node-configured)")
+		s.WaitBlocked(ctl, "slurmd-[0-1] new (run node-configured)")
 		s.WaitUnit("slurmd/0", "waiting", "run `juju run slurmd/0 node-configured`")
 	})
 

@@ -247,7 +247,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		stream := p.StartStream()
 		onBoth("pkill", "-STOP", "bindfs")
 		atTheFault := stream.Current()
-		p.WaitUnit(primary, "blocked", "the shared storage at "+mountpoint+" hangs")
+		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" hangs")
 		onBoth("pkill", "-CONT", "bindfs")
 		stream.WaitAcknowledged(5, time.Now())
 		primary, backup = p.waitEitherReady()
@@ -257,7 +257,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 	p.scene("the storage fills while a node leaves", func() {
 		stream, filler := p.StartStream(), suite.Lab().HostPath(p.volume+"/filler")
 		require.ErrorContains(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
-		p.WaitUnit(primary, "blocked", "the shared storage at "+mountpoint+" is full")
+		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" is full")
 		p.RemoveUnits("compute/1")
 		p.WaitGone("compute/1")
 		p.Dispatch(primary, "update-status")
@@ -275,7 +275,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 			return err
 		})
 		require.ErrorContains(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
-		p.WaitUnit(primary, "blocked", "the shared storage at "+mountpoint+" is full")
+		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" is full")
 		p.Machine(backup).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
 		for _, unit := range []string{backup, primary} {
 			p.Eventually("the guard of "+unit+" has stopped its slurmctld", func() error {
@@ -297,7 +297,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		onBoth("sh", "-c", "! systemctl start slurmctld")
 		for _, unit := range []string{primary, backup} {
 			p.Dispatch(unit, "update-status")
-			p.WaitUnit(unit, "blocked", "the shared storage at "+mountpoint+" is not mounted")
+			p.WaitUnit(unit, "waiting", "the shared storage at "+mountpoint+" is not mounted")
 			assert.Empty(t, p.Machine(unit).Run("ls", "-A", mountpoint), "no empty cluster has started")
 		}
 		onBoth("systemctl", "start", "storage")

@@ -105,14 +105,14 @@ func (h healthLab) everyFailingNodeIsDrainedUnlessALimitIsSet() {
 	h.WaitUnit("compute/0", "waiting", "the disk is full")
 	h.setFault(h.second, badDisk)
 	h.WaitUnit("compute/1", "waiting", "the disk is full")
-	h.WaitUnit(ctl, "blocked", "compute-[0-1] unhealthy (health-check-command failed")
+	h.WaitBlocked(ctl, "compute-[0-1] unhealthy (health-check-command failed")
 	h.settle()
 	for _, node := range []string{"compute-0", "compute-1"} {
 		h.requireDrained(node, healthDrain+": health-check-command failed: sh: the disk is full")
 	}
 
 	h.Configure("compute", labtest.Config{"health-drain-limit": "1"})
-	h.WaitUnit(ctl, "blocked", "kept in service by health-drain-limit")
+	h.WaitBlocked(ctl, "kept in service by health-drain-limit")
 	h.WaitNodes("one node to stay in service", func(nodes map[string]labtest.Node) error {
 		return labtest.Expect(nodes["compute-0"].Is("DRAIN") != nodes["compute-1"].Is("DRAIN"), "%v", nodes)
 	})

@@ -68,10 +68,10 @@ func TestHolds(t *testing.T) {
 		jobs := map[string]*labtest.Job{"typo": start("typo/0"), "sick": start("sick/0")}
 		s.Machine("sick/0").WriteFile(faultFile, badDisk, 0o644)
 		s.WaitUnit("sick/0", "waiting", "unhealthy: health-check-command failed")
-		s.WaitUnit(ctl, "blocked", "sick-0 unhealthy")
+		s.WaitBlocked(ctl, "sick-0 unhealthy")
 		s.Configure("typo", labtest.Config{"drain-timeout": "soon"})
 		s.WaitUnit("typo/0", "waiting", `drain-timeout: "soon"`)
-		s.WaitUnit(ctl, "blocked", `typo/0: drain-timeout: `)
+		s.WaitBlocked(ctl, `typo/0: drain-timeout: `)
 
 		free := map[string]func(){}
 		for application := range jobs {
@@ -122,7 +122,7 @@ func TestHolds(t *testing.T) {
 		allocation, sallocEnds := s.Launch(login, "salloc", "-p", "work", "srun")
 		s.Configure("login", labtest.Config{"drain-timeout": "soon"})
 		s.WaitUnit("login/0", "waiting", `drain-timeout: "soon"`)
-		s.WaitUnit(ctl, "blocked", `login/0: drain-timeout: `)
+		s.WaitBlocked(ctl, `login/0: drain-timeout: `)
 
 		s.RemoveUnits("login/0")
 		s.WaitUnit("login/0", "maintenance", "), salloc (pid ")

@@ -58,7 +58,7 @@ func TestSiteNamesAndPartitions(t *testing.T) {
 
 	s.scene("a second machine of one name is kept out, and harms no job", func() {
 		s.AddUnits("compute", machines[3])
-		s.WaitUnit(ctl, "blocked", "the node name r1n02 belongs to compute/1")
+		s.WaitBlocked(ctl, "the node name r1n02 belongs to compute/1")
 		s.WaitUnit("compute/3", "waiting", "r1n02 is the one at "+machines[1].Address)
 	})
 

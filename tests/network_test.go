@@ -48,7 +48,7 @@ func TestDualStackAndSpaces(t *testing.T) {
 	s.scene("a node in another space than its controller says so", func() {
 		s.Juju("add-space", "fabric", lab.Fabric.String())
 		s.Juju("bind", "compute", "slurmctld=fabric")
-		s.WaitUnit(ctl, "blocked", "compute/0: "+onFabric(node)+" cannot reach the controller")
+		s.WaitBlocked(ctl, "compute/0: "+onFabric(node)+" cannot reach the controller")
 	})
 
 	s.scene("the cluster moves to an IPv6 space once its job has ended, and each endpoint has its own binding", func() {

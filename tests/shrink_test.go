@@ -31,7 +31,7 @@ func TestRemovalKeepsJobs(t *testing.T) {
 
 		file := s.Controller.ReadFile("/etc/slurm/slurm.conf")
 		s.Controller.Run("systemctl", "mask", "--now", "slurmctld")
-		s.WaitUnit(ctl, "blocked", "slurmctld is masked")
+		s.WaitBlocked(ctl, "slurmctld is masked")
 		assert.Equal(t, file, s.Controller.ReadFile("/etc/slurm/slurm.conf"), "no answer changes nothing")
 		assert.Equal(t, "maintenance", s.Status().Units["a/1"].Workload, "nor does it end the hold")
 		s.Controller.Run("systemctl", "unmask", "slurmctld")

@@ -75,7 +75,7 @@ func TestSiteFiles(t *testing.T) {
 
 	s.scene("keys wait for their files, and all problems are told at once", func() {
 		s.configureSlurm(keys + "TopologyPlugin=topology/tree\nSelectType=select/cons_res\nKillWait=soon\nSlurmUser=slurm\n")
-		s.WaitUnit(ctl, "blocked", "6 problems")
+		s.WaitBlocked(ctl, "6 problems")
 		for _, problem := range []string{"prolog.sh", "TopologyPlugin needs topology.conf", "use select/cons_tres", "KillWait is refused"} {
 			assert.Contains(t, s.plan().Text(), problem)
 		}
@@ -103,10 +103,10 @@ func TestSiteFiles(t *testing.T) {
 
 	s.scene("a broken filter is refused, and the old one stays in force", func() {
 		supply(siteScripts + submitFilter("if then"))
-		s.WaitUnit(ctl, "blocked", "site-files: job_submit.lua: ")
+		s.WaitBlocked(ctl, "site-files: job_submit.lua: ")
 		requireFiltered()
 		supply(siteScripts + submitFilter(`require("no_such_module")`))
-		s.WaitUnit(ctl, "blocked", "no_such_module")
+		s.WaitBlocked(ctl, "no_such_module")
 		requireFiltered()
 		supply(siteScripts + submitFilter(""))
 		s.WaitActive(ctl)
@@ -122,7 +122,7 @@ func TestSiteFiles(t *testing.T) {
 	s.scene("a key that has to wait holds back no other", func() {
 		s.configureSlurm(keys + "ProctrackType=proctrack/pgid\nKillWait=17\n")
 		s.waitSetting("KillWait", "17")
-		s.WaitUnit(ctl, "blocked", "a change of ProctrackType would harm running jobs")
+		s.WaitBlocked(ctl, "a change of ProctrackType would harm running jobs")
 		s.configureSlurm(keys + "SwitchType=switch/none\n")
 		s.WaitActive(ctl)
 	})

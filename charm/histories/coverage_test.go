@@ -47,7 +47,7 @@ func (h *history) noteStandingFeatures() {
 			h.run.reached[waitingHold] = true
 		}
 	}
-	if strings.HasPrefix(h.Status(h.primary), "blocked: slurm-conf-parameters") {
+	if strings.HasPrefix(h.ControllerStatus(), "blocked: slurm-conf-parameters") {
 		h.run.reached[rejectedSetting] = true
 	}
 }

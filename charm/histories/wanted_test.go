@@ -97,7 +97,7 @@ func (h *history) difference() string {
 // awaitsOperator reports that the controller is blocked for a node that nobody has configured, as it should be.
 func (h *history) awaitsOperator() bool {
 	unconfigured := slices.ContainsFunc(h.wantedNodes(), func(node string) bool { return !h.Configured(node) })
-	return unconfigured && strings.HasPrefix(h.Status(h.primary), fmt.Sprintf("blocked: %d node", len(h.wantedNodes())))
+	return unconfigured && strings.HasPrefix(h.ControllerStatus(), fmt.Sprintf("blocked: %d node", len(h.wantedNodes())))
 }
 
 func (h *history) unitDifference() string {

@@ -48,7 +48,7 @@ func TestUnitThatNeedsAnOperatorKeepsItsJobWhenItsApplicationIsRemoved(t *testin
 			cluster.Advance(3 * time.Minute)
 			assertAtRest(t, cluster)
 			assert.Contains(t, cluster.Status("compute/0"), "waiting: "+test.unit)
-			assert.Contains(t, cluster.Status(controller), "blocked: "+test.controller)
+			assert.Contains(t, cluster.ControllerStatus(), "blocked: "+test.controller)
 			assert.NotContains(t, cluster.Status(controller), "more; run plan", "the problem is told once")
 
 			removeWhileBusy(t, cluster, "compute")
@@ -65,12 +65,12 @@ func TestControllerBlocksForItsUnitsUntilTheyAreMended(t *testing.T) {
 	cluster.Run("compute/0", "node-configured", nil)
 	cluster.Advance(time.Minute)
 	assert.Contains(t, cluster.Status("compute/1"), "waiting: new node")
-	assert.Equal(t, "blocked: 2 nodes; compute-1 new (run node-configured)", cluster.Status(controller))
+	assert.Equal(t, "blocked: 2 nodes; compute-1 new (run node-configured)", cluster.ControllerStatus())
 
 	cluster.Run("compute/1", "node-configured", nil)
 	cluster.Model.SetConfig("compute", values{"idle-memory-check": "of"})
 	cluster.Advance(time.Minute)
-	assert.Equal(t, `blocked: compute/0, compute/1: idle-memory-check: "of" must be one of auto, on, off; 2 nodes`, cluster.Status(controller))
+	assert.Equal(t, `blocked: compute/0, compute/1: idle-memory-check: "of" must be one of auto, on, off; 2 nodes`, cluster.ControllerStatus())
 
 	cluster.Model.SetConfig("compute", values{"idle-memory-check": "off"})
 	cluster.Advance(time.Minute)

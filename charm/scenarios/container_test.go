@@ -27,7 +27,7 @@ func TestContainerIsKeptOutOfAClusterOfMachinesUntilTheOperatorChooses(t *testin
 	cluster.Advance(5 * time.Minute)
 	assert.Contains(t, slurmConf(cluster), confined)
 	assert.Equal(t, []string{"compute-0"}, cluster.NodeNames())
-	assert.Contains(t, cluster.Status(controller), "blocked: compute/1 is set aside: it is in a container")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: compute/1 is set aside: it is in a container")
 	assert.Contains(t, cluster.Status(controller), unconfined)
 	assertAtRest(t, cluster)
 
@@ -60,7 +60,7 @@ func TestMachineNeverRunsUnconfinedBecauseAContainerJoinedFirst(t *testing.T) {
 	cluster.Model.AddUnit("compute")
 	cluster.Advance(5 * time.Minute)
 	assert.Equal(t, []string{"compute-0"}, cluster.NodeNames())
-	assert.Contains(t, cluster.Status(controller), "blocked: compute/1 is set aside: its jobs would not be confined")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: compute/1 is set aside: its jobs would not be confined")
 
 	cluster.Model.RemoveUnit("compute/0")
 	cluster.UntilIdle("compute-1")

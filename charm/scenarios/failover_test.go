@@ -112,7 +112,7 @@ func TestStateStaysWhereItIsIfTheStorageIsUnfit(t *testing.T) {
 		shareState(cluster)
 		cluster.Model.AddUnit("compute")
 		cluster.UntilIdle("compute-1")
-		assert.Regexp(t, "^blocked: .*"+status, cluster.Status(controller))
+		assert.Regexp(t, "^blocked: .*"+status, cluster.ControllerStatus())
 		assert.NotContains(t, cluster.Machine(controller).System.Changes, "stop slurmctld")
 
 		cluster.Machine(controller).SetStorage(clustertest.Mounted)
@@ -138,7 +138,7 @@ func TestUnitThatCannotReadTheStorageIsNoBackup(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	shareState(cluster)
 	cluster.Machine(cluster.Model.AddUnit(controllerApp).Name()).SetStorage(clustertest.Unmounted)
-	untilStatus(cluster, standby, "blocked: cannot be a backup controller: the shared storage at /srv/slurmctld-statefs is not mounted")
+	untilStatus(cluster, standby, "waiting: cannot be a backup controller: the shared storage at /srv/slurmctld-statefs is not mounted")
 	cluster.Advance(2 * time.Minute)
 	assert.Equal(t, 1, strings.Count(slurmConf(cluster), "SlurmctldHost="))
 }
@@ -208,7 +208,7 @@ func TestNothingShrinksWhileTheStorageFails(t *testing.T) {
 			conf := slurmConf(cluster)
 			cluster.Model.RemoveUnit("compute/1")
 			cluster.Advance(10 * time.Minute)
-			assert.Regexp(t, "^blocked: the shared storage at /srv/slurmctld-statefs "+status, cluster.Status(controller))
+			assert.Regexp(t, "^blocked: the shared storage at /srv/slurmctld-statefs "+status, cluster.ControllerStatus())
 			assert.Equal(t, conf, slurmConf(cluster))
 
 			setOnBoth(clustertest.Mounted)

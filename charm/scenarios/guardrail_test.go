@@ -88,7 +88,7 @@ func TestImpossibleStatesAreSetAside(t *testing.T) {
 			cluster.UntilGone("compute-2")
 			cluster.UntilIdle("compute-0", "compute-3")
 
-			assert.Contains(t, cluster.Status(controller), "blocked: "+test.subject+" is set aside")
+			assert.Contains(t, cluster.ControllerStatus(), "blocked: "+test.subject+" is set aside")
 			aside := cluster.Plan().SetAside
 			require.Len(t, aside, 1)
 			assert.Equal(t, test.subject, aside[0].Subject)
@@ -109,7 +109,7 @@ func TestNewerLedgerIsNeverOverwritten(t *testing.T) {
 	cluster.Advance(10 * time.Minute)
 
 	assert.JSONEq(t, newer, cluster.Machine(controller).ReadFile(ledgerPath))
-	assert.Contains(t, cluster.Status(controller), "blocked: the ledger is from a newer release")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: the ledger is from a newer release")
 	assert.Equal(t, []string{"compute-0", "compute-1"}, cluster.NodeNames())
 }
 

@@ -157,7 +157,7 @@ func setChecks(cluster *clustertest.Cluster, result clustertest.CheckResult) (dr
 func TestNoNodeThatFailsItsCheckTakesAJob(t *testing.T) {
 	cluster := newCluster(t, withCheckedNodes("compute", 4))
 	assert.Equal(t, 4, setChecks(cluster, clustertest.Fails))
-	assert.Contains(t, cluster.Status(controller), "blocked: 4 nodes; compute-[0-3] unhealthy (")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: 4 nodes; compute-[0-3] unhealthy (")
 	job := cluster.Submit()
 	assertAtRest(t, cluster)
 	assert.Equal(t, slurm.Pending, cluster.Job(job).State)

@@ -30,7 +30,7 @@ func TestExporterFollowsItsPort(t *testing.T) {
 	assert.Contains(t, machine.ReadFile(exporterSettings), " exporter 127.0.0.1:9342 muster\n")
 	setPort(9000)
 	setPort(80)
-	assert.Contains(t, cluster.Status(controller), "blocked: metrics-port: must be 0, or from 1024")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: metrics-port: must be 0, or from 1024")
 	assert.Contains(t, machine.ReadFile(exporterSettings), ":9000 ")
 	assert.True(t, machine.System.Running("muster-exporter"))
 	load := machine.System.Load
@@ -99,7 +99,7 @@ func TestMailFollowsTheSMTPRelation(t *testing.T) {
 
 	relation.SetData("relay", juju.Bag{"host": "mx", "port": "587", "transport_security": "maybe"})
 	cluster.Advance(time.Minute)
-	assert.Contains(t, cluster.Status(controller), `blocked: the relation data of relay is malformed: transport_security is "maybe"`)
+	assert.Contains(t, cluster.ControllerStatus(), `blocked: the relation data of relay is malformed: transport_security is "maybe"`)
 	assert.Contains(t, machine.ReadFile(path), "starttls")
 
 	cluster.Model.RemoveRelation(controllerApp, "relay")

@@ -14,7 +14,7 @@ func TestClusterRunsAJobAndRestsOnEveryVersion(t *testing.T) {
 	for _, version := range slurmVersions {
 		cluster := newCluster(t, withSlurm(version.Major, version.Minor), withNewNodes("compute", 2))
 		job := cluster.Submit("--nodes=2", lasting(time.Minute))
-		assert.Equal(t, "blocked: 2 nodes; compute-[0-1] new (run node-configured)", cluster.Status(controller))
+		assert.Equal(t, "blocked: 2 nodes; compute-[0-1] new (run node-configured)", cluster.ControllerStatus())
 		cluster.Run("compute/0", "node-configured", nil)
 		cluster.Run("compute/1", "node-configured", nil)
 		cluster.UntilJob(job, slurm.Completed)
@@ -54,7 +54,7 @@ func TestMachineThatComesBackSmallerStaysOutUntilAccepted(t *testing.T) {
 	cluster.Advance(20 * time.Minute)
 	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
 	assert.Equal(t, before, slurmConf(cluster))
-	assert.Contains(t, cluster.Status(controller), "blocked: compute/0: this machine has lost 2 of 4 CPUs and 8000 of 16000 MiB of memory")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: compute/0: this machine has lost 2 of 4 CPUs and 8000 of 16000 MiB of memory")
 	assertAtRest(t, cluster)
 
 	cluster.Run("compute/0", "node-configured", nil)

@@ -35,7 +35,7 @@ func TestLoginUnitWithAMistypedOptionKeepsItsSessionWhenItsApplicationIsRemoved(
 	cluster.Model.SetConfig("login", values{"drain-timeout": "soon"})
 	assertAtRest(t, cluster)
 	assert.Contains(t, cluster.Status("login/0"), `waiting: drain-timeout: "soon"`)
-	assert.Contains(t, cluster.Status(controller), `blocked: login/0: drain-timeout: "soon"`)
+	assert.Contains(t, cluster.ControllerStatus(), `blocked: login/0: drain-timeout: "soon"`)
 
 	removeWhileBusy(t, cluster, "login")
 	assert.True(t, machine.Running("sackd"))

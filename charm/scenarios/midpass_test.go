@@ -47,7 +47,7 @@ func TestJobStateWithoutLedgerOrSlurmConfIsNotStarted(t *testing.T) {
 	require.NoError(t, machine.Juju.FS().Remove(ledgerPath))
 	machine.Juju.PowerOn()
 	cluster.Advance(2 * time.Minute)
-	assert.Contains(t, cluster.Status(controller), "blocked: found job state but neither the ledger nor slurm.conf")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: found job state but neither the ledger nor slurm.conf")
 }
 
 // A new unit hears of its relations one hook at a time, and has the old unit's ledger from the start.

@@ -82,7 +82,7 @@ func TestSecondMachineOfOneNameIsKeptOut(t *testing.T) {
 		job := cluster.Submit(onNode("host1"))
 		twin := addUnitAs(cluster, "rack", "host1")
 		cluster.Advance(10 * time.Minute)
-		assert.Contains(t, cluster.Status(controller), "blocked: rack/2 is set aside: the node name host1 belongs to rack/0")
+		assert.Contains(t, cluster.ControllerStatus(), "blocked: rack/2 is set aside: the node name host1 belongs to rack/0")
 		assert.Contains(t, cluster.Status(twin), "host1 is the one at "+cluster.Machine("rack/0").Juju.Address())
 
 		cluster.Model.RemoveUnit(twin)
@@ -144,7 +144,7 @@ func TestBadNodeSettingsLeaveTheLastGoodOnes(t *testing.T) {
 		config["node-config"], config["gres-config"] = cmp.Or[any](config["node-config"], ""), cmp.Or[any](config["gres-config"], "")
 		cluster.Model.SetConfig("rack", config)
 		cluster.Advance(time.Minute)
-		assert.Contains(t, cluster.Status(controller), "blocked: rack/0, rack/1: "+want)
+		assert.Contains(t, cluster.ControllerStatus(), "blocked: rack/0, rack/1: "+want)
 		assert.Equal(t, conf, slurmConf(cluster))
 	}
 	cluster.Model.AddUnit("rack")

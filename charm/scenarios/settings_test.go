@@ -35,7 +35,7 @@ func TestRejectedFileIsRestoredAndNotTriedAgain(t *testing.T) {
 	setParameters(cluster, unloadable)
 	cluster.Advance(time.Minute)
 	assert.Equal(t, before, slurmConf(cluster))
-	assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: Slurm says: cannot create a context for sched/nosuch")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters: Slurm says: cannot create a context for sched/nosuch")
 	assertAtRest(t, cluster)
 
 	cluster.Model.AddUnit("compute")
@@ -127,7 +127,7 @@ func TestMaxJobCountIsNotLoweredBelowTheQueue(t *testing.T) {
 	cluster.Submit("--array=1-150", "--hold")
 	setParameters(cluster, "MaxJobCount=100")
 	cluster.Advance(time.Minute)
-	assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: MaxJobCount=100 waits")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters: MaxJobCount=100 waits")
 }
 
 func TestClusterNameChangesOnlyWhileNothingCarriesIt(t *testing.T) {
@@ -205,7 +205,7 @@ func TestMoveToIPv6WaitsForTheRunningJobs(t *testing.T) {
 	machine.Juju.SetAddress("fd00::1")
 	drainByHand(cluster, "compute-0", "new network")
 	cluster.Advance(10 * time.Minute)
-	assert.Contains(t, cluster.Status(controller), "blocked: the move to IPv6 would cut running jobs off")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: the move to IPv6 would cut running jobs off")
 	assert.Equal(t, before, slurmConf(cluster))
 
 	cluster.Finish(job)
@@ -282,7 +282,7 @@ func TestCgroupsAreNotDisabledUnderPluginsThatUseThem(t *testing.T) {
 	cluster := newCluster(t)
 	cluster.Model.SetConfig(controllerApp, values{"cgroup-parameters": "CgroupPlugin=disabled"})
 	cluster.Advance(time.Minute)
-	assert.Contains(t, cluster.Status(controller), "blocked: cgroup-parameters: CgroupPlugin=disabled would stop every node")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: cgroup-parameters: CgroupPlugin=disabled would stop every node")
 }
 
 func TestRollbackRestartsOnlyASlurmctldThatStallsAfterARefusal(t *testing.T) {
@@ -300,7 +300,7 @@ func TestRollbackRestartsOnlyASlurmctldThatStallsAfterARefusal(t *testing.T) {
 		assert.Equal(t, slurm.Pending, cluster.Job(queued).State, "the restart must keep the operator's state")
 		cluster.Scontrol("update", "partitionname=compute", "state=UP")
 		assert.Equal(t, restarts, system.Changes, version)
-		assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: ")
+		assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters: ")
 		assertUndisturbed(t, cluster, running)
 		assertUndisturbed(t, cluster, cluster.Submit())
 	}

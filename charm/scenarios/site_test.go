@@ -58,7 +58,7 @@ func TestSiteFilesGoBackWhenSlurmRefuses(t *testing.T) {
 	require.Contains(t, before, "KillWait=7")
 
 	setSite(cluster, prolog+"more.conf: "+unloadable, "Include more.conf")
-	assert.Contains(t, cluster.Status(controller), "blocked: site-files: Slurm says: cannot create a context for sched/nosuch")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: site-files: Slurm says: cannot create a context for sched/nosuch")
 	assert.Equal(t, before, slurmConf(cluster))
 	assert.Equal(t, "KillWait=7\n", siteFile(cluster, "more.conf"))
 	assert.Empty(t, siteFile(cluster, "prolog.sh"))
@@ -109,7 +109,7 @@ func TestKeyThatWaitsHoldsBackOnlyItsDependents(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
 	setSite(cluster, "", "TaskPlugin=task/affinity TaskPluginParam=Cores KillWait=7")
-	assert.Contains(t, cluster.Status(controller), "blocked: slurm-conf-parameters: a change of TaskPlugin would harm")
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters: a change of TaskPlugin would harm")
 	assert.Contains(t, slurmConf(cluster), "KillWait=7")
 	assert.NotContains(t, slurmConf(cluster), "TaskPluginParam")
 	assertAtRest(t, cluster)
@@ -147,7 +147,7 @@ func TestControllerThatGoesSilentOverNewFilesGetsTheOldOnes(t *testing.T) {
 	setParameters(cluster, "KillWait=7")
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, before, slurmConf(cluster))
-	assert.Regexp(t, "^blocked: slurm-conf-parameters: .*slurmctld stopped answering", cluster.Status(controller))
+	assert.Regexp(t, "^blocked: slurm-conf-parameters: .*slurmctld stopped answering", cluster.ControllerStatus())
 	assertUndisturbed(t, cluster, job)
 	assertAtRest(t, cluster)
 }
@@ -197,6 +197,6 @@ func TestFileThatWasPlacedByHandReturnsAfterAKillAtAnyStepOfARefusedLoad(t *test
 		cluster.Advance(2 * time.Minute)
 		require.Equal(t, "by hand\n", siteFile(cluster, "prolog.sh"), "step %d", step)
 		require.Equal(t, "KillWait=7\n", siteFile(cluster, "more.conf"), "step %d", step)
-		require.Contains(t, cluster.Status(controller), "blocked: site-files: Slurm says", "step %d", step)
+		require.Contains(t, cluster.ControllerStatus(), "blocked: site-files: Slurm says", "step %d", step)
 	}
 }

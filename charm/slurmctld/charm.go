@@ -26,6 +26,7 @@ func New() juju.ActionProvider { return charm{} }
 // that is being removed, it does not return while that would lose the queue.
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	observer, start := observe.New(unit), unit.Host().Clock.Now()
+	keepMachine(ctx, unit)
 	for earlier := (pass.Earlier{}); ; {
 		world := observer.World(ctx, earlier, nil)
 		decision := decide.Pass(world)
@@ -40,7 +41,18 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		} else if earlier = earlier.After(outcome); !outcome.Again || earlier.Passes == pass.MaxPerHook {
 			result := present.Result(world, decision, outcome)
 			apply.Figures(unit, present.Figures(world, decision, result, start, unit.Host().Clock.Now()))
-			return result, ctx.Err()
+			apply.Problem(ctx, unit, present.Problem(result))
+			return present.NeverBlocked(world, result), ctx.Err()
 		}
+	}
+}
+
+// keepMachine tells the compute and login units on this machine that this unit will hold it for their jobs.
+func keepMachine(ctx context.Context, unit *juju.Unit) {
+	if leaving, _ := unit.TearingDown(ctx); leaving {
+		return
+	}
+	if err := hold.KeepAsController(unit); err != nil {
+		unit.Log().WarnContext(ctx, "cannot record that this unit keeps the machine", "cause", err)
 	}
 }

@@ -184,7 +184,7 @@ func TestMissingCheckProgramDecidesNothing(t *testing.T) {
 	c.Advance(10 * time.Minute)
 	assert.False(t, c.drained())
 	assert.Regexp(t, "^waiting: health-check-command: .*nosuch.*it decides nothing until that is fixed", c.Status(unit))
-	assert.Contains(t, c.Status(clustertest.Controller), "blocked: compute/0: health-check-command: ")
+	assert.Contains(t, c.ControllerStatus(), "blocked: compute/0: health-check-command: ")
 	assert.Equal(t, "false", c.Run(unit, "check-health", nil)["healthy"])
 
 	c.machine.System.SetAvailableMemory(5000)

@@ -68,11 +68,7 @@ func (a *applier) do(ctx context.Context, step pass.Step) error {
 		_, err := a.daemon.Ensure(ctx, a.daemonSpec())
 		return err
 	case pass.StopDaemon:
-		if err := a.stopDaemon(ctx, step.Place); err != nil {
-			// Juju 4 runs no more hooks on a blocked unit that is being removed.
-			return juju.Maintenance("%v", err)
-		}
-		return nil
+		return a.stopDaemon(ctx, step.Place)
 	case pass.SaveLedger:
 		return a.store.WriteLedger(step.Was, step.Text)
 	case pass.Record:

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
@@ -57,6 +58,17 @@ func (a *applier) tellJuju(ctx context.Context, step pass.Step) error {
 		return a.share(ctx, step)
 	}
 	return a.runHelper(ctx, step)
+}
+
+// Problem tells the leader what needs an operator on this unit. The unit's own status has it too, so a failure is only logged.
+func Problem(ctx context.Context, unit *juju.Unit, problem pass.PeerProblem) {
+	peers, err := unit.Relation(ctx, pass.PeerEndpoint)
+	if err == nil {
+		err = peers.SetUnitData(ctx, problem)
+	}
+	if err != nil && !errors.Is(err, juju.ErrRelationNotFound) {
+		unit.Log().Warn("cannot tell the leader of this unit's status", "cause", err)
+	}
 }
 
 func (a *applier) addSecret(ctx context.Context, spec juju.SecretSpec) error {

@@ -67,7 +67,7 @@ func readCompute(w *pass.World) compute {
 	}
 	found.awaitUnannounced(listed, announced)
 	found.state.KnownApps = slices.Sorted(maps.Keys(announced))
-	for _, relation := range model.Login {
+	for _, relation := range slices.Concat(model.Login, model.REST, model.Accounting) {
 		for _, unit := range relation.Units {
 			found.problems.add(unit.Name, unit.Node.Problem)
 		}

@@ -98,6 +98,9 @@ func setUp(w *pass.World, d *pass.Decision) bool {
 		}
 		d.Steps = append(d.Steps, pass.NamePrimary{Why: "there is no primary yet, and it is the oldest unit", PeerApp: pass.PeerApp{Primary: oldestUnit(w)}})
 	}
+	if w.Peers.Primary != "" && w.Peers.Version < pass.PeerVersion {
+		d.Steps = append(d.Steps, pass.NamePrimary{Why: "an older charm must not take the cluster over again", PeerApp: w.Peers.PeerApp})
+	}
 	if w.Keys.SecretIDs[shared.AuthKeysLabel] == "" {
 		d.Steps = append(d.Steps, pass.AddSecret{Why: "the daemons need a key to sign with", Label: shared.AuthKeysLabel})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"strconv"
 
@@ -95,6 +96,9 @@ func readApplication(ctx context.Context, relation *juju.Relation, into *pass.Re
 	if relation.Endpoint == pass.ComputeEndpoint {
 		return decode(bag, slurmd.Version, &into.Partition)
 	}
+	if size := bag.Size(); size > maxBagSize {
+		return tooLarge(size)
+	}
 	var daemon slurmdbd.Daemon
 	err = bag.Decode(&daemon)
 	for _, host := range [][2]string{{"hostname", daemon.Hostname}, {"backup_hostname", daemon.BackupHostname}} {
@@ -116,20 +120,40 @@ func readUnit(ctx context.Context, relation *juju.Relation, into *pass.RelatedUn
 	}
 	// A bad value elsewhere in the databag leaves these two readable.
 	var client shared.Client
+	if bag.Size() > maxBagSize {
+		bag = shortValues(bag)
+	}
 	_ = bag.Decode(&client)
 	into.Node.Keys, into.Node.Problem = client.Keys, client.Problem
 	return nil
 }
 
-// maxBagSize is far above any real node or partition-config.
-const maxBagSize = 1 << 20
+// maxBagSize is far above any real node or partition-config, and maxShortValue above any name.
+const (
+	maxBagSize    = 1 << 20
+	maxShortValue = 1 << 10
+)
+
+func tooLarge(size int) error {
+	return pass.Malformed(fmt.Sprintf("has %d KiB, over the limit of %d", size>>10, maxBagSize>>10))
+}
+
+// shortValues returns the part of a databag that is cheap to decode, whatever the size of the rest.
+func shortValues(bag juju.Bag) juju.Bag {
+	short := maps.Clone(bag)
+	maps.DeleteFunc(short, func(_, value string) bool { return len(value) > maxShortValue })
+	return short
+}
 
 // decode reads a versioned databag. Even beside an error, it fills the fields that it can.
 func decode[T any](bag juju.Bag, supported int, into *T) error {
+	if size := bag.Size(); size > maxBagSize {
+		// Even then the unit's short values, such as its node's name, are needed.
+		_ = shortValues(bag).Decode(into)
+		return tooLarge(size)
+	}
 	err := bag.Decode(into)
 	switch version, _ := strconv.Atoi(bag["version"]); {
-	case bag.Size() > maxBagSize:
-		return pass.Malformed(fmt.Sprintf("has %d KiB, over the limit of %d", bag.Size()>>10, maxBagSize>>10))
 	case version > supported:
 		return pass.Malformed(fmt.Sprintf("has version %d, from a newer release; refresh this charm", version))
 	case err != nil:

@@ -5,11 +5,9 @@ package observe
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -69,12 +67,15 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 	if w.Peers = o.peers(ctx); w.Peers.Err != nil {
 		return
 	}
+	if w.Unit.Leader {
+		w.Peers.Problems = peerProblems(o.otherPeers(ctx))
+	}
 	w.Keys, w.Unit.Err = o.keys(ctx, w.Unit.Leader), o.unit.State(ctx, &w.Unit.State)
 	if w.Failover = o.failover(ctx, w); w.Failover.Err != nil {
 		return
 	}
 	if w.Unit.Leader && (w.Failover.Joined() || w.Peers.Directory != "" || w.Failover.Wanted != "") {
-		w.Peers.Latest, w.Peers.LatestData = o.latestAnnouncement(ctx)
+		w.Peers.Latest, w.Peers.LatestData = latestAnnouncement(o.otherPeers(ctx))
 	}
 	w.Helpers = o.helpers(ctx)
 	if restore, asked := w.Intent.(pass.Restore); asked {
@@ -114,54 +115,17 @@ func (o *Observer) readCluster(ctx context.Context, w *pass.World, readSlurm fun
 	}
 }
 
-func (o *Observer) peers(ctx context.Context) pass.Peers {
-	relation, err := o.unit.Relation(ctx, pass.PeerEndpoint)
-	if errors.Is(err, juju.ErrRelationNotFound) {
-		return pass.Peers{Err: juju.Waiting("waiting for the peer relation")}
-	} else if err != nil {
-		return pass.Peers{Err: err}
-	}
-	bag, err := relation.AppData(ctx)
-	if err != nil {
-		return pass.Peers{Err: err}
-	}
-	var app pass.PeerApp
-	if err := decode(bag, pass.PeerVersion, &app); err != nil {
-		return pass.Peers{Err: fmt.Errorf("the peer data %w", err)}
-	} else if app.Primary == "" {
-		return pass.Peers{}
-	}
-	var announced pass.PeerUnit
-	if bag, err := relation.UnitData(ctx, app.Primary); err != nil || decode(bag, pass.PeerVersion, &announced) != nil {
-		return pass.Peers{PeerApp: app}
-	}
-	return pass.Peers{PeerApp: app, PrimaryData: announced}
-}
-
-// latestAnnouncement finds the unit that has most recently taken control.
-func (o *Observer) latestAnnouncement(ctx context.Context) (unit string, latest pass.PeerUnit) {
-	relation, err := o.unit.Relation(ctx, pass.PeerEndpoint)
-	if err != nil {
-		return "", latest
-	}
-	names, _ := relation.Units(ctx)
-	for _, name := range names {
-		var announced pass.PeerUnit
-		if bag, err := relation.UnitData(ctx, name); err == nil && decode(bag, pass.PeerVersion, &announced) == nil && announced.Term > latest.Term {
-			unit, latest = name, announced
-		}
-	}
-	return unit, latest
-}
-
 func (o *Observer) keys(ctx context.Context, leader bool) (keys pass.Keys) {
 	rest, _ := o.unit.Relations(ctx, pass.RESTEndpoint)
 	accounting, _ := o.unit.Relations(ctx, pass.AccountingEndpoint)
 	usesTokens := len(rest)+len(accounting) > 0 || o.unit.BreakingRelation(pass.RESTEndpoint) != nil
 	if !leader {
-		if keys.Err = daemon.ReadSecret(ctx, o.unit, "the leader's key", shared.AuthKeysLabel, &keys.Auth); usesTokens {
+		if err := o.unit.ReadSecretByLabel(ctx, shared.AuthKeysLabel, &keys.Auth); err != nil {
+			keys.Err = juju.Waiting("waiting for the leader's key: %v", err)
+		}
+		if usesTokens {
 			// Until the leader has made it, tokens stay as they are.
-			_ = o.unit.ReadSecret(ctx, shared.JWTKeyLabel, &keys.Token)
+			_ = o.unit.ReadSecretByLabel(ctx, shared.JWTKeyLabel, &keys.Token)
 		}
 		return keys
 	}

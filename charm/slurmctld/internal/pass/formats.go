@@ -4,8 +4,9 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 )
 
-// PeerVersion is the version of [PeerApp] and [PeerUnit].
-const PeerVersion = 1
+// PeerVersion is the version of [PeerApp] and [PeerUnit]. Version 1 opens unchanged. A charm that knows only
+// version 1 refuses version 2, since it could start slurmctld on an old copy of the state or reuse job ids.
+const PeerVersion = 2
 
 // PeerApp is the peers' application databag.
 type PeerApp struct {
@@ -33,6 +34,12 @@ type PeerUnit struct {
 	Directory string `juju:"directory"`
 	// Backups lists the other controllers in slurm.conf.
 	Backups []conffile.Host `juju:"backups,json,omitempty"`
+}
+
+// PeerProblem is the part of a unit's databag from which the leader makes the application's status.
+type PeerProblem struct {
+	// Problem is what needs an operator on that unit, or "".
+	Problem string `juju:"problem"`
 }
 
 // UnitState is what Juju keeps for this unit.

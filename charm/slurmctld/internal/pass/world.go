@@ -84,6 +84,8 @@ type Peers struct {
 	// Latest is the unit that has announced the highest term, with LatestData. Only the leader reads them.
 	Latest     string
 	LatestData PeerUnit
+	// Problems gives the [PeerProblem] of each other unit that has one. Only the leader reads them.
+	Problems map[string]string
 }
 
 // Keys is the cluster's secrets.
