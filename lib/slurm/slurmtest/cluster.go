@@ -15,6 +15,8 @@ type Options struct {
 	// StrandRequeuedJobs adds a fault that sites report: a job that lost a node stays in BadConstraints,
 	// whatever nodes there are, until its node count is stated again.
 	StrandRequeuedJobs bool
+	// Strict has slurmctld lose what it has not saved, and restart its timers at each start.
+	Strict bool
 }
 
 // Cluster is slurmctld's state, and the machines that it may reach.
@@ -30,11 +32,12 @@ type Cluster struct {
 	config     *config
 	keys       keySet
 	started    time.Time
+	// reconfigured is set if slurmctld last started by a reconfigure.
+	reconfigured bool
 	// backups holds the controllers that stand by. beat is when the heartbeat is next written.
 	backups []*backup
 	beat    time.Time
-	// saved is what the newest copy of the state has in its job_state.
-	saved string
+	saves   saves
 	// stalled is set while slurmctld launches no job, because it has refused a reconfigure.
 	stalled bool
 
@@ -42,10 +45,16 @@ type Cluster struct {
 	nodeByName   map[string]*node
 	partitions   []*partition
 	jobs         []*job
-	lastJob      uint32
+	nextID       uint32
 	reservations []*reservation
 	// retryAt is when slurmctld looks again at the jobs that it has given up on.
 	retryAt time.Time
+
+	// These outlive any loss of state. lastLoss is why slurmctld last started from a stale job_state.
+	givenIDs    map[uint32]bool
+	highestID   uint32
+	submissions int64
+	lastLoss    Cause
 
 	lastParsed    *config
 	keySets       map[string]keySet
@@ -58,7 +67,10 @@ type Cluster struct {
 // New returns a cluster with no machines.
 func New(clock host.Clock, options Options) *Cluster {
 	options.Version = cmp.Or(options.Version, slurm.Version{Major: 24, Minor: 11, Micro: 5})
-	return &Cluster{clock: clock, options: options, now: clock.Now(), machines: map[string]*Machine{}, keySets: map[string]keySet{}}
+	return &Cluster{
+		clock: clock, options: options, now: clock.Now(),
+		machines: map[string]*Machine{}, nodeByName: map[string]*node{}, keySets: map[string]keySet{}, givenIDs: map[uint32]bool{},
+	}
 }
 
 // Fault is what goes wrong with one request to slurmctld. Either fault takes some seconds of the clock.
@@ -95,6 +107,10 @@ func (c *Cluster) Run(name string, args ...string) (string, error) {
 	return string(out), err
 }
 
+// CatchUp has the cluster do what has come due since it was last used. Call it before you change a
+// machine's disk, so that earlier saves meet the disk as it was.
+func (c *Cluster) CatchUp() { c.catchUp() }
+
 // catchUp lives through the time since the cluster was last used.
 func (c *Cluster) catchUp() {
 	if c.emitting {
@@ -130,6 +146,7 @@ func (c *Cluster) evolve() {
 	c.purge()
 	c.expireReservations()
 	c.schedule()
+	c.saveIfDue()
 }
 
 // due reports whether a time has come, and otherwise makes sure that the cluster evolves when it does.

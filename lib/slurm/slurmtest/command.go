@@ -145,6 +145,7 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 		return c.show(call)
 	case call.Name == "scontrol":
 		out = c.control(call)
+		c.scheduleSave(call)
 	case call.Name == "scancel":
 		out = c.cancel(call.word(0))
 	default:

@@ -28,9 +28,11 @@ type config struct {
 	nodeOfHost map[string]string
 	partitions []partitionLine
 
-	minJobAge, slurmdTimeout, requeueDelay time.Duration
-	memoryPerCPU                           int64
-	returnToService                        string
+	minJobAge, slurmdTimeout, requeueDelay  time.Duration
+	healthCheckInterval, acctGatherNodeFreq time.Duration
+	firstJobID, maxJobID                    uint32
+	memoryPerCPU                            int64
+	returnToService                         string
 }
 
 type nodeLine struct {
@@ -129,6 +131,13 @@ func (conf *config) readSettings() error {
 	settings := numbers{Params: conf.globals}
 	conf.minJobAge = time.Duration(max(settings.get("MinJobAge", 300), 2)) * time.Second
 	conf.slurmdTimeout = time.Duration(settings.get("SlurmdTimeout", 300)) * time.Second
+	conf.healthCheckInterval = time.Duration(settings.get("HealthCheckInterval", 0)) * time.Second
+	conf.acctGatherNodeFreq = time.Duration(settings.get("AcctGatherNodeFreq", 0)) * time.Second
+	conf.firstJobID = uint32(settings.get("FirstJobId", 1))
+	conf.maxJobID = uint32(settings.get("MaxJobId", 0x03ff0000))
+	if conf.firstJobID >= conf.maxJobID {
+		return errors.New("FirstJobId must be below MaxJobId")
+	}
 	conf.memoryPerCPU = int64(settings.get("DefMemPerCPU", 0))
 	conf.returnToService = settings.Get("ReturnToService")
 	conf.requeueDelay = 121 * time.Second

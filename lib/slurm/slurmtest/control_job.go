@@ -42,7 +42,7 @@ func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint strin
 		if complaint != "" {
 			return complaint
 		}
-		j.asked = asked
+		j.Asked = asked
 	}
 	if count, given := settings["numnodes"]; given {
 		least, _, _ := strings.Cut(count, "-")
@@ -50,10 +50,10 @@ func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint strin
 		if err != nil || n < 1 || j.state != slurm.Pending {
 			return notSupported
 		}
-		j.nodeCount, j.stranded = max(n, len(j.required)), false
+		j.NodeCount, j.stranded = max(n, len(j.Required)), false
 	}
 	if requeue, given := settings["requeue"]; given {
-		j.requeue = requeue == "1"
+		j.Requeue = requeue == "1"
 	}
 	j.reconsider()
 	return ""
@@ -75,7 +75,7 @@ func (c *Cluster) controlJob(j *job, verb string) (complaint string) {
 		j.state, j.left = slurm.Suspended, max(j.exitAt.Sub(c.now), time.Second)
 		j.setExit(time.Time{})
 	case verb == "resume" && j.state == slurm.Suspended:
-		if j.state = slurm.Running; j.length > 0 {
+		if j.state = slurm.Running; j.Length > 0 {
 			j.setExit(c.now.Add(j.left))
 		}
 	default:
@@ -87,13 +87,13 @@ func (c *Cluster) controlJob(j *job, verb string) (complaint string) {
 // requeueOnRequest also revives a finished record, even in a partition that is closed.
 func (c *Cluster) requeueOnRequest(j *job) (complaint string) {
 	switch {
-	case !j.batch:
+	case !j.Batch:
 		return "Only batch jobs are accepted or processed"
 	case j.state == slurm.Pending:
 		return "Job is pending execution"
-	case !j.requeue, j.together()[0] != j,
-		slices.ContainsFunc(j.asked, func(name string) bool { return c.partition(name) == nil }),
-		slices.ContainsFunc(j.required, func(name string) bool { return c.nodeByName[name] == nil }):
+	case !j.Requeue, j.together()[0] != j,
+		slices.ContainsFunc(j.Asked, func(name string) bool { return c.partition(name) == nil }),
+		slices.ContainsFunc(j.Required, func(name string) bool { return c.nodeByName[name] == nil }):
 		return notSupported
 	}
 	for _, component := range j.together() {

@@ -27,6 +27,10 @@ const (
 	Requeued EventKind = "requeued"
 	// Killed is any end of a job but its script's own.
 	Killed EventKind = "killed"
+	// Revived is a job that had ended, and that a stale job_state shows as pending or running. It may run again.
+	Revived EventKind = "revived"
+	// Reissued is a new job with an id that an earlier one had. The cause is that of the last stale job_state.
+	Reissued EventKind = "reissued"
 	// Orphaned is a finished record or a reservation that shows what slurm.conf no longer has.
 	Orphaned EventKind = "orphaned"
 )
@@ -39,8 +43,16 @@ const (
 	NodeRemoved      Cause = "node removed"
 	PartitionRemoved Cause = "partition removed"
 	HardwareChanged  Cause = "hardware changed"
-	// StateLost means that slurmctld started without the content of StateSaveLocation.
+	// StateLost means that slurmctld started without the state, or with an older copy than the last that was saved.
 	StateLost Cause = "state lost"
+	// SaveFailed means that slurmctld could not write its state, and was then reconfigured or started again.
+	SaveFailed Cause = "save failed"
+	// KilledUnsaved means that a power cut or SIGKILL came within [SaveInterval] of the change.
+	KilledUnsaved Cause = "killed before the save"
+	// StoppedUnsaved is like KilledUnsaved, for SIGTERM before 23.11.8.
+	StoppedUnsaved Cause = "stopped without a save"
+	// ProcessLost means that a node registered without the process of a job that Slurm had there.
+	ProcessLost Cause = "process lost"
 	// WrongMachine means that a second machine has registered under the name of the node.
 	WrongMachine Cause = "another machine registered as its node"
 	// TwoInControl means that a slurmctld has taken control while another has it, so any job may run twice.

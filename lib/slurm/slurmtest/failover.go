@@ -148,10 +148,12 @@ func (c *Cluster) depose(successor *Machine, keys keySet) {
 	old := c.controller
 	switch {
 	case old.paused:
+		c.abandonSaves(KilledUnsaved)
 	case !c.answers(old, successor, keys):
+		c.abandonSaves(TwoInControl)
 		c.emit(Killed, "any", TwoInControl, old.spec.Hostname, successor.spec.Hostname)
 	default:
-		c.saveState(old)
+		c.saveAll()
 		if c.config.indexOf(old) > 0 {
 			c.backups = append(c.backups, &backup{machine: old, config: c.config, keys: c.keys, heard: c.now, look: c.now})
 		}

@@ -14,16 +14,18 @@ import (
 // epilog is how long a job is COMPLETING on a node that answers.
 const epilog = time.Second
 
-// request is what a job asks for.
+// request is what a job asks for. It is saved as it is.
 type request struct {
-	user            string
-	asked, required []string
-	nodeCount, cpus int
-	// memory is in MiB for each node. Without it the partition's default serves, or else all that there is.
-	memory                    int64
-	exclusive, batch, requeue bool
-	// length is 0 for a job that never ends.
-	length time.Duration
+	// Submission tells two jobs apart that have had the same id.
+	Submission      int64
+	User            string
+	Asked, Required []string
+	NodeCount, CPUs int
+	// Memory is in MiB for each node. Without it the partition's default serves, or else all that there is.
+	Memory                    int64
+	Exclusive, Batch, Requeue bool
+	// Length is 0 for a job that never ends.
+	Length time.Duration
 }
 
 type job struct {
@@ -49,7 +51,10 @@ type job struct {
 	machines   []*Machine
 	completing []*node
 
-	eligibleAt, stoppedAt time.Time
+	// staleBy is set if the record comes from a file that had missed changes, so its process may have gone.
+	staleBy Cause
+
+	eligibleAt, startedAt, stoppedAt time.Time
 	// exitAt is when the script exits, or zero; left is what remains of a suspended job.
 	exitAt time.Time
 	left   time.Duration
@@ -75,7 +80,7 @@ func (j *job) shownPartitions() []string {
 	if j.partition != "" {
 		return []string{j.partition}
 	}
-	return j.asked
+	return j.Asked
 }
 
 // shownNodes narrows, while a job is completing, to the nodes that have yet to clear it away.
@@ -95,14 +100,14 @@ func (j *job) together() []*job {
 }
 
 func (j *job) cpusOn(n *node) int {
-	if j.exclusive {
+	if j.Exclusive {
 		return n.cpus
 	}
-	return j.cpus
+	return j.CPUs
 }
 
 func (j *job) memoryOn(n *node) int64 {
-	return cmp.Or(j.memory, j.memoryPerCPU*int64(j.cpus), n.memory-n.reserve)
+	return cmp.Or(j.Memory, j.memoryPerCPU*int64(j.CPUs), n.memory-n.reserve)
 }
 
 // find returns the records that an id addresses: 7 is a whole array, and 7_2 the record with that task.
@@ -179,7 +184,9 @@ func (c *Cluster) stop(j *job, state slurm.JobState) {
 		}
 		j.completing, j.reason = slices.Clone(j.nodes), "None"
 	}
-	j.state, j.stoppedAt = state, c.now
+	j.state = state
+	j.stoppedAt = c.now
+	c.saves.jobsDue = true
 }
 
 func (c *Cluster) kill(j *job, state slurm.JobState, cause Cause, where ...string) {
@@ -201,24 +208,28 @@ func (c *Cluster) requeue(j *job, cause Cause, where ...string) {
 // evict requeues the jobs on a node, and kills those that do not allow it.
 func (c *Cluster) evict(n *node, cause Cause) {
 	for _, victim := range slices.Clone(n.jobs) {
-		whole := !slices.ContainsFunc(victim.together(), (*job).finished)
-		for _, j := range victim.together() {
-			switch {
-			case !j.live():
-			case j.batch && j.requeue && whole:
-				c.requeue(j, cause, n.name)
-			default:
-				c.kill(j, slurm.NodeFail, cause, n.name)
-			}
+		c.evictJob(victim, cause, n)
+	}
+}
+
+func (c *Cluster) evictJob(victim *job, cause Cause, n *node) {
+	whole := !slices.ContainsFunc(victim.together(), (*job).finished)
+	for _, j := range victim.together() {
+		switch {
+		case !j.live():
+		case j.Batch && j.Requeue && whole:
+			c.requeue(j, cause, n.name)
+		default:
+			c.kill(j, slurm.NodeFail, cause, n.name)
 		}
 	}
 }
 
 // purge forgets the records that are older than MinJobAge, at the sweep after that.
 func (c *Cluster) purge() {
-	sweep := min(max(c.config.minJobAge, 10*time.Second), time.Minute)
+	sweeps := c.purgeTimer()
 	expired := func(j *job) bool {
-		return j.finished() && len(j.completing) == 0 && c.due(j.stoppedAt.Add(c.config.minJobAge).Truncate(sweep).Add(sweep))
+		return j.finished() && len(j.completing) == 0 && c.due(sweeps.next(j.stoppedAt.Add(c.config.minJobAge+1)))
 	}
 	if !slices.ContainsFunc(c.jobs, expired) {
 		return
@@ -233,5 +244,10 @@ func (c *Cluster) purge() {
 			}
 		}
 	}
-	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return !pinned[j.number] })
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool {
+		if !pinned[j.number] {
+			c.removeScript(j.number)
+		}
+		return !pinned[j.number]
+	})
 }

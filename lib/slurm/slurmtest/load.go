@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/afero"
@@ -46,6 +45,9 @@ func (c *Cluster) startController(m *Machine) error {
 	if err != nil {
 		return err
 	}
+	if c.controller == m {
+		c.saveAll()
+	}
 	if err := cmp.Or(conf.unreadable, conf.unusable, checkHost(m, conf)); err != nil {
 		appendLine(m.spec.FS, conf.globals.Get("SlurmctldLogFile"), c.now.Format("[2006-01-02T15:04:05.000]")+" fatal: "+err.Error())
 		c.stalled = c.controller == m && (c.stalled || c.options.Version.StallsAfterRefusal())
@@ -60,24 +62,31 @@ func (c *Cluster) startController(m *Machine) error {
 
 func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 	reconfigure := c.controller == m
-	if reconfigure {
-		c.saveState(m)
-	} else if c.controller != nil {
+	if !reconfigure && c.controller != nil {
 		c.depose(m, keys)
 	}
-	if err := c.openState(m, conf); err != nil {
+	found, err := c.findState(m, conf)
+	if err != nil {
 		return err
 	}
-	c.stalled, c.beat = false, c.now
-	c.controller, c.config, c.keys, c.started = m, conf, keys, c.now
+	c.controller = m
+	c.config = conf
+	c.keys = keys
+	c.started = c.now
+	c.reconfigured = reconfigure
+	c.stalled = false
+	c.beat = c.now
 	c.retryAt = c.now.Add(selfRetryDelay)
+	c.recoverState(found)
 	c.loadPartitions(c.loadNodes())
 	if reconfigure {
 		c.restartSlurmds()
 	}
 	for _, n := range c.nodes {
-		// Every node is asked to register, and has its full time to answer.
-		n.recheck, n.silentSince, n.notResponding = true, time.Time{}, c.machineOf(n) == nil
+		c.restartTimers(n)
+	}
+	if len(found.jobs.data) == 0 {
+		c.saveAll()
 	}
 	return nil
 }
@@ -87,40 +96,6 @@ func checkHost(m *Machine, conf *config) error {
 		return fmt.Errorf("this host (%s) is not a valid controller", m.spec.Hostname)
 	}
 	return nil
-}
-
-// openState stands files in for the state, which itself stays in memory.
-func (c *Cluster) openState(m *Machine, conf *config) error {
-	dir, name := conf.stateDir(), strings.ToLower(conf.globals.Get("ClusterName"))
-	if saved, err := afero.ReadFile(m.spec.FS, dir+"/clustername"); err == nil {
-		if old, _, _ := strings.Cut(strings.TrimSpace(string(saved)), "|"); old != name {
-			return fmt.Errorf("CLUSTER NAME MISMATCH: slurmctld has been started with %q, but its state has %q", name, old)
-		}
-		// An older copy is no better than none, since the simulator keeps only the newest.
-		if jobs, _ := afero.ReadFile(m.spec.FS, dir+"/job_state"); string(jobs) == c.saved {
-			return nil
-		}
-	}
-	for _, j := range c.jobs {
-		if !j.finished() {
-			c.emit(Killed, j.id(), StateLost)
-		}
-	}
-	c.jobs, c.nodes, c.nodeByName, c.partitions, c.reservations, c.lastJob = nil, nil, nil, nil, nil, 0
-	c.saved = ""
-	_ = m.spec.FS.MkdirAll(dir, 0o755)
-	for file, content := range map[string]string{"clustername": name + "\n", "job_state": c.saved, "node_state": ""} {
-		_ = afero.WriteFile(m.spec.FS, dir+"/"+file, []byte(content), 0o600)
-	}
-	return nil
-}
-
-// saveState marks the state's files as the newest, unless they cannot be written.
-func (c *Cluster) saveState(m *Machine) {
-	file, mark := c.config.stateDir()+"/job_state", fmt.Sprintln("up to job", c.lastJob)
-	if exists, _ := afero.Exists(m.spec.FS, file); exists && afero.WriteFile(m.spec.FS, file, []byte(mark), 0o600) == nil {
-		c.saved = mark
-	}
 }
 
 func appendLine(fs afero.Fs, name, line string) {
@@ -197,13 +172,13 @@ func (c *Cluster) setMembers(p *partition, names []string) {
 func (c *Cluster) dropPartition(name string) {
 	for _, j := range c.jobs {
 		switch {
-		case !slices.Contains(j.asked, name):
+		case !slices.Contains(j.Asked, name):
 		case j.finished():
 			if slices.Contains(j.shownPartitions(), name) {
 				c.emit(Orphaned, j.id(), PartitionRemoved, name)
 			}
-		case c.since(25, 11) && len(j.asked) > 1 && j.partition != name:
-			j.asked = slices.DeleteFunc(slices.Clone(j.asked), func(asked string) bool { return asked == name })
+		case c.since(25, 11) && len(j.Asked) > 1 && j.partition != name:
+			j.Asked = slices.DeleteFunc(slices.Clone(j.Asked), func(asked string) bool { return asked == name })
 		default:
 			c.kill(j, slurm.NodeFail, PartitionRemoved, name)
 		}
@@ -219,14 +194,14 @@ func (c *Cluster) dropPartition(name string) {
 func (c *Cluster) dropNode(n *node) {
 	for _, j := range c.jobs {
 		// A submission that was refused is no job.
-		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.nodes, n) || slices.Contains(j.required, n.name)) {
+		if j.finished() && j.state != slurm.Failed && (slices.Contains(j.nodes, n) || slices.Contains(j.Required, n.name)) {
 			c.emit(Orphaned, j.id(), NodeRemoved, n.name)
 		}
 	}
 	n.down = true
 	c.evict(n, NodeRemoved)
 	for _, j := range c.jobs {
-		if !j.finished() && slices.Contains(j.required, n.name) {
+		if !j.finished() && slices.Contains(j.Required, n.name) {
 			c.kill(j, slurm.NodeFail, NodeRemoved, n.name)
 		}
 	}

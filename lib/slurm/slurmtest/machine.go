@@ -78,7 +78,7 @@ func (m *Machine) Isolate(isolated bool) { m.cluster.change(func() { m.isolated 
 
 // PowerOff ends the machine's daemons and jobs, and tells nobody. Starting a daemon boots it again.
 func (m *Machine) PowerOff() {
-	m.StopSlurmctld()
+	m.KillSlurmctld()
 	m.cluster.change(func() {
 		m.slurmd, m.bootTime = nil, time.Time{}
 		m.boots++
@@ -87,22 +87,37 @@ func (m *Machine) PowerOff() {
 }
 
 // StartSlurmctld starts slurmctld, or has it read its files again. The error is its fatal line, and
-// one that was running then carries on. Without the files that an earlier slurmctld left in
-// StateSaveLocation, every job is lost.
+// one that was running then carries on. Either way slurmctld then has only the jobs that
+// are in StateSaveLocation.
 func (m *Machine) StartSlurmctld() (err error) {
 	m.cluster.change(func() { err = m.cluster.startController(m) })
 	return err
 }
 
-// StopSlurmctld stops slurmctld if it runs here. Jobs run on.
+// StopSlurmctld sends SIGTERM to slurmctld if it runs here, which saves its state if it can. Jobs run on.
 func (m *Machine) StopSlurmctld() {
+	c := m.cluster
+	m.endSlurmctld(func() {
+		if c.diesOfSIGTERM() {
+			c.abandonSaves(StoppedUnsaved)
+		} else {
+			c.saveAll()
+		}
+	})
+}
+
+// KillSlurmctld is [Machine.StopSlurmctld] with SIGKILL, which loses what has not been saved.
+func (m *Machine) KillSlurmctld() { m.endSlurmctld(func() { m.cluster.abandonSaves(KilledUnsaved) }) }
+
+func (m *Machine) endSlurmctld(lastAct func()) {
 	c := m.cluster
 	c.change(func() {
 		if c.controller == m {
-			c.saveState(m)
+			lastAct()
 			c.controller = nil
 		}
-		m.paused, c.backups = false, slices.DeleteFunc(c.backups, func(b *backup) bool { return b.machine == m })
+		m.paused = false
+		c.backups = slices.DeleteFunc(c.backups, func(b *backup) bool { return b.machine == m })
 	})
 }
 

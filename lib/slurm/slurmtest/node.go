@@ -42,6 +42,10 @@ type node struct {
 	// recheck asks for a registration, and deafUntil delays it.
 	recheck                bool
 	deafUntil, silentSince time.Time
+	// askedAt is when a ping next asks for a registration, if that would end a job.
+	askedAt time.Time
+	// lastResponse is where SlurmdTimeout counts from. noticeAt is when a message to the silent node first fails.
+	lastResponse, noticeAt time.Time
 }
 
 func namesOf(nodes []*node) []string {
@@ -85,13 +89,18 @@ func (c *Cluster) watch(n *node) {
 		return
 	}
 	n.silentSince = time.Time{}
+	c.noteAnswer(n, m)
 	// After a boot slurmd registers at once, without being asked.
-	if n.boots == m.boots && !c.due(n.deafUntil) {
+	if n.boots == m.boots && (m.slurmd.started.Before(c.now) || !c.options.Strict) && !c.due(n.deafUntil) {
 		return
 	}
+	if n.notResponding {
+		n.lastResponse = c.now
+	}
 	n.notResponding = false
-	if n.recheck || n.slurmd != m.slurmd {
+	if n.recheck || n.slurmd != m.slurmd || c.registrationIsDue(n, m) {
 		c.register(n, m)
+		c.registrationIsDue(n, m)
 	}
 	if len(m.steps) > 0 {
 		maps.DeleteFunc(m.steps, func(id uint32, _ time.Time) bool {
@@ -104,21 +113,12 @@ func (c *Cluster) watch(n *node) {
 	}
 }
 
-func (c *Cluster) miss(n *node) {
-	if n.silentSince.IsZero() {
-		n.silentSince = c.now
-	}
-	timeout := c.config.slurmdTimeout
-	n.notResponding = n.notResponding || timeout > 0 && c.due(n.silentSince.Add(timeout/3))
-	if !n.down && timeout > 0 && c.due(n.silentSince.Add(timeout*3/2)) {
-		n.appendReason(notResponding, c.now)
-		c.setDown(n, NodeFailed)
-	}
-}
-
 func (c *Cluster) register(n *node, m *Machine) {
 	rebooted := n.machine != nil && (n.machine != m || n.boots != m.boots)
 	n.slurmd, n.machine, n.boots, n.bootTime, n.recheck, n.unknown = m.slurmd, m, m.boots, m.bootTime, false, false
+	n.lastResponse = c.now
+	n.askedAt = time.Time{}
+	n.deafUntil = time.Time{}
 	shortfall := n.shortfall(m.spec)
 	n.invalid = shortfall != ""
 	policy := c.config.returnToService
@@ -142,6 +142,7 @@ func (c *Cluster) register(n *node, m *Machine) {
 	if rebooted {
 		c.evict(n, NodeFailed)
 	}
+	c.endMissingJobs(n, m)
 }
 
 func (n *node) shortfall(spec MachineSpec) string {
@@ -156,6 +157,7 @@ func (n *node) shortfall(spec MachineSpec) string {
 
 func (c *Cluster) setDown(n *node, cause Cause) {
 	n.down, n.unknown = true, false
+	c.saves.nodesDue = true
 	c.evict(n, cause)
 }
 
@@ -186,6 +188,7 @@ func (c *Cluster) setState(n *node, state string) bool {
 func (c *Cluster) bringBack(n *node) {
 	n.drain, n.fail = false, false
 	n.notResponding, n.recheck, n.deafUntil = true, true, c.now.Add(registrationDelay)
+	n.lastResponse = c.now
 	if c.since(26, 5) && !n.down {
 		n.shownReason = ""
 	}

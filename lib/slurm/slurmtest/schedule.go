@@ -52,8 +52,8 @@ func (c *Cluster) start(leader *job) bool {
 		taken, places = append(taken, nodes...), append(places, p)
 	}
 	for i, j := range components {
-		c.launch(c.splitTask(j), places[i], slices.Clone(taken[:j.nodeCount]))
-		taken = taken[j.nodeCount:]
+		c.launch(c.splitTask(j), places[i], slices.Clone(taken[:j.NodeCount]))
+		taken = taken[j.NodeCount:]
 	}
 	return true
 }
@@ -64,16 +64,20 @@ func (c *Cluster) splitTask(j *job) *job {
 		return j
 	}
 	task := *j
-	c.lastJob++
-	task.number, task.tasks, j.tasks = c.lastJob, j.tasks[:1], j.tasks[1:]
-	c.jobs = append(c.jobs, &task)
+	task.number = c.takeID()
+	task.tasks = j.tasks[:1]
+	j.tasks = j.tasks[1:]
+	c.addJob(&task)
 	return &task
 }
 
 func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 	j.state, j.reason, j.partition, j.nodes, j.exitAt = slurm.Running, "None", p.name, nodes, time.Time{}
-	if j.length > 0 {
-		j.exitAt = c.now.Add(j.length)
+	j.startedAt = c.now
+	j.staleBy = ""
+	c.saves.jobsDue = true
+	if j.Length > 0 {
+		j.exitAt = c.now.Add(j.Length)
 		c.due(j.exitAt)
 	}
 	for _, n := range nodes {
@@ -92,20 +96,20 @@ func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
 	fits, tooFew, stranded := false, false, false
 	j.reason = "Resources"
-	for _, name := range j.asked {
+	for _, name := range j.Asked {
 		p := c.partition(name)
 		switch {
-		case p == nil || len(j.pick(p, func(*node) bool { return true })) < j.nodeCount:
+		case p == nil || len(j.pick(p, func(*node) bool { return true })) < j.NodeCount:
 			tooFew, j.reason = true, "PartitionConfig"
 		case j.stranded:
 			stranded = true
-		case len(j.pick(p, j.fitsOn)) < j.nodeCount:
+		case len(j.pick(p, j.fitsOn)) < j.NodeCount:
 		case !p.starts():
 			fits, j.reason = true, "PartitionDown"
 		default:
 			fits, j.memoryPerCPU = true, p.memoryPerCPU
 			free := func(n *node) bool { return !slices.Contains(taken, n) && c.hasRoom(n, j) }
-			if nodes := j.pick(p, free); len(nodes) == j.nodeCount {
+			if nodes := j.pick(p, free); len(nodes) == j.NodeCount {
 				return p, nodes
 			}
 		}
@@ -118,7 +122,7 @@ func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
 
 // pick returns up to as many suitable nodes as the job needs, and none if a required one is not among them.
 func (j *job) pick(p *partition, suits func(*node) bool) (nodes []*node) {
-	for _, name := range j.required {
+	for _, name := range j.Required {
 		at := slices.IndexFunc(p.nodes, func(n *node) bool { return n.name == name })
 		if at < 0 || !suits(p.nodes[at]) {
 			return nil
@@ -126,17 +130,17 @@ func (j *job) pick(p *partition, suits func(*node) bool) (nodes []*node) {
 		nodes = append(nodes, p.nodes[at])
 	}
 	for _, n := range p.nodes {
-		if len(nodes) >= j.nodeCount {
+		if len(nodes) >= j.NodeCount {
 			break
 		}
-		if !slices.Contains(j.required, n.name) && suits(n) {
+		if !slices.Contains(j.Required, n.name) && suits(n) {
 			nodes = append(nodes, n)
 		}
 	}
 	return nodes
 }
 
-func (j *job) fitsOn(n *node) bool { return j.cpus <= n.cpus && j.memory <= n.memory-n.reserve }
+func (j *job) fitsOn(n *node) bool { return j.CPUs <= n.cpus && j.Memory <= n.memory-n.reserve }
 
 func (c *Cluster) hasRoom(n *node, j *job) bool {
 	if !n.takesJobs() || c.reserved(n) {

@@ -178,10 +178,13 @@ func (c *Cluster) showConfig(call *call) host.Output {
 	line := func(key, value string) { out.WriteString(key + " = " + value + "\n") }
 	line("BOOT_TIME", call.timeText(c.started))
 	line("SLURM_VERSION", c.options.Version.String())
+	line("NEXT_JOB_ID", strconv.Itoa(int(c.nextFreeID())))
+	line("FirstJobId", strconv.Itoa(int(c.config.firstJobID)))
+	line("MaxJobId", strconv.Itoa(int(c.config.maxJobID)))
 	line("MinJobAge", strconv.Itoa(int(c.config.minJobAge.Seconds()))+" sec")
 	line("SlurmdTimeout", strconv.Itoa(int(c.config.slurmdTimeout.Seconds()))+" sec")
 	for _, param := range c.config.globals {
-		if key, _ := slurmconf.Global.Canonical(param.Key); key != "MinJobAge" && key != "SlurmdTimeout" {
+		if key, _ := slurmconf.Global.Canonical(param.Key); !slices.Contains([]string{"FirstJobId", "MaxJobId", "MinJobAge", "SlurmdTimeout"}, key) {
 			line(key, param.Value)
 		}
 	}

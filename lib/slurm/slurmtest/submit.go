@@ -30,15 +30,19 @@ func (c *Cluster) submit(call *call) host.Output {
 		return call.unsupported()
 	}
 	for _, j := range components {
-		c.lastJob++
-		j.number = c.lastJob
+		j.number = c.takeID()
 		if len(components) > 1 {
 			j.components = components
 		} else if j.tasks != nil {
 			j.array = j.number
 		}
 	}
-	c.jobs = append(c.jobs, components...)
+	if components[0].Batch && c.writeScript(components[0].number, optionOf(call.Args, "--wrap")) != nil {
+		return refused("sbatch: error: Batch job submission failed: I/O error writing script/environment to file")
+	}
+	for _, j := range components {
+		c.addJob(j)
+	}
 	switch id := components[0].number; {
 	case call.Name == "salloc":
 		return host.Output{Stderr: fmt.Appendf(nil, "salloc: Granted job allocation %d\n", id)}
@@ -51,17 +55,19 @@ func (c *Cluster) submit(call *call) host.Output {
 
 func (c *Cluster) newJob(call *call, args []string) (j *job, complaint string) {
 	batch := call.Name == "sbatch"
-	j = &job{state: slurm.Pending, reason: "None", request: request{user: rootUser, nodeCount: 1, cpus: 1, batch: batch, requeue: true}}
+	j = &job{state: slurm.Pending, reason: "None", request: request{User: rootUser, NodeCount: 1, CPUs: 1, Batch: batch, Requeue: true}}
+	c.submissions++
+	j.Submission = c.submissions
 	if batch {
-		j.length = scriptLength(optionOf(call.Args, "--wrap"))
+		j.Length = scriptLength(optionOf(call.Args, "--wrap"))
 	}
 	for _, arg := range args {
 		if err := j.setOption(arg); err != nil {
 			return nil, fmt.Sprintf("the simulated %s cannot use %s: %v", call.Name, arg, err)
 		}
 	}
-	j.nodeCount = max(j.nodeCount, len(j.required))
-	if j.asked, complaint = c.openPartitions(optionOf(args, "--partition")); complaint != "" {
+	j.NodeCount = max(j.NodeCount, len(j.Required))
+	if j.Asked, complaint = c.openPartitions(optionOf(args, "--partition")); complaint != "" {
 		return nil, complaint
 	}
 	return j, c.checkFit(j)
@@ -79,21 +85,21 @@ func scriptLength(script string) time.Duration {
 func (j *job) setOption(arg string) (err error) {
 	switch name, value, _ := strings.Cut(arg, "="); name {
 	case "--nodelist":
-		j.required, err = hostlist.Expand(value)
+		j.Required, err = hostlist.Expand(value)
 	case "--nodes":
-		j.nodeCount, err = strconv.Atoi(value)
+		j.NodeCount, err = strconv.Atoi(value)
 	case "--cpus-per-task":
-		j.cpus, err = strconv.Atoi(value)
+		j.CPUs, err = strconv.Atoi(value)
 	case "--mem":
-		j.memory, err = strconv.ParseInt(value, 10, 64)
+		j.Memory, err = strconv.ParseInt(value, 10, 64)
 	case "--exclusive":
-		j.exclusive = true
+		j.Exclusive = true
 	case "--no-requeue":
-		j.requeue = false
+		j.Requeue = false
 	case "--hold":
 		j.held = slurm.ReasonHeldByUser
 	case "--uid":
-		j.user = value
+		j.User = value
 	case "--array":
 		var first, last int
 		_, err = fmt.Sscanf(value, "%d-%d", &first, &last)
@@ -133,18 +139,48 @@ func (c *Cluster) openPartitions(list string) (names []string, complaint string)
 // checkFit refuses a job that no node of its partitions could run, whatever their state, and keeps a
 // record of the refusal. A job that is held is not checked.
 func (c *Cluster) checkFit(j *job) (complaint string) {
-	if slices.ContainsFunc(j.required, func(name string) bool { return c.nodeByName[name] == nil }) {
+	if slices.ContainsFunc(j.Required, func(name string) bool { return c.nodeByName[name] == nil }) {
 		return invalidNode
 	}
-	for _, name := range j.asked {
+	for _, name := range j.Asked {
 		p := c.partition(name)
-		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.required) == 0 && c.since(26, 5) {
+		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.Required) == 0 && c.since(26, 5) {
 			return ""
 		}
 	}
-	c.lastJob++
-	j.number, j.tasks, j.reason = c.lastJob, nil, slurm.ReasonBadConstraints
+	j.number = c.takeID()
+	j.tasks = nil
+	j.reason = slurm.ReasonBadConstraints
 	c.stop(j, slurm.Failed)
 	c.jobs = append(c.jobs, j)
 	return "Requested node configuration is not available"
+}
+
+// nextFreeID is NEXT_JOB_ID. It wraps at MaxJobId, and passes over ids that have a record.
+func (c *Cluster) nextFreeID() uint32 {
+	for id := c.nextID; ; id++ {
+		if id < c.config.firstJobID || id >= c.config.maxJobID {
+			id = c.config.firstJobID
+		}
+		if id > c.highestID || !slices.ContainsFunc(c.jobs, func(j *job) bool { return j.number == id }) {
+			return id
+		}
+	}
+}
+
+func (c *Cluster) takeID() uint32 {
+	id := c.nextFreeID()
+	c.nextID = id + 1
+	c.highestID = max(c.highestID, id)
+	return id
+}
+
+// addJob makes a record that its owner can see.
+func (c *Cluster) addJob(j *job) {
+	c.jobs = append(c.jobs, j)
+	c.saves.jobsDue = true
+	if c.givenIDs[j.number] && c.options.Strict {
+		c.emit(Reissued, strconv.Itoa(int(j.number)), c.lastLoss)
+	}
+	c.givenIDs[j.number] = true
 }

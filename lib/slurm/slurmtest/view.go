@@ -94,10 +94,10 @@ func (r *reservation) view() slurm.Reservation {
 
 func (j *job) view() slurm.Job {
 	view := slurm.Job{
-		ID: j.id(), Number: j.number, Family: cmp.Or(j.array, j.number), User: j.user,
+		ID: j.id(), Number: j.number, Family: cmp.Or(j.array, j.number), User: j.User,
 		State: j.state, Reason: cmp.Or(j.held, j.reason), Partitions: slices.Clip(j.shownPartitions()),
-		Nodes: hostlist.Compress(namesOf(j.shownNodes())), RequiredNodes: hostlist.Compress(j.required),
-		NodeCount: strconv.Itoa(j.nodeCount), Restarts: j.restarts, Batch: j.batch, Requeue: j.requeue,
+		Nodes: hostlist.Compress(namesOf(j.shownNodes())), RequiredNodes: hostlist.Compress(j.Required),
+		NodeCount: strconv.Itoa(j.NodeCount), Restarts: j.restarts, Batch: j.Batch, Requeue: j.Requeue,
 	}
 	if j.components != nil {
 		view.HetLeader = j.components[0].number
