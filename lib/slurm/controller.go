@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -43,6 +44,8 @@ type Config struct {
 	// BootTime is when slurmctld last started. A reconfigure starts it again.
 	BootTime time.Time
 	Version  Version
+	// NextJobID is the id that the next job gets.
+	NextJobID uint32
 
 	values map[string]string
 }
@@ -77,6 +80,13 @@ func parseConfig(text string) (Config, error) {
 	}
 	if config.BootTime, err = parseTime(config.Get("BOOT_TIME")); err != nil || config.BootTime.IsZero() {
 		return Config{}, badOutput("no BOOT_TIME", text)
+	}
+	if text := config.Get("NEXT_JOB_ID"); text != "" {
+		id, err := strconv.ParseUint(text, 10, 32)
+		if err != nil {
+			return Config{}, badOutput("no NEXT_JOB_ID", text)
+		}
+		config.NextJobID = uint32(id)
 	}
 	return config, nil
 }

@@ -15,6 +15,8 @@ type Options struct {
 	// StrandRequeuedJobs adds a fault that sites report: a job that lost a node stays in BadConstraints,
 	// whatever nodes there are, until its node count is stated again.
 	StrandRequeuedJobs bool
+	// JobStateBytes is the least size of job_state, which also grows by [BytesPerJob].
+	JobStateBytes int
 	// Strict has slurmctld lose what it has not saved, and restart its timers at each start.
 	Strict bool
 }
@@ -48,7 +50,8 @@ type Cluster struct {
 	nextID       uint32
 	reservations []*reservation
 	// retryAt is when slurmctld looks again at the jobs that it has given up on.
-	retryAt time.Time
+	retryAt           time.Time
+	accountingBacklog int
 
 	// These outlive any loss of state. lastLoss is why slurmctld last started from a stale job_state.
 	givenIDs    map[uint32]bool
@@ -93,7 +96,7 @@ func (c *Cluster) BeforeCommand(f func(*Machine, host.Command) Fault) { c.before
 // takes no time. An exit code other than zero gives a [host.ExitError].
 func (c *Cluster) Run(name string, args ...string) (string, error) {
 	runner := host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
-		c.catchUp()
+		c.CatchUp()
 		call, err := newCall(cmd, c.controller)
 		switch {
 		case err != nil:
@@ -107,12 +110,9 @@ func (c *Cluster) Run(name string, args ...string) (string, error) {
 	return string(out), err
 }
 
-// CatchUp has the cluster do what has come due since it was last used. Call it before you change a
-// machine's disk, so that earlier saves meet the disk as it was.
-func (c *Cluster) CatchUp() { c.catchUp() }
-
-// catchUp lives through the time since the cluster was last used.
-func (c *Cluster) catchUp() {
+// CatchUp lives through the time since the cluster was last used, as every other method does first.
+// Call it before you change a machine's disk, so that earlier saves meet the disk as it was.
+func (c *Cluster) CatchUp() {
 	if c.emitting {
 		return
 	}
@@ -126,7 +126,7 @@ func (c *Cluster) catchUp() {
 
 // change applies f at the present time, and draws the consequences.
 func (c *Cluster) change(f func()) {
-	c.catchUp()
+	c.CatchUp()
 	f()
 	c.evolve()
 }

@@ -39,7 +39,7 @@ type call struct {
 
 func newCall(cmd host.Command, m *Machine) (*call, error) {
 	cmd.Name = path.Base(cmd.Name)
-	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc"}, cmd.Name) {
+	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc", "sdiag", "sacctmgr"}, cmd.Name) {
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Name, exec.ErrNotFound)
 	}
 	words := slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
@@ -98,14 +98,14 @@ func (m *Machine) Run(ctx context.Context, cmd host.Command) (host.Output, error
 	if err != nil {
 		return host.Output{}, err
 	}
-	c.catchUp()
+	c.CatchUp()
 	if out, done := c.runLocally(call); done {
 		return out, nil
 	}
 	fault := NoFault
 	if c.beforeCommand != nil {
 		fault = c.beforeCommand(m, cmd)
-		c.catchUp()
+		c.CatchUp()
 	}
 	if err := ctx.Err(); err != nil {
 		return host.Output{}, err
@@ -113,6 +113,8 @@ func (m *Machine) Run(ctx context.Context, cmd host.Command) (host.Output, error
 	why := noContact
 	switch {
 	case fault == Unreachable:
+	case m.lacksSackSocket:
+		return call.unanswered(notAuthenticated), nil
 	case call.word(0) == "ping" && call.conf != nil && call.conf.hasBackup:
 		return c.ping(call), nil
 	case m.standsBy() && call.conf != nil && !call.conf.hasBackup && call.conf.indexOf(m) == 0:
@@ -137,6 +139,10 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 	switch {
 	case call.Name == "squeue":
 		return c.squeue(call)
+	case call.Name == "sdiag":
+		return c.sdiag()
+	case call.Name == "sacctmgr":
+		return c.sacctmgr(call)
 	case call.Name == "scontrol" && len(call.words) == 0:
 		return c.serveScript(call)
 	case call.Name == "scontrol" && call.word(0) == "ping":

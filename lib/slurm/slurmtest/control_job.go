@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
 const (
@@ -16,15 +17,25 @@ const (
 	notSupported    = "Requested operation is presently disabled"
 )
 
-// eachJob applies a change, which returns Slurm's complaint if it has one, to the records of an id.
-func (c *Cluster) eachJob(id string, change func(*job) (complaint string)) (out host.Output) {
-	jobs := c.find(id)
-	if len(jobs) == 0 {
-		return refused(invalidJob + " for job " + id)
+// eachJob applies a change, which returns Slurm's complaint if it has one, to the records of a list
+// such as 3,7_[1-4]. It goes on after an id that fails.
+func (c *Cluster) eachJob(list string, change func(*job) (complaint string)) (out host.Output) {
+	ids, err := hostlist.Expand(list)
+	if err != nil {
+		ids = []string{list}
 	}
-	for _, j := range jobs {
-		if complaint := change(j); complaint != "" {
-			out = refused(complaint + " for job " + id)
+	complain := func(complaint, id string) {
+		out = refused(string(out.Stderr) + complaint + " for job " + id)
+	}
+	for _, id := range ids {
+		jobs := c.find(id)
+		if len(jobs) == 0 {
+			complain(invalidJob, id)
+		}
+		for _, j := range jobs {
+			if complaint := change(j); complaint != "" {
+				complain(complaint, id)
+			}
 		}
 	}
 	return out

@@ -7,6 +7,10 @@
 // moment that it can, so a race that is possible happens. [Cluster.OnEvent] tells what became of
 // each job and why; [Cluster.BeforeCommand] stages races and faults.
 //
+// slurmctld saves its state to the machine's disk up to [SaveInterval] after a change, and only if there is
+// room. Each start, and each reconfigure, reads those files back and restarts the timers that ping nodes, purge
+// records and look for jobs without a process.
+//
 // Time comes from a host.Clock and costs nothing. A job's script is "sleep SECONDS" or
 // "sleep infinity"; any other runs for a second. A cluster belongs to one goroutine.
 //
@@ -15,6 +19,7 @@
 // One suite of tests holds this package and Slurm 24.11 to the same behaviour. What differs in other
 // releases, and reboots, follow Slurm's source and are not checked. Jobs start in the order of their
 // submission and ask only for nodes, CPUs and memory. There is no accounting, preemption, power
-// saving or dynamic node, and nothing runs a Prolog or the HealthCheckProgram. A backup controller takes
-// over as Slurm's source says, and the state is saved at once, where Slurm saves it some seconds late.
+// saving or dynamic node, and nothing runs a Prolog or the HealthCheckProgram. A standby takes
+// over as Slurm's source says. No node is drained for "Duplicate jobid", and only the header of job_state has
+// Slurm's format.
 package slurmtest

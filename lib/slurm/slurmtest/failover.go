@@ -62,13 +62,13 @@ func (m *Machine) PauseSlurmctld(paused bool) { m.cluster.change(func() { m.paus
 
 // ReachesController reports whether a slurmctld is in control, and would get a request from this machine.
 func (m *Machine) ReachesController() bool {
-	m.cluster.catchUp()
+	m.cluster.CatchUp()
 	return m.cluster.up() && m.reaches(m.cluster.controller)
 }
 
 // Listens reports whether a connection from another machine to slurmctld's port here is accepted.
 func (m *Machine) Listens(from *Machine) bool {
-	m.cluster.catchUp()
+	m.cluster.CatchUp()
 	return from.reaches(m) && (m.cluster.controller == m || m.standsBy())
 }
 
@@ -78,7 +78,7 @@ func (m *Machine) standsBy() bool {
 
 // InControl returns the machine whose slurmctld is in control, or nil.
 func (c *Cluster) InControl() *Machine {
-	c.catchUp()
+	c.CatchUp()
 	return c.controller
 }
 

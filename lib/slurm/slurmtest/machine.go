@@ -30,11 +30,13 @@ type Machine struct {
 	spec     MachineSpec
 	isolated bool
 	// severed is a machine that this one cannot reach. paused is set while its slurmctld has had SIGSTOP.
-	severed  *Machine
-	paused   bool
-	boots    int
-	bootTime time.Time
-	slurmd   *slurmd
+	severed *Machine
+	paused  bool
+	// lacksSackSocket is set while the machine's clients cannot have their requests signed.
+	lacksSackSocket bool
+	boots           int
+	bootTime        time.Time
+	slurmd          *slurmd
 	// lastNode is the name under which slurmd last ran, and left a copy of slurm.conf.
 	lastNode string
 	// steps holds when the processes of each job exit, or zero for never.
@@ -109,6 +111,10 @@ func (m *Machine) StopSlurmctld() {
 // KillSlurmctld is [Machine.StopSlurmctld] with SIGKILL, which loses what has not been saved.
 func (m *Machine) KillSlurmctld() { m.endSlurmctld(func() { m.cluster.abandonSaves(KilledUnsaved) }) }
 
+// RemoveSackSocket makes every request from this machine fail to authenticate, until its slurmctld is stopped.
+// A refused reconfigure does that on 25.11.2.
+func (m *Machine) RemoveSackSocket() { m.lacksSackSocket = true }
+
 func (m *Machine) endSlurmctld(lastAct func()) {
 	c := m.cluster
 	c.change(func() {
@@ -117,6 +123,7 @@ func (m *Machine) endSlurmctld(lastAct func()) {
 			c.controller = nil
 		}
 		m.paused = false
+		m.lacksSackSocket = false
 		c.backups = slices.DeleteFunc(c.backups, func(b *backup) bool { return b.machine == m })
 	})
 }
@@ -212,7 +219,7 @@ type Step struct {
 // Steps returns the machine's steps, by job.
 func (m *Machine) Steps() []Step {
 	c := m.cluster
-	c.catchUp()
+	c.CatchUp()
 	var steps []Step
 	for _, id := range slices.Sorted(maps.Keys(m.steps)) {
 		step := Step{Job: id, Exited: !m.steps[id].IsZero() && !m.steps[id].After(c.now)}

@@ -103,13 +103,25 @@ func (c *Cluster) watch(n *node) {
 		c.registrationIsDue(n, m)
 	}
 	if len(m.steps) > 0 {
-		maps.DeleteFunc(m.steps, func(id uint32, _ time.Time) bool {
-			return !slices.ContainsFunc(n.jobs, func(j *job) bool { return j.number == id })
-		})
+		c.abortOrphans(n, m)
 	}
 	if n.rebootRequested && len(n.jobs)+n.completing == 0 {
 		n.rebootRequested, n.rebootIssued, n.down = false, true, true
 		n.appendReason("reboot issued", c.now)
+	}
+}
+
+// abortOrphans ends the processes of the jobs that slurmctld does not have on the node.
+func (c *Cluster) abortOrphans(n *node, m *Machine) {
+	for _, id := range slices.Sorted(maps.Keys(m.steps)) {
+		hasID := func(j *job) bool { return j.number == id }
+		if slices.ContainsFunc(n.jobs, hasID) {
+			continue
+		}
+		delete(m.steps, id)
+		if !slices.ContainsFunc(c.jobs, hasID) {
+			c.log(fmt.Sprintf("error: Orphan StepId=%d.batch reported on node %s", id, n.name))
+		}
 	}
 }
 

@@ -43,7 +43,11 @@ func (f *stateFile[State]) read(c *Cluster, disk afero.Fs, dir, file string) err
 	if f.stale == "" || len(f.data) == 0 {
 		return nil
 	}
-	if json.Unmarshal(f.data, &f.state) != nil {
+	records := f.data
+	if bytes.HasPrefix(records, []byte(jobStateMagic)) {
+		records = records[min(jobStateHeaderSize, len(records)):]
+	}
+	if json.Unmarshal(records, &f.state) != nil {
 		return fmt.Errorf("Can not recover %s, incompatible version, start with '-i' to ignore this", strings.ReplaceAll(file, "_", " ")) //nolint:staticcheck // Slurm's words.
 	}
 	return nil
@@ -81,6 +85,7 @@ func (c *Cluster) recoverState(found foundState) {
 		c.tellLosses(before, found.jobs.stale)
 		c.lastLoss = found.jobs.stale
 	}
+	c.nextID = max(c.nextID, c.config.firstJobID)
 	c.saves = saves{
 		checkpoint: c.now.Add(checkpointInterval),
 		newest:     map[string][]byte{jobStateFile: found.jobs.data, nodeStateFile: found.nodes.data, reservationStateFile: found.reservations.data},

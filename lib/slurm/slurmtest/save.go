@@ -3,6 +3,7 @@ package slurmtest
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func (c *Cluster) saveIfDue() {
 	}
 	if clock, rings := c.clock.(alarmClock); rings && !s.alarm.Equal(at) && at.After(c.clock.Now()) {
 		s.alarm = at
-		clock.AfterFunc(at.Sub(c.clock.Now()), c.catchUp)
+		clock.AfterFunc(at.Sub(c.clock.Now()), c.CatchUp)
 	}
 }
 
@@ -118,7 +119,7 @@ func (c *Cluster) abandonSaves(cause Cause) {
 // diesOfSIGTERM reports a slurmctld that has started threads before it blocked the signal. A reconfigure
 // hands the blocked signals down. In real Slurm it is a race, which the simulator always loses.
 func (c *Cluster) diesOfSIGTERM() bool {
-	return c.options.Strict && !c.reconfigured && c.options.Version.Compare(slurm.Version{Major: 23, Minor: 11, Micro: 8}) < 0
+	return c.options.Strict && !c.reconfigured && c.options.Version.DiesOnSIGTERM()
 }
 
 // writeState replaces a file of the state. Like Slurm it does not try again, and only logs a failure.
@@ -166,10 +167,9 @@ func strerror(err error) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-// encodeState writes JSON of at least size bytes.
-func encodeState[State jobState | []savedNode | []savedReservation](state State, size int) []byte {
+func encodeState[State jobState | []savedNode | []savedReservation](state State) []byte {
 	data, _ := json.Marshal(state) // Strings, numbers and times do not fail.
-	return append(data, bytes.Repeat([]byte{' '}, max(size-len(data), 0))...)
+	return data
 }
 
 // savedNode is what survives of a node when slurmctld starts. The rest comes from slurm.conf and from slurmd.
@@ -189,7 +189,7 @@ func (c *Cluster) encodeNodes() []byte {
 			Reason: n.shownReason, ReasonUser: n.reasonUser, Comment: n.comment, ReasonTime: n.reasonTime,
 		}
 	}
-	return encodeState(nodes, 0)
+	return encodeState(nodes)
 }
 
 type savedReservation struct {
@@ -204,14 +204,20 @@ func (c *Cluster) encodeReservations() []byte {
 	for i, r := range c.reservations {
 		reservations[i] = savedReservation{Name: r.name, Partition: r.partition, Nodes: namesOf(r.nodes), Start: r.start, End: r.end, AllNodes: r.allNodes}
 	}
-	return encodeState(reservations, 0)
+	return encodeState(reservations)
 }
 
-// jobState is the content of job_state.
+// jobStateMagic starts job_state. Slurm's header goes on with a protocol version, the time and the next job id.
+const (
+	jobStateMagic      = "\x00\x00\x00\x11PROTOCOL_VERSION\x00"
+	jobStateHeaderSize = len(jobStateMagic) + 2 + 8 + 4
+	protocolVersion    = 42 << 8
+)
+
+// jobState is what follows the header, in a form of the simulator's own.
 type jobState struct {
-	SavedAt time.Time
-	NextID  uint32
-	Jobs    []savedJob
+	NextID uint32
+	Jobs   []savedJob
 }
 
 type savedJob struct {
@@ -247,7 +253,7 @@ func allocationOf(nodes []*node) (allocation []allocatedNode) {
 }
 
 func (c *Cluster) encodeJobs() []byte {
-	state := jobState{SavedAt: c.now, NextID: c.nextID, Jobs: make([]savedJob, len(c.jobs))}
+	state := jobState{NextID: c.nextID, Jobs: make([]savedJob, len(c.jobs))}
 	for i, j := range c.jobs {
 		state.Jobs[i] = savedJob{
 			Request: j.request, Number: j.number, Array: j.array, Tasks: j.tasks,
@@ -259,5 +265,11 @@ func (c *Cluster) encodeJobs() []byte {
 			state.Jobs[i].Components = append(state.Jobs[i].Components, component.number)
 		}
 	}
-	return encodeState(state, BytesPerJob*len(c.jobs))
+	size := max(c.options.JobStateBytes, BytesPerJob*len(c.jobs))
+	data := append(make([]byte, 0, size), jobStateMagic...)
+	data = binary.BigEndian.AppendUint16(data, protocolVersion)
+	data = binary.BigEndian.AppendUint64(data, uint64(c.now.Unix()))
+	data = binary.BigEndian.AppendUint32(data, c.nextID)
+	data = append(data, encodeState(state)...)
+	return append(data, bytes.Repeat([]byte{' '}, max(size-len(data), 0))...)
 }

@@ -162,7 +162,11 @@ func (c *Cluster) endMissingJobs(n *node, m *Machine) {
 		if !j.live() || !j.lacksProcess(n, m) || min(c.now.Sub(j.startedAt), c.now.Sub(c.started)) <= batchStartTimeout {
 			continue
 		}
-		c.log(fmt.Sprintf("Batch JobId=%d missing from batch node %s (not found BatchStartTime after startup)", j.number, n.name))
+		line := fmt.Sprintf("Batch JobId=%d missing from batch node %s (not found BatchStartTime after startup)", j.number, n.name)
+		if j.Requeue {
+			line += ", Requeuing job"
+		}
+		c.log(line)
 		c.evictJob(j, cmp.Or(j.staleBy, ProcessLost), n)
 	}
 }

@@ -25,7 +25,7 @@ func (c *Cluster) Reservations() []slurm.Reservation {
 }
 
 func viewAll[Record, View any](c *Cluster, records *[]Record, view func(Record) View) []View {
-	c.catchUp()
+	c.CatchUp()
 	views := slices.Grow([]View(nil), len(*records))
 	for _, record := range *records {
 		views = append(views, view(record))

@@ -49,8 +49,12 @@ func (o *Observer) readSlurm(ctx context.Context) (s pass.Slurm) {
 		return o.noAnswer(ctx, err)
 	}
 	seen.Nodes = slices.DeleteFunc(seen.Nodes, func(n slurm.Node) bool { return membership.IsSpare(n.Name) })
-	s.Nodes, s.Partitions, s.Loaded = seen.Nodes, seen.Partitions, conffile.ReadIDs(seen.Config.Get("SlurmctldParameters"))
-	s.Known, s.LayoutID, s.Version, s.Started, s.ReservationsUnread = true, s.Loaded.Layout, seen.Config.Version, seen.Config.BootTime, true
+	s.Loaded = conffile.ReadIDs(seen.Config.Get("SlurmctldParameters"))
+	s.NextJobID = seen.Config.NextJobID
+	s.Observed = membership.Observed{
+		Known: true, LayoutID: s.Loaded.Layout, Version: seen.Config.Version, Started: seen.Config.BootTime,
+		Nodes: seen.Nodes, Partitions: seen.Partitions, Jobs: s.Jobs, ReservationsUnread: true,
+	}
 	return s
 }
 

@@ -12,6 +12,8 @@ type Slurm struct {
 	Running, Masked bool
 	membership.Observed
 	Loaded conffile.IDs
+	// NextJobID is the id that the next job gets.
+	NextJobID uint32
 	// Logged has slurmctld's own word on why it requeued a job, by the job's number.
 	Logged map[uint32]string
 }
