@@ -153,7 +153,11 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 		out = c.control(call)
 		c.scheduleSave(call)
 	case call.Name == "scancel":
-		out = c.cancel(call.word(0))
+		for _, id := range call.words {
+			answer := c.cancel(id)
+			out.Stderr = append(out.Stderr, answer.Stderr...)
+			out.ExitCode = max(out.ExitCode, answer.ExitCode)
+		}
 	default:
 		out = c.submit(call)
 	}
