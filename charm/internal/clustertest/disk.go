@@ -6,7 +6,13 @@ import "github.com/muster-hpc/muster/lib/juju/jujutest"
 const PlentyOfRoom = jujutest.PlentyOfRoom
 
 // SetFreeBytes leaves so much room on the machine's own disk. See [jujutest.Disk].
-func (m *Machine) SetFreeBytes(free int64) { m.Juju.Disk().SetFreeBytes(free) }
+func (m *Machine) SetFreeBytes(free int64) {
+	m.cluster.Slurm.CatchUp()
+	m.Juju.Disk().SetFreeBytes(free)
+}
 
 // SetSharedFreeBytes leaves so much room on [SharedStorage], for every machine.
-func (c *Cluster) SetSharedFreeBytes(free int64) { c.storage.SetFreeBytes(free) }
+func (c *Cluster) SetSharedFreeBytes(free int64) {
+	c.Slurm.CatchUp()
+	c.storage.SetFreeBytes(free)
+}

@@ -91,13 +91,14 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 
 	m.System.Slurm, m.System.Load, m.System.Exit = c.slurmVersion(), m.load, m.exit
 	m.System.Signal = m.onSignal
+	m.System.Killed = m.killed
 	m.SetStorage(Mounted)
 	m.WriteFile("/proc/1/status", "Name:\tsystemd\nPid:\t1\n")
 	machine.Intercept(m.System.Runner)
 	machine.Intercept(m.fetchConfig)
-	machine.Install("scontrol", m.Slurm)
-	machine.Install("squeue", m.Slurm)
-	machine.Install("scancel", m.Slurm)
+	for _, program := range []string{"scontrol", "squeue", "scancel", "sdiag", "sacctmgr"} {
+		machine.Install(program, m.Slurm)
+	}
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.BeforeOpen("/proc", func() { m.showSteps(m.Slurm.Steps()) })
@@ -114,8 +115,8 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 			c.BeforePowerOff(m)
 		}
 		m.checks = checkRecord{}
-		m.System.PowerOff()
 		m.Slurm.PowerOff()
+		m.System.PowerOff()
 	})
 }
 
@@ -245,6 +246,12 @@ func (m *Machine) startSackd() error {
 func (m *Machine) fetchClientConfig() {
 	if controller := m.cluster.bySlurm[m.cluster.Slurm.InControl()]; controller != nil {
 		_ = afero.WriteFile(m.Juju.Disk(), clientConfig, []byte(controller.ReadFile("/etc/slurm/slurm.conf")), 0o644)
+	}
+}
+
+func (m *Machine) killed(daemon string) {
+	if daemon == "slurmctld" {
+		m.Slurm.KillSlurmctld()
 	}
 }
 

@@ -64,6 +64,9 @@ func (m *Machine) query(names []string) (out host.Output) {
 	return out
 }
 
+// Installed returns a package's version, or "".
+func (m *Machine) Installed(name string) string { return m.installed[name] }
+
 // Install installs or upgrades packages, at the version in [Machine.Slurm] or in the name of a file.
 func (m *Machine) Install(names ...string) {
 	m.Changes = append(m.Changes, "install "+strings.Join(names, " "))

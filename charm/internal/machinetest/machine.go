@@ -30,6 +30,8 @@ type Machine struct {
 	Load func(daemon string) error
 	// Exit, if set, is called when a running daemon stops.
 	Exit func(daemon string)
+	// Killed, if set, is called before Exit for a daemon that has had no time to stop.
+	Killed func(daemon string)
 	// Signal is called when a daemon is about to get KILL, STOP or CONT.
 	Signal func(signal string)
 	// Changes lists each installation and each start, reload or stop asked for, such as "reload slurmd".

@@ -46,6 +46,13 @@ func (m *Machine) Retry() {
 
 // Crash ends a daemon's process. systemd starts it again at the next [Machine.Retry].
 func (m *Machine) Crash(name string) {
+	if m.Running(name) && m.Killed != nil {
+		m.Killed(name)
+	}
+	m.end(name)
+}
+
+func (m *Machine) end(name string) {
 	if !m.Running(name) {
 		return
 	}
@@ -175,7 +182,7 @@ func (m *Machine) listSockets() {
 
 func (m *Machine) stop(name string) {
 	m.daemons[name].wanted = false
-	m.Crash(name)
+	m.end(name)
 }
 
 func (d *daemon) show() host.Output {
