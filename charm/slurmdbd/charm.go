@@ -11,13 +11,13 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 const daemonName, port = "slurmdbd", 6819
 
 type config struct {
 	Parameters    string `juju:"slurmdbd-conf-parameters"`
+	DatabaseName  string `juju:"database-name"`
 	PackageSource string `juju:"package-source"`
 }
 
@@ -38,6 +38,7 @@ type accountant struct {
 	unit    *juju.Unit
 	daemon  systemd.Service
 	config  config
+	shared  *shared
 	version string
 	// address is where the controller reaches this unit.
 	address string
@@ -51,50 +52,77 @@ func newAccountant(unit *juju.Unit) accountant {
 
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	a := newAccountant(unit)
+	var findings error
+	a.shared, findings = readShared(ctx, unit)
 	if daemon.TearingDown(ctx, unit) {
-		return daemon.Result(ctx, unit, daemon.Accounting.Retire(ctx, unit, a.daemon), a.removeSettings())
+		return a.leave(ctx)
 	}
-	err := errors.Join(unit.Config(ctx, &a.config), daemon.Accounting.Claim(unit), a.whyUpgradeWaits(ctx))
-	if err == nil {
-		a.version, err = daemon.Install(ctx, unit, packages.Slurmdbd, a.config.PackageSource)
+	if findings == nil {
+		findings = a.setUp(ctx)
 	}
+	result, err := daemon.Result(ctx, unit, findings)
+	var problem string
+	if a.mayHold() {
+		result.Status = daemon.NeverBlocked(result.Status)
+		problem = daemon.Problem(findings)
+	}
+	daemon.Report(ctx, unit, juju.Bag{"muster-problem": problem})
+	return result, err
+}
+
+func (a accountant) setUp(ctx context.Context) error {
+	err := errors.Join(a.unit.Config(ctx, &a.config), daemon.Accounting.Claim(a.unit))
+	if err != nil {
+		return err
+	}
+	if err := a.followRecord(ctx); err != nil {
+		return err
+	}
+	if err := a.whyLeftAlone(ctx); err != nil {
+		return err
+	}
+	a.version, err = daemon.Install(ctx, a.unit, packages.Slurmdbd, a.config.PackageSource)
 	if a.version == "" {
-		return daemon.Result(ctx, unit, err)
+		return err
 	}
-	unit.SetPorts(juju.TCP(port))
-	return daemon.Result(ctx, unit, err, a.serve(ctx))
+	a.unit.SetPorts(juju.TCP(port))
+	return errors.Join(err, a.serve(ctx), a.nameProblem())
 }
 
 func (a accountant) serve(ctx context.Context) error {
-	relation, err := a.unit.Relation(ctx, daemon.Endpoint)
-	if err != nil && !errors.Is(err, juju.ErrRelationNotFound) {
+	relation, err := a.unit.OptionalRelation(ctx, daemon.Endpoint)
+	if err != nil {
+		return err
+	}
+	database, err := a.unit.OptionalRelation(ctx, databaseEndpoint)
+	if err != nil {
 		return err
 	}
 	hosts, err := readHosts(ctx, a.unit)
 	if err != nil {
 		return err
 	}
-	if err := hosts.publish(ctx, relation); err != nil {
+	if err := errors.Join(hosts.publish(ctx, relation), a.chooseName(ctx, database, hosts)); err != nil {
 		return err
 	}
 	if !hosts.includes(a.unit.Name()) {
-		return errors.Join(a.stop(ctx, relation), juju.Active("standing by; %s runs slurmdbd, and %s is its backup", hosts.primary.unit, hosts.backup.unit))
+		return errors.Join(a.stop(ctx, relation), juju.Active("standing by; %s runs slurmdbd, and %s is its backup host", hosts.primary.unit, hosts.backup.unit))
 	}
-	database, err := a.unit.Relation(ctx, databaseEndpoint)
-	if errors.Is(err, juju.ErrRelationNotFound) {
+	if database == nil {
 		// The address stays published, so the controller keeps its records until there is a database again.
 		return errors.Join(a.stop(ctx, relation), daemon.Unrelated(a.unit, databaseEndpoint, "mysql"))
-	} else if err != nil {
-		return err
 	}
-	store, err := a.requestStorage(ctx, database)
+	store, err := a.readStorage(ctx, database)
+	if err == nil {
+		err = a.finishRestore(ctx, store, hosts)
+	}
 	if relation == nil {
 		// A running slurmdbd is left to take the controller's last records.
 		return errors.Join(daemon.Unrelated(a.unit, daemon.Endpoint, "slurmctld"), err)
 	} else if err != nil {
 		return err
 	}
-	if err := a.finishRestore(ctx, store); err != nil {
+	if err := a.awaitOthersWork(hosts); err != nil {
 		return err
 	}
 	return a.join(ctx, relation, store, hosts)
@@ -118,6 +146,9 @@ func (a accountant) join(ctx context.Context, relation *juju.Relation, store sto
 	if err := a.checkRelease(keys.controllerVersion, hosts); err != nil {
 		return err
 	}
+	if err := a.backUpUnknown(ctx, store); err != nil {
+		return err
+	}
 	a.address = address
 	outcome, err := a.run(ctx, store, keys)
 	if err != nil {
@@ -129,8 +160,13 @@ func (a accountant) join(ctx context.Context, relation *juju.Relation, store sto
 	if !outcome.listening {
 		return errors.Join(outcome.refusal, daemon.NotRunning(ctx, a.daemon))
 	}
+	if !isBackup {
+		if err := a.noteServed(ctx); err != nil {
+			return err
+		}
+	}
 	// slurmctld cannot turn accounting on until slurmdbd answers.
-	if err := hosts.announce(ctx, relation, peer{Version: peerVersion, Address: address, SlurmVersion: a.version}); err != nil {
+	if err := hosts.announce(ctx, relation, peer{Version: peerVersion, Address: address, SlurmVersion: a.version, Restored: a.shared.Restored}); err != nil {
 		return err
 	}
 	if isBackup {
@@ -145,20 +181,4 @@ func (a accountant) stop(ctx context.Context, relation *juju.Relation) error {
 		return err
 	}
 	return daemon.Acknowledge(ctx, relation, "")
-}
-
-// checkRelease keeps a slurmdbd from its first start if its release of Slurm cannot work here.
-func (a accountant) checkRelease(controllerVersion string, hosts hosts) error {
-	own, err := slurm.ParseVersion(a.version)
-	if err != nil || a.daemon.Managed() {
-		return nil //nolint:nilerr // A version that cannot be read is no proof.
-	}
-	if controller, err := slurm.ParseVersion(controllerVersion); err == nil && !own.Serves(controller) {
-		return juju.Blocked("Slurm %s here cannot serve the controller's %s; set package-source to the cluster's, and replace this unit", own, controller)
-	}
-	// It would convert the database as it took over, or be unable to read it.
-	if first, err := slurm.ParseVersion(hosts.primary.SlurmVersion); err == nil && a.primary != "" && first.CompareRelease(own) != 0 {
-		return juju.Blocked("Slurm %s here cannot share a database with the %s of %s; run `juju slurm upgrade`, or remove this unit", own, first, hosts.primary.unit)
-	}
-	return nil
 }

@@ -35,16 +35,23 @@ type site struct {
 	controller, database *jujutest.Relation
 	authSecret           string
 	sacctmgr             host.Output
+	db                   *fakeDatabase
 }
 
 func newSiteWithoutDatabase(t *testing.T) *site {
-	s := &site{machines: map[*jujutest.Machine]*machinetest.Machine{}}
+	return newSiteOf(t, jujutest.LoadCharm(t, New(), "."))
+}
+
+func newSiteOf(t *testing.T, charm jujutest.Charm) *site {
+	s := &site{machines: map[*jujutest.Machine]*machinetest.Machine{}, db: &fakeDatabase{content: "first", changed: "0", accountChanges: "0"}}
 	s.Model = jujutest.New(t, jujutest.Options{KeepMachines: true, Provision: func(m *jujutest.Machine) {
 		s.machines[m] = machinetest.Attach(m)
+		m.Install("mysql", s.client(t, s.machines[m]))
+		m.Install("mysqldump", s.client(t, s.machines[m]))
 		m.Install("sacctmgr", host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) { return s.sacctmgr, nil }))
 	}})
 	t.Cleanup(func() { assert.Empty(t, s.Failures()) })
-	s.Deploy("dbd", jujutest.LoadCharm(t, New(), "."))
+	s.Deploy("dbd", charm)
 	s.Deploy("ctl", jujutest.NewCharm(t, nil, "name: ctl\nrequires: {slurmdbd: {interface: slurmdbd}}"))
 	s.Deploy("db", jujutest.NewCharm(t, nil, "name: db\nprovides: {database: {interface: mysql_client}}"))
 	s.machine, s.controller, s.database = s.machines[s.Unit("dbd/0").Machine()], s.Integrate("dbd", "ctl"), s.Integrate("dbd", "db")
@@ -59,11 +66,16 @@ func newSiteWithoutDatabase(t *testing.T) *site {
 
 func newSite(t *testing.T) *site {
 	s := newSiteWithoutDatabase(t)
+	s.createDatabase()
+	s.machine.Changes = nil
+	return s
+}
+
+func (s *site) createDatabase() {
 	s.offer(juju.Bag{
 		"endpoints": "10.1.1.1:3306,10.1.1.2:3306", "secret-user": s.AddSecret(map[string]string{"username": "u", "password": "p#w d"}, "dbd"),
 	})
-	s.machine.Changes = nil
-	return s
+	s.Advance(time.Minute)
 }
 
 func (s *site) offer(data juju.Bag) {
@@ -76,14 +88,15 @@ func (s *site) configure(parameters string) {
 	s.Settle()
 }
 
-func (s *site) status() string   { return s.Unit("dbd/0").Status().String() }
-func (s *site) hostname() string { return s.controller.Data("dbd")["hostname"] }
+func (s *site) status() string    { return s.Unit("dbd/0").Status().String() }
+func (s *site) requested() string { return s.database.Data("dbd")["database"] }
+func (s *site) hostname() string  { return s.controller.Data("dbd")["hostname"] }
 
 func TestRunsSlurmdbdAndPublishesItsAddress(t *testing.T) {
 	s := newSite(t)
 	assert.Equal(t, ready, s.status())
 	assert.Equal(t, `"`+s.Unit("dbd/0").Machine().Address()+`"`, s.hostname())
-	assert.Equal(t, juju.Bag{"database": "slurm_acct_db", "requested-secrets": `["username","password"]`}, s.database.Data("dbd"))
+	assert.Equal(t, juju.Bag{"database": s.requested(), "requested-secrets": `["username","password"]`}, s.database.Data("dbd"))
 	assert.Subset(t, strings.Split(s.machine.ReadFile(confPath), "\n"), []string{
 		"StorageHost=10.1.1.1", "StoragePort=3306", "StorageUser=u", `StoragePass="p\#w d"`, "AuthInfo=use_client_ids", "AuthAltTypes=auth/jwt",
 	})

@@ -21,6 +21,12 @@ config:
       description: >-
         Settings for slurmdbd.conf, in its own syntax, such as "PurgeJobAfter=12months". A change
         restarts slurmdbd. While the value is bad, the last good one stays in force.
+    database-name:
+      type: string
+      default: ""
+      description: >-
+        The database to ask for when the database relation is made. If empty, a new deployment gets one of its own.
+        Name one, such as slurm_acct_db, to take over its records; it is backed up before slurmdbd first opens it.
     package-source:
       type: string
       default: ""
@@ -40,8 +46,9 @@ actions:
   restore:
     description: >-
       Replace the accounting database with a backup, after checking the archive, its clusters and its release
-      of Slurm. It refuses if records of jobs would be lost. Jobs themselves run on. Returns `status`,
-      `records-lost`, `running-jobs-lost` (the running jobs that lose their record), and `undo`, a backup of what was replaced.
+      of Slurm. It refuses if records of jobs, or changes to accounts, users and limits, would be lost. Jobs themselves run on.
+      The unit is active again once the backup is loaded. Returns `status`, `records-lost` (of both kinds), `account-changes-lost`,
+      `running-jobs-lost` (the running jobs that lose their record), and `undo`, a backup of what was replaced.
     params:
       backup:
         type: string

@@ -57,7 +57,7 @@ func (db database) run(ctx context.Context, cmd host.Command) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _, _ = db.host.RemoveFile(optionsPath) }()
-	cmd.Args = slices.Concat([]string{"--defaults-file=" + optionsPath}, cmd.Args, []string{databaseName})
+	cmd.Args = slices.Concat([]string{"--defaults-file=" + optionsPath}, cmd.Args, []string{db.name})
 	return db.host.Run(ctx, cmd)
 }
 
@@ -87,6 +87,26 @@ func (db database) changedSince(ctx context.Context, cluster string, since time.
 	}
 	records, err = strconv.Atoi(answer[0])
 	return records, answer[1:], err
+}
+
+// accountChangesSince counts the changes to accounts, users and limits since a time. slurmdbd's log of transactions
+// alone shows a row that has been deleted, and the rows alone show a change that PurgeTXNAfter has taken from the log.
+func (db database) accountChangesSince(ctx context.Context, clusters []string, since time.Time) (int, error) {
+	// slurmdbd adds a cluster, its root associations and its TRES by itself, and so too the account root and the QOS normal.
+	const addAssociations, addClusters, addTRES = 1404, 1405, 1485
+	count := func(table, condition string) string {
+		return fmt.Sprintf("(SELECT COUNT(*) FROM %s WHERE mod_time >= %d AND %s)", identifier(table), since.Unix(), condition)
+	}
+	rows := []string{count("acct_table", "name <> 'root'"), count("user_table", "name <> 'root'"), count("qos_table", "name <> 'normal'"), count("acct_coord_table", "TRUE")}
+	for _, cluster := range clusters {
+		rows = append(rows, count(cluster+"_assoc_table", "(acct <> 'root' OR `user` NOT IN ('', 'root'))"))
+	}
+	answer, err := db.query(ctx, fmt.Sprintf("SELECT GREATEST((SELECT COUNT(*) FROM txn_table WHERE timestamp >= %d AND action NOT IN (%d, %d, %d)), %s)",
+		since.Unix(), addAssociations, addClusters, addTRES, strings.Join(rows, " + ")))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.Join(answer, " "))
 }
 
 // dump writes the database as it is at one moment. slurmdbd makes its stored procedures itself.

@@ -17,7 +17,6 @@ import (
 
 const (
 	databaseEndpoint = "database"
-	databaseName     = "slurm_acct_db"
 
 	confPath = "/etc/slurm/slurmdbd.conf"
 	// environmentPath is how slurmdbd learns of a database's socket, for which its own file has no key.
@@ -28,17 +27,9 @@ const (
 type storage struct {
 	mysqlclient.Endpoint
 	mysqlclient.Credentials
-}
-
-func (a accountant) requestStorage(ctx context.Context, relation *juju.Relation) (storage, error) {
-	if leader, err := a.unit.IsLeader(ctx); err != nil {
-		return storage{}, err
-	} else if leader {
-		if err := relation.SetAppData(ctx, mysqlclient.NewRequest(databaseName)); err != nil {
-			return storage{}, err
-		}
-	}
-	return a.readStorage(ctx, relation)
+	name string
+	// relation is such as "database:3".
+	relation string
 }
 
 func (a accountant) readStorage(ctx context.Context, relation *juju.Relation) (storage, error) {
@@ -58,7 +49,11 @@ func (a accountant) readStorage(ctx context.Context, relation *juju.Relation) (s
 	if err != nil {
 		return storage{}, daemon.Malformed(relation, err)
 	}
-	store := storage{Endpoint: endpoint, Credentials: offer.Credentials}
+	name, err := a.databaseName()
+	if err != nil {
+		return storage{}, err
+	}
+	store := storage{Endpoint: endpoint, Credentials: offer.Credentials, name: name, relation: relation.String()}
 	if _, err := store.params().Lines(); err != nil {
 		return storage{}, juju.Blocked("slurmdbd.conf cannot hold the credentials from %s: %v; have it issue others", relation.App, err)
 	}
@@ -67,7 +62,7 @@ func (a accountant) readStorage(ctx context.Context, relation *juju.Relation) (s
 
 func (s storage) params() slurmconf.Params {
 	params := slurmconf.Params{
-		{Key: "StorageType", Value: "accounting_storage/mysql"}, {Key: "StorageLoc", Value: databaseName},
+		{Key: "StorageType", Value: "accounting_storage/mysql"}, {Key: "StorageLoc", Value: s.name},
 		{Key: "StorageUser", Value: s.Username}, {Key: "StoragePass", Value: s.Password},
 	}
 	if s.Socket != "" {

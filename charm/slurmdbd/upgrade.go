@@ -10,7 +10,6 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
@@ -18,23 +17,6 @@ import (
 type keeper struct{ accountant }
 
 func newKeeper(unit *juju.Unit) upgrade.Keeper { return keeper{newAccountant(unit)} }
-
-// whyUpgradeWaits returns the status of a unit whose slurmdbd the pass must leave alone.
-func (a accountant) whyUpgradeWaits(ctx context.Context) error {
-	progress := upgrade.Progress(a.unit.Host(), packages.Slurmdbd)
-	switch {
-	case progress.Stopped:
-		return upgrade.StoppedStatus(progress)
-	case !progress.Ran || progress.Backup == "" || machine.Listens(a.unit.Host(), port):
-		return nil
-	}
-	// A new key or setting would restart it, and a conversion that is cut short can ruin the database.
-	state, err := a.daemon.State(ctx)
-	if err == nil && state.Running() {
-		return juju.Maintenance("slurmdbd is converting the database to Slurm %s, which can take hours", progress.To)
-	}
-	return err
-}
 
 func (k keeper) Leads(ctx context.Context) (bool, error) {
 	hosts, err := readHosts(ctx, k.unit)
@@ -81,10 +63,7 @@ func (k keeper) Losses(ctx context.Context, path string) (string, error) {
 		return "", err
 	}
 	lost, err := a.weighRestore(ctx, db, manifest)
-	if lost.Records == 0 {
-		return "", err
-	}
-	return "lose what the database has learnt of " + words.Count(lost.Records, "job"), err
+	return lost.describe(), err
 }
 
 // Restore is for when the upgrade has stopped every slurmdbd.
@@ -106,8 +85,9 @@ func (k keeper) Restore(ctx context.Context, path string) error {
 			k.unit.Log().Warn("cannot back up the converted database", "cause", err)
 		}
 	}
+	a.shared.state.SavedRelation = db.relation
 	if err := a.pendingRestore().Begin(path, manifest); err != nil {
 		return err
 	}
-	return a.finishRestore(ctx, db.storage)
+	return a.loadPending(ctx, db)
 }

@@ -1,0 +1,154 @@
+package slurmdbd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// record is what the units know of the database. It outlives each of them in the peer data.
+//
+// The unit that changes it raises Serial. Every unit copies the highest that it sees into its own databag, and the
+// leader into the application's, so a unit need not lead in order to write.
+type record struct {
+	Serial int    `juju:"serial"`
+	Name   string `juju:"name"`
+	// Provider is the application that serves it.
+	Provider string `juju:"provider"`
+	// Empty is set for a database that this application has asked for and slurmdbd has not used yet.
+	Empty bool `juju:"empty"`
+	// SlurmVersion is that of the tables, or "" if that is not known.
+	SlurmVersion string `juju:"slurm-version"`
+	// Work is what the unit Worker has begun on the database and not finished.
+	Work   work   `juju:"work"`
+	Worker string `juju:"worker"`
+	// Restored is the time of the last restore.
+	Restored string `juju:"restored"`
+}
+
+// work is something during which the tables are not whole.
+type work string
+
+const (
+	restoring  work = "restore"
+	converting work = "conversion"
+	// upgrading lasts for a whole `juju slurm upgrade`, which stops and starts the units that already run slurmdbd.
+	upgrading work = "upgrade"
+)
+
+// recordBag is the application's databag in the peer relation, and part of each unit's.
+type recordBag struct {
+	Version  int    `juju:"version"`
+	Database record `juju:"database"`
+}
+
+// unitState is what Juju keeps for this unit.
+type unitState struct {
+	// Database serves an application that has no peer relation.
+	Database record `juju:"v1-database"`
+	// SavedRelation is the database relation through which the last restore saved what it replaces.
+	SavedRelation string `juju:"v1-saved-relation"`
+	// Abandoned is set once an operator has ended the hold.
+	Abandoned bool `juju:"v1-abandoned"`
+}
+
+// shared is one pass's view of the record.
+type shared struct {
+	record
+	state unitState
+	unit  *juju.Unit
+	// peers is nil on a new unit, and for good in an application that was deployed without the relation.
+	peers *juju.Relation
+}
+
+// readShared returns the unit's own copy beside an error.
+func readShared(ctx context.Context, unit *juju.Unit) (*shared, error) {
+	s := &shared{unit: unit}
+	if err := unit.State(ctx, &s.state); err != nil {
+		return s, err
+	}
+	s.record = s.state.Database
+	peers, err := unit.OptionalRelation(ctx, peerEndpoint)
+	if peers == nil {
+		return s, err
+	}
+	names, err := peers.Units(ctx)
+	if err != nil {
+		return s, err
+	}
+	var bags []juju.Bag
+	for _, name := range names {
+		// A unit that has just gone has no databag.
+		bag, _ := peers.UnitData(ctx, name)
+		bags = append(bags, bag)
+	}
+	app, err := peers.AppData(ctx)
+	if err != nil {
+		return s, juju.Waiting("cannot read the peer data: %v", err)
+	}
+	// The application's comes last, so that it wins a tie.
+	for _, bag := range append(bags, app) {
+		found, err := decodeRecord(bag)
+		if err != nil {
+			return s, juju.Blocked("cannot use the peer data: %v", err)
+		}
+		if found.Serial > 0 && found.Serial >= s.Serial {
+			s.record = found
+		}
+	}
+	s.peers = peers
+	return s, nil
+}
+
+func decodeRecord(bag juju.Bag) (record, error) {
+	var found recordBag
+	err := bag.Decode(&found)
+	switch {
+	case found.Version > peerVersion:
+		return record{}, stored.ErrNewer
+	case err == nil && found.Database.Name != "" && !validName.MatchString(found.Database.Name):
+		return record{}, fmt.Errorf("%.80q is not the name of a database", found.Database.Name)
+	}
+	return found.Database, err
+}
+
+// set changes the record. Other units see it once Juju has committed this pass.
+func (s *shared) set(ctx context.Context, next record) error {
+	if next != s.record {
+		next.Serial = s.Serial + 1
+		s.record = next
+	}
+	return s.save(ctx)
+}
+
+// save also acknowledges the record, so a unit first stops its slurmdbd if the record asks for that.
+func (s *shared) save(ctx context.Context) error {
+	s.state.Database = s.record
+	err := s.unit.SetState(ctx, s.state)
+	if err != nil || s.peers == nil {
+		return err
+	}
+	bag := recordBag{Version: peerVersion, Database: s.record}
+	leader, err := s.unit.IsLeader(ctx)
+	if leader {
+		err = s.peers.SetAppData(ctx, bag)
+	}
+	return errors.Join(err, s.peers.SetUnitData(ctx, bag))
+}
+
+// isDoing reports whether this unit has begun that work.
+func (s *shared) isDoing(w work) bool { return s.Work == w && s.Worker == s.unit.Name() }
+
+// isAnothers reports whether another unit has begun some work.
+func (s *shared) isAnothers() bool { return s.Work != "" && s.Worker != s.unit.Name() }
+
+func (r record) begun(w work, unit string) record {
+	r.Work = w
+	r.Worker = unit
+	return r
+}
+
+func (r record) finished() record { return r.begun("", "") }
