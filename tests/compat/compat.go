@@ -1,4 +1,4 @@
-// Package compat holds the product to the names that the manual of its last release shows.
+// Package compat holds the product to the names that the manuals of its releases show.
 //
 // A name is a line of text that starts with its kind, such as "option muster-slurmd drain-timeout".
 package compat

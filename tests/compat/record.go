@@ -10,7 +10,7 @@ import (
 )
 
 // Record writes the baseline of a commit of the repository at root into dir, which is an absolute
-// path. It takes nothing from the working tree.
+// path. It takes nothing from the working tree, and keeps the names and the charms of earlier releases.
 func Record(ctx context.Context, root, commit, dir string) error {
 	commit, err := run(ctx, root, "git", "rev-parse", "--verify", commit+"^{commit}")
 	if err != nil {
@@ -38,12 +38,15 @@ func Record(ctx context.Context, root, commit, dir string) error {
 	if err := errors.Join(namesErr, sourcesErr); err != nil {
 		return err
 	}
+	release := commit[:7]
 	return errors.Join(
+		os.MkdirAll(filepath.Join(dir, "names"), 0o755),
+		os.MkdirAll(filepath.Join(dir, "charms"), 0o755),
 		os.RemoveAll(filepath.Join(dir, "motd")),
 		os.CopyFS(filepath.Join(dir, "motd"), os.DirFS(filepath.Join(tree, "examples/motd"))),
 		os.WriteFile(filepath.Join(dir, "commit"), []byte(commit+"\n"), 0o644),
-		os.WriteFile(filepath.Join(dir, "names.txt"), []byte(strings.Join(names, "\n")+"\n"), 0o644),
-		archive(filepath.Join(dir, "charms.tar.gz"), sources...),
+		os.WriteFile(filepath.Join(dir, "names", release+".txt"), []byte(strings.Join(names, "\n")+"\n"), 0o644),
+		archive(filepath.Join(dir, "charms", release+".tar.gz"), sources...),
 	)
 }
 

@@ -6,16 +6,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
 
 	"github.com/muster-hpc/muster/charm/sackd"
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/charm/slurmdbd"
+	"github.com/muster-hpc/muster/charm/slurmrestd"
+	"github.com/muster-hpc/muster/internal/version"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
@@ -25,6 +29,13 @@ func read(t *testing.T, elements ...string) string {
 	data, err := os.ReadFile(filepath.Join(elements...))
 	require.NoError(t, err)
 	return string(data)
+}
+
+func glob(t *testing.T, pattern string) []string {
+	files, err := filepath.Glob(pattern)
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	return files
 }
 
 // dependOn has go test run again once a file in these folders changes. Its cache cannot see what
@@ -39,12 +50,26 @@ func TestReleasedNamesRemain(t *testing.T) {
 	dependOn(t, "lib", "cmd")
 	offered, err := Offered(t.Context(), root, map[string]juju.Charm{
 		"muster-sackd": sackd.New(), "muster-slurmctld": slurmctld.New(), "muster-slurmd": slurmd.New(), "muster-slurmdbd": slurmdbd.New(),
+		"muster-slurmrestd": slurmrestd.New(),
 	})
 	require.NoError(t, err)
 
-	released := strings.Split(strings.TrimSpace(read(t, "testdata/names.txt")), "\n")
-	for _, name := range Gone(released, offered, []byte(read(t, root, "CHANGELOG.md"))) {
+	var released []string
+	for _, file := range glob(t, "testdata/names/*.txt") {
+		released = append(released, strings.Split(strings.TrimSpace(read(t, file)), "\n")...)
+	}
+	slices.Sort(released)
+	for _, name := range Gone(slices.Compact(released), offered, []byte(read(t, root, "CHANGELOG.md"))) {
 		t.Errorf("`%s` is gone: bring it back, or name it so in an item under \"### Upgrade steps\" in CHANGELOG.md", name)
+	}
+}
+
+func TestCharmsAreNumberedAfterTheReleases(t *testing.T) {
+	next := len(glob(t, "testdata/charms/*.tar.gz")) + 1
+	for _, file := range append(glob(t, root+"/charm/*/metadata.yaml"), root+"/metadata.yaml") {
+		var metadata struct{ Tags []string }
+		require.NoError(t, yaml.Unmarshal([]byte(read(t, file)), &metadata))
+		assert.Equal(t, next, version.Number(metadata.Tags, true), "%s needs the tag muster-release-%d", file, next)
 	}
 }
 
@@ -64,7 +89,7 @@ func TestBaselineMatchesItsCommit(t *testing.T) {
 	require.NoError(t, Record(t.Context(), root, commit, again))
 
 	want, got := contents(t, again), contents(t, "testdata")
-	assert.Len(t, got, len(want))
+	assert.Len(t, contents(t, "testdata/motd"), len(contents(t, filepath.Join(again, "motd"))))
 	for name := range want {
 		if want[name] != got[name] {
 			t.Errorf("testdata/%s is not the release's: run go run ./tests/compat/record %s", name, commit)

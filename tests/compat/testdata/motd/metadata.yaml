@@ -1,6 +1,0 @@
-name: motd
-summary: A message of the day, with notes from the other machines
-description: Keeps /etc/motd on every machine of the application.
-peers:
-  neighbours:
-    interface: motd-neighbours
