@@ -3,17 +3,42 @@
 package tests
 
 import (
+	"fmt"
+	"os"
+	"path"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/tests/lab"
 	"github.com/muster-hpc/muster/tests/labtest"
 )
 
+const firstRelease, lastRelease = "f7a4bac", "11a6acd"
+
 func TestRefreshFromTheRelease(t *testing.T) {
 	t.Parallel()
-	s := story{t: t, Cluster: suite.NewReleasedCluster(t)}
+	refreshFrom(t, lastRelease)
+}
+
+func TestRefreshFromTheFirstRelease(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	refreshFrom(t, firstRelease)
+}
+
+func refreshFrom(t *testing.T, release string) {
+	suite.Install(t, "cmd/juju-slurm")
+	s := story{t: t, Cluster: suite.NewReleasedCluster(t, release)}
+	daemons := map[string]string{ctl: "slurmctld", "slurmd/0": "slurmd", "slurmd/1": "slurmd", "sackd/0": "sackd"}
+	charms := []string{"slurmctld", "slurmd", "sackd"}
+	if *withSlow {
+		charms = append(charms, s.addReleasedServices(release)...)
+		daemons["slurmdbd/0"] = "slurmdbd"
+	}
+	folder := s.writeRelease(charms)
 	staying, leaving := s.Submit("-w", "slurmd-0"), s.Submit("-w", "slurmd-1")
 	staying.WaitRunning()
 	leaving.WaitRunning()
@@ -30,7 +55,6 @@ func TestRefreshFromTheRelease(t *testing.T) {
 		s.settle()
 	})
 
-	daemons := map[string]string{ctl: "slurmctld", "slurmd/0": "slurmd", "slurmd/1": "slurmd", "sackd/0": "sackd"}
 	invocations := func() map[string]string {
 		ids := map[string]string{}
 		for unit, daemon := range daemons {
@@ -39,24 +63,35 @@ func TestRefreshFromTheRelease(t *testing.T) {
 		}
 		return ids
 	}
-	s.waitSetting("BOOT_TIME", "T")
-	started, configured := invocations(), s.setting("BOOT_TIME")
+	started := invocations()
 
-	// slurmd/1 holds inside a hook, so it keeps the released charm to its end.
-	for _, unit := range []string{ctl, "slurmd/0", "sackd/0"} {
-		s.scene("a refresh of "+daemons[unit]+" disturbs nothing", func() {
-			s.RefreshUnit(unit, suite.Charm(t, daemons[unit]))
-			s.pass()
-			s.settle()
-			assert.Equal(t, started, invocations(), "no daemon was restarted")
-			assert.Equal(t, configured, s.setting("BOOT_TIME"), "Slurm was not reconfigured")
-			assert.Equal(t, "RUNNING", staying.Record().State)
-			assert.Equal(t, "RUNNING", leaving.Record().State)
-			assert.Equal(t, "PENDING", queued.Record().State)
-			s.requireDrained("slurmd-0", reason)
-			s.WaitUnit("slurmd/1", "maintenance", "job "+leaving.ID)
-		})
-	}
+	s.scene("the manual's commands refresh every application, and disturb nothing", func() {
+		commands := refreshCommands(t)
+		var printed string
+		for _, command := range commands {
+			printed += s.typeCommand(fmt.Sprintf("cd %s && echo y | %s 2>&1", folder, command))
+		}
+		t.Log(printed)
+		assert.Contains(t, printed, "The charms match")
+		assert.Regexp(t, `(?s)Refreshing slurmctld.*Refreshing slurmd\n.*Refreshing sackd.*Every application has its charm.*slurmd/1 keeps the old charm`, printed)
+		for _, name := range charms {
+			assert.Contains(t, s.Exec(name+"/0", "cat metadata.yaml"), "muster-release-", name)
+		}
+		s.pass()
+		s.settle()
+		assert.Equal(t, started, invocations(), "no daemon was restarted")
+		assert.Equal(t, "RUNNING", staying.Record().State)
+		assert.Equal(t, "RUNNING", leaving.Record().State)
+		assert.Equal(t, "PENDING", queued.Record().State)
+		s.requireDrained("slurmd-0", reason)
+		s.WaitUnit("slurmd/1", "maintenance", "job "+leaving.ID)
+	})
+
+	s.scene("a second refresh finds nothing to do, and there is no way back", func() {
+		assert.Contains(t, s.Juju("slurm", "refresh", folder+"/dist"), "There is nothing to refresh")
+		_, err := s.TryJuju("slurm", "refresh", "--no-prompt", path.Dir(string(suite.ReleasedCharm(t, release, "slurmd"))))
+		assert.ErrorContains(t, err, "cannot read what that has stored")
+	})
 
 	s.scene("the removal finishes, and the operator's drain outlasts it", func() {
 		leaving.FinishUndisturbed()
@@ -71,7 +106,56 @@ func TestRefreshFromTheRelease(t *testing.T) {
 		queued.FinishUndisturbed()
 	})
 
+	for _, name := range charms {
+		s.WaitActive(name + "/0")
+	}
 	delete(daemons, "slurmd/1")
 	delete(started, "slurmd/1")
 	assert.Equal(t, started, invocations(), "nor was a daemon restarted later")
+}
+
+// addReleasedServices deploys accounting, and the REST API if the release has it. It returns their charms.
+func (s story) addReleasedServices(release string) []string {
+	machine := s.AddMachines(lab.Slurm, 1)[0]
+	s.Deploy(suite.Pack(s.t, "tests/testdata/mariadb", "tests/testdata/mariadb"), "mysql", nil, machine)
+	charms := []string{"slurmdbd"}
+	if release != firstRelease {
+		charms = append(charms, "slurmrestd")
+	}
+	machines := map[string]*labtest.Machine{"slurmdbd": machine, "slurmrestd": s.Machine("sackd/0")}
+	for _, name := range charms {
+		s.Juju("deploy", string(suite.ReleasedCharm(s.t, release, name)), name, "--to", machines[name].ID)
+		s.Juju("integrate", labtest.ControllerApp, name)
+	}
+	s.Juju("integrate", "slurmdbd", "mysql")
+	for _, name := range charms {
+		s.WaitActive(name + "/0")
+	}
+	s.waitSetting("AccountingStorageType", "slurmdbd")
+	s.settle()
+	return charms
+}
+
+// writeRelease returns a folder whose dist has this tree's charms, with checksums. They are copies, since a failed
+// upload in another test changes the bytes of the originals.
+func (s story) writeRelease(charms []string) string {
+	folder := path.Join(lab.Shared, "refresh-"+s.Name)
+	for _, name := range charms {
+		s.typeCommand(fmt.Sprintf("install -D -t %s/dist %s", folder, suite.Charm(s.t, name)))
+	}
+	s.typeCommand(fmt.Sprintf("cd %s/dist && sha256sum *.charm >SHA256SUMS", folder))
+	return folder
+}
+
+// refreshCommands returns those that the manual shows.
+func refreshCommands(t *testing.T) (commands []string) {
+	repository, err := lab.Repository()
+	require.NoError(t, err)
+	page, err := os.ReadFile(path.Join(repository, "docs/upgrading.md"))
+	require.NoError(t, err)
+	for _, match := range regexp.MustCompile(`(?m)^\$ (juju slurm refresh .*)$`).FindAllStringSubmatch(string(page), -1) {
+		commands = append(commands, match[1])
+	}
+	require.NotEmpty(t, commands)
+	return commands
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/muster-hpc/muster/tests/lab"
 )
 
-// ReleasedCharm is like [Suite.Charm], for the release that tests/compat has recorded.
-func (s *Suite) ReleasedCharm(t testing.TB, name string) Charm {
+// ReleasedCharm is like [Suite.Charm], for a release that tests/compat has recorded, such as "11a6acd".
+func (s *Suite) ReleasedCharm(t testing.TB, release, name string) Charm {
 	t.Helper()
-	const tree = lab.Shared + "/released"
+	tree := path.Join(lab.Shared, "released", release)
 	dir := s.lab.HostPath(tree)
 	s.once(t, tree, func() error {
-		return errors.Join(os.MkdirAll(dir, 0o755), s.inRepository("tar", "-xzf", "tests/compat/testdata/charms.tar.gz", "-C", dir))
+		return errors.Join(os.MkdirAll(dir, 0o755), s.inRepository("tar", "-xzf", "tests/compat/testdata/charms/"+release+".tar.gz", "-C", dir))
 	})
 	target := path.Join("dist", name+".charm")
 	file := path.Join(tree, target)
@@ -24,21 +24,23 @@ func (s *Suite) ReleasedCharm(t testing.TB, name string) Charm {
 	return Charm(file)
 }
 
-// NewReleasedCluster deploys the released charms, each under its own name: slurmctld, two units of
-// slurmd and one of sackd. Its [Slurm] is the login node's.
-func (s *Suite) NewReleasedCluster(t testing.TB) *Cluster {
+// NewReleasedCluster deploys a release's charms with the juju client, each under its own name: slurmctld, two
+// units of slurmd and one of sackd. Its [Slurm] is the login node's.
+func (s *Suite) NewReleasedCluster(t testing.TB, release string) *Cluster {
 	t.Helper()
-	controller, compute, login := s.ReleasedCharm(t, "slurmctld"), s.ReleasedCharm(t, "slurmd"), s.ReleasedCharm(t, "sackd")
+	controller := s.ReleasedCharm(t, release, "slurmctld")
+	compute := s.ReleasedCharm(t, release, "slurmd")
+	login := s.ReleasedCharm(t, release, "sackd")
 	model := s.NewModel(t)
 	machines := model.AddMachines(lab.Slurm, 4)
 	c := &Cluster{Model: model, Slurm: s.Slurm(machines[3]), Controller: machines[0]}
 	c.eventually = model.Eventually
 
-	c.Deploy(controller, ControllerApp, Config{"slurm-conf-parameters": ShortTimers}, c.Controller)
-	c.Deploy(compute, "slurmd", Config{"default-node-state": "idle"}, machines[1:3]...)
-	c.Deploy(login, "sackd", nil, machines[3])
-	c.Integrate(ControllerApp, "slurmd")
-	c.Integrate(ControllerApp, "sackd")
+	c.Juju("deploy", string(controller), ControllerApp, "--to", c.Controller.ID, "--config", "slurm-conf-parameters="+ShortTimers)
+	c.Juju("deploy", string(compute), "slurmd", "-n", "2", "--to", machines[1].ID+","+machines[2].ID, "--config", "default-node-state=idle")
+	c.Juju("deploy", string(login), "sackd", "--to", machines[3].ID)
+	c.Juju("integrate", ControllerApp, "slurmd")
+	c.Juju("integrate", ControllerApp, "sackd")
 	c.WaitActive("sackd/0")
 	c.WaitIdle("slurmd-0", "slurmd-1")
 	return c

@@ -60,9 +60,13 @@ type changeOptions struct {
 }
 
 func (o *changeOptions) define(flags *pflag.FlagSet) {
+	o.defineWithoutAbort(flags)
+	flags.BoolVar(&o.abort, "abort", false, "Give up an unfinished run, and lift its drains")
+}
+
+func (o *changeOptions) defineWithoutAbort(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.noPrompt, "no-prompt", false, "Do not ask for confirmation")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Show what would be done, and change nothing")
-	flags.BoolVar(&o.abort, "abort", false, "Give up an unfinished run, and lift its drains")
 	flags.DurationVar(&o.timeout, "timeout", 0, "Stop waiting after this long, such as 2h30m")
 }
 

@@ -111,7 +111,8 @@ func (c *call) rootCommand() *cobra.Command {
 	// What follows an unknown command is not for the root to complain of.
 	root.Flags().SetInterspersed(false)
 	c.defineSharedFlags(root)
-	root.AddCommand(c.statusCommand(), c.planCommand(), c.historyCommand(), c.removeCommand(), c.rollCommand(), c.upgradeCommand(), c.autoscaleCommand())
+	root.AddCommand(c.statusCommand(), c.planCommand(), c.historyCommand(), c.removeCommand(), c.rollCommand())
+	root.AddCommand(c.refreshCommand(), c.upgradeCommand(), c.autoscaleCommand())
 	root.AddCommand(c.exportCommand(), c.importCommand(), c.completionCommand())
 	root.SetOut(c.Stdout)
 	root.SetErr(c.Stderr)

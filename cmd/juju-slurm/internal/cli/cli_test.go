@@ -78,7 +78,7 @@ func TestShellCompletesCommandsOptionsAndTargets(t *testing.T) {
 		}
 		return words[:len(words)-1]
 	}
-	assert.Equal(t, []string{"remove", "roll"}, offered("", "r"))
+	assert.Equal(t, []string{"remove", "roll", "refresh"}, offered("", "r"))
 	assert.Equal(t, []string{"--dry-run"}, offered("remove", "--dr"))
 	assert.Equal(t, []string{"tabular", "json", "yaml"}, offered("plan --format", ""))
 	assert.Equal(t, []string{"c", "c/1"}, offered("remove c/0", ""))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -52,11 +51,9 @@ func (c *Cluster) Members(ctx context.Context) (members []*Member, err error) {
 	if err != nil {
 		return nil, err
 	}
-	related := slices.Concat(slices.Collect(maps.Values(controller.Related))...)
 	for _, application := range applications {
 		role, ours := roles[application.Charm]
-		if accounts := slices.Contains(controller.Related["slurmdbd"], application.Name); !accounts && !ours ||
-			application.Name != controller.Name && !slices.Contains(related, application.Name) {
+		if accounts := slices.Contains(controller.Related["slurmdbd"], application.Name); !accounts && !ours || !controller.isOrRelatesTo(application) {
 			continue
 		}
 		for _, unit := range application.Units {

@@ -15,6 +15,8 @@ type Outcome struct {
 	Jobs []report.Job `json:"jobs"`
 	// Units is set by an upgrade.
 	Units []UnitOutcome `json:"units,omitempty"`
+	// Applications is set by a refresh.
+	Applications []ApplicationOutcome `json:"applications,omitempty"`
 	// Continue and Abort are commands, for an operation that has begun and not finished.
 	Continue string `json:"continue,omitempty"`
 	Abort    string `json:"abort,omitempty"`
@@ -39,6 +41,16 @@ type UnitOutcome struct {
 	// Stopped is set if its daemon stays stopped until the upgrade is continued or given up.
 	Stopped bool   `json:"stopped,omitempty"`
 	Backup  string `json:"backup,omitempty"`
+}
+
+// ApplicationOutcome is how far a refresh has taken one application.
+type ApplicationOutcome struct {
+	Name string `json:"name"`
+	// Charm is the archive that it gets.
+	Charm string `json:"charm"`
+	Stage Stage  `json:"stage"`
+	// OldUnits have yet to take the charm that the application is set to.
+	OldUnits []string `json:"old-units,omitempty"`
 }
 
 func (o *Outcome) whatRunsWhere() (items [][2]string) {
@@ -83,6 +95,8 @@ const (
 	Done      Stage = "done"
 	Failed    Stage = "failed"
 	Skipped   Stage = "skipped"
+
+	Refreshing Stage = "refreshing"
 )
 
 var meanings = map[Stage]string{
@@ -98,6 +112,8 @@ var meanings = map[Stage]string{
 	Done:      "done",
 	Failed:    "failed, and stays drained",
 	Skipped:   "skipped, since it is leaving or in other maintenance",
+
+	Refreshing: "its refresh has begun",
 }
 
 func newOutcome(nodes []cluster.Node, jobs []report.Job, stageOf func(cluster.Node) Stage) *Outcome {
@@ -132,6 +148,9 @@ func (o *Outcome) Unfinished(screen view.Screen) []string {
 		return nil
 	}
 	items := o.whatRunsWhere()
+	for _, application := range o.Applications {
+		items = append(items, [2]string{application.Name, meanings[application.Stage]})
+	}
 	told := map[Stage]bool{}
 	for _, node := range o.Nodes {
 		if !told[node.Stage] {

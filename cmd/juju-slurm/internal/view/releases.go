@@ -26,13 +26,9 @@ func Releases(s Screen, members []*cluster.Member, release string) []string {
 		}
 		units[k] = append(units[k], m.Name)
 	}
-	rows := [][]cell{{{text: "Unit"}, {text: "Has"}, {text: "Gets"}}}
+	rows := [][]string{{"Unit", "Has", "Gets"}}
 	for _, k := range order {
-		rows = append(rows, []cell{{text: List(units[k])}, {text: k.has}, {text: k.gets}})
+		rows = append(rows, []string{List(units[k]), k.has, k.gets})
 	}
-	lines, _ := s.table(rows)
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
-	}
-	return lines
+	return Table(s, rows)
 }

@@ -37,6 +37,21 @@ func (s Screen) table(rows [][]cell) (lines []string, used int) {
 	return lines, used - len(gutter)
 }
 
+// Table aligns rows of plain text under the first, their heading.
+func Table(s Screen, texts [][]string) []string {
+	rows := make([][]cell, len(texts))
+	for i, row := range texts {
+		for _, text := range row {
+			rows[i] = append(rows[i], cell{text: clean(text)})
+		}
+	}
+	lines, _ := s.table(rows)
+	for i := range lines {
+		lines[i] = strings.TrimRight(lines[i], " ")
+	}
+	return lines
+}
+
 // Definitions lists terms, each with a text that wraps beside it.
 func Definitions(s Screen, items [][2]string) []string {
 	indent := 0

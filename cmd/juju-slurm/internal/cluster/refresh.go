@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/internal/version"
+)
+
+// refreshOrder has the controller first, since it reads what an earlier release's units publish, and sets
+// a later release's aside.
+var refreshOrder = []string{controllerCharm, "muster-slurmdbd", computeCharm, "muster-sackd", "muster-slurmrestd"}
+
+// MusterApplications returns those that run Muster's charms, in the order in which to refresh them. If
+// [Options.Application] is set, they are that controller and what is related to it.
+func (c *Cluster) MusterApplications(ctx context.Context) ([]Application, error) {
+	applications, err := c.applications(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.options.Application != "" {
+		controller, err := c.findController(applications)
+		if err != nil {
+			return nil, err
+		}
+		applications = slices.DeleteFunc(applications, func(a Application) bool { return !controller.isOrRelatesTo(a) })
+	}
+	applications = slices.DeleteFunc(applications, func(a Application) bool { return !slices.Contains(refreshOrder, a.Charm) })
+	if len(applications) == 0 {
+		return nil, fmt.Errorf("no application in model %s runs a charm of Muster", c.Name())
+	}
+	slices.SortFunc(applications, func(a, b Application) int {
+		return cmp.Or(cmp.Compare(slices.Index(refreshOrder, a.Charm), slices.Index(refreshOrder, b.Charm)), strings.Compare(a.Name, b.Name))
+	})
+	return applications, nil
+}
+
+func (a Application) isOrRelatesTo(other Application) bool {
+	return a.Name == other.Name || slices.Contains(slices.Concat(slices.Collect(maps.Values(a.Related))...), other.Name)
+}
+
+// Stateful reports whether the application keeps the queue or the database.
+func (a Application) Stateful() bool {
+	role, ours := roles[a.Charm]
+	return ours && role <= Controller
+}
+
+// Holding reports whether the unit waits inside a hook for its jobs or sessions. No other hook runs on its machine meanwhile.
+func (u Unit) Holding() bool {
+	return u.Status == "maintenance" && (strings.HasSuffix(u.Hook, "-relation-departed") || strings.HasSuffix(u.Hook, "-relation-broken"))
+}
+
+// Number returns that of the charm's release.
+func (d DeployedCharm) Number() int {
+	return version.Number(d.Tags, slices.Contains(d.Actions, UpgradeAction))
+}
+
+// Charm describes an application's charm.
+func (c *Cluster) Charm(ctx context.Context, application string) (DeployedCharm, error) {
+	return retry(ctx, c, func() (DeployedCharm, error) { return c.model.Charm(ctx, application) })
+}
+
+// SetCharm refreshes an application, unless it has that archive already.
+func (c *Cluster) SetCharm(ctx context.Context, application string, archive []byte, digest string) error {
+	_, err := retry(ctx, c, func() (struct{}, error) {
+		deployed, err := c.model.Charm(ctx, application)
+		if err != nil || deployed.Digest == digest {
+			return struct{}{}, err
+		}
+		return struct{}{}, c.model.SetCharm(ctx, application, archive, digest)
+	})
+	return err
+}

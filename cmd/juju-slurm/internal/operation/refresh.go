@@ -1,0 +1,176 @@
+package operation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/release"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
+)
+
+// refresh keeps no progress of its own: Juju knows which archive each application has, and which units have taken it.
+type refresh struct {
+	Session
+	folder  *release.Folder
+	targets []*refreshTarget
+	// heldMachines are those on which a unit waits inside a hook.
+	heldMachines map[string]bool
+}
+
+// refreshTarget is one application, with the charm that it has and the one that it gets.
+type refreshTarget struct {
+	cluster.Application
+	has   cluster.DeployedCharm
+	gets  release.Charm
+	stage Stage
+}
+
+// Refresh takes every Muster application to the charms of a folder, or continues to.
+func (s Session) Refresh(ctx context.Context, folder *release.Folder) (*Outcome, error) {
+	r := &refresh{Session: s, folder: folder}
+	if err := r.survey(ctx); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(r.targets, func(t *refreshTarget) bool { return t.stage != Done }) {
+		s.Preview.Say(fmt.Sprintf("There is nothing to refresh: every application has its charm from %s.", folder.Path))
+		r.nameUnitsLeftBehind()
+		return r.outcome(), nil
+	}
+	r.preview()
+	if begun, err := s.begin(ctx); !begun {
+		return r.outcome(), err
+	}
+	defer s.Progress.Clear()
+	for _, target := range r.targets {
+		if err := r.take(ctx, target); err != nil {
+			outcome := r.outcome()
+			outcome.brokenOff = true
+			outcome.Continue = s.command("refresh", folder.Path)
+			return outcome, err
+		}
+	}
+	s.Progress.Event("Every application has its charm from " + folder.Path)
+	r.nameUnitsLeftBehind()
+	return r.outcome(), nil
+}
+
+// survey finds each application's charm in the folder, and refuses if any of them must not get it.
+func (r *refresh) survey(ctx context.Context) error {
+	applications, err := r.Cluster.MusterApplications(ctx)
+	if err != nil {
+		return err
+	}
+	r.heldMachines = heldMachines(applications)
+	var problems []string
+	for _, application := range applications {
+		target := &refreshTarget{Application: application, stage: Untouched}
+		target.has, err = r.Cluster.Charm(ctx, application.Name)
+		if err != nil {
+			return err
+		}
+		target.gets, err = r.folder.Find(application.Charm, target.has.Base, target.has.Architecture)
+		if err == nil {
+			err = target.refusal()
+		}
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("cannot refresh %s: %v", application.Name, err))
+			continue
+		}
+		if target.hasCharm() {
+			target.stage = Refreshing
+		}
+		if target.hasCharm() && len(r.pendingUnits(application)) == 0 {
+			target.stage = Done
+		}
+		r.targets = append(r.targets, target)
+	}
+	if len(problems) > 0 {
+		return errors.New(strings.Join(problems, "; "))
+	}
+	return nil
+}
+
+func (t *refreshTarget) hasCharm() bool { return t.has.Digest == t.gets.Digest }
+
+func (t *refreshTarget) refusal() error {
+	if t.gets.Number < t.has.Number() {
+		return fmt.Errorf("it runs release %d of Muster, and release %d cannot read what that has stored", t.has.Number(), t.gets.Number)
+	}
+	if !t.Stateful() || t.hasCharm() {
+		return nil
+	}
+	// Such a unit would stay on the old charm, which refuses what its peers and the nodes then publish.
+	for _, unit := range t.Units {
+		switch {
+		case unit.Dying:
+			return fmt.Errorf("%s is being removed, and would keep the old charm; wait until it has gone", unit.Name)
+		case unit.Lost:
+			return fmt.Errorf("the agent of %s is lost; start its machine, or remove it", unit.Name)
+		case unit.Trouble != "":
+			return fmt.Errorf("%s is in error (%s), and would keep the old charm; see `juju help resolved`", unit.Name, unit.Trouble)
+		}
+	}
+	return nil
+}
+
+func (r *refresh) preview() {
+	rows := [][]string{{"Application", "Units", "Has", "Gets"}}
+	for _, target := range r.targets {
+		gets := fmt.Sprintf("release %d, %s", target.gets.Number, target.gets.Path)
+		if target.hasCharm() {
+			gets = "-"
+		}
+		rows = append(rows, []string{target.Name, fmt.Sprint(len(target.Units)), fmt.Sprint("release ", target.has.Number()), gets})
+	}
+	r.Preview.Print(view.Table(r.Preview, rows)...)
+	r.Preview.Print("")
+	if r.folder.Checksums != "" {
+		r.Preview.Say(fmt.Sprintf("The charms match %s.", r.folder.Checksums))
+	}
+	r.Preview.Say(fmt.Sprintf("In model %s, the applications are refreshed in this order. Jobs and drains stay.", r.Cluster.Name()))
+	for _, target := range r.targets {
+		if !target.hasCharm() {
+			r.nameExcused(target.Application, target.Units)
+		}
+	}
+}
+
+// take also waits for an application that looks done, since an earlier run may have stopped just before its hooks.
+func (r *refresh) take(ctx context.Context, target *refreshTarget) error {
+	if !target.hasCharm() {
+		r.Progress.Event("Refreshing " + target.Name)
+		target.stage = Refreshing
+		if err := r.Cluster.SetCharm(ctx, target.Name, target.gets.Archive, target.gets.Digest); err != nil {
+			return err
+		}
+	}
+	if err := r.awaitUnits(ctx, target); err != nil {
+		return err
+	}
+	target.stage = Done
+	return nil
+}
+
+func (r *refresh) nameUnitsLeftBehind() {
+	for _, target := range r.targets {
+		r.nameExcused(target.Application, oldUnits(target.Units))
+	}
+}
+
+func oldUnits(units []cluster.Unit) []cluster.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(u cluster.Unit) bool { return !u.OldCharm })
+}
+
+func (r *refresh) outcome() *Outcome {
+	outcome := newOutcome(nil, nil, nil)
+	for _, target := range r.targets {
+		outcome.Applications = append(outcome.Applications, ApplicationOutcome{
+			Name: target.Name, Charm: target.gets.Path, Stage: target.stage, OldUnits: unitNames(oldUnits(target.Units)),
+		})
+	}
+	return outcome
+}
