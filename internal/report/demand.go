@@ -18,6 +18,8 @@ type Demand struct {
 	// Jobs are the pending ones in the application's partitions, in the order of their priority.
 	Jobs   []Request     `json:"jobs"`
 	Memory ScalingMemory `json:"memory"`
+	// KeepsMachines is unset by a controller of an earlier release, which drops [ScalingMemory.Machines].
+	KeepsMachines bool `json:"keeps-machines,omitempty"`
 }
 
 // Resources is an amount of each thing that jobs ask of a node.
@@ -75,4 +77,16 @@ type ScalingMemory struct {
 	// Failures counts the rounds in a row in which a machine did not come up. No unit is added before RetryAt.
 	Failures int       `json:"failures,omitempty"`
 	RetryAt  time.Time `json:"retry-at,omitzero"`
+	// Machines has, by unit, those of the units that are being added or removed.
+	Machines map[string]ScaledMachine `json:"machines,omitempty"`
+}
+
+// ScaledMachine counts against an autoscaler's maximum until Juju has removed it, even once its unit has gone.
+type ScaledMachine struct {
+	// ID is empty until Juju has chosen the machine.
+	ID string `json:"id,omitempty"`
+	// NeverServed is set if the autoscaler has made the machine, and its node has not been in service.
+	NeverServed bool `json:"never-served,omitempty"`
+	// Forced is when its forced removal was last asked for.
+	Forced time.Time `json:"forced,omitzero"`
 }

@@ -41,11 +41,16 @@ func setScaling(w *pass.World, d *pass.Decision, intent pass.SetScaling) error {
 				return fmt.Errorf("memory: %w", err)
 			}
 		}
-		if record.Holder, record.Until = intent.Holder, w.Now.Add(report.Turn).UTC(); intent.Release {
-			record.Holder, record.Until = "", time.Time{}
+		record.Holder = intent.Holder
+		record.Until = w.Now.Add(report.Turn).UTC()
+		if intent.Release {
+			record.Holder = ""
+			record.Until = time.Time{}
 		}
 	}
-	if scaling[name], d.Answer = record, record.Holder; intent.Max == 0 {
+	scaling[name] = record
+	d.Answer = record.Holder
+	if intent.Max == 0 {
 		delete(scaling, name)
 	}
 	d.Steps = append(d.Steps, pass.SaveScaling{Why: "an autoscaler has asked for it", Scaling: scaling})

@@ -32,7 +32,7 @@ func demand(w *pass.World, cluster *pass.Cluster, application string) (*report.D
 		return nil, w.Queue.Err
 	}
 	record, queue := w.Disk.Scaling[application], w.Queue.Value
-	found := &report.Demand{Max: record.Max, Memory: record.Memory, Nodes: nodeLoads(queue, cluster.Layout), Jobs: []report.Request{}}
+	found := &report.Demand{Max: record.Max, Memory: record.Memory, KeepsMachines: true, Nodes: nodeLoads(queue, cluster.Layout), Jobs: []report.Request{}}
 	served := map[string]bool{application: true}
 	for _, spares := range cluster.Layout.Spares {
 		if shape := cluster.Shapes[application]; spares.Application == application {

@@ -1,10 +1,10 @@
 package cli_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,10 +31,19 @@ type scalable struct {
 	// added gives the time of each request for units, and nextUnit is the number of the next.
 	added    []time.Duration
 	nextUnit int
+	// nodeState is the option default-node-state.
+	nodeState string
+	// agentless makes machines that boot and never start an agent. With dyingStays, Juju cannot remove their units either.
+	agentless, dyingStays bool
+	// machines are those that only force removes, unless undying is set. mostMachines is the most there ever were.
+	machines     []cluster.Machine
+	undying      bool
+	mostMachines int
 }
 
 func newScalable(t *testing.T) *scalable {
-	s := &scalable{fake: build(t, 0)}
+	s := &scalable{fake: build(t, 0), nodeState: " Idle\n"}
+	s.demand.KeepsMachines = true
 	s.extended, s.controllers[0].Related = s, map[string][]string{"slurmd": {"c"}}
 	s.demand.Next = &report.Capacity{Resources: report.Resources{CPUs: 1}, Partitions: []string{"c"}}
 	return s
@@ -55,6 +64,13 @@ func (s *scalable) AddUnits(_ context.Context, _ string, count int, _ []string) 
 		for range count {
 			n := &node{name: fmt.Sprint("c-", s.nextUnit), unit: fmt.Sprint("c/", s.nextUnit)}
 			s.nextUnit, s.coming, units = s.nextUnit+1, append(s.coming, cluster.Unit{Name: n.unit}), append(units, n.unit)
+			if s.agentless {
+				id := fmt.Sprint(100 + s.nextUnit)
+				s.coming[len(s.coming)-1].Machine = id
+				s.machines = append(s.machines, cluster.Machine{ID: id, NeverStarted: true})
+				s.mostMachines = max(s.mostMachines, len(s.machines))
+				continue
+			}
 			if s.broken {
 				s.coming[len(s.coming)-1].Trouble = "no capacity in this zone"
 				continue
@@ -71,20 +87,46 @@ func (s *scalable) AddUnits(_ context.Context, _ string, count int, _ []string) 
 }
 
 func (s *scalable) RemoveUnits(ctx context.Context, units []string) error {
-	if s.broken {
-		s.coming = nil
-		return nil
+	if !s.broken && !s.agentless {
+		return s.fake.RemoveUnits(ctx, units)
 	}
-	return s.fake.RemoveUnits(ctx, units)
+	return s.call("remove", func() {
+		for i, unit := range s.coming {
+			s.coming[i].Dying = unit.Dying || slices.Contains(units, unit.Name)
+		}
+		s.coming = slices.DeleteFunc(s.coming, func(u cluster.Unit) bool { return u.Dying && !s.dyingStays })
+	})
+}
+
+func (s *scalable) Machines(context.Context) ([]cluster.Machine, error) { return s.machines, nil }
+
+func (s *scalable) ForceRemoveMachine(_ context.Context, id string) error {
+	return s.call("force "+id, func() {
+		if !s.undying {
+			s.machines = slices.DeleteFunc(s.machines, func(m cluster.Machine) bool { return m.ID == id })
+			s.coming = slices.DeleteFunc(s.coming, func(u cluster.Unit) bool { return u.Machine == id })
+		}
+	})
+}
+
+func (s *scalable) Option(context.Context, string, string) (string, error) { return s.nodeState, nil }
+
+func (s *scalable) forced() []string {
+	return slices.DeleteFunc(slices.Clone(s.calls), func(call string) bool { return !strings.HasPrefix(call, "force") })
 }
 
 func (s *scalable) StartAction(ctx context.Context, unit, action string, params cluster.Params) (string, error) {
 	if asked := params.Scaling; asked != nil {
 		return s.enqueue(action, &task{run: func() cluster.Task {
 			if s.demand.Max = asked.Max; asked.Holder != "" && (asked.Holder == s.holder || s.now.After(s.until)) {
-				if s.holder, s.until = asked.Holder, s.now.Add(report.Turn); asked.Release {
-					s.demand.Memory, s.until = report.ScalingMemory{}, time.Time{}
-					require.NoError(s.t, json.Unmarshal([]byte(cmp.Or(asked.Memory, "{}")), &s.demand.Memory))
+				s.holder = asked.Holder
+				s.until = s.now.Add(report.Turn)
+				if asked.Release {
+					s.until = time.Time{}
+				}
+				if asked.Memory != "" {
+					s.demand.Memory = report.ScalingMemory{}
+					require.NoError(s.t, json.Unmarshal([]byte(asked.Memory), &s.demand.Memory))
 				}
 			}
 			return cluster.Task{Results: map[string]string{"holder": s.holder}}
@@ -187,4 +229,106 @@ func TestAutoscaleRefusesBadArguments(t *testing.T) {
 	} {
 		assert.Contains(t, s.run("autoscale "+args).stderr, message)
 	}
+}
+
+func TestAutoscaleRefusesAnApplicationWhoseNewNodesWouldNotServe(t *testing.T) {
+	const remedy = "each new node would wait for the node-configured action; run `juju config c default-node-state=idle`"
+	s := newScalable(t)
+	s.nodes = []*node{{name: "c-0", unit: "c/0"}}
+	s.nodeState = "down"
+	s.refuses(1, "autoscale c --max 4 --once", "cannot scale c: "+remedy)
+	assert.Zero(t, s.demand.Max)
+	s.succeeds("autoscale c --off")
+
+	s.nodeState = "idle"
+	s.job("c-0", time.Minute)
+	s.in(time.Minute, func() { s.nodeState = "down" })
+	s.in(time.Hour, func() { s.pending = 9 })
+	s.interruptIn(2 * time.Hour)
+	assert.Contains(t, s.run("autoscale c --max 4").stdout, "Adding and removing nothing: "+remedy)
+	assert.Empty(t, s.changes())
+	assert.Empty(t, s.added)
+}
+
+func TestAutoscaleKeepsANodeThatWasConfiguredByHand(t *testing.T) {
+	s := newScalable(t)
+	s.nodes = []*node{{name: "c-0", unit: "c/0", overrides: "Features=licensed"}, {name: "c-1", unit: "c/1"}}
+	s.interruptIn(time.Hour)
+	assert.Contains(t, s.run("autoscale c --max 4").stdout, "Keeping c-0: a new node would lack what set-node-config has set")
+	assert.Equal(t, "c-1", s.removed())
+}
+
+func TestAutoscaleForcesOutAMachineThatNeverServed(t *testing.T) {
+	for _, dyingStays := range []bool{false, true} {
+		s := newScalable(t)
+		s.pending = 9
+		s.agentless = true
+		s.dyingStays = dyingStays
+		s.interruptIn(24 * time.Hour)
+		assert.Contains(t, s.run("autoscale c --max 2").stdout, "Removing machine 101 by force: c/0 never served")
+		assert.Greater(t, s.nextUnit, 20, "it keeps trying")
+		assert.Equal(t, 2, s.mostMachines)
+	}
+}
+
+func TestAutoscaleCountsAMachineUntilItIsGoneWhereverItIsKilled(t *testing.T) {
+	for n, reached := 1, true; reached; n++ {
+		s := newScalable(t)
+		s.pending = 9
+		s.agentless = true
+		s.undying = true
+		reached = false
+		s.after = atCall(n, func() error {
+			reached = true
+			s.interrupt()
+			return context.Canceled
+		})
+		var printed string
+		for range 6 {
+			printed += s.run("autoscale c --max 2 --once").stdout
+			s.now = s.now.Add(time.Hour)
+		}
+		require.Equal(t, 2, s.mostMachines, "killed at call %d", n)
+		require.Subset(t, s.forced(), []string{"force 101", "force 102"}, "killed at call %d", n)
+		require.Contains(t, printed, "counts against --max until Juju has removed it")
+	}
+}
+
+func TestAutoscaleNeverForcesAMachineThatHasOrHadWork(t *testing.T) {
+	for name, arrange := range map[string]func(*scalable){
+		"a container":  func(s *scalable) { s.machines[0].Containers = 1 },
+		"another unit": func(s *scalable) { s.controllers[0].Units[0].Machine = "1" },
+		"a job": func(s *scalable) {
+			s.nodes = []*node{{name: "c-0", unit: "c/0", dying: noon, lost: true}}
+			s.job("c-0", 0)
+		},
+		"a unit that can still hold": func(s *scalable) { s.coming = []cluster.Unit{{Name: "c/0", Machine: "1", Dying: true}} },
+		"a node that has served":     func(s *scalable) { s.demand.Memory.Machines["c/0"] = report.ScaledMachine{ID: "1"} },
+	} {
+		s := newScalable(t)
+		s.machines = []cluster.Machine{{ID: "1"}}
+		s.demand.Memory.Machines = map[string]report.ScaledMachine{"c/0": {ID: "1", NeverServed: true}}
+		require.Contains(t, s.succeeds("autoscale c --max 2 --dry-run").stdout, "Would remove machine 1 by force")
+		arrange(s)
+		s.succeeds("autoscale c --max 2 --once")
+		assert.Empty(t, s.forced(), name)
+	}
+}
+
+func TestAutoscaleCountsTheMachineOfAnIdleNodeThatItHasRemoved(t *testing.T) {
+	s := newScalable(t)
+	s.nodes = []*node{{name: "c-0", unit: "c/0"}}
+	s.machines = []cluster.Machine{{ID: "1"}}
+	s.nextUnit = 1
+	s.in(time.Hour, func() { s.pending = 1 })
+	s.in(2*time.Hour, func() { s.machines = nil })
+	s.interruptIn(3 * time.Hour)
+	s.run("autoscale c --max 1")
+	assert.Equal(t, []time.Duration{2 * time.Hour}, s.added)
+}
+
+func TestAutoscaleRefusesAControllerThatWouldForgetItsMachines(t *testing.T) {
+	s := newScalable(t)
+	s.demand.KeepsMachines = false
+	s.refuses(1, "autoscale c --max 2", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
 }

@@ -3,7 +3,6 @@ package operation
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,6 +47,13 @@ func (s Session) Autoscale(ctx context.Context, spec AutoscaleSpec) error {
 	if err := a.findApplication(ctx); err != nil {
 		return err
 	}
+	refusal, err := a.refusal(ctx)
+	if err != nil {
+		return err
+	}
+	if refusal != "" {
+		return fmt.Errorf("cannot scale %s: %s", a.Application, refusal)
+	}
 	for {
 		a.told, a.telling = a.telling, map[string]bool{}
 		err := a.round(ctx)
@@ -80,7 +86,7 @@ func (a *autoscaler) findApplication(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.Application = strings.ToLower(strings.TrimSpace(strings.TrimPrefix(a.Application, "\ufeff")))
+	a.Application = tidy(a.Application)
 	switch {
 	case !slices.ContainsFunc(compute, func(app cluster.Application) bool { return app.Name == a.Application }):
 		return fmt.Errorf("cannot find the compute application %.64q; see `juju status`", a.Application)
@@ -88,6 +94,20 @@ func (a *autoscaler) findApplication(ctx context.Context) error {
 		return fmt.Errorf("%s is not in the cluster; run `juju integrate %s %[1]s`", a.Application, controller.Name)
 	}
 	return nil
+}
+
+// refusal says why a new node would not serve. Removing the nodes that do would then leave the queue with none.
+func (a *autoscaler) refusal(ctx context.Context) (string, error) {
+	state, err := a.Cluster.Option(ctx, a.Application, "default-node-state")
+	if err != nil || tidy(state) == "idle" {
+		return "", err
+	}
+	return fmt.Sprintf("each new node would wait for the node-configured action; run `juju config %s default-node-state=idle`", a.Application), nil
+}
+
+// tidy reads a word as people type it.
+func tidy(word string) string {
+	return strings.ToLower(strings.TrimSpace(strings.TrimPrefix(word, "\ufeff")))
 }
 
 // tell says something, unless the last look has said the same.
@@ -127,8 +147,7 @@ func (a *autoscaler) round(ctx context.Context) error {
 	}
 	if seen, err = a.look(ctx); err == nil {
 		err = a.act(ctx, seen, asked.Add(report.Turn/2))
-		memory, _ := json.Marshal(seen.memory)
-		turn.Memory = string(memory)
+		turn.Memory = seen.encodedMemory()
 	}
 	// Units whose request was cut short may yet appear, so the turn must run out by itself.
 	if errors.Is(err, cluster.ErrDisconnected) || ctx.Err() != nil || errors.As(err, new(endedError)) {
@@ -143,6 +162,9 @@ func (a *autoscaler) round(ctx context.Context) error {
 func (a *autoscaler) describe(seen *sight) {
 	if len(seen.failed) > 0 {
 		a.tell("Would remove %s: %s", view.List(seen.failed), seen.failure)
+	}
+	for _, name := range seen.toForce {
+		a.tell("Would remove machine %s by force: %s never served", seen.memory.Machines[name].ID, name)
 	}
 	if seen.Add > 0 {
 		a.tell("Would add %s: %s", view.Count(seen.Add, "unit"), seen.WhyAdd)
@@ -165,9 +187,12 @@ func (a *autoscaler) act(ctx context.Context, seen *sight, deadline time.Time) e
 	}
 	if len(seen.failed) > 0 {
 		a.Progress.Event(fmt.Sprintf("Removing %s: %s", view.List(seen.failed), seen.failure))
-		if err := a.Cluster.RemoveUnits(ctx, seen.failed); err != nil {
+		if err := a.removeUnits(ctx, seen, seen.failed); err != nil {
 			return err
 		}
+	}
+	if err := a.forceMachines(ctx, seen); err != nil {
+		return err
 	}
 	if err := a.shrink(ctx, seen); err != nil || seen.Add == 0 {
 		return err
@@ -179,6 +204,9 @@ func (a *autoscaler) act(ctx context.Context, seen *sight, deadline time.Time) e
 	added, err := a.Cluster.AddUnits(ctx, a.Application, seen.Add, seen.machines)
 	for _, unit := range added {
 		seen.memory.Coming[unit] = seen.now
+		if len(a.Pool) == 0 {
+			seen.memory.Machines[unit] = report.ScaledMachine{NeverServed: true}
+		}
 	}
 	if err != nil {
 		seen.backOff()
@@ -210,5 +238,5 @@ func (a *autoscaler) shrink(ctx context.Context, seen *sight) error {
 		return nil
 	}
 	a.Progress.Event(fmt.Sprintf("Removing %s: no job is left on %s", view.List(cluster.UnitNames(empty)), listOf(empty)))
-	return a.Cluster.RemoveUnits(ctx, cluster.UnitNames(empty))
+	return a.removeUnits(ctx, seen, cluster.UnitNames(empty))
 }

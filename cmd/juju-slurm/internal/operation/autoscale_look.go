@@ -3,6 +3,8 @@ package operation
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,14 +39,29 @@ type sight struct {
 	failure string
 	// machines are those of the pool for the units to add. unkept ones would go with their last unit.
 	machines, unkept []string
+	// leftOver lists the machines that have outlived their units. toForce lists the units whose machines must be forced to go.
+	leftOver, toForce []string
 }
 
 func (s *sight) hasWork() bool {
-	return s.Add+len(s.Remove)+len(s.Keep)+len(s.failed)+len(s.unkept) > 0 || !s.remembered
+	return s.Add+len(s.Remove)+len(s.Keep)+len(s.failed)+len(s.unkept)+len(s.toForce) > 0 || !s.remembered
 }
 
 func (s *sight) nodesOf(units []string) []cluster.Node {
 	return cluster.Filter(s.Nodes, func(n cluster.Node) bool { return slices.Contains(units, n.Unit) })
+}
+
+func (s *sight) nodesByUnit() map[string]cluster.Node {
+	nodes := map[string]cluster.Node{}
+	for _, node := range s.Nodes {
+		nodes[node.Unit] = node
+	}
+	return nodes
+}
+
+func (s *sight) encodedMemory() string {
+	encoded, _ := json.Marshal(s.memory)
+	return string(encoded)
 }
 
 func (s *sight) backOff() {
@@ -61,19 +78,34 @@ func (a *autoscaler) look(ctx context.Context) (*sight, error) {
 	switch {
 	case demand == nil:
 		return nil, fmt.Errorf("%w: %s", cluster.ErrUnavailable, snapshot.Plan.SlurmError)
+	case !demand.KeepsMachines:
+		return nil, endedError{errors.New("the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")}
 	case demand.Max == 0 && !a.DryRun:
 		return nil, endedError{fmt.Errorf("%s no longer scales with the queue: it was unrelated, or turned off with --off", a.Application)}
 	}
 	seen := &sight{Snapshot: snapshot, now: snapshot.Plan.Time, memory: demand.Memory}
 	units := a.sortUnits(seen, demand)
 	seen.units = len(units)
-	seen.remembered = maps.EqualFunc(seen.memory.Coming, demand.Memory.Coming, time.Time.Equal) && seen.memory.Failures == demand.Memory.Failures
+	if err := a.followMachines(ctx, seen); err != nil {
+		return nil, err
+	}
+	for range seen.leftOver {
+		units = append(units, scale.Unit{Stage: scale.Out})
+	}
+	seen.remembered = maps.EqualFunc(seen.memory.Coming, demand.Memory.Coming, time.Time.Equal) &&
+		maps.Equal(seen.memory.Machines, demand.Memory.Machines) && seen.memory.Failures == demand.Memory.Failures
 	seen.Decision = scale.Decide(scale.Input{Bounds: a.Bounds, Now: seen.now, Units: units, Next: demand.Next, Jobs: demand.Jobs})
+	if err := a.holdBackIfRefused(ctx, seen, units); err != nil {
+		return nil, err
+	}
 	for _, id := range seen.Unfit {
 		a.tell("Adding nothing for job %s: it needs more than %s of %s could give", id, view.Count(a.Max, "node"), a.Application)
 	}
 	if seen.Unserved > 0 {
 		a.tell("Some jobs must wait: --max is %d", a.Max)
+	}
+	if len(seen.leftOver) > 0 && len(units) >= a.Max && seen.Unserved > 0 {
+		a.tell("Machine %s counts against --max until Juju has removed it", view.List(seen.leftOver))
 	}
 	if seen.Add > 0 && seen.now.Before(seen.memory.RetryAt) {
 		a.tell("Adding nothing until %s: machines have failed to come up", seen.memory.RetryAt.In(a.Cluster.Now().Location()).Format(time.TimeOnly))
@@ -82,12 +114,29 @@ func (a *autoscaler) look(ctx context.Context) (*sight, error) {
 	return seen, a.choosePoolMachines(ctx, seen)
 }
 
+// holdBackIfRefused allows for an option that has changed since the start.
+func (a *autoscaler) holdBackIfRefused(ctx context.Context, seen *sight, units []scale.Unit) error {
+	if seen.Add+len(seen.Remove) == 0 {
+		return nil
+	}
+	refusal, err := a.refusal(ctx)
+	if err != nil || refusal == "" {
+		return err
+	}
+	a.tell("Adding and removing nothing: %s", refusal)
+	seen.Decision = scale.Decision{}
+	for _, unit := range units {
+		if unit.Stage == scale.Draining {
+			seen.Keep = append(seen.Keep, unit.Name)
+		}
+	}
+	return nil
+}
+
 // sortUnits gives each of the application's units its stage, and brings the memory up to date.
 func (a *autoscaler) sortUnits(seen *sight, demand *report.Demand) (units []scale.Unit) {
-	nodes, loads := map[string]cluster.Node{}, map[string]report.NodeLoad{}
-	for _, node := range seen.Nodes {
-		nodes[node.Unit] = node
-	}
+	nodes := seen.nodesByUnit()
+	loads := map[string]report.NodeLoad{}
 	for _, load := range demand.Nodes {
 		loads[load.Name] = load
 	}
@@ -102,11 +151,15 @@ func (a *autoscaler) sortUnits(seen *sight, demand *report.Demand) (units []scal
 		if node.BootTime.After(unit.LastBusy) {
 			unit.LastBusy = node.BootTime
 		}
+		if node.Overrides != "" && unit.Stage == scale.Idle {
+			a.tell("Keeping %s: a new node would lack what set-node-config has set on it; move that into node-config", node.Name)
+			unit.Stage = scale.Busy
+		}
 		switch {
 		case wasComing && node.InService:
 			seen.memory.Failures, seen.memory.RetryAt, unit.LastBusy = 0, time.Time{}, seen.now
 		case node.Unconfigured && unit.Stage == scale.Coming:
-			a.tell("%s waits for the node-configured action; set default-node-state=idle on %s", name, a.Application)
+			a.tell("%s waits for the node-configured action", name)
 		case node.Busy:
 		case unit.Stage == scale.Coming || wasComing && !seen.Units[name].Dying && !node.Maintenance && node.Holder != "operator":
 			unit.Stage = a.awaitUnit(seen, seen.Units[name], cmp.Or(added, seen.now))
