@@ -3,7 +3,7 @@
 terraform {
   required_version = ">= 1.9"
   required_providers {
-    juju = { source = "juju/juju" }
+    juju = { source = "juju/juju", version = "> 2.2.1" }
   }
 }
 
@@ -21,6 +21,7 @@ module "controller" {
   config      = var.controller.config
 }
 
+# Each member depends on the controller, which must get a new charm first.
 module "compute" {
   source   = "../slurmd"
   for_each = var.compute
@@ -34,6 +35,8 @@ module "compute" {
   machines    = each.value.machines
   constraints = each.value.constraints
   config      = each.value.config
+
+  depends_on = [module.controller]
 }
 
 module "login" {
@@ -49,6 +52,8 @@ module "login" {
   machines    = var.login.machines
   constraints = var.login.constraints
   config      = var.login.config
+
+  depends_on = [module.controller]
 }
 
 module "accounting" {
@@ -64,6 +69,8 @@ module "accounting" {
   machines    = var.accounting.machines
   constraints = var.accounting.constraints
   config      = var.accounting.config
+
+  depends_on = [module.controller]
 }
 
 module "rest" {
@@ -79,6 +86,8 @@ module "rest" {
   machines    = var.rest.machines
   constraints = var.rest.constraints
   config      = var.rest.config
+
+  depends_on = [module.controller]
 }
 
 locals {
@@ -89,6 +98,12 @@ locals {
     { for app in module.accounting : "accounting" => { app = app, endpoint = module.controller.requires.slurmdbd } },
     { for app in module.rest : "rest" => { app = app, endpoint = module.controller.requires.slurmrestd } },
   )
+}
+
+# Juju removes an application's relations with it, and the provider does not notice that in the same plan.
+resource "terraform_data" "ends" {
+  for_each = local.members
+  input    = [module.controller.id, each.value.app.id]
 }
 
 resource "juju_integration" "member" {
@@ -103,6 +118,15 @@ resource "juju_integration" "member" {
     name     = each.value.app.app_name
     endpoint = each.value.app.provides.slurmctld
   }
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.ends[each.key]]
+  }
+}
+
+resource "terraform_data" "accounting" {
+  count = length(module.accounting)
+  input = module.accounting[0].id
 }
 
 resource "juju_integration" "database" {
@@ -116,6 +140,10 @@ resource "juju_integration" "database" {
   application {
     name     = var.accounting.database.app_name
     endpoint = var.accounting.database.endpoint
+  }
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.accounting[count.index]]
   }
 }
 

@@ -3,7 +3,7 @@
 terraform {
   required_version = ">= 1.9"
   required_providers {
-    juju = { source = "juju/juju" }
+    juju = { source = "juju/juju", version = "> 2.2.1" }
   }
 }
 
@@ -28,14 +28,14 @@ variable "app_name" {
 }
 
 variable "base" {
-  description = "The Ubuntu release, which decides Slurm's. A change replaces the application."
+  description = "The Ubuntu release, which decides Slurm's. A change replaces the application and its machines."
   type        = string
   default     = "ubuntu@26.04"
   nullable    = false
 }
 
 variable "units" {
-  description = "How many units, on new machines. It is 1 if machines is not given either."
+  description = "How many units, each on a new machine. The newest go first. It is 1 if machines is not given either."
   type        = number
   default     = null
   validation {
@@ -51,7 +51,7 @@ variable "machines" {
 }
 
 variable "constraints" {
-  description = "Juju's constraints on new machines. A change replaces the application."
+  description = "Juju's constraints on new machines. A change leaves the existing ones as they are."
   type        = string
   default     = null
 }
@@ -69,11 +69,43 @@ variable "space" {
   default     = null
 }
 
+locals {
+  name = coalesce(var.app_name, local.charm)
+  # Juju makes these machines before it knows their units, and so before it knows the space that they need.
+  needs_space         = var.space != null && !can(regex("(^|\\s)spaces=", var.constraints))
+  machine_constraints = join(" ", compact([var.constraints, local.needs_space ? "spaces=${var.space}" : null]))
+}
+
+resource "terraform_data" "name" {
+  input = local.name
+}
+
+# Given only a count, the provider removes units at random and counts those that still wait for their jobs,
+# so each apply during a hold would remove more. With named machines, it removes the same units again.
+resource "juju_machine" "unit" {
+  count       = var.machines == null ? coalesce(var.units, 1) : 0
+  name        = "${local.name}-${count.index}"
+  model_uuid  = var.model_uuid
+  base        = var.base
+  constraints = local.machine_constraints == "" ? null : local.machine_constraints
+
+  lifecycle {
+    ignore_changes = [constraints]
+    # A new name replaces the application, and Juju removes a machine with its last unit.
+    replace_triggered_by = [terraform_data.name]
+  }
+}
+
+locals {
+  machines = var.machines == null ? toset(juju_machine.unit[*].machine_id) : var.machines
+  is_empty = var.machines == null ? var.units == 0 : false
+}
+
 resource "juju_application" "this" {
-  name              = coalesce(var.app_name, local.charm)
+  name              = local.name
   model_uuid        = var.model_uuid
-  units             = var.machines == null ? coalesce(var.units, 1) : null
-  machines          = var.machines
+  units             = local.is_empty ? 0 : null
+  machines          = local.is_empty ? null : local.machines
   constraints       = var.constraints
   config            = var.config
   endpoint_bindings = var.space == null ? null : [{ space = var.space }]
@@ -83,9 +115,30 @@ resource "juju_application" "this" {
     path = "${var.charms}/${local.charm}.charm"
     base = var.base
   }
+
+  # The provider would replace the application. The machines above carry the constraints that count.
+  lifecycle {
+    ignore_changes = [constraints]
+  }
+}
+
+# This fails any plan that would replace or destroy the controller or slurmdbd. To mean it, first take this
+# resource out of the state: see docs/terraform.md.
+resource "terraform_data" "keeps_state" {
+  count            = contains(["slurmctld", "slurmdbd"], local.charm) ? 1 : 0
+  triggers_replace = juju_application.this.id
+
+  lifecycle {
+    prevent_destroy = true
+  }
 }
 
 output "app_name" {
   description = "The application's name."
   value       = juju_application.this.name
+}
+
+output "id" {
+  description = "The provider's id of the application. It is unknown in a plan that replaces the application."
+  value       = juju_application.this.id
 }

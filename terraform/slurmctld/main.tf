@@ -1,4 +1,4 @@
-# The controller. A second unit is its backup or its standby. The variables are in application.tf.
+# The controller. A second unit is its standby. The variables are in application.tf.
 
 locals {
   charm = "slurmctld"

@@ -47,7 +47,7 @@ func TestEachModuleMatchesItsCharm(t *testing.T) {
 			apps, _ := w.apply()
 			require.Contains(t, apps, name)
 			assert.Equal(t, metadata.Name, apps[name].Charm[0].Name)
-			assert.Equal(t, 1, apps[name].Units)
+			assert.Equal(t, []string{apps["machine "+name+"-0"].MachineID}, apps[name].Machines)
 			assert.Contains(t, string(read(t, root+"/"+folder+"/charmcraft.yaml")), apps[name].Charm[0].Base+":amd64")
 
 			var outputs struct{ Provides, Requires map[string]string }
@@ -69,9 +69,10 @@ func TestDefaultClusterIsTheBundle(t *testing.T) {
 	}
 	require.NoError(t, yaml.Unmarshal(read(t, root+"/bundle.yaml"), &bundle))
 	apps, relations := newWorkspace(t, module("cluster", "")).apply()
+	maps.DeleteFunc(apps, func(_ string, app application) bool { return app.MachineID != "" })
 	require.Len(t, apps, len(bundle.Applications))
 	for name, want := range bundle.Applications {
-		assert.Equal(t, want.Units, apps[name].Units, name)
+		assert.Len(t, apps[name].Machines, want.Units, name)
 		assert.Equal(t, want.Charm, strings.Replace(apps[name].Charm[0].Path, "muster/", "", 1))
 	}
 	for _, relation := range bundle.Relations {
@@ -90,7 +91,7 @@ func TestManualsClusterApplies(t *testing.T) {
 		{"slurmctld:slurmdbd", "slurmdbd:slurmctld"}, {"mysql:database", "slurmdbd:database"}, {"slurmctld:slurmrestd", "slurmrestd:slurmctld"},
 	}, relations)
 	assert.Equal(t, "orion", apps["slurmctld"].Config["cluster-name"])
-	assert.Equal(t, "cores=16 mem=64G", apps["batch"].Constraints)
+	assert.Equal(t, "cores=16 mem=64G spaces=fabric", apps["machine batch-3"].Constraints)
 	assert.Equal(t, []string{"7", "8"}, apps["gpu"].Machines)
 	assert.Zero(t, apps["gpu"].Units)
 	assert.Equal(t, "fabric", apps["slurmrestd"].Bindings[0].Space)
@@ -108,4 +109,58 @@ func TestMistakesAreNamed(t *testing.T) {
 		assert.Error(t, err)
 		assert.Contains(t, strings.Join(strings.Fields(out), " "), want)
 	}
+}
+
+func TestNoChangeReplacesTheControllerOrSlurmdbd(t *testing.T) {
+	t.Parallel()
+	const accounting = `accounting = { database = { app_name = "mysql" } }`
+	w := newWorkspace(t, module("cluster", accounting))
+	w.apply()
+
+	w.write("main.tf", module("cluster", `controller = { constraints = "mem=8G" }
+accounting = { constraints = "mem=8G", database = { app_name = "mysql" } }`))
+	assert.Empty(t, w.changes())
+
+	for _, arguments := range []string{accounting + "\nbase = \"ubuntu@24.04\"", accounting + "\ncontroller = { app_name = \"head\" }", "accounting = null"} {
+		w.write("main.tf", module("cluster", arguments))
+		out, err := w.run("plan")
+		require.Error(t, err, arguments)
+		assert.Contains(t, out, "keeps_state", arguments)
+	}
+
+	w.write("main.tf", module("cluster", accounting))
+	_, err := w.run("plan", "-destroy")
+	require.Error(t, err)
+	release := regexp.MustCompile(`tofu state rm '(.*)'`).FindSubmatch(read(t, root+"/docs/terraform.md"))[1]
+	w.mustRun("state rm", strings.Replace(string(release), "module.slurm", "module.it", 1))
+	w.write("main.tf", module("cluster", accounting+"\ncontroller = { app_name = \"head\" }"))
+	assert.Contains(t, w.changes(), "delete,create module.controller.juju_application.this")
+}
+
+func TestReplacedApplicationIsRelatedAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, module("cluster", `accounting = { database = { app_name = "mysql" } }`))
+	w.apply()
+	w.mustRun("state rm", "module.it.module.controller.terraform_data.keeps_state", "module.it.module.accounting[0].terraform_data.keeps_state")
+	w.write("main.tf", module("cluster", `accounting = { database = { app_name = "mysql" } }
+base = "ubuntu@24.04"`))
+	assert.Subset(t, w.changes(), []string{
+		`delete,create juju_integration.member["compute/slurmd"]`, `delete,create juju_integration.member["login"]`,
+		`delete,create juju_integration.member["accounting"]`, "delete,create juju_integration.database[0]",
+	})
+}
+
+func TestFewerUnitsNamesTheMachinesThatGo(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, module("cluster", "compute = { c = { units = 3 } }"))
+	before, _ := w.apply()
+	w.write("main.tf", module("cluster", `compute = { c = { units = 2, constraints = "cores=8" } }`))
+	assert.ElementsMatch(t, []string{`update module.compute["c"].juju_application.this`, `delete module.compute["c"].juju_machine.unit[2]`}, w.changes())
+	after, _ := w.apply()
+	assert.ElementsMatch(t, []string{before["machine c-0"].MachineID, before["machine c-1"].MachineID}, after["c"].Machines)
+	assert.Zero(t, after["c"].Units, "the provider must get no count")
+
+	w.write("main.tf", module("cluster", "compute = { c = { units = 0 } }"))
+	after, _ = w.apply()
+	assert.Empty(t, after["c"].Machines)
 }

@@ -2,15 +2,20 @@ package terraform_test
 
 import (
 	"context"
+	"crypto/rand"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// standIn has the part of the schema of Juju's provider that the modules use. It deploys nothing: the state is whatever was planned.
+// standIn has the part of the schema of Juju's provider that the modules use. It replaces a resource for the same
+// changes. It deploys nothing: the state is whatever was planned, with a new id.
 type standIn struct{}
 
 func (standIn) Metadata(_ context.Context, _ provider.MetadataRequest, to *provider.MetadataResponse) {
@@ -23,9 +28,15 @@ func (standIn) DataSources(context.Context) []func() datasource.DataSource      
 func (standIn) Resources(context.Context) []func() resource.Resource {
 	type attributes = map[string]schema.Attribute
 	required, optional := schema.StringAttribute{Required: true}, schema.StringAttribute{Optional: true}
-	application := recorded{"juju_application", schema.Schema{
+	replaces := []planmodifier.String{stringplanmodifier.RequiresReplace()}
+	fixed := schema.StringAttribute{Optional: true, PlanModifiers: replaces}
+	id := schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}}
+	machine := recorded{"juju_machine", "machine_id", schema.Schema{
+		Attributes: attributes{"model_uuid": fixed, "name": optional, "base": fixed, "constraints": fixed, "machine_id": id},
+	}}
+	application := recorded{"juju_application", "id", schema.Schema{
 		Attributes: attributes{
-			"model_uuid": required, "name": optional, "constraints": optional,
+			"id": id, "model_uuid": fixed, "name": fixed, "constraints": fixed,
 			"units":    schema.Int64Attribute{Optional: true},
 			"machines": schema.SetAttribute{Optional: true, ElementType: types.StringType},
 			"config":   schema.MapAttribute{Optional: true, ElementType: types.StringType},
@@ -34,20 +45,26 @@ func (standIn) Resources(context.Context) []func() resource.Resource {
 			},
 		},
 		Blocks: map[string]schema.Block{"local_charm": schema.ListNestedBlock{
-			NestedObject: schema.NestedBlockObject{Attributes: attributes{"name": required, "path": required, "base": optional}},
+			NestedObject: schema.NestedBlockObject{Attributes: attributes{"name": required, "path": required, "base": fixed}},
 		}},
 	}}
-	integration := recorded{"juju_integration", schema.Schema{
-		Attributes: attributes{"model_uuid": required},
+	integration := recorded{"juju_integration", "id", schema.Schema{
+		Attributes: attributes{"id": id, "model_uuid": required},
 		Blocks: map[string]schema.Block{"application": schema.SetNestedBlock{
-			NestedObject: schema.NestedBlockObject{Attributes: attributes{"name": optional, "endpoint": optional}},
+			NestedObject: schema.NestedBlockObject{Attributes: attributes{"name": fixed, "endpoint": fixed}},
 		}},
 	}}
-	return []func() resource.Resource{func() resource.Resource { return application }, func() resource.Resource { return integration }}
+	return []func() resource.Resource{
+		func() resource.Resource { return machine },
+		func() resource.Resource { return application },
+		func() resource.Resource { return integration },
+	}
 }
 
 type recorded struct {
-	name   string
+	name string
+	// id names the attribute that the provider fills in.
+	id     string
 	schema schema.Schema
 }
 
@@ -59,8 +76,9 @@ func (r recorded) Schema(_ context.Context, _ resource.SchemaRequest, to *resour
 	to.Schema = r.schema
 }
 
-func (recorded) Create(_ context.Context, from resource.CreateRequest, to *resource.CreateResponse) {
+func (r recorded) Create(ctx context.Context, from resource.CreateRequest, to *resource.CreateResponse) {
 	to.State.Raw = from.Plan.Raw
+	to.Diagnostics.Append(to.State.SetAttribute(ctx, path.Root(r.id), rand.Text())...)
 }
 
 func (recorded) Update(_ context.Context, from resource.UpdateRequest, to *resource.UpdateResponse) {

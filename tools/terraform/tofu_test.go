@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-framework/provider"
@@ -62,7 +63,7 @@ func (w workspace) write(name, text string) {
 }
 
 func (w workspace) run(command string, args ...string) (string, error) {
-	cmd := exec.CommandContext(w.t.Context(), "tofu", append([]string{command, "-no-color"}, args...)...)
+	cmd := exec.CommandContext(w.t.Context(), "tofu", slices.Concat(strings.Fields(command), []string{"-no-color"}, args)...)
 	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_INPUT=0")
 	out, err := cmd.CombinedOutput()
 	return string(out), err
@@ -76,6 +77,7 @@ func (w workspace) mustRun(command string, args ...string) string {
 
 type application struct {
 	Name, Constraints string
+	MachineID         string `json:"machine_id"`
 	Units             int
 	Machines          []string
 	Config            map[string]string
@@ -85,11 +87,12 @@ type application struct {
 	Sides []struct{ Name, Endpoint string } `json:"application"`
 }
 
-// apply returns the applications by name, and the relations as sorted pairs of APP:ENDPOINT.
+// apply returns the applications by name, the machines as "machine NAME", and the relations as sorted pairs of APP:ENDPOINT.
 func (w workspace) apply(args ...string) (apps map[string]application, relations [][]string) {
 	w.mustRun("apply", append(args, "-auto-approve")...)
 	var state struct {
 		Resources []struct {
+			Type      string
 			Instances []struct{ Attributes application }
 		}
 	}
@@ -97,14 +100,35 @@ func (w workspace) apply(args ...string) (apps map[string]application, relations
 	apps = map[string]application{}
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
-			if sides := instance.Attributes.Sides; sides == nil {
+			switch sides := instance.Attributes.Sides; resource.Type {
+			case "juju_application":
 				apps[instance.Attributes.Name] = instance.Attributes
-			} else {
+			case "juju_machine":
+				apps["machine "+instance.Attributes.Name] = instance.Attributes
+			case "juju_integration":
 				relations = append(relations, sorted(sides[0].Name+":"+sides[0].Endpoint, sides[1].Name+":"+sides[1].Endpoint))
 			}
 		}
 	}
 	return apps, relations
+}
+
+// changes returns what a plan would do to Juju's resources, such as "delete,create juju_integration.member".
+func (w workspace) changes() (changes []string) {
+	w.mustRun("plan", "-out=plan")
+	var plan struct {
+		Resources []struct {
+			Address, Type string
+			Change        struct{ Actions []string }
+		} `json:"resource_changes"`
+	}
+	require.NoError(w.t, json.Unmarshal([]byte(w.mustRun("show", "-json", "plan")), &plan))
+	for _, resource := range plan.Resources {
+		if actions := strings.Join(resource.Change.Actions, ","); actions != "no-op" && resource.Type != "terraform_data" {
+			changes = append(changes, actions+" "+strings.TrimPrefix(resource.Address, "module.it."))
+		}
+	}
+	return changes
 }
 
 func sorted(words ...string) []string { return slices.Sorted(slices.Values(words)) }
