@@ -236,3 +236,34 @@ func TestARemovedUnitLeavesNoSecret(t *testing.T) {
 		assert.Empty(t, s.machine.ReadFile(path), path)
 	}
 }
+
+// withoutPeers is the charm in an application that has no peer relation, and never gets one.
+func withoutPeers(t *testing.T) jujutest.Charm {
+	metadata, err := os.ReadFile("metadata.yaml")
+	require.NoError(t, err)
+	recipe, err := os.ReadFile("charmcraft.yaml")
+	require.NoError(t, err)
+	// The endpoint then comes under "requires", where nothing is related to it.
+	return jujutest.NewCharm(t, New(), strings.Replace(string(metadata), "peers:\n", "", 1), string(recipe))
+}
+
+func TestWithoutPeersANewUnitWaitsForTheOldAndBacksUp(t *testing.T) {
+	s := newSiteOf(t, withoutPeers(t))
+	s.createDatabase()
+	require.Equal(t, ready, s.status())
+	assert.Equal(t, slurmsName, s.requested())
+
+	name := s.backUp()
+	s.db.down = true
+	s.restore("dbd/0", jujutest.Values{"backup": name})
+	second := s.AddUnit("dbd")
+	s.RemoveUnit("dbd/0")
+	s.Advance(time.Hour)
+	assert.Contains(t, second.Status().String(), "waiting: waiting for dbd/0 to go")
+
+	s.db.down = false
+	s.Advance(10 * time.Minute)
+	assert.Equal(t, "first", s.db.content)
+	assert.Equal(t, ready, second.Status().String())
+	assert.Contains(t, s.backups("dbd/1"), "cluster muster")
+}

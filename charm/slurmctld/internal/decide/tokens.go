@@ -25,7 +25,7 @@ func tieTokenKeyToRelations(w *pass.World, d *pass.Decision) {
 		return
 	}
 	if tokenKeyIsSpent(w) {
-		// A new unit hears of its relations one by one, and goal-state has them all.
+		// A new unit may not have heard of every relation yet, and goal-state has them all.
 		if w.Model.GoalErr == nil && stayingRESTApps(w) <= len(w.Model.REST) {
 			d.Steps = append(d.Steps, pass.ReplaceTokenKey{Why: "the last slurmrestd relation has gone"})
 			d.Again = true

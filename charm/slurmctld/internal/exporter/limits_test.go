@@ -74,7 +74,7 @@ func TestConnectionsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 }
 
 func TestAnOversizedRequestIsRefused(t *testing.T) {
-	request, err := http.NewRequestWithContext(t.Context(), "GET", "http://"+serve(t).Addr().String()+"/metrics", nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+serve(t).Addr().String()+"/metrics", nil)
 	require.NoError(t, err)
 	request.Header.Set("Cookie", strings.Repeat("x", 2*maxHeaderBytes))
 	response, err := http.DefaultClient.Do(request)

@@ -61,7 +61,7 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) post(t *testing.T, scheme, token string) string {
-	request, err := http.NewRequestWithContext(t.Context(), "POST", scheme+"://"+r.address+"/slurm/jobs?a=1;b=2", strings.NewReader("{}"))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, scheme+"://"+r.address+"/slurm/jobs?a=1;b=2", strings.NewReader("{}"))
 	require.NoError(t, err)
 	request.Header.Set("X-Slurm-User-Token", token)
 	response, err := r.client.Do(request)
