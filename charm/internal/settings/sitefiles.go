@@ -136,7 +136,7 @@ func (r Reader) checkSiteFile(files SiteFiles, name string) (problems Problems) 
 		_, problems = files.Topology()
 	case slices.Contains(Known, name) && strings.HasSuffix(name, ".conf"):
 		// Slurm sends an included file to the nodes only if it is named without a folder.
-		_, problems = slurmconf.Scan(text, func(included string) (string, error) { return files.openBare(included) })
+		_, problems = ScanWithin(text, files.openBare)
 	}
 	return problems
 }

@@ -102,10 +102,7 @@ var slurmsDefaults = slurmconf.Params{{Key: "SlurmdPort", Value: "6818"}, {Key: 
 // SlurmConf reads the slurm-conf-parameters option, with the site files that it includes. It reports every problem at once.
 func (r Reader) SlurmConf(ctx context.Context, text string) (SlurmConf, error) {
 	const option = "slurm-conf-parameters"
-	if len(text) > maxSize {
-		return SlurmConf{}, fmt.Errorf("%s: the text is over the limit of %d MiB", option, maxSize>>20)
-	}
-	records, faults := slurmconf.Scan(text, r.Site.open)
+	records, faults := ScanWithin(text, r.Site.open)
 	if count := len(slices.Concat(records...)); count > maxParams {
 		return SlurmConf{}, fmt.Errorf("%s: the text is over the limit of %d keys", option, maxParams)
 	}

@@ -38,7 +38,7 @@ func SplitSwitch(keys string) (name, others string) {
 
 // Topology returns the records of topology.conf, each starting with SwitchName, BlockName or BlockSizes.
 func (files SiteFiles) Topology() (records []slurmconf.Params, problems Problems) {
-	records, problems = slurmconf.Scan(files[TopologyConf], files.open)
+	records, problems = ScanWithin(files[TopologyConf], files.open)
 	children, kinds := map[string][]string{}, map[string]bool{}
 	for _, record := range records {
 		first := record[0]
