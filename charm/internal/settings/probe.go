@@ -66,7 +66,7 @@ func (r Reader) ListClusters(ctx context.Context, slurmConf, fields string) ([]s
 	defer func() { _ = r.Host.FS.Remove(path) }()
 	out, err := r.Host.Run(ctx, host.Command{
 		Name: "sacctmgr", Args: []string{"--noheader", "--parsable2", "list", "cluster", "format=" + fields},
-		Env: []string{"SLURM_CONF=" + path}, Timeout: 15 * time.Second,
+		Env: []string{"SLURM_CONF=" + path}, Timeout: 10 * time.Second,
 	})
 	return strings.Fields(string(out)), err
 }

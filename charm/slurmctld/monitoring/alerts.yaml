@@ -9,7 +9,7 @@ groups:
           summary: No slurmctld answers, so no job is accepted or started.
           runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#mustercontrollerdown
       - alert: MusterControllerUnreachable
-        expr: max by (slurm_cluster, instance) (last_over_time(muster_exporter_up[6h]) unless on (instance) muster_exporter_up)
+        expr: max by (slurm_cluster, instance, juju_unit) (last_over_time(muster_exporter_up[6h]) unless on (instance, juju_unit) muster_exporter_up)
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -69,3 +69,24 @@ groups:
         annotations:
           summary: A controller unit needs an operator.
           runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#mustercontrollerblocked
+      - alert: MusterAccountingDown
+        expr: min by (slurm_cluster) (muster_accounting_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: slurmdbd or its database is down, so the records of jobs wait in slurmctld.
+          runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musteraccountingdown
+      - alert: MusterAccountingBacklog
+        expr: max by (slurm_cluster) (muster_accounting_backlog / muster_accounting_backlog_limit) > 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The records that wait for slurmdbd are over half of what slurmctld keeps.
+          runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musteraccountingbacklog
+      - alert: MusterStateDiskLow
+        expr: max by (slurm_cluster) (muster_state_disk_low) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The disk on which slurmctld saves its jobs is nearly full.
+          runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musterstatedisklow

@@ -190,3 +190,59 @@ tests:
       - {series: 'muster_blocked{slurm_cluster="c"}', values: 0x20 1x20}
     alert_rule_test:
       - {eval_time: 38m, alertname: MusterControllerBlocked, exp_alerts: []}
+  - name: MusterAccountingDown fires
+    interval: 1m
+    input_series:
+      - {series: 'muster_accounting_up{slurm_cluster="c",instance="a"}', values: 0x40}
+    alert_rule_test:
+      - eval_time: 38m
+        alertname: MusterAccountingDown
+        exp_alerts:
+          - exp_labels: {slurm_cluster: c, severity: warning}
+            exp_annotations:
+              summary: slurmdbd or its database is down, so the records of jobs wait in slurmctld.
+              runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musteraccountingdown
+  - name: MusterAccountingDown is quiet
+    interval: 1m
+    input_series:
+      - {series: 'muster_accounting_up{slurm_cluster="c",instance="a"}', values: 1x36 0x4}
+    alert_rule_test:
+      - {eval_time: 38m, alertname: MusterAccountingDown, exp_alerts: []}
+  - name: MusterAccountingBacklog fires
+    interval: 1m
+    input_series:
+      - {series: 'muster_accounting_backlog{slurm_cluster="c",instance="a"}', values: 300000x40}
+      - {series: 'muster_accounting_backlog_limit{slurm_cluster="c",instance="a"}', values: 500000x40}
+    alert_rule_test:
+      - eval_time: 38m
+        alertname: MusterAccountingBacklog
+        exp_alerts:
+          - exp_labels: {slurm_cluster: c, severity: critical}
+            exp_annotations:
+              summary: The records that wait for slurmdbd are over half of what slurmctld keeps.
+              runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musteraccountingbacklog
+  - name: MusterAccountingBacklog is quiet
+    interval: 1m
+    input_series:
+      - {series: 'muster_accounting_backlog{slurm_cluster="c",instance="a"}', values: 20000x40}
+      - {series: 'muster_accounting_backlog_limit{slurm_cluster="c",instance="a"}', values: 500000x40}
+    alert_rule_test:
+      - {eval_time: 38m, alertname: MusterAccountingBacklog, exp_alerts: []}
+  - name: MusterStateDiskLow fires
+    interval: 1m
+    input_series:
+      - {series: 'muster_state_disk_low{slurm_cluster="c",instance="a"}', values: 1x40}
+    alert_rule_test:
+      - eval_time: 38m
+        alertname: MusterStateDiskLow
+        exp_alerts:
+          - exp_labels: {slurm_cluster: c, severity: critical}
+            exp_annotations:
+              summary: The disk on which slurmctld saves its jobs is nearly full.
+              runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musterstatedisklow
+  - name: MusterStateDiskLow is quiet
+    interval: 1m
+    input_series:
+      - {series: 'muster_state_disk_low{slurm_cluster="c",instance="a"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 38m, alertname: MusterStateDiskLow, exp_alerts: []}

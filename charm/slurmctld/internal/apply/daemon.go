@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	startPatience = time.Minute
-	startPoll     = 300 * time.Millisecond
-	maxLogRead    = 1 << 20
+	startPatience        = time.Minute
+	startPoll            = 300 * time.Millisecond
+	unauthenticatedLooks = 3
+	maxLogRead           = 1 << 20
 )
 
 // If a pass is killed with files on trial and slurmctld then refuses them, systemd puts the old ones
@@ -29,10 +30,30 @@ const restoreFallback = `ExecStopPost=-+/bin/sh -c '[ "$$EXIT_STATUS" != 1 ] || 
 
 // daemonSpec has the gate for as long as the state is shared.
 func (a *applier) daemonSpec() systemd.Spec {
-	if a.store.Directory == "" {
-		return systemd.Spec{Settings: []string{restoreFallback}}
+	lines := []string{restoreFallback, a.releaseReserves()}
+	if a.store.Directory != "" {
+		lines = append(lines, pass.NoteShutdown, "ExecStartPre=+"+pass.Program+" gate")
 	}
-	return systemd.Spec{Settings: []string{restoreFallback, "ExecStartPre=+" + pass.Program + " gate"}}
+	return systemd.Spec{Settings: lines}
+}
+
+// releaseReserves runs before systemd signals slurmctld, whoever has asked for the stop. Storage that hangs holds it up only briefly.
+func (a *applier) releaseReserves() string {
+	return "ExecStop=-/usr/bin/timeout --signal=KILL 3 rm -f " + systemd.Command(a.store.ReservePath(pass.RunReserve), a.store.ReservePath(pass.StopReserve))
+}
+
+// staysUnauthenticated reports whether commands on this machine go on failing to authenticate. They also do
+// for a moment while slurmctld starts.
+func (a *applier) staysUnauthenticated(ctx context.Context) bool {
+	for range unauthenticatedLooks {
+		if _, err := a.slurm.Config(ctx); !errors.Is(err, slurm.ErrNotAuthenticated) {
+			return false
+		}
+		if a.host.Clock.Sleep(ctx, time.Second) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // errRefused means that slurmctld did not take the files.

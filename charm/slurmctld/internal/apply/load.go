@@ -22,6 +22,13 @@ import (
 // load makes slurmctld run the new files, and confirms that it does. If it refuses them, the fallback is
 // put back and the refusal goes into the outcome, for the next pass to decide what is to blame.
 func (a *applier) load(ctx context.Context, load pass.Load) error {
+	if load.Repair && !a.staysUnauthenticated(ctx) {
+		a.changedSlurm = true
+		return nil
+	}
+	if err := a.prepare(ctx, load.How); err != nil {
+		return err
+	}
 	if load.How != pass.Start {
 		if changed, err := a.partitionsChanged(ctx, load.Partitions); changed || err != nil {
 			return err
@@ -65,6 +72,18 @@ func (a *applier) load(ctx context.Context, load pass.Load) error {
 	return a.store.WriteSettings(load.After)
 }
 
+// prepare fails unless a slurmctld that runs can save its state, from which its next run goes on.
+func (a *applier) prepare(ctx context.Context, how pass.LoadMethod) error {
+	if how == pass.Reconfigure {
+		return a.store.PrepareReconfigure(ctx)
+	}
+	daemon, err := a.daemon.State(ctx)
+	if err != nil || !daemon.Running() {
+		return err
+	}
+	return a.store.PrepareStop(ctx)
+}
+
 // partitionsChanged reports that an operator has set a partition's state since it was observed.
 func (a *applier) partitionsChanged(ctx context.Context, seen []slurm.Partition) (bool, error) {
 	partitions, err := a.slurm.Partitions(ctx)
@@ -100,6 +119,12 @@ var errSilent = errors.New("slurmctld stopped answering")
 func (a *applier) awaitAnswer(ctx context.Context, load pass.Load, causeOf func(error) string) error {
 	for deadline := a.host.Clock.Now().Add(silencePatience); a.host.Clock.Now().Before(deadline); {
 		switch loaded, err := a.slurm.Config(ctx); {
+		case errors.Is(err, slurm.ErrNotAuthenticated) && a.staysUnauthenticated(ctx):
+			// No answer will come before a restart, so only the log can tell of a refusal.
+			if causeOf(err) != err.Error() {
+				return errRefused
+			}
+			return err
 		case err != nil:
 		case conffile.ReadIDs(loaded.Get("SlurmctldParameters")) == load.IDs:
 			return nil
@@ -122,13 +147,22 @@ func (a *applier) awaitAnswer(ctx context.Context, load pass.Load, causeOf func(
 
 func (a *applier) rollBack(ctx context.Context, refusal *pass.Refusal) error {
 	load := refusal.Load
-	if a.outcome.Refusal = refusal; load.Fallback.Files == (conffile.Files{}) {
+	a.outcome.Refusal = refusal
+	if load.Fallback.Files == (conffile.Files{}) {
 		return nil
 	}
 	if err := errors.Join(a.install(ctx, load, load.Fallback, conffile.Files{}), state.SetFallback(a.host, conffile.Files{})); err != nil {
 		return err
 	}
-	refusal.RolledBack, refusal.FallbackFailed = true, load.RestartOnFallback && a.start(ctx) != nil
+	refusal.RolledBack = true
+	if load.RestartOnFallback || a.staysUnauthenticated(ctx) {
+		// A daemon that still runs must not be ended with jobs that it could not save.
+		if err := a.prepare(ctx, pass.Restart); err != nil {
+			a.note(err)
+			return nil
+		}
+		refusal.FallbackFailed = a.start(ctx) != nil
+	}
 	return nil
 }
 
@@ -160,20 +194,21 @@ func (a *applier) emptyPlugstack() error {
 }
 
 // matchClusterName makes the saved name and id agree with the files, since slurmctld exits if they do
-// not. Without an id it answers nobody until slurmdbd gives it one, so only a wrong id is removed.
+// not. Without an id it answers nobody until slurmdbd gives it one, so only a wrong id is removed. No load
+// is decided while the name is another controller's.
 func (a *applier) matchClusterName(ctx context.Context, load pass.Load, values conffile.Values) error {
 	saved, err := a.store.ReadSaved()
 	name, id := saved.ClusterName, saved.ClusterID
-	wrongID := id != "" && values.Accounting != "" && a.slurmdbdDisagrees(ctx, load, values, name+"|"+id)
+	wrongID := id != "" && values.Accounting != "" && a.slurmdbdDisagrees(ctx, load, values, name, id)
 	if name == "" || name == values.ClusterName && !wrongID {
 		return err
 	}
 	return a.store.WriteClusterName(values.ClusterName, load.Key.Owner)
 }
 
-func (a *applier) slurmdbdDisagrees(ctx context.Context, load pass.Load, values conffile.Values, nameAndID string) bool {
-	if clusters, err := state.ListClusters(ctx, a.host, values, load.Controller, "Cluster,ID"); err == nil {
-		return !slices.Contains(clusters, nameAndID)
+func (a *applier) slurmdbdDisagrees(ctx context.Context, load pass.Load, values conffile.Values, name, id string) bool {
+	if clusters, err := state.ListRegistrations(ctx, a.host, values, load.Controller); err == nil {
+		return clusters.Named(name).ID != id
 	}
 	// A slurmctld that is down can sign no request, but has said why it exited.
 	daemon, err := a.daemon.State(ctx)

@@ -3,16 +3,12 @@ package apply
 import (
 	"context"
 
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
 
 // doSaving takes the steps that keep slurmctld's saved state good for its next start.
 func (a *applier) doSaving(ctx context.Context, step pass.Step) error {
 	switch step := step.(type) {
-	case pass.WriteFiles:
-		return state.WriteFiles(a.host, conffile.Dir, step.Files)
 	case pass.SetReserve:
 		if err := a.store.SetReserve(step.Reserve, step.Size); err != nil {
 			a.unit.Log().Warn("cannot set the reserve of disk space", "cause", err)

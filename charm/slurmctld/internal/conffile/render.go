@@ -28,9 +28,6 @@ type Source struct {
 	Key []byte
 	// KeptGresTypes is a list of types that stay in GresTypes even if no node has them.
 	KeptGresTypes string
-	// FirstJobID is a floor for the ids of new jobs, or 0. It is no part of the [IDs]: slurmctld reads it
-	// whenever it next starts or reconfigures, and goes on from the larger of it and its saved next id.
-	FirstJobID uint32
 }
 
 // Render returns the files, and the IDs that are written in them.
@@ -50,10 +47,10 @@ func (s Source) Render() (Files, IDs, error) {
 		return Files{}, IDs{}, fmt.Errorf("cannot write slurm.conf: %w", err)
 	}
 	scripts := s.LaunchedScripts()
-	ids := IDs{Layout: s.Layout.ID(), Settings: Digest(untagged+scripts+Files{}.WithSite(s.Site.Value)[siteFiles], cgroup, string(s.Key)+s.TokenKey)}
+	ids := IDs{Layout: s.Layout.ID(), Settings: Digest(untagged+scripts+Files{}.WithSite(s.Site.Value)[siteFiles], cgroup, string(s.Key)+s.TokenKey+s.Restored)}
 	tags := "," + layoutTag + ids.Layout + "," + settingsTag + ids.Settings
 	globals = globals.With("SlurmctldParameters", globals.Get("SlurmctldParameters")+tags)
-	tagged, err := withFirstJobID(globals, s.FirstJobID).Lines()
+	tagged, err := globals.Lines()
 	return Files{
 		SlurmConf:  header + tagged + "\n" + byHostnameLine(s.Layout.Nodes) + nodeLines(shapes) + partitionLines(s.Layout.Partitions, shapes, globals) + scripts,
 		CgroupConf: header + cgroup,

@@ -2,6 +2,7 @@ package conffile
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 
@@ -42,11 +43,13 @@ type Values struct {
 	TokenKey  string `json:"token-key,omitempty"`
 	SendsMail bool   `json:"sends-mail,omitempty"`
 	// Accounting is the address of slurmdbd, if there is one, and AccountingBackup that of a second.
-	AccountingBackup string                                `json:"accounting-backup,omitempty"`
-	Accounting       string                                `json:"accounting,omitempty"`
-	SlurmConf        settings.LastGood[settings.SlurmConf] `json:"slurm-conf"`
-	Cgroup           settings.LastGood[slurmconf.Params]   `json:"cgroup"`
-	Site             settings.LastGood[settings.SiteFiles] `json:"site-files,omitzero"`
+	AccountingBackup string `json:"accounting-backup,omitempty"`
+	Accounting       string `json:"accounting,omitempty"`
+	// Restored is a digest of slurmdbd's mark of its latest restore.
+	Restored  string                                `json:"accounting-restored,omitempty"`
+	SlurmConf settings.LastGood[settings.SlurmConf] `json:"slurm-conf"`
+	Cgroup    settings.LastGood[slurmconf.Params]   `json:"cgroup"`
+	Site      settings.LastGood[settings.SiteFiles] `json:"site-files,omitzero"`
 	// SlurmConfWaits and CgroupWaits are set while some keys of that option's text are not yet in its value.
 	SlurmConfWaits bool `json:"slurm-conf-waits,omitempty"`
 	CgroupWaits    bool `json:"cgroup-waits,omitempty"`
@@ -88,6 +91,8 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 		"SelectTypeParameters", "CR_CPU_Memory",
 		// The charm returns a node itself, once its checks have passed.
 		"ReturnToService", "0",
+		// slurmctld then contacts every node this often, so the charm can tell when a silent one last answered.
+		"AcctGatherNodeFreq", "20",
 	)...)
 	if v.Container {
 		own = append(own, pairs("ProctrackType", TrackByParent, "JobAcctGatherType", "jobacct_gather/linux")...)
@@ -101,6 +106,7 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 	}
 	if v.Accounting != "" {
 		own = append(own, pairs("AccountingStorageType", "accounting_storage/slurmdbd", "AccountingStorageHost", v.Accounting)...)
+		own = own.With("MaxDBDMsgs", strconv.Itoa(v.BacklogLimit()))
 	}
 	if v.AccountingBackup != "" {
 		own = own.With("AccountingStorageBackupHost", v.AccountingBackup)
@@ -132,6 +138,33 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 	return settings.WithIPv6(merged, machine.Address, machine.LoginAddress, v.Accounting)
 }
 
+// defaultBacklogLimit holds the records of over 100,000 jobs. Each takes a page or more of slurmctld's memory.
+const defaultBacklogLimit = 500_000
+
+const defaultMaxJobCount = 10_000
+
+// BacklogLimit returns MaxDBDMsgs: how many records slurmctld keeps while slurmdbd is away, before it discards some.
+func (v Values) BacklogLimit() int {
+	typed := v.SlurmConf.Value.Globals
+	// Slurm's own default grows with MaxJobCount too.
+	limit := max(defaultBacklogLimit, 4*number(typed.Get("MaxJobCount"), defaultMaxJobCount))
+	return int(number(typed.Get("MaxDBDMsgs"), min(limit, math.MaxInt32)))
+}
+
+// PartitionKeys returns the keys of every partition's settings, in one list.
+func (v Values) PartitionKeys() (keys slurmconf.Params) {
+	for _, spec := range v.SlurmConf.Value.Partitions {
+		keys = append(keys, KeysOf(spec)...)
+	}
+	for _, good := range v.Partitions {
+		keys = append(keys, KeysOf(good.Value)...)
+	}
+	return keys
+}
+
+// KeysOf returns the keys of one partition's settings.
+func KeysOf(spec membership.PartitionSpec) slurmconf.Params { return parseLine(spec.Parameters) }
+
 // TokenKeyFile lies beside the state, where every controller reads it.
 const TokenKeyFile = "jwt-muster.key"
 
@@ -140,7 +173,7 @@ func (v Values) tokenKeys(machine Controller) slurmconf.Params {
 	if v.TokenKey == "" || strings.Contains(v.SlurmConf.Value.Globals.Get("AuthAltTypes"), "jwt") {
 		return nil
 	}
-	return pairs("AuthAltTypes", "auth/jwt", "AuthAltParameters", "jwt_key="+StateDir(machine.SharedDir)+"/"+TokenKeyFile)
+	return pairs("AuthAltTypes", "auth/jwt", "AuthAltParameters", "jwt_key="+StateDir(machine.SharedDir)+"/"+TokenKeyFile+",max_token_lifespan=86400")
 }
 
 // OwnGlobals returns what the charm sets, whatever the operator does.

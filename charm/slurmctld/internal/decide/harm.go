@@ -58,7 +58,13 @@ func (o *options) takeHarmlessPart(option pass.Option, next conffile.Values) boo
 			next.Container = o.withoutCgroups(next)
 		}
 		key, why := o.harm(next)
+		status := juju.Blocked
 		if why == "" {
+			key = o.needsDatabase(next)
+			why = "a change of " + key + " waits until slurmdbd and its database answer"
+			status = juju.Waiting
+		}
+		if key == "" {
 			// The part that an earlier pass has taken is not on trial again.
 			if !waits || !sameSettings(next, o.values) {
 				o.trial = append(o.trial, option)
@@ -66,7 +72,7 @@ func (o *options) takeHarmlessPart(option pass.Option, next conffile.Values) boo
 			o.values = next
 			return true
 		}
-		o.report(juju.Blocked("%s: %s", option.Label(), why))
+		o.report(status("%s: %s", option.Label(), why))
 		rest := o.holdBack(next, key)
 		if sameSettings(rest, next) {
 			rest = o.holdBack(next, "ProctrackType")

@@ -17,6 +17,8 @@ import (
 const (
 	// reconfigureGap spaces reconfigures, each of which restarts every slurmd.
 	reconfigureGap = 10 * time.Second
+	// repairGap spaces the restarts of a daemon that cannot be asked, in case a restart does not help.
+	repairGap = 5 * time.Minute
 	// commandPasses is how many passes of a hook may give their commands and leave the files to the next.
 	// Commands often let the layout go a step further, which saves a reconfigure.
 	commandPasses = 2
@@ -35,10 +37,19 @@ func cannotReachSlurm(w *pass.World, c *cluster) error {
 		return nil
 	case w.Slurm.Masked && !w.Slurm.Running:
 		return juju.Blocked("slurmctld is masked, so nothing changes; run `systemctl unmask slurmctld`")
+	case needsRepair(w):
+		return nil
 	case w.Slurm.Running && !w.Disk.Settings.Restarting && !addressOutdated(w, c) && !errors.Is(w.Slurm.Err, slurm.ErrBadConfig):
 		return pass.NoAnswer(w.Slurm.Err)
 	}
 	return nil
+}
+
+// needsRepair reports a slurmctld that runs, and has lost the socket through which commands on its machine
+// authenticate. Only a restart makes the socket again. The daemon cannot be asked to save, so it must have done so lately.
+func needsRepair(w *pass.World) bool {
+	return w.Slurm.Running && errors.Is(w.Slurm.Err, slurm.ErrNotAuthenticated) && !saveIsOverdue(w) &&
+		w.Now.Sub(w.Disk.Settings.Repaired).Abs() >= repairGap
 }
 
 // addressOutdated reports that with the files that are on disk, Slurm's clients cannot find the daemon, or
@@ -50,6 +61,8 @@ func addressOutdated(w *pass.World, c *cluster) bool {
 
 // loadFiles decides whether slurmctld loads the new files in this pass.
 func loadFiles(w *pass.World, c *cluster, d *pass.Decision) {
+	keepRoom(w, d)
+	reportNoOpenPartition(w, c, d)
 	why := whyLoad(w, c)
 	d.Cluster.Outdated, d.Cluster.NewSettings = why != "" && w.Slurm.Known, w.Slurm.Loaded.Settings != c.ids.Settings
 	if why == "" && c.plan.Reload {
@@ -59,6 +72,11 @@ func loadFiles(w *pass.World, c *cluster, d *pass.Decision) {
 	case why == "":
 	case w.Slurm.Known && refusalOfFiles(w, c) != "":
 		d.Cluster.LoadWaits = "slurmctld has refused these very files"
+	case w.Checks.Room.Full() && (w.Slurm.Known || w.Slurm.Running):
+		d.Cluster.LoadWaits = "slurmctld has no room to save its jobs"
+		d.Waiting = true
+	case takenFrom(w, c.options.values) != "":
+		d.Cluster.LoadWaits = "slurmctld would register under another cluster's name"
 	case isLastPass(w) || w.Slurm.Known && (w.Earlier.Reloaded || since >= 0 && since < reconfigureGap):
 		d.Cluster.LoadWaits, d.Waiting = "slurmctld has only just loaded its files", true
 	case len(c.plan.Steps) > 0 && w.Earlier.Passes < commandPasses:
@@ -162,6 +180,10 @@ func newLoad(w *pass.World, c *cluster, why pass.Why) pass.Load {
 	}
 	if stalls {
 		record.MayStall = w.Slurm.Started.UTC()
+	}
+	load.Repair = needsRepair(w) && !w.Disk.Settings.Restarting && !addressOutdated(w, c)
+	if load.Repair {
+		record.Repaired = w.Now.UTC()
 	}
 	load.During = record
 	load.During.Restarting = load.How == pass.Restart

@@ -14,7 +14,6 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // typed is what has been asked for, as it was typed. Its digest is stored, so its fields keep their order.
@@ -47,10 +46,12 @@ func resolveOptions(w *pass.World, compute *compute) (*options, error) {
 	o := &options{w: w, compute: compute, values: w.Disk.LastGood(), record: w.Disk.Settings}
 	asked := o.typed()
 	if inputs := conffile.Digest(fmt.Sprint(asked, w.Packages.Version) + w.Unit.Options.SiteFiles); o.record.Inputs != inputs {
-		o.record.Inputs, o.record.Refused, o.record.OneAtATime = inputs, nil, false
+		o.record.Inputs = inputs
+		o.record.ForgetRefusals()
 	}
 	o.record = noteRefusal(w, o.record)
 	o.record.Restarting = false
+	o.forgetRefusalsOfOutage()
 	if err := o.resolveName(asked.clusterName); err != nil {
 		return nil, err
 	}
@@ -63,10 +64,13 @@ func resolveOptions(w *pass.World, compute *compute) (*options, error) {
 	o.resolveLogins()
 	o.resolveClients()
 	o.tryAccounting(asked)
+	o.followRestore()
 	o.tryCountingGPUs()
 	o.trySiteSettings(asked)
 	o.tryCgroup(asked)
 	o.tryPartitions(asked.partitions)
+	o.reportUnenforced()
+	o.watchDatabase()
 	return o, nil
 }
 
@@ -132,29 +136,11 @@ func (o *options) try(option pass.Option, next conffile.Values, fault error) boo
 	return false
 }
 
-// tryAccounting never points slurmctld at a slurmdbd that it would have to wait for.
-func (o *options) tryAccounting(asked typed) {
-	var backup string
-	if related := o.w.Model.Accounting; len(related) > 0 {
-		backup = related[0].Slurmdbd.BackupHostname
-	}
-	switch next := o.values; {
-	case asked.accounting == next.Accounting && backup == next.AccountingBackup || asked.keepAccounting:
-	case o.w.Checks.Accounting != nil:
-		o.report(juju.Waiting("accounting starts once slurmdbd at %s answers: %v", asked.accounting, o.w.Checks.Accounting))
-	default:
-		next.Accounting, next.AccountingBackup = asked.accounting, backup
-		next.CountsGPUs = next.CountsGPUs && next.Accounting != ""
-		o.try(pass.AccountingOption, next, nil)
-	}
-}
-
 // tryCountingGPUs waits for the database, since slurmctld exits if it cannot add a new resource there.
 func (o *options) tryCountingGPUs() {
 	switch next := o.values; {
 	case next.Accounting == "" || next.CountsGPUs || !o.compute.hasGPUs:
-	case !o.w.Checks.DatabaseAnswers:
-		o.postponed = true
+	case !databaseAnswers(o.w, next):
 	default:
 		next.CountsGPUs = true
 		o.try(pass.GPUOption, next, nil)
@@ -231,16 +217,4 @@ func (o *options) tryPartitions(asked map[string]string) {
 		next.Partitions[name], fault = good.Offer(asked[name], o.w.Checks.Partitions[name].Read)
 		o.try(pass.PartitionOption+pass.Option(name), next, fault)
 	}
-}
-
-// partition returns what is in force for a compute application.
-func (o *options) partition(application string) membership.PartitionSpec {
-	good, accepted := o.values.Partitions[application]
-	spec := good.Value
-	spec.Name = application
-	if !accepted {
-		// With no good value yet, the default would lift whatever limits the bad one was meant to set.
-		spec.State = slurm.PartitionInactive
-	}
-	return spec
 }

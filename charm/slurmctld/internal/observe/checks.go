@@ -39,19 +39,21 @@ func (o *Observer) defineNodes(ctx context.Context, relations []pass.Relation, d
 	}
 }
 
-// checks asks about each option that differs from its last good value, so most passes ask nothing.
+// checks asks Slurm only about an option that differs from its last good value.
 func (o *Observer) checks(ctx context.Context, w *pass.World) (checks pass.Checks) {
 	reader, options, values := settings.Reader{Host: o.host}, w.Unit.Options, w.Disk.LastGood()
 	values.ClusterName = cmp.Or(values.ClusterName, w.Disk.SavedClusterName, "probe")
-	if related := w.Model.Accounting; len(related) > 0 && related[0].Slurmdbd.Hostname != "" && related[0].Slurmdbd.Hostname != values.Accounting {
-		next := values
-		next.Accounting, next.AccountingBackup = related[0].Slurmdbd.Hostname, ""
-		if _, checks.Accounting = state.ListClusters(ctx, o.host, next, w.Disk.Controller, "Cluster"); checks.Accounting == nil {
-			values, checks.DatabaseAnswers = next, true
-		}
-	} else if values.Accounting != "" && !values.CountsGPUs && strings.Contains(w.Disk.Conf.Globals.Get("GresTypes"), "gpu") {
-		_, err := state.ListClusters(ctx, o.host, values, w.Disk.Controller, "Cluster")
-		checks.DatabaseAnswers = err == nil
+	checks.Database = o.database(ctx, w, values)
+	if checks.Database.Answers() {
+		values.Accounting = checks.Database.Address
+	}
+	store := state.Open(o.host, w.Store())
+	// A folder that cannot be read stops a load later, where the room is measured again.
+	checks.Room, _ = store.ReadRoom()
+	checks.Room.AddBacklog(checks.Database.Backlog)
+	if checks.Database.Answers() {
+		saved, _ := store.ReadSaved()
+		checks.ClusterID = saved.ClusterID
 	}
 	newConf, newSite := options.SlurmConfParameters != values.SlurmConf.Text || values.SlurmConfWaits, options.SiteFiles != values.Site.Text
 	check := func(conf, site string) pass.Check[pass.SiteSettings] {

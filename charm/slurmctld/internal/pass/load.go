@@ -21,6 +21,8 @@ type Load struct {
 	Fallback Configuration
 	// RestartOnFallback is set if slurmctld must be started afresh once the fallback is back.
 	RestartOnFallback bool
+	// Repair is set if the load is only for a daemon that runs, and that no command can authenticate to.
+	Repair bool
 	// Partitions is what the files were planned from. A load would undo a state that an operator has set since.
 	Partitions []slurm.Partition
 	// Trial names the options that slurmctld has not accepted before.
@@ -52,10 +54,4 @@ type Refusal struct {
 	// RolledBack is set if the fallback files were put back. FallbackFailed is set if slurmctld does not
 	// start from those either.
 	RolledBack, FallbackFailed bool
-}
-
-// WriteFiles replaces files that differ from those that slurmctld runs only in what its next start needs.
-type WriteFiles struct {
-	Why
-	Files conffile.Files
 }

@@ -47,12 +47,18 @@ func (r Room) ReserveSize() int64 {
 	return max(smallestReserve, int64(1)<<bits.Len64(uint64(r.Needed)))
 }
 
+// AddBacklog allows for the accounting records that slurmctld writes to its folder when it stops or reconfigures.
+func (r *Room) AddBacklog(records int) {
+	const recordSize = 1 << 10
+	r.Needed += int64(records) * recordSize
+}
+
 // Full reports that a save may not fit.
 func (r Room) Full() bool { return r.Known && r.Free < r.Needed }
 
 // Low reports that less than a tenth of the disk is free, or little more than the state needs.
 func (r Room) Low() bool {
-	return r.Known && r.Free < max(4*r.ReserveSize(), min(r.Total/10, plentyFree))
+	return r.Known && r.Free < max(4*r.Needed, min(r.Total/10, plentyFree))
 }
 
 // Problem is what the operator should know of a disk that is [Room.Low].

@@ -22,12 +22,23 @@ type Settings struct {
 	MayStall time.Time `json:"may-stall,omitzero"`
 	// Restarting is set while a restart is due, before which slurmctld may not answer at the address in its new files.
 	Restarting bool `json:"restarting,omitempty"`
+	// Repaired is when slurmctld was last restarted because no command on its machine could authenticate.
+	Repaired time.Time `json:"repaired,omitzero"`
 	// Inputs is a digest of the options. The fields below it hold only until it changes.
 	Inputs string `json:"inputs"`
 	// Refused gives the message for each option, or each set of files, that slurmctld has refused.
 	Refused map[Option]string `json:"refused,omitempty"`
 	// OneAtATime is set once several changed options were refused together, to find the one at fault.
 	OneAtATime bool `json:"careful,omitempty"`
+	// RefusedInOutage is set if something was refused while the database was down, which may have been the cause.
+	RefusedInOutage bool `json:"refused-in-outage,omitempty"`
+}
+
+// ForgetRefusals lets everything be tried again.
+func (s *Settings) ForgetRefusals() {
+	s.Refused = nil
+	s.OneAtATime = false
+	s.RefusedInOutage = false
 }
 
 // Option identifies something that is tried on slurmctld, and that slurmctld may refuse.
@@ -54,16 +65,18 @@ func (o Option) Label() string {
 	return string(o)
 }
 
-// Checks holds what the installed Slurm makes of each option that differs from its last good value.
+// Checks holds what a load depends on: the installed Slurm's word on each option that differs from its last
+// good value, the database, and the disk.
 type Checks struct {
 	// SlurmConf is the new slurm-conf-parameters beside the old site-files, Site is the reverse, and Both has both new.
 	SlurmConf, Site, Both Check[SiteSettings]
 	Cgroup                Check[slurmconf.Params]
 	Partitions            map[string]Check[membership.PartitionSpec]
-	// Accounting is why a newly related slurmdbd did not answer.
-	Accounting error
-	// DatabaseAnswers is set if slurmdbd has been asked in this pass, and has answered.
-	DatabaseAnswers bool
+	Database              Database
+	// ClusterID is the id in slurmctld's state, or "".
+	ClusterID string
+	// Room is the zero value if the state's folder could not be read.
+	Room Room
 }
 
 // SiteSettings is the meaning of slurm-conf-parameters and of site-files, which name each other's parts.

@@ -19,6 +19,9 @@ func Figures(w *pass.World, d *pass.Decision, result juju.Result, start, end tim
 		Phases: map[string]int{}, Out: map[string]int{}, BlockedSince: d.Cluster.BlockedSince,
 		Stranded: len(d.Cluster.Stranded), Rejected: d.Cluster.Rejected, SetAside: len(d.Cluster.SetAside),
 	}
+	counts.Accounting = w.Disk.LastGood().Accounting != ""
+	counts.AccountingUp = counts.Accounting && w.Checks.Database.Answers()
+	counts.DiskLow = w.Checks.Room.Low()
 	for i := range d.Cluster.Nodes {
 		node := &d.Cluster.Nodes[i]
 		if counts.Phases[string(node.Phase)]++; node.OutBy != "" {

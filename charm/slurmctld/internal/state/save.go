@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -24,14 +25,20 @@ const (
 // ErrStoppedUnsaved means that slurmctld has stopped, and did not save as it went.
 var ErrStoppedUnsaved = errors.New("slurmctld stopped without saving its jobs")
 
-// RequireRoom fails if a save may not fit, even once the reserve has been released.
-func (s Store) RequireRoom() (pass.Room, error) {
+// requireRoom fails if a save may not fit, even once the reserve has been released.
+func (s Store) requireRoom(ctx context.Context) (pass.Room, error) {
+	var backlog int
+	if ReadFiles(s.host, conffile.Dir).Line("AccountingStorageHost") != "" {
+		backlog, _ = slurm.NewClient(s.host).AccountingBacklog(ctx)
+	}
 	room, err := s.ReadRoom()
+	room.AddBacklog(backlog)
 	if err == nil && room.Full() && room.Reserved[pass.RunReserve] > 0 {
 		if err := s.SetReserve(pass.RunReserve, 0); err != nil {
 			return room, err
 		}
 		room, err = s.ReadRoom()
+		room.AddBacklog(backlog)
 	}
 	if err == nil && room.Full() {
 		return room, room.Problem()
@@ -41,7 +48,7 @@ func (s Store) RequireRoom() (pass.Room, error) {
 
 // PrepareReconfigure fails unless the slurmctld in control has room to save, and has just saved.
 func (s Store) PrepareReconfigure(ctx context.Context) error {
-	room, err := s.RequireRoom()
+	room, err := s.requireRoom(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,7 +95,7 @@ func (s Store) watchSave() (func() (bool, error), error) {
 // PrepareStop fails unless the slurmctld in control can be stopped or restarted without losing a job. A daemon
 // that does not answer needs only the room, since a stop is the one way left to make it save.
 func (s Store) PrepareStop(ctx context.Context) error {
-	if _, err := s.RequireRoom(); err != nil {
+	if _, err := s.requireRoom(ctx); err != nil {
 		return err
 	}
 	client := slurm.NewClient(s.host)
@@ -99,12 +106,25 @@ func (s Store) PrepareStop(ctx context.Context) error {
 	if err := s.RequireSave(ctx); err != nil {
 		return err
 	}
-	onDisk := ReadFiles(s.host, conffile.Dir).Line("SlurmctldParameters")
-	if loaded.Version.DiesOnSIGTERM() && conffile.ReadIDs(onDisk) == conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+	if loaded.Version.DiesOnSIGTERM() && s.runsFilesOnDisk(ctx, loaded) {
 		// A refused reconfigure has saved the state too, and the check after the stop has the last word.
 		_ = client.Reconfigure(ctx)
 	}
 	return nil
+}
+
+// runsFilesOnDisk reports whether a reconfigure would change nothing. It would undo a state that an operator has given a partition.
+func (s Store) runsFilesOnDisk(ctx context.Context, loaded slurm.Config) bool {
+	onDisk := conffile.Parse(ReadFiles(s.host, conffile.Dir))
+	partitions, err := slurm.NewClient(s.host).Partitions(ctx)
+	if err != nil || conffile.ReadIDs(onDisk.Globals.Get("SlurmctldParameters")) != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+		return false
+	}
+	states := map[string]slurm.PartitionState{}
+	for _, partition := range onDisk.Layout.Partitions {
+		states[partition.Name] = partition.State
+	}
+	return !slices.ContainsFunc(partitions, func(p slurm.Partition) bool { return states[p.Name] != p.State })
 }
 
 // StopSaved stops the slurmctld that is in control, and keeps it from starting at boot. If slurmctld cannot save,

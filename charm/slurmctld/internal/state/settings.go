@@ -8,8 +8,12 @@ import (
 	"github.com/muster-hpc/muster/internal/stored"
 )
 
+// settingsVersion 2 has the same keys as 1, and some more. A release that ignored those would run other settings
+// than the ones on record, and would open the partitions whose restrictions nothing enforces.
+const settingsVersion = 2
+
 func (s Store) settingsFile() stored.File[pass.Settings] {
-	return stored.File[pass.Settings]{Path: s.Dir() + "/muster-settings.json", Version: 1, Fence: s.fence}
+	return stored.File[pass.Settings]{Path: s.Dir() + "/muster-settings.json", Version: settingsVersion, Fence: s.fence}
 }
 
 // ReadSettings returns the record of the options, which is empty if the file is missing or damaged.

@@ -1,0 +1,137 @@
+package scenarios
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+func savingStrictly(spec *clustertest.Spec) { spec.Slurm.Strict = true }
+
+// leaveTooLittleRoom leaves room for the charm's small files, and none for slurmctld's jobs.
+func leaveTooLittleRoom(t *testing.T, cluster *clustertest.Cluster) {
+	machine := cluster.Machine(controller)
+	size := func() int { return len(machine.ReadFile(stateDir + "/job_state")) }
+	for range 100 {
+		cluster.Submit("--hold")
+	}
+	cluster.Advance(10 * time.Second)
+	require.Greater(t, size(), 40_000)
+	machine.SetFreeBytes(int64(size() / 2))
+}
+
+func TestNothingLoadsOrStopsWhileSlurmctldHasNoRoomToSave(t *testing.T) {
+	for name, change := range map[string]func(*testing.T, *clustertest.Cluster){
+		"a setting": func(_ *testing.T, c *clustertest.Cluster) { setParameters(c, "KillWait=41") },
+		"a restart": func(_ *testing.T, c *clustertest.Cluster) {
+			setParameters(c, "CommunicationParameters=keepalivetime=60")
+		},
+		"an idle node goes": func(_ *testing.T, c *clustertest.Cluster) { c.Model.RemoveUnit("compute/1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+			leaveTooLittleRoom(t, cluster)
+			running := cluster.Submit(onNode("compute-0"))
+			queued := cluster.Submit("--hold")
+			before := slurmConf(cluster)
+
+			change(t, cluster)
+			cluster.Advance(15 * time.Minute)
+			assert.Contains(t, cluster.ControllerStatus(), "blocked: the disk of "+stateDir+" is full")
+			assert.Equal(t, before, slurmConf(cluster))
+
+			cluster.Machine(controller).SetFreeBytes(clustertest.PlentyOfRoom)
+			cluster.Advance(5 * time.Minute)
+			assert.Equal(t, name == "a backup", before == slurmConf(cluster))
+			assert.Contains(t, cluster.ControllerStatus(), "active: ")
+			assertUndisturbed(t, cluster, running)
+			assert.Equal(t, slurm.Pending, cluster.Job(queued).State)
+		})
+	}
+}
+
+func TestDiskThatFillsDuringAPassStopsItsLoad(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	leaveTooLittleRoom(t, cluster)
+	machine := cluster.Machine(controller)
+	machine.SetFreeBytes(clustertest.PlentyOfRoom)
+	cluster.Advance(time.Minute)
+	var job string
+	once(t, cluster, saying("requeue"), func() {
+		machine.SetFreeBytes(20_000)
+		job = cluster.Submit("--hold")
+	})
+	setParameters(cluster, "KillWait=41")
+	untilStatus(cluster, controller, "slurmctld cannot save its jobs")
+	assert.NotContains(t, slurmConf(cluster), "KillWait")
+	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
+}
+
+func TestDiskIsNamedBeforeItIsFull(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster.Machine(controller).SetFreeBytes(3 << 20)
+	setParameters(cluster, "KillWait=41")
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, "active: the disk of "+stateDir+" is nearly full: 3.0 MiB is free; 1 node", cluster.ControllerStatus())
+	assert.Contains(t, slurmConf(cluster), "KillWait=41")
+}
+
+func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	job := cluster.Submit()
+	machine := cluster.Machine(controller)
+	machine.Slurm.RemoveSackSocket()
+	require.Error(t, machine.Ping())
+	cluster.Advance(90 * time.Second)
+	require.NoError(t, machine.Ping())
+	assert.Equal(t, "active: 1 node", cluster.ControllerStatus())
+	assertUndisturbed(t, cluster, job)
+}
+
+func TestRepairThatDoesNotHelpIsNotRepeatedAtEveryPass(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	machine := cluster.Machine(controller)
+	load := machine.System.Load
+	machine.System.Load = func(daemon string) error {
+		defer machine.Slurm.RemoveSackSocket()
+		return load(daemon)
+	}
+	machine.Slurm.RemoveSackSocket()
+	machine.System.Changes = nil
+	cluster.Advance(9 * time.Minute)
+	assert.Equal(t, 2, strings.Count(strings.Join(machine.System.Changes, "\n"), "restart slurmctld"))
+}
+
+func TestCommandsWorkWithinSecondsOfALoadThatTakesTheSocket(t *testing.T) {
+	for name, lostAtRequest := range map[string]int{"with the reply": 1, "after the refusal": 2} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+			job := cluster.Submit()
+			machine := cluster.Machine(controller)
+			cluster.Advance(time.Minute)
+			requests := 0
+			cluster.Fault = func(request clustertest.Request) slurmtest.Fault {
+				if requests > 0 || request.Has("reconfigure") {
+					requests++
+				}
+				if requests == lostAtRequest {
+					machine.Slurm.RemoveSackSocket()
+				}
+				return slurmtest.NoFault
+			}
+			setParameters(cluster, unloadable)
+			cluster.Until("the socket is lost", func() bool { return requests >= lostAtRequest })
+			cluster.Advance(20 * time.Second)
+			assert.NoError(t, machine.Ping())
+			assert.Contains(t, cluster.ControllerStatus(), "its last good value stays in force")
+			assertUndisturbed(t, cluster, job)
+		})
+	}
+}
