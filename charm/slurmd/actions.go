@@ -90,6 +90,7 @@ type healthResult struct {
 	Healthy      bool   `juju:"healthy"`
 	Memory       string `juju:"memory"`
 	Command      string `juju:"command"`
+	Slurmd       string `juju:"slurmd,omitempty"`
 	AvailableMiB int64  `juju:"available-mib"`
 	ExpectedMiB  int64  `juju:"expected-mib"`
 	MarginMiB    int64  `juju:"margin-mib"`
@@ -112,7 +113,12 @@ func checkHealth(ctx context.Context, unit *juju.Unit, _ struct{}) (*healthResul
 	if err != nil {
 		return nil, err
 	}
+	var slurmdFinding string
+	if finding := report.Daemon.Finding; finding.Outcome != "" {
+		slurmdFinding = finding.String()
+	}
 	return &healthResult{
+		Slurmd:  slurmdFinding,
 		Healthy: report.State.Verdict() == slurmd.Healthy && report.Site.Outcome == decide.Passed && !w.options.commandMissing && defined.Lost == "",
 		Memory:  report.Memory.String(), Command: report.Site.String(),
 		AvailableMiB: report.Figures.Available, ExpectedMiB: report.Figures.Expected, MarginMiB: report.Figures.Margin,

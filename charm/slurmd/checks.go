@@ -2,7 +2,6 @@ package slurmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,7 +30,7 @@ const (
 func RunHealth(ctx context.Context, h host.Host, args []string) error {
 	switch {
 	case len(args) == 0:
-		return errors.Join(health.Periodic(ctx, h), reportRefusal(ctx, h))
+		return health.Periodic(ctx, h)
 	case slices.Equal(args, []string{gateArgument}):
 		if err := health.Gate(ctx, h); err != nil {
 			return err

@@ -23,14 +23,15 @@ var withSiteCheck = values{"health-check-command": clustertest.SiteCheck}
 
 func (c cluster) drained() bool { return c.Node(node).Flags.HasAny(slurm.FlagDrain) }
 
-func TestHealthyNodeAsksSlurmNothing(t *testing.T) {
+func TestHealthyNodeAsksSlurmOnlyToCompareItsConfiguration(t *testing.T) {
 	c := newCluster(t, withSiteCheck)
 	c.untilStatus(unit, "active: node compute-0 is ready")
 	requests, changes := c.recordRequests(), slices.Clone(c.machine.System.Changes)
 	c.Submit(clustertest.For(10 * time.Minute))
 	c.configure(values{"node-metadata": "rack=4"})
 	c.Advance(time.Hour)
-	assert.Empty(t, *requests)
+	assert.LessOrEqual(t, len(*requests), 31, "one for each check")
+	assert.Equal(t, []string{"scontrol show config"}, slices.Compact(*requests))
 	assert.Equal(t, changes, c.machine.System.Changes)
 }
 
@@ -41,6 +42,7 @@ func TestMemoryThresholdFollowsTheNodesDefinition(t *testing.T) {
 		"healthy": "true", "available-mib": "14578", "expected-mib": "14896", "margin-mib": "318",
 		"memory":  "passed: 14578 MiB of memory available, 14896 MiB expected",
 		"command": "passed: health-check-command is not set",
+		"slurmd":  "passed: slurmd signs requests, and has the configuration that is in force",
 	}, c.Run(unit, "check-health", nil))
 
 	c.machine.System.SetAvailableMemory(leastHealthyMemory - 1)

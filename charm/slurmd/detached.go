@@ -21,6 +21,11 @@ import (
 // detachTimeout is how long that service may take to start.
 const detachTimeout = 30 * time.Second
 
+// mayDetach is false for a unit with subordinates, which would tear down under its jobs once it has left.
+func (w *worker) mayDetach(ctx context.Context) bool {
+	return w.controller(ctx) != decide.ControllerLeaves && !hold.HasSubordinates(ctx, w.unit)
+}
+
 // detach hands the hold over to that service, and reports whether it has.
 func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool) {
 	h := w.unit.Host()

@@ -6,8 +6,10 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/hosts"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/lib/host"
@@ -27,7 +29,7 @@ type node struct {
 func (w *worker) describe(ctx context.Context, version string) (node, error) {
 	h := w.unit.Host()
 	n := node{Node: slurmd.Node{
-		Version: slurmd.Version, Name: w.name, ByHostname: w.namedByHostname(), Overrides: w.state.Overrides, Instance: w.state.Instance, SlurmVersion: version,
+		Name: w.name, ByHostname: w.namedByHostname(), Overrides: w.state.Overrides, Instance: w.state.Instance, SlurmVersion: version,
 		Container: machine.IsContainer(h), Configured: w.state.Configured, Launches: true,
 	}}
 	var err error
@@ -78,6 +80,7 @@ func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err
 
 	running, startErr := false, controllerErr
 	if startErr == nil {
+		w.note(hosts.Ensure(ctx, w.unit.Host(), controller.SubmitHosts, hosts.IfUnknown))
 		running, startErr = w.runDaemon(ctx, controller, &n)
 	}
 	if err := w.publish(ctx, relation, n.Node); err != nil {
@@ -90,13 +93,13 @@ func (w *worker) join(ctx context.Context, relation *juju.Relation, n node) (err
 }
 
 func (w *worker) publish(ctx context.Context, relation *juju.Relation, n slurmd.Node) error {
-	if err := relation.SetUnitData(ctx, n); err != nil {
+	if err := relation.SetUnitData(ctx, n.Versioned()); err != nil {
 		return err
 	}
 	if leader, err := w.unit.IsLeader(ctx); !leader {
 		return err
 	}
-	return relation.SetAppData(ctx, w.options.partition)
+	return relation.SetAppData(ctx, w.options.partition.Versioned())
 }
 
 func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n *node) (running bool, err error) {
@@ -131,7 +134,7 @@ func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n 
 	}
 	state, err := w.daemon.Ensure(ctx, systemd.Spec{
 		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, servers),
-		Settings: []string{forgetFailedScope, "ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.KillLeftovers("slurmd")},
+		Settings: []string{forgetFailedScope, "ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.KillLeftovers("slurmd", claim.ProbeFlag)},
 		Reload:   []host.File{key}, ReloadBy: daemon.Reload,
 	})
 	if err != nil {

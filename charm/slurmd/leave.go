@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/hosts"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
@@ -33,10 +34,11 @@ func (w *worker) leave(ctx context.Context) error {
 	}
 	hold.Show(ctx, w.unit, leaving.Message)
 	record := hold.Begin(ctx, w.unit, w.state.Instance, w.options.drainTimeout)
-	if record.Detached || hold.ControllerKeeps(w.unit) && w.controller(ctx) != decide.ControllerLeaves && w.detach(ctx, record) {
+	if record.Detached || hold.ControllerKeeps(w.unit) && w.mayDetach(ctx) && w.detach(ctx, record) {
 		return leaving
 	}
 	err := w.leavingNode(membership.CauseLeaving.Reason("")).wait(ctx, record, func(work decide.Work) {
+		record.GuardLock(ctx, w.unit)
 		hold.Show(ctx, w.unit, record.Progress(present.Awaited(work), present.IfCutShort(work), w.unit.MachineID()))
 	})
 	if err != nil {
@@ -62,5 +64,5 @@ func cleanUp(ctx context.Context, h host.Host) error {
 	_, holdErr := h.RemoveFile(hold.File.Path)
 	_, claimErr := h.RemoveFile(claim.File.Path)
 	return errors.Join(holdErr, claimErr, logins.AllowAny(h), forgetAllocation(h), removeChecks(h), observe.ForgetHardware(h), forgetJoining(h),
-		daemon.RemoveSecrets(h, packages.Slurmd))
+		hosts.Remove(h), daemon.RemoveSecrets(h, packages.Slurmd))
 }

@@ -79,7 +79,7 @@ func (w *worker) readOptions(typed config) {
 	command := accept(w, typed.HealthCheckCommand, &good.HealthCheckCommand, parseCommand)
 	w.options = options{
 		partition: slurmd.Partition{
-			Version: slurmd.Version, Config: typed.PartitionConfig, NewNodeReason: slurm.CleanReason(typed.DefaultNodeReason),
+			Config: typed.PartitionConfig, NewNodeReason: slurm.CleanReason(typed.DefaultNodeReason),
 			HealthDrainLimit: accept(w, typed.HealthDrainLimit, &good.HealthDrainLimit, parseDrainLimit),
 			None:             !typed.Partition, AdoptsLogins: accept(w, typed.SSHAccess, &good.SSHAccess, oneOf("ssh-access", "any", "jobs")) == "jobs",
 		},

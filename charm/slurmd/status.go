@@ -6,13 +6,9 @@ import (
 	"fmt"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
 	"github.com/muster-hpc/muster/internal/stored"
-	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // inServiceFile holds the relation and the definition with which Slurm last showed the node in
@@ -40,9 +36,6 @@ func (w *worker) nodeStatus(ctx context.Context, relation *juju.Relation, n node
 	default:
 		w.note(endJoining(h))
 	}
-	if cause := refusal(ctx, h); running && cause != "" {
-		trouble = errors.Join(trouble, daemon.Watch(juju.Blocked("slurmd refuses the new configuration and runs the old one: %s", cause)))
-	}
 	// Of two blocked statuses the first is shown.
 	trouble = errors.Join(trouble, w.unwell(n), w.unconfigured())
 	if trouble != nil {
@@ -68,16 +61,4 @@ func (w *worker) unconfigured() error {
 		return nil
 	}
 	return daemon.Published(juju.Blocked("new node: when the machine is ready for jobs, run `juju run %s node-configured`", w.unit.Name()))
-}
-
-func refusal(ctx context.Context, h host.Host) string {
-	return slurm.RefusedReconfigure(observe.Daemon(h).Journal(ctx))
-}
-
-// reportRefusal wakes the unit for a configuration that slurmd has refused, which fires no hook.
-func reportRefusal(ctx context.Context, h host.Host) error {
-	if confirmed, _ := inServiceFile.Load(h); confirmed == "" || refusal(ctx, h) == "" {
-		return nil
-	}
-	return health.WakeUnit(ctx, h)
 }

@@ -2,8 +2,12 @@
 package main
 
 import (
+	"github.com/muster-hpc/muster/charm/holdlock"
 	"github.com/muster-hpc/muster/charm/sackd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-func main() { juju.Main(sackd.New()) }
+func main() {
+	holdlock.RunIfAsked()
+	juju.Main(sackd.New())
+}

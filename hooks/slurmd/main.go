@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster-hpc/muster/charm/holdlock"
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 func main() {
+	holdlock.RunIfAsked()
 	if filepath.Base(os.Args[0]) != slurmd.HealthProgram {
 		juju.Main(slurmd.New())
 	}

@@ -5,6 +5,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
@@ -91,6 +92,11 @@ func TearingDown(ctx context.Context, unit *juju.Unit) bool {
 // KillLeftovers is a setting for a daemon that hands over to a new process at each reconfigure. systemd
 // stops only the main process, to spare jobs, so a stop during a handover would leave the new one
 // holding the port. Containers on the machine are left alone.
-func KillLeftovers(program string) string {
-	return "ExecStopPost=-+/usr/bin/pkill -KILL --ns 1 --nslist pid --euid root,slurm --full '^/usr/sbin/" + program + " --systemd'"
+// It also kills the program where its first argument is one of otherFlags.
+func KillLeftovers(program string, otherFlags ...string) string {
+	flags := "--systemd"
+	if len(otherFlags) > 0 {
+		flags = "(--systemd|" + strings.Join(otherFlags, "|") + ")"
+	}
+	return "ExecStopPost=-+/usr/bin/pkill -KILL --ns 1 --nslist pid --euid root,slurm --full '^/usr/sbin/" + program + " " + flags + "'"
 }

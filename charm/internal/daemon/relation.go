@@ -24,7 +24,7 @@ func Malformed(relation *juju.Relation, fault error) juju.Status {
 	return juju.Blocked("the relation data of %s is malformed: %v; check its charm", relation.App, fault)
 }
 
-// Acknowledge tells the controller which keys a sackd or a slurmdbd has loaded.
+// Acknowledge tells the controller which keys a slurmdbd has loaded.
 func Acknowledge(ctx context.Context, relation *juju.Relation, keys string) error {
 	return relation.SetUnitData(ctx, slurmctld.Client{Version: slurmctld.Version, Keys: keys})
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
@@ -46,7 +47,11 @@ func RunSackd(ctx context.Context, unit *juju.Unit, relation *juju.Relation, sac
 	if err != nil {
 		return err
 	}
-	if err := Acknowledge(ctx, relation, keys); err != nil || state.Running() {
+	client := slurmctld.Client{Version: slurmctld.Version, Keys: keys}
+	// sackd serves its users all the same if these cannot be read.
+	client.Hostname, _ = machine.Hostname(unit.Host())
+	client.Address, _ = Address(ctx, relation, controller.Controllers)
+	if err := relation.SetUnitData(ctx, client); err != nil || state.Running() {
 		return err
 	}
 	return NotRunning(ctx, sackd)

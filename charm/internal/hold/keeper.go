@@ -67,9 +67,6 @@ func otherKeepers(unit *juju.Unit) (map[string]keeper, error) {
 func keepingDaemons(unit *juju.Unit) map[string]bool {
 	keepers, _ := otherKeepers(unit)
 	daemons := map[string]bool{}
-	if service(unit.Host(), controllerDaemon).Managed() {
-		daemons[controllerDaemon] = true
-	}
 	for _, k := range keepers {
 		if service(unit.Host(), k.Daemon).Managed() {
 			daemons[k.Daemon] = true

@@ -44,7 +44,10 @@ func Machine(ctx context.Context, unit *juju.Unit) error {
 
 // End records that the unit's own hold is over. If that was cut short, [Machine] must not wait anew in the
 // unit's remaining hooks.
-func End(unit *juju.Unit) { _ = overFile(unit).Save(unit.Host(), true) }
+func End(unit *juju.Unit) {
+	_ = overFile(unit).Save(unit.Host(), true)
+	_, _ = unit.Host().RemoveFile(lockFile.Path)
+}
 
 func overFile(unit *juju.Unit) stored.File[bool] {
 	return stored.File[bool]{Path: stored.BootDir + "/hold-over-" + strings.Replace(unit.Name(), "/", "-", 1) + ".json", Version: 1}
@@ -73,8 +76,9 @@ func (m machineHold) wait(ctx context.Context) error {
 	askAt := start
 	for ; awaited.Name != ""; awaited = MachineWork(ctx, h) {
 		if record.CutShort(h) != "" {
-			return awaitRequeue(ctx, h)
+			break
 		}
+		record.GuardLock(ctx, m.unit)
 		Show(ctx, m.unit, record.Progress(awaited, "leave", m.unit.MachineID()))
 		m.meanwhile()
 		if !h.Clock.Now().Before(askAt) {
@@ -85,7 +89,11 @@ func (m machineHold) wait(ctx context.Context) error {
 			return err
 		}
 	}
-	return ctx.Err()
+	if err := awaitRequeue(ctx, h); err != nil {
+		return err
+	}
+	End(m.unit)
+	return nil
 }
 
 func (m machineHold) noteControllers(ctx context.Context) {

@@ -22,7 +22,7 @@ func Sackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, timeout 
 	}
 	Withdraw(unit)
 	switch {
-	case ControllerKeeps(unit):
+	case ControllerKeeps(unit) && (!dying || !HasSubordinates(ctx, unit)):
 		// slurmctld signs the commands' requests, and its unit holds the machine.
 		return dying, nil
 	case !ownsSocket || !sackd.Managed():
@@ -67,6 +67,7 @@ func awaitWithSackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service,
 		if state, err := sackd.State(ctx); err == nil && state.Stopped() {
 			_ = sackd.Restart(ctx)
 		}
+		record.GuardLock(ctx, unit)
 		Show(ctx, unit, record.Progress(awaited, "leave", unit.MachineID()))
 		if err := record.Pause(ctx, h.Clock, start); err != nil {
 			return err

@@ -26,14 +26,21 @@ func MachineWork(ctx context.Context, h host.Host) Awaited {
 	if machine.Exists(h, DetachedFile.Path) {
 		return detachedWork(h)
 	}
-	if allocated := allocatedJobs(ctx, h); allocated.Name != "" {
-		return allocated
-	}
+	allocated, answered := allocatedJobs(ctx, h)
 	processes := machine.Processes(h)
-	if running := machine.RunningJobs(processes); len(running) > 0 {
+	running := machine.RunningJobs(processes)
+	sessions := sessionsAmong(processes)
+	switch {
+	case len(allocated) > 0:
+		return ForJobs(allocated)
+	case len(running) > 0:
 		return ForJobs(running)
+	case len(sessions) > 0:
+		return ForSessions(sessions)
+	case !answered && !ControllersLeave(h):
+		return ForAnswer()
 	}
-	return ForSessions(sessionsAmong(processes))
+	return Awaited{}
 }
 
 // ForJobs is the wait for jobs, of which there may be none that can be named.
@@ -60,26 +67,20 @@ func detachedWork(h host.Host) Awaited {
 
 // allocatedJobs asks Slurm about the node that slurmd serves here. Between its steps, a job has no process
 // on most of its nodes.
-func allocatedJobs(ctx context.Context, h host.Host) Awaited {
+func allocatedJobs(ctx context.Context, h host.Host) (alive []string, answered bool) {
 	serving, _ := daemon.ServedFile.Load(h)
 	if serving.Node == "" || !daemon.RunsSlurmd(ctx, h) {
-		return Awaited{}
+		return nil, true
 	}
 	jobs, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout)).JobsOn(ctx, serving.Node)
-	switch {
-	case errors.Is(err, slurm.ErrNoSuchNode), errors.Is(err, slurm.ErrNotAuthenticated), err != nil && ControllersLeave(h):
-		return Awaited{}
-	case err != nil:
-		return ForAnswer()
+	if err != nil {
+		// A node that slurmctld does not know, or turns away, is part of no job.
+		return nil, errors.Is(err, slurm.ErrNoSuchNode) || errors.Is(err, slurm.ErrNotAuthenticated)
 	}
-	var alive []string
 	for _, job := range jobs {
 		if job.State.Alive() {
 			alive = append(alive, job.ID)
 		}
 	}
-	if len(alive) == 0 {
-		return Awaited{}
-	}
-	return ForJobs(alive)
+	return alive, true
 }

@@ -31,6 +31,9 @@ type Client struct {
 	// Problem is what an operator must put right on a login unit. The controller blocks for it, since
 	// the unit must not.
 	Problem string `juju:"muster-problem"`
+	// Hostname and Address say where a unit that runs sackd is, since srun gives Slurm only the name.
+	Hostname string `juju:"muster-hostname,omitempty"`
+	Address  string `juju:"muster-address,omitempty"`
 }
 
 // Version is the version of [Client].

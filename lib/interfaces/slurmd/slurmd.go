@@ -1,14 +1,30 @@
 // Package slurmd is the relation data of the muster-slurmd interface, between compute units and
 // their controller.
 //
-// Every databag carries a version. A release may add keys without raising it; a reader sets aside
-// a databag whose version is above its own.
+// Every databag carries a version, and a reader sets aside a databag whose version is above its own. A
+// release may add a key without raising it only if a reader that ignores the key does no harm.
+//
+// A databag is written with the lowest version that has all of its meaning, so that applications of two
+// releases work together until one uses what the other lacks. Version 2 marks by-hostname, no-partition,
+// adopts-logins and names-may-clash. One release wrote those under version 1, and they are still read there.
 package slurmd
 
-import "strings"
+import (
+	"net/netip"
+	"regexp"
+	"strings"
+)
 
-// Version is the version of the databags that this package describes.
+// Version is the highest version of the databags that this package describes.
 const Version = 1
+
+// versionFor returns the version of a databag, given whether it has a key that version 2 marks.
+func versionFor(marked bool) int {
+	if marked {
+		return Version
+	}
+	return 1
+}
 
 // Health is a compute unit's verdict on its own machine.
 type Health string
@@ -78,6 +94,41 @@ type Controller struct {
 	SlurmVersion string   `juju:"slurm-version"`
 	// NamesMayClash is set while some machine's hostname looks like the name of one of this application's nodes.
 	NamesMayClash bool `juju:"names-may-clash,omitempty"`
+	// SubmitHosts lists the machines outside slurm.conf on which srun may run.
+	SubmitHosts []SubmitHost `juju:"submit-hosts,json,omitempty"`
+}
+
+// SubmitHost is a login, REST or controller machine.
+type SubmitHost struct {
+	// Name is its hostname up to the first dot, and Address an IP address.
+	Name    string `json:"name"`
+	Address string `json:"address"`
+}
+
+var hostLabel = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+
+// Valid reports whether the host is fit for /etc/hosts. A name has one label, so that it can redirect no domain.
+func (h SubmitHost) Valid() bool {
+	address, err := netip.ParseAddr(h.Address)
+	return err == nil && address.Zone() == "" && hostLabel.MatchString(h.Name) && !strings.EqualFold(h.Name, "localhost")
+}
+
+// Versioned returns the databag with its Version set.
+func (n Node) Versioned() Node {
+	n.Version = versionFor(n.ByHostname)
+	return n
+}
+
+// Versioned returns the databag with its Version set.
+func (p Partition) Versioned() Partition {
+	p.Version = versionFor(p.None || p.AdoptsLogins)
+	return p
+}
+
+// Versioned returns the databag with its Version set.
+func (c Controller) Versioned() Controller {
+	c.Version = versionFor(c.NamesMayClash)
+	return c
 }
 
 // NodeName returns the name of a unit's node: compute/3 gives compute-3.

@@ -20,6 +20,9 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
+// CachedConfPath is the slurm.conf that slurmd last got from slurmctld.
+const CachedConfPath = settings.SlurmdSpoolDir + "/conf-cache/slurm.conf"
+
 // Claim is the name that this machine's slurmd is to run under.
 type Claim struct {
 	Node string `json:"node"`
@@ -56,6 +59,11 @@ func Node(ctx context.Context, h host.Host, client *slurm.Client, name string) (
 	return node, err
 }
 
+// ProbeFlag is the first argument of the slurmd that [Confirm] runs, which must be killed whenever the service
+// stops. It tries for as long as slurmctld is out of reach, and a stop spares every process but the gate. Once
+// through, it would replace the socket of the slurmd that runs by then, and exit.
+const ProbeFlag = "-G"
+
 // Confirm returns why slurmd must not start, if it must not. Slurm's clients need a running slurmd,
 // so it has slurmd fetch the configuration and exit before it registers.
 func Confirm(ctx context.Context, h host.Host) error {
@@ -63,13 +71,12 @@ func Confirm(ctx context.Context, h host.Host) error {
 	if err != nil || claim.Node == "" {
 		return err
 	}
-	const cached = settings.SlurmdSpoolDir + "/conf-cache/slurm.conf"
-	out, err := h.Runner.Run(ctx, host.Command{Name: "slurmd", Args: []string{"-G", "-N", claim.Node, "--conf-server", claim.Servers}, Timeout: 20 * time.Second})
+	out, err := h.Runner.Run(ctx, host.Command{Name: "slurmd", Args: []string{ProbeFlag, "-N", claim.Node, "--conf-server", claim.Servers}, Timeout: 20 * time.Second})
 	if err != nil || out.ExitCode != 0 {
 		// The hold reads these words in the journal.
 		return fmt.Errorf("slurmd cannot confirm its name: %s", cmp.Or(strings.TrimSpace(string(out.Stderr)), "failed to fetch remote configs"))
 	}
-	text, err := h.ReadFile(cached)
+	text, err := h.ReadFile(CachedConfPath)
 	if err != nil {
 		return err
 	}

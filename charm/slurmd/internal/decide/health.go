@@ -40,6 +40,7 @@ type Health struct {
 	// Memory and Site are the last findings that could tell, if there were any.
 	Memory Finding `json:"memory"`
 	Site   Finding `json:"site"`
+	Daemon Daemon  `json:"daemon,omitzero"`
 	// Undecided is why the site's check could not tell in its last run, if it could not.
 	Undecided  string     `json:"undecided,omitempty"`
 	Breakdowns Breakdowns `json:"breakdowns,omitzero"`
@@ -56,7 +57,7 @@ type Health struct {
 // Verdict sums up the checks.
 func (s Health) Verdict() slurmd.Health {
 	switch {
-	case s.Memory.Outcome == Failed || s.Site.Outcome == Failed:
+	case s.Memory.Outcome == Failed || s.Site.Outcome == Failed || s.Daemon.Finding.Outcome == Failed:
 		return slurmd.Unhealthy
 	case s.Memory.Outcome == Passed && s.Site.Outcome == Passed:
 		return slurmd.Healthy
@@ -71,7 +72,7 @@ func (s Health) Detail() string {
 		telling = Failed
 	}
 	var details []string
-	for _, f := range []Finding{s.Memory, s.Site} {
+	for _, f := range []Finding{s.Daemon.Finding, s.Memory, s.Site} {
 		if f.Outcome == telling {
 			details = append(details, f.Detail)
 		}
@@ -106,6 +107,7 @@ type Run struct {
 	Inputs       string
 	Memory, Site Finding
 	Breakdowns   Breakdowns
+	Daemon       Daemon
 	// MayBeDrained is set while Slurm may still hold a drain by these checks from before the boot.
 	MayBeDrained bool
 }
@@ -114,6 +116,7 @@ type Run struct {
 func (s Health) After(run Run) Health {
 	next := s
 	next.Memory, next.Site, next.Breakdowns = s.Memory.update(run.Memory), s.Site.update(run.Site), run.Breakdowns
+	next.Daemon = run.Daemon
 	next.CheckedAt, next.Inputs, next.Undecided = run.At, run.Inputs, ""
 	if run.Site.Outcome == Unknown {
 		next.Undecided = run.Site.Detail

@@ -38,7 +38,7 @@ func (l Look) Answered() bool { return l.Err == nil || errors.Is(l.Err, slurm.Er
 // Slurmd is the state of the node's daemon. Neither Running nor Stopped is set while it keeps failing to start.
 type Slurmd struct {
 	Unknown, Running, Stopped, Masked bool
-	// NeverStarted is set if the health checks have kept it from starting ever since the boot.
+	// NeverStarted is set if it has not been up since the boot, which has ended any job that the node was part of.
 	NeverStarted bool
 	// TurnedAway is set if slurmctld refused its latest attempt to start.
 	TurnedAway bool

@@ -101,6 +101,11 @@ func run(ctx context.Context, h host.Host) (Report, error) {
 		return Report{}, err
 	}
 	report := Report{Run: decide.Run{Inputs: in.digest(), MayBeDrained: drained}}
+	var err error
+	report.Daemon, err = checkDaemon(ctx, h, in.metadata.get(NodeNameVariable), before)
+	if err != nil {
+		return Report{}, err
+	}
 	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
 	report.Site, report.Breakdowns = checkSite(ctx, h, in, before.Breakdowns)
 	report.At = h.Clock.Now().UTC()

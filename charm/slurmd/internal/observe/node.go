@@ -3,6 +3,7 @@ package observe
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/hold"
@@ -25,9 +26,7 @@ func Node(ctx context.Context, h host.Host, name string) (slurm.Node, error) {
 }
 
 // Daemon returns the slurmd service.
-func Daemon(h host.Host) systemd.Service {
-	return systemd.Service{Host: h, Name: "slurmd", Background: true}
-}
+func Daemon(h host.Host) systemd.Service { return health.Slurmd(h) }
 
 // Look reads the jobs of a leaving node. drainErr is why Slurm has not confirmed that it is drained.
 func Look(ctx context.Context, h host.Host, node string, drainErr error) (look decide.Look) {
@@ -45,9 +44,17 @@ func Look(ctx context.Context, h host.Host, node string, drainErr error) (look d
 func Slurmd(ctx context.Context, h host.Host) decide.Slurmd {
 	state, err := Daemon(h).State(ctx)
 	checks, checksErr := health.Current(h)
+	starting := err == nil && !state.Running() && !state.Stopped()
 	return decide.Slurmd{
 		Unknown: err != nil, Running: state.Running(), Stopped: state.Stopped(), Masked: state.Masked,
-		NeverStarted: checksErr == nil && !checks.Admitted,
-		TurnedAway:   err == nil && !state.Running() && !state.Stopped() && slurm.TurnedAway(Daemon(h).Journal(ctx)),
+		NeverStarted: checksErr == nil && !checks.Admitted || starting && state.Enabled && neverUp(ctx, h),
+		TurnedAway:   starting && slurm.TurnedAway(Daemon(h).Journal(ctx)),
 	}
+}
+
+// neverUp reports whether slurmd has not been up since the boot. systemd may forget that of a disabled service.
+func neverUp(ctx context.Context, h host.Host) bool {
+	const property = "ActiveEnterTimestampMonotonic"
+	out, _ := h.Run(ctx, host.Command{Name: "systemctl", Args: []string{"show", "--property=" + property, "slurmd"}, Timeout: requestTimeout})
+	return strings.Contains(string(out), property+"=0\n")
 }

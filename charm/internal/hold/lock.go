@@ -1,0 +1,89 @@
+package hold
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// Juju makes a unit's subordinates dying before its hold begins. Only the machine lock, which the holding
+// hook has, keeps them from the stop hooks in which they unmount homes or stop sssd. A restart of the agent
+// ends that hook. So a process outside Juju queues for the lock too, and keeps it in the hook's place.
+
+// LockArgument makes a charm's program run [KeepLock].
+const LockArgument = "keep-machine-lock"
+
+// answerTimeout is how long [KeepLock] waits for slurmctld while the machine shows no work. Only the hook
+// can ask Juju whether that controller will ever answer.
+const answerTimeout = 5 * time.Minute
+
+// lockFile holds the record of the hold for which [KeepLock] stands by.
+var lockFile = stored.File[Record]{Path: stored.BootDir + "/keep-lock.json", Version: 1}
+
+// subordinateEndpoints are those of Muster's charms that a subordinate may be related to.
+var subordinateEndpoints = []string{"juju-info", "cos-agent", "mount"}
+
+// HasSubordinates reports whether other units would be torn down with this one. If Juju cannot tell, they may.
+func HasSubordinates(ctx context.Context, unit *juju.Unit) bool {
+	goal, err := unit.GoalState(ctx)
+	return err != nil || slices.ContainsFunc(subordinateEndpoints, func(name string) bool { return len(goal.Endpoints[name].Units) > 0 })
+}
+
+// GuardLock has [KeepLock] stand by, if the unit has subordinates. Call it whenever a hold has found work, and
+// [End] when the hold is over.
+func (r Record) GuardLock(ctx context.Context, unit *juju.Unit) {
+	h := unit.Host()
+	if guarded, _ := lockFile.Load(h); guarded.Instance == r.Instance || !HasSubordinates(ctx, unit) {
+		return
+	}
+	err := lockFile.Save(h, r)
+	if err == nil {
+		err = queueForLock(ctx, unit)
+	}
+	if err != nil {
+		_, _ = h.RemoveFile(lockFile.Path)
+		unit.Log().WarnContext(ctx, "cannot keep the subordinates waiting through a restart of the agent", "error", err)
+	}
+}
+
+// queueForLock uses juju-exec, which fails after five minutes without the lock and is then started again.
+// It runs a shell command, which succeeds even if the unit has gone by then.
+func queueForLock(ctx context.Context, unit *juju.Unit) error {
+	program := "'" + strings.ReplaceAll(unit.CharmDir(), "'", `'\''`) + "/dispatch'"
+	_, err := unit.Host().Run(ctx, host.Command{Name: "systemd-run", Timeout: time.Minute, Args: []string{
+		"--collect", "--description=Keep the subordinates of " + unit.Name() + " waiting",
+		"--property=Restart=on-failure", "--property=RestartSec=100ms",
+		"/usr/bin/juju-exec", "--no-context", program + " " + LockArgument + " || true",
+	}})
+	return err
+}
+
+// KeepLock runs under Juju's machine lock. If a hold's hook has ended before the hold, it returns once that
+// hook would have, and Juju then runs the hook again.
+func KeepLock(ctx context.Context, h host.Host) error {
+	record, err := lockFile.Load(h)
+	if record.Instance == "" {
+		return err
+	}
+	start := h.Clock.Now()
+	lastWork := start
+	for record.CutShort(h) == "" && h.Clock.Now().Sub(lastWork) < answerTimeout {
+		awaited := MachineWork(ctx, h)
+		if awaited.Name == "" {
+			break
+		}
+		if awaited != ForAnswer() {
+			lastWork = h.Clock.Now()
+		}
+		if err := record.Pause(ctx, h.Clock, start); err != nil {
+			return err
+		}
+	}
+	_, err = h.RemoveFile(lockFile.Path)
+	return err
+}
