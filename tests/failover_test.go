@@ -5,6 +5,7 @@ package tests
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,17 @@ func (p pair) isInControl(unit string) bool {
 	_, err := p.Machine(unit).Try("sh", "-ec", `grep -v ^SlurmctldHost /etc/slurm/slurm.conf >/run/own.conf
 		grep "^SlurmctldHost=$(hostname)(" /etc/slurm/slurm.conf >>/run/own.conf; SLURM_CONF=/run/own.conf timeout 10 scontrol show reservations`)
 	return err == nil
+}
+
+var signalPattern = regexp.MustCompile(`signal=(\w+)`)
+
+// guardSignals lists the signals that a unit's guard has sent since its machine booted.
+func (p pair) guardSignals(unit string) (signals []string) {
+	journal := p.Machine(unit).Run("journalctl", "--boot", "--quiet", "--unit=muster-guard")
+	for _, match := range signalPattern.FindAllStringSubmatch(journal, -1) {
+		signals = append(signals, match[1])
+	}
+	return signals
 }
 
 func (p pair) start(node string) *labtest.Job {
@@ -241,6 +253,19 @@ func TestFailoverUnderFaults(t *testing.T) {
 		primary, backup = backup, primary
 		p.waitReady(primary, backup)
 		assertNoRepeatAfter(t, stream, atTheFault)
+	})
+
+	p.scene("the primary's storage fails for a few seconds", func() {
+		stream := p.StartStream()
+		machine := p.Machine(primary)
+		before := p.guardSignals(primary)
+		machine.Run("mount", "--types=tmpfs", "tmpfs", mountpoint)
+		p.Eventually("the guard has acted", func() error { return labtest.Expect(len(p.guardSignals(primary)) > len(before), "it has not") })
+		machine.Run("umount", mountpoint)
+		stream.WaitAcknowledged(5, time.Now())
+		assert.Equal(t, append(before, "STOP", "CONT"), p.guardSignals(primary))
+		p.waitReady(primary, backup)
+		stream.Stop()
 	})
 
 	p.scene("the storage hangs", func() {

@@ -17,11 +17,16 @@ import (
 
 var withVMs = flag.Bool("vm", false, "run the tests on virtual machines, which take many minutes")
 
-// The charms' defaults on machines that have a kernel, cgroups and a disk cache of their own.
-func TestVirtualMachines(t *testing.T) {
+func needsVMs(t *testing.T) {
+	t.Helper()
 	if !*withVMs {
 		t.Skip("runs with -vm, as in make test-matrix")
 	}
+}
+
+// The charms' defaults on machines that have a kernel, cgroups and a disk cache of their own.
+func TestVirtualMachines(t *testing.T) {
+	needsVMs(t)
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{
 		// Emulated processors are slow, so the daemons get longer to answer.
 		Controller: labtest.Config{"health-check-interval": "20", "slurm-conf-parameters": "MinJobAge=30\nSlurmdTimeout=120\nAuthInfo=cred_expire=60\n"},

@@ -61,6 +61,7 @@ const machineDump = `
 show() { echo "--- $1"; shift; timeout 15 "$@" 2>&1 | tail -n 40 | cut -c 1-300; }
 show 'failed units' systemctl --failed --no-legend
 show journal journalctl --no-pager --quiet --lines=25 --unit='slurm*' --unit='sackd*' --unit='*tick*'
+[ -e /run/muster/guard.json ] && show guard journalctl --no-pager --quiet --unit=muster-guard
 for log in /var/log/slurm/*.log; do [ -s "$log" ] && show "$log" cat "$log"; done
 if systemctl --quiet is-active slurmctld; then
 	show slurm.conf grep -E '^(NodeName|PartitionName)' /etc/slurm/slurm.conf

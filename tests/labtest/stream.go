@@ -83,6 +83,21 @@ func (s *Stream) WaitAcknowledged(count int, after time.Time) time.Time {
 	return times[0]
 }
 
+// Interruption returns how many submissions have failed since a time, and the longest wait from one
+// acknowledgement to the next. That includes the second for which the stream sleeps.
+func (s *Stream) Interruption(since time.Time) (failed int, longest time.Duration) {
+	acknowledged := s.acknowledged()
+	for i := 1; i < len(acknowledged); i++ {
+		previous, next := acknowledged[i-1], acknowledged[i]
+		if next.ended.After(since) {
+			failed += next.number - previous.number - 1
+			longest = max(longest, next.ended.Sub(previous.ended))
+		}
+	}
+	s.slurm.client.t.Logf("%d submissions failed, and at most %.0f s passed between two that succeeded", failed, longest.Seconds())
+	return failed, longest
+}
+
 // Current returns the number of the submission that may be under way.
 func (s *Stream) Current() int {
 	acknowledged := s.acknowledged()

@@ -2,10 +2,10 @@ package clustertest
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -20,7 +20,10 @@ import (
 // SharedStorage is a value for state-directory. Every machine has it mounted until a test says otherwise.
 const SharedStorage = "/srv/slurmctld-statefs"
 
-const guardService = "muster-guard"
+const (
+	guardService     = "muster-guard"
+	controllerDropIn = "/etc/systemd/system/slurmctld.service.d/50-muster.conf"
+)
 
 // Storage is how the shared storage behaves on one machine.
 type Storage string
@@ -69,6 +72,7 @@ func (v view) fault(name string, writes bool) error {
 func (v view) Open(name string) (afero.File, error) { return v.OpenFile(name, os.O_RDONLY, 0) }
 
 func (v view) OpenFile(name string, flag int, mode fs.FileMode) (afero.File, error) {
+	flag &^= machine.OpenDirect
 	if err := v.fault(name, flag != os.O_RDONLY); err != nil {
 		return nil, err
 	}
@@ -107,14 +111,36 @@ func (m *Machine) StateDir() string {
 }
 
 func (m *Machine) guardMachine(h host.Host) slurmctld.GuardMachine {
-	return slurmctld.GuardMachine{Host: h, Reaches: func(_ context.Context, address string) bool {
-		return slices.ContainsFunc(m.cluster.all, func(other *Machine) bool { return other.Juju.Address() == address && other.Slurm.Listens(m.Slurm) })
+	return slurmctld.GuardMachine{Host: h, Connect: func(_ context.Context, address string) error {
+		err := error(os.ErrDeadlineExceeded)
+		for _, other := range m.cluster.all {
+			switch {
+			case other.Juju.Address() != address:
+			case other.Slurm.Listens(m.Slurm):
+				return nil
+			case other.Juju.IsOn() && m.Slurm.Reaches(other.Slurm):
+				err = syscall.ECONNREFUSED
+			}
+		}
+		return err
 	}}
+}
+
+// TakeOver is scontrol takeover, for the standby on this machine.
+func (m *Machine) TakeOver() {
+	const shutdownPath = "/run/muster/shutdown"
+	primary := m.cluster.bySlurm[m.cluster.Slurm.InControl()]
+	if strings.Contains(primary.ReadFile(controllerDropIn), shutdownPath) {
+		primary.WriteFile(shutdownPath, fmt.Sprintln(m.cluster.Now().Unix()))
+	}
+	primary.System.Crash("slurmctld")
+	// The standby gives the primary 2 seconds to save, and pings it a second later.
+	m.cluster.Model.Clock().AfterFunc(3*time.Second, m.Slurm.FinishTakeover)
 }
 
 // startController is systemd's start of slurmctld, with the gate if its settings have one.
 func (m *Machine) startController() error {
-	if !m.System.Running("slurmctld") && strings.Contains(m.ReadFile("/etc/systemd/system/slurmctld.service.d/50-muster.conf"), " gate\n") {
+	if !m.System.Running("slurmctld") && strings.Contains(m.ReadFile(controllerDropIn), " gate\n") {
 		h := host.Host{FS: m.Juju.FS(), Clock: m.cluster.Model.Clock()}
 		if err := m.guardMachine(h).Gate(context.Background()); err != nil {
 			return err

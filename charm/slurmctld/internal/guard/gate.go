@@ -11,35 +11,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
-	"github.com/muster-hpc/muster/lib/host"
 )
 
-// patience is short, so that a controller that is cut off stops before its backup takes over.
+// patience is short, so that a controller that is cut off stops before its standby takes over.
 const patience = 4 * time.Second
-
-// Machine is a controller's machine.
-type Machine struct {
-	Host host.Host
-	// Reaches reports whether a slurmctld listens at an IP address.
-	Reaches func(ctx context.Context, address string) bool
-}
-
-// Local returns the machine that this process runs on.
-func Local() Machine {
-	return Machine{Host: host.Local(), Reaches: func(ctx context.Context, address string) bool {
-		dialer := net.Dialer{Timeout: 2 * time.Second}
-		conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(conffile.Port)))
-		return err == nil && conn.Close() == nil
-	}}
-}
 
 // Gate installs the published files, and returns why slurmctld must not start, if it must not.
 func (m Machine) Gate(ctx context.Context) error {
@@ -47,9 +28,12 @@ func (m Machine) Gate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gate.Starts, gate.Key, gate.Refusal = gate.Starts+1, state.KeyDigest(m.Host), ""
-	if err = m.admit(ctx, &gate); err != nil {
+	gate = state.Gate{Starts: gate.Starts + 1, Files: gate.Files, Key: state.KeyDigest(m.Host)}
+	err = m.admit(ctx, &gate)
+	if err != nil {
 		gate.Refusal = err.Error()
+	} else {
+		_, _ = m.Host.RemoveFile(pass.ShutdownPath)
 	}
 	return errors.Join(err, state.GateFile.Save(m.Host, gate))
 }
@@ -82,17 +66,25 @@ func (m Machine) admit(ctx context.Context, gate *state.Gate) error {
 	if index < 0 || files.StateDir() != place.Directory {
 		return errors.New("the primary has yet to put this unit in slurm.conf")
 	}
+	others := rivals(shared, place.Self.Unit, m.Host.Clock.Now())
+	if err := m.awaitTakeover(shared, others, index); err != nil {
+		return err
+	}
 	// The first controller takes control as it starts, even if it cannot tell the others to give that up.
-	for _, rival := range rivals(shared, place.Self.Unit, m.Host.Clock.Now()) {
+	for _, rival := range others {
 		if index == 0 && !m.Reaches(ctx, rival.Address) {
 			return fmt.Errorf("%s may be in control, and cannot be reached at %s", rival.Unit, rival.Address)
 		}
+		if rival.Unit == shared.Control.Unit {
+			gate.Follows = rival.Started
+		}
 	}
+	gate.Started = m.Host.Clock.Now().UTC()
 	if len(files.Entries()) == 1 {
 		return nil
 	}
 	// A controller that cannot write could take control unseen from one that is only paused.
-	return store.WriteReport(pass.Report{Host: place.Self, Time: m.Host.Clock.Now().UTC(), Running: true, Key: gate.Key}, patience)
+	return store.WriteReport(pass.Report{Host: place.Self, Time: gate.Started, Running: true, Key: gate.Key, Started: gate.Started}, patience)
 }
 
 // rivals lists the other controllers whose slurmctld may be running. One that has been silent for a

@@ -56,18 +56,22 @@ func (g *Guard) Run(ctx context.Context) error {
 // look is what one look has read.
 type look struct {
 	*Guard
-	daemon    systemd.Service
-	running   bool
-	self      conffile.Host
-	gate      state.Gate
-	files     conffile.Files
-	store     state.Store
-	shared    pass.Shared
-	heartbeat state.Heartbeat
+	daemon systemd.Service
+	// running is set once slurmctld is up. alive is also set while it starts or stops.
+	running, alive bool
+	self           conffile.Host
+	gate           state.Gate
+	files          conffile.Files
+	store          state.Store
+	shared         pass.Shared
+	fileHangs      bool
+	heartbeat      state.Heartbeat
+	// heartbeatErr does not count against the storage, since a dead controller can keep that one file out of reach.
+	heartbeatErr error
 }
 
-// Look records that slurmctld has taken control, stops one that must not keep it, restarts a backup
-// whose files are out of date, and reports to the other controllers.
+// Look records that slurmctld has taken control, stops one that must not keep it, restarts a standby
+// that is out of date, and reports to the other controllers.
 func (g *Guard) Look(ctx context.Context) error {
 	place, placeErr := state.PlaceFile.Load(g.Host)
 	gate, gateErr := state.GateFile.Load(g.Host)
@@ -80,17 +84,14 @@ func (g *Guard) Look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.running = daemon.Running(); !l.running || known.Start != gate.Starts {
-		known = state.Guard{Start: gate.Starts}
+	l.running = daemon.Running()
+	l.alive = l.running || daemon.PID != "0"
+	if !l.running || known.Start != gate.Starts {
+		known = state.Guard{Start: gate.Starts, Reported: gate.Started}
 	}
 	l.read(place.Directory)
-	if l.shared.Err == nil {
-		known.Rivals = len(rivals(l.shared, l.self.Unit, g.Host.Clock.Now())) > 0
-	}
-	problem, before := l.report(ctx, known), known.Problem
-	if known.Problem = ""; problem != nil {
-		known.Problem = problem.Error()
-	}
+	hadProblem := known.Problem != ""
+	known, problem := l.exchangeReports(ctx, known)
 	if known.Held != (pass.Control{}) {
 		known, err = l.keepControl(ctx, known)
 	} else if l.running {
@@ -98,59 +99,97 @@ func (g *Guard) Look(ctx context.Context) error {
 			known, err = l.standBy(ctx, known)
 		}
 		if problem != nil && known.Held == (pass.Control{}) {
-			err = errors.Join(err, l.stopUnreported(ctx, problem))
+			err = errors.Join(err, l.stopUnreported(ctx, known, problem))
 		}
 	}
 	err = errors.Join(err, state.GuardFile.Save(g.Host, known))
-	if (before == "") != (known.Problem == "") && l.running {
+	if hadProblem != (known.Problem != "") && l.running {
 		l.wake(ctx)
 	}
 	return err
 }
 
 func (l *look) read(directory string) {
-	l.files, l.store = state.ReadFiles(l.Host, conffile.Dir), state.Open(l.Host, pass.Store{Directory: directory})
-	if l.shared.Err = l.holdOpen(directory); l.shared.Err != nil {
+	l.files = state.ReadFiles(l.Host, conffile.Dir)
+	l.store = state.Open(l.Host, pass.Store{Directory: directory})
+	opened, err := l.holdOpen(directory)
+	if err != nil {
+		l.shared.Err = err
 		return
 	}
-	if l.shared = l.store.ReadShared(patience); l.shared.Err == nil {
+	l.shared = l.store.ReadShared(patience)
+	l.fileHangs = opened && errors.Is(l.shared.Err, machine.ErrHung)
+	if l.shared.Err == nil {
 		l.store.Control = l.shared.Control
-		l.heartbeat, l.shared.Err = l.store.ReadHeartbeat(patience)
+		l.heartbeat, l.heartbeatErr = l.store.ReadHeartbeat(patience / 2)
 	}
 }
 
 // holdOpen is the first touch of the storage in each look. It fails only if that hangs.
-func (g *Guard) holdOpen(directory string) error {
-	err := machine.ErrHung
-	if g.stuck.CompareAndSwap(false, true) {
-		_, err = machine.Within(g.Host, patience, func() (struct{}, error) {
-			defer g.stuck.Store(false)
-			old := g.busy
-			if g.busy, _ = g.Host.FS.Open(directory); old != nil {
-				_ = old.Close()
-			}
-			return struct{}{}, nil
-		})
+func (g *Guard) holdOpen(directory string) (opened bool, err error) {
+	if !g.stuck.CompareAndSwap(false, true) {
+		return false, state.Hangs(directory)
 	}
+	opened, err = machine.Within(g.Host, patience, func() (bool, error) {
+		defer g.stuck.Store(false)
+		folder, openErr := g.Host.FS.Open(directory)
+		if g.busy != nil {
+			_ = g.busy.Close()
+		}
+		g.busy = folder
+		return openErr == nil, nil
+	})
 	if err != nil {
-		return state.Hangs(directory)
+		return false, state.Hangs(directory)
 	}
-	return nil
+	return opened, nil
 }
 
 func (l *look) keepControl(ctx context.Context, known state.Guard) (state.Guard, error) {
-	signal, next := judge(known, sight{
-		now: l.Host.Clock.Now(), storage: l.shared.Err, control: l.shared.Control, beat: l.heartbeat.Time,
-		timeout: l.files.Timeout(), alone: len(l.files.Entries()) == 1,
-		allAnswer: func() bool { return l.allAnswer(ctx) },
-	})
-	if signal == "" {
-		return next, nil
+	signal, next := judge(known, l.observe(ctx))
+	if signal != "" {
+		if err := l.signal(ctx, signal, l.shared.Err); err != nil {
+			return known, err
+		}
 	}
-	if err := l.signal(ctx, signal, l.shared.Err); err != nil {
-		return known, err
+	// A problem also keeps hooks from restarting the daemon, which would wake it to save its state.
+	if next.Paused && next.Problem == "" {
+		next.Problem = "slurmctld is paused, since another controller may be taking over"
 	}
 	return next, nil
+}
+
+func (l *look) observe(ctx context.Context) observation {
+	seen := observation{
+		now: l.Host.Clock.Now(), storage: l.shared.Err, fileHangs: l.fileHangs, control: l.shared.Control, beat: l.heartbeat.Time,
+		timeout: l.files.Timeout(), alone: len(l.files.Entries()) == 1,
+		allAnswer: func() bool { return l.allAnswer(ctx) },
+		ports:     func() []port { return l.probeOthers(ctx) },
+	}
+	// Without a heartbeat no standby takes over.
+	if seen.beat.IsZero() && l.heartbeatErr == nil {
+		seen.beat = seen.now
+	}
+	for _, report := range l.rivals() {
+		index := l.files.Index(report.Host)
+		// A rival that this machine's slurm.conf does not list has started from newer files, perhaps as the first.
+		outranks := index < l.files.Index(l.self)
+		seen.rivals = append(seen.rivals, rival{started: report.Started, fresh: l.shared.Fresh(report, seen.now), outranks: outranks})
+	}
+	return seen
+}
+
+func (l *look) rivals() []pass.Report { return rivals(l.shared, l.self.Unit, l.Host.Clock.Now()) }
+
+// probeOthers goes by slurm.conf, since it is for when the storage cannot be read.
+func (l *look) probeOthers(ctx context.Context) (ports []port) {
+	for _, entry := range l.files.Entries() {
+		if entry != l.self.Entry() {
+			_, address, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
+			ports = append(ports, l.probe(ctx, address))
+		}
+	}
+	return ports
 }
 
 func (l *look) signal(ctx context.Context, signal string, storage error) error {
@@ -161,38 +200,6 @@ func (l *look) signal(ctx context.Context, signal string, storage error) error {
 func (l *look) allAnswer(ctx context.Context) bool {
 	up, err := slurm.NewClient(l.Host, slurm.WithTimeout(patience)).PingAll(ctx)
 	return err == nil && !slices.Contains(up, false)
-}
-
-// stopUnreported is for a daemon that has not been seen in control, and whose report cannot be written. The other
-// controllers would take it for stopped, so it is killed if it has taken control or is about to.
-func (l *look) stopUnreported(ctx context.Context, problem error) error {
-	if l.allAnswer(ctx) && !l.answersInControl(ctx) {
-		return nil
-	}
-	return l.signal(ctx, kill, problem)
-}
-
-// standBy is for a daemon that runs, and has not been seen in control.
-func (l *look) standBy(ctx context.Context, known state.Guard) (state.Guard, error) {
-	control, index := l.shared.Control, l.files.Index(l.self)
-	// The heartbeat alone proves nothing, since the controllers' order may have changed under it.
-	if (index == 0 || !l.heartbeat.Time.IsZero() && l.heartbeat.Index == index) && l.answersInControl(ctx) {
-		if control.Unit != l.self.Unit {
-			control = pass.Control{Unit: l.self.Unit, Term: control.Term + 1}
-			if err := l.store.Claim(control); err != nil {
-				return known, err
-			}
-			l.Log.InfoContext(ctx, "slurmctld has taken control", "term", control.Term)
-			l.wake(ctx)
-		}
-		known.Held, known.Safe = control, l.Host.Clock.Now()
-		return known, nil
-	}
-	// A reconfigure reaches only the daemon in control.
-	if control.Unit != l.self.Unit && (l.shared.Published.Files.Digest() != l.gate.Files || state.KeyDigest(l.Host) != l.gate.Key) {
-		return known, l.daemon.Restart(ctx)
-	}
-	return known, nil
 }
 
 // answersInControl asks this machine's slurmctld a question that a backup refuses.
@@ -208,22 +215,36 @@ func (l *look) answersInControl(ctx context.Context) bool {
 	return err == nil
 }
 
-// report tells the other controllers of this one, and returns what is wrong with the storage.
-func (l *look) report(ctx context.Context, known state.Guard) error {
-	if l.shared.Err != nil {
-		return l.shared.Err
-	}
+// exchangeReports notes who else runs, and tells them of this controller. problem is what is wrong with the storage.
+func (l *look) exchangeReports(ctx context.Context, known state.Guard) (_ state.Guard, problem error) {
 	now := l.Host.Clock.Now()
-	report := pass.Report{Host: l.self, Time: now.UTC(), Running: l.running, Key: l.gate.Key}
-	if !l.running {
+	problem = l.shared.Err
+	if problem == nil {
+		known.Rivals = len(l.rivals()) > 0
+		problem = l.store.WriteReport(l.report(ctx, known, now), patience)
+	}
+	if problem != nil {
+		known.Problem = problem.Error()
+		return known, problem
+	}
+	known.Problem = ""
+	known.Reported = now
+	return known, nil
+}
+
+func (l *look) report(ctx context.Context, known state.Guard, now time.Time) pass.Report {
+	report := pass.Report{
+		Host: l.self, Time: now.UTC(), Running: l.alive, Key: l.gate.Key, Started: l.gate.Started, InControl: known.Held != pass.Control{},
+	}
+	if !l.alive {
 		report.Key = state.KeyDigest(l.Host)
 	}
-	for _, rival := range rivals(l.shared, l.self.Unit, now) {
-		if known.Held == (pass.Control{}) && rival.Unit == l.shared.Control.Unit && !l.Reaches(ctx, rival.Address) {
+	for _, rival := range l.rivals() {
+		if !report.InControl && rival.Unit == l.shared.Control.Unit && !l.Reaches(ctx, rival.Address) {
 			report.Problem = "it cannot reach " + rival.Unit
 		}
 	}
-	return l.store.WriteReport(report, patience)
+	return report
 }
 
 // wake has the unit make a pass. If Juju is down, that is all that is lost.
