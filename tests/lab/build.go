@@ -17,6 +17,10 @@ import (
 // Build installs the host's tools and makes the platform's images and Juju, unless they are cached.
 // Compiling Juju needs the working directory to be in the repository. Each step is reported to progress.
 func Build(ctx context.Context, platform Platform, progress io.Writer) error {
+	// A lab that needs nothing new must not wait while another process builds.
+	if exists(baseImages.dir()) && exists(platform.slurmImages(true).dir()) && exists(platform.Juju.dir()) {
+		return prepareHost(ctx, progress)
+	}
 	return withCache(ctx, progress, func() error {
 		// The images mostly wait for downloads and the disk, so Juju compiles meanwhile.
 		group, ctx := errgroup.WithContext(ctx)
@@ -26,14 +30,8 @@ func Build(ctx context.Context, platform Platform, progress io.Writer) error {
 				return err
 			}
 			close(imagesReady)
-			if platform.Slurm == Stable {
-				return nil
-			}
-			if platform.Slurm == Folder {
-				images := folderImages(platform.Debs)
-				return cached(ctx, progress, "the images with the Slurm in "+platform.Debs.Dir, images.dir(), images.build)
-			}
-			return cached(ctx, progress, "the images with the next Slurm", nextImages.dir(), nextImages.build)
+			images := platform.slurmImages(true)
+			return cached(ctx, progress, "the images with the chosen Slurm", images.dir(), images.build)
 		})
 		group.Go(func() error {
 			return cached(ctx, progress, "Juju "+string(platform.Juju), platform.Juju.dir(), func(ctx context.Context, dir string) error {
@@ -54,12 +52,16 @@ func buildVM(ctx context.Context, progress io.Writer) error {
 	})
 }
 
-// withCache runs build while no other process builds.
-func withCache(ctx context.Context, progress io.Writer, build func() error) error {
+func prepareHost(ctx context.Context, progress io.Writer) error {
 	if err := requireRoot(); err != nil {
 		return err
 	}
-	if err := installHostTools(ctx, progress); err != nil {
+	return installHostTools(ctx, progress)
+}
+
+// withCache runs build while no other process builds.
+func withCache(ctx context.Context, progress io.Writer, build func() error) error {
+	if err := prepareHost(ctx, progress); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(cacheRoot(), 0o700); err != nil {

@@ -24,8 +24,7 @@ func TestImagesOfAFolderAreCachedByItsContent(t *testing.T) {
 	cache := func(files map[string]string) string {
 		platform, err := chooseFolder(t, files)
 		require.NoError(t, err)
-		machine := Machine{lab: &Lab{Platform: platform}}
-		return machine.slurmImages().dir()
+		return platform.slurmImages(false).dir()
 	}
 	first := cache(map[string]string{"a.deb": "one", "b.deb": "two"})
 

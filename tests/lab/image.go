@@ -37,8 +37,6 @@ var (
 	vmImages   = imageSet{recipe: "vm"}
 )
 
-func folderImages(debs Debs) imageSet { return imageSet{recipe: "folder", debs: debs} }
-
 func recipe(name string) string {
 	script, _ := recipes.ReadFile("recipes/" + name + ".sh")
 	return string(script)
@@ -72,12 +70,12 @@ func (s imageSet) build(ctx context.Context, dir string) error {
 	return err
 }
 
-// slurmImages returns the set that has the machine's release of Slurm.
-func (m *Machine) slurmImages() imageSet {
-	switch platform := m.lab.Platform; {
-	case platform.Slurm == Folder:
-		return folderImages(platform.Debs)
-	case platform.Slurm == Next, platform.Slurm == Mixed && m.is(Head):
+// slurmImages returns the set that has the Slurm for a [Head] machine, or for any other.
+func (p Platform) slurmImages(head bool) imageSet {
+	switch {
+	case p.Slurm == Folder:
+		return imageSet{recipe: "folder", debs: p.Debs}
+	case p.Slurm == Next, p.Slurm == Mixed && head:
 		return nextImages
 	}
 	return baseImages
@@ -85,7 +83,7 @@ func (m *Machine) slurmImages() imageSet {
 
 // imageLayers returns the directories of the machine's image as overlayfs wants them, the top one first.
 func (m *Machine) imageLayers() (string, error) {
-	set := m.slurmImages()
+	set := m.lab.Platform.slurmImages(m.is(Head))
 	layers := baseImages.layer(Bare)
 	if set != baseImages {
 		layers = set.layer(Bare) + ":" + layers
