@@ -39,9 +39,33 @@ func TestBackupAndRestore(t *testing.T) {
 
 		forgotten := s.Submit("--hold")
 		undo := s.Run(ctl, "restore", labtest.Params{"backup": made["backup"], "force": true}).Results["undo"]
+		s.waitOpen(ctl)
 		assert.Empty(t, forgotten.Record().State)
 		s.Run(ctl, "restore", labtest.Params{"backup": undo, "force": true})
+		s.waitOpen(ctl)
 		assert.Equal(t, "PENDING", forgotten.Record().State)
+	})
+
+	s.scene("without slurmctld's word, every job comes back held and none is disturbed", func() {
+		ended := s.Submit()
+		ended.WaitRunning()
+		older := s.Run(ctl, "create-backup", nil).Results["backup"]
+		s.waitOpen(ctl)
+		ended.Finish()
+		s.Controller.Run("systemctl", "mask", "--now", "slurmctld")
+		assert.Contains(t, s.TryRun(ctl, "restore", labtest.Params{"backup": older}).Message, "slurmctld does not answer")
+		s.Run(ctl, "restore", labtest.Params{"backup": older, "force": true})
+		s.Controller.Run("systemctl", "unmask", "slurmctld")
+		s.waitOpen(ctl)
+		// Slurm finds that a job is missing when its node registers, but not in the first 20 seconds.
+		s.Eventually("Slurm has requeued the job that has ended", func() error {
+			s.Machine("compute/0").Run("systemctl", "restart", "slurmd")
+			record := ended.Record()
+			return labtest.Expect(record.State == "PENDING", "it is %+v", record)
+		})
+		waitHeld(ended)
+		assert.Len(t, ended.Starts(), 1)
+		assert.Equal(t, "RUNNING", running.Record().State)
 	})
 
 	s.scene("the cluster moves to a new controller under its jobs", func() {
@@ -57,6 +81,7 @@ func TestBackupAndRestore(t *testing.T) {
 			result := s.TryRun(second, "promote", nil)
 			return labtest.Expect(!result.Failed, "%s", result.Message)
 		})
+		s.waitOpen(second)
 		running.FinishUndisturbed()
 		s.Machine(second).Run("scontrol", "release", queued.ID)
 		queued.FinishUndisturbed()
@@ -89,6 +114,7 @@ func TestAccountingBackups(t *testing.T) {
 		late := accounted()
 		assert.Contains(t, s.TryRun("slurmdbd/0", "restore", labtest.Params{"backup": made["backup"]}).Message, "since the backup")
 		s.Run("slurmdbd/0", "restore", labtest.Params{"backup": made["backup"], "force": true})
+		s.WaitUnit("slurmdbd/0", "active", "ready")
 		a.awaitAccount(early, "COMPLETED compute compute-0")
 		assert.Empty(t, s.Controller.Run("sacct", "--noheader", "--jobs", late.ID))
 		accounted()

@@ -30,7 +30,7 @@ func TestRestoreNamesTheJobsThatItWouldLose(t *testing.T) {
 	cluster.Machine(controller).System.Changes = nil
 
 	refused := cluster.Try(controller, "restore", values{"backup": " " + path.Base(archive) + "\r\n"})
-	assert.Equal(t, fmt.Sprintf("this would kill the running job %s, and forget the queued job %s, and bring back the ended job %s; "+
+	assert.Equal(t, fmt.Sprintf("this would kill the running job %s, and forget the queued job %s, and bring back the ended job %s, and hold job %[3]s; "+
 		"to restore all the same, give force=true", running, queued, ended), refused.Message)
 	assert.Equal(t, running, cluster.Run(controller, "restore", values{"backup": archive, "dry-run": true})["running-jobs-lost"])
 	assert.Empty(t, cluster.Machine(controller).System.Changes)
@@ -78,7 +78,7 @@ func TestRestoreSurvivesAKillAtAnyStep(t *testing.T) {
 func TestBackupOfAPairCausesNoTakeover(t *testing.T) {
 	cluster, job := newPair(t)
 	assert.Contains(t, cluster.Try(standby, "create-backup", nil).Message, "run the action on slurmctld/0")
-	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "a backup controller would take over")
+	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "a standby would take over")
 	cluster.Run(controller, "restore", values{"backup": backUp(cluster, nil)})
 	cluster.Advance(5 * takeoverTimeout)
 	untilReady(cluster, controller, standby)

@@ -38,10 +38,11 @@ func TestSecondControllerLeadsAndLeavesHarmlessly(t *testing.T) {
 func TestRemovingThePrimaryRetiresNothing(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, keepingMachines, withNodes("compute", 2))
-		job, conf, before := cluster.Submit(), slurmConf(cluster), len(cluster.Changes())
+		job, conf := cluster.Submit(), slurmConf(cluster)
 		cluster.Model.AddUnit(controllerApp)
 		cluster.Advance(time.Minute)
 		cluster.Run(controller, "create-backup", values{"stop": true})
+		before := len(cluster.Changes())
 		cluster.Model.RemoveUnit(controller)
 		cluster.Advance(10 * time.Minute)
 

@@ -10,16 +10,14 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/exporter"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/guard"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/mailer"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
-	"github.com/muster-hpc/muster/lib/host/systemd"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Program is where the charm puts a copy of its binary, which then runs [RunProgram].
@@ -48,7 +46,7 @@ func RunProgram(ctx context.Context, args []string, out io.Writer) error {
 	case "guard":
 		return (&guard.Guard{Machine: machine, Log: slog.New(slog.NewTextHandler(out, nil))}).Run(ctx)
 	case "backup":
-		archive, err := lastBackup(ctx, machine.Host)
+		archive, err := LastBackup(ctx, machine.Host)
 		if err == nil {
 			_, err = fmt.Fprintln(out, archive.Path)
 		}
@@ -57,25 +55,21 @@ func RunProgram(ctx context.Context, args []string, out io.Writer) error {
 	return fmt.Errorf("usage: %s backup", Program)
 }
 
-// lastBackup leaves slurmctld stopped, so that nothing changes afterwards.
-func lastBackup(ctx context.Context, h host.Host) (backup.Archive, error) {
+// LastBackup makes a backup outside any hook, and leaves slurmctld stopped, so that nothing changes afterwards.
+func LastBackup(ctx context.Context, h host.Host) (backup.Archive, error) {
 	place, err := state.PlaceFile.Load(h)
 	if err != nil {
 		return backup.Archive{}, err
 	} else if place.Directory != "" {
 		return backup.Archive{}, errors.New("the state is on shared storage; add a unit, and this one hands over to it")
 	}
-	version, err := packages.Slurmctld.Inspect(ctx, h, "")
-	if version == "" {
+	w, err := observe.WithoutJuju(ctx, h, place)
+	if err != nil {
 		return backup.Archive{}, err
 	}
-	w := &pass.World{Packages: pass.Packages{Version: version}}
-	w.Slurm.Jobs, _ = slurm.NewClient(h).Jobs(ctx)
-	if err := (systemd.Service{Host: h, Name: "slurmctld"}).Stop(ctx); err != nil {
+	manifest, err := decide.LastManifest(w)
+	if err != nil {
 		return backup.Archive{}, err
 	}
-	store := state.Open(h, pass.Store{})
-	saved, _ := store.ReadSaved()
-	w.Disk.SavedClusterName = saved.ClusterName
-	return store.Archive(decide.Manifest(w))
+	return state.Open(h, pass.Store{}).StopAndArchive(ctx, manifest)
 }

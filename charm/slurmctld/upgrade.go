@@ -11,7 +11,6 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/decide"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/present"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -49,7 +48,7 @@ func (k keeper) BackUp(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	made, err := act[pass.CreateBackup](present.Backup)(ctx, k.unit, pass.CreateBackup{})
+	made, err := createBackup(ctx, k.unit, pass.CreateBackup{})
 	return made.Path, err
 }
 
@@ -59,19 +58,28 @@ func (k keeper) Serves(ctx context.Context) bool {
 }
 
 func (k keeper) Losses(ctx context.Context, path string) (string, error) {
-	w := observe.New(k.unit).World(ctx, pass.Earlier{}, pass.Restore{Backup: path, DryRun: true})
+	w, intent := k.weigh(ctx, path)
 	d := decide.Action(w)
-	if d.Err != nil || !d.Losses.Unknown {
+	switch {
+	case d.Err != nil || d.Losses.Unknown == "":
 		return d.Losses.Words(pass.MaxNames), d.Err
-	}
-	// A release that has never got as far as saving has accepted no job.
-	if saved, err := state.Open(k.unit.Host(), w.Store()).SavedAt(); err == nil && !saved.After(w.Archive.Value.Created.Add(time.Second)) {
+	case intent.NeverServed:
 		return "", nil
 	}
-	return "", errors.New("slurmctld does not answer")
+	return "", errors.New(d.Losses.Unknown)
+}
+
+// weigh returns the world of a dry run, and the intent that restores the backup.
+func (k keeper) weigh(ctx context.Context, path string) (*pass.World, pass.Restore) {
+	w := observe.New(k.unit).World(ctx, pass.Earlier{}, pass.Restore{Backup: path, DryRun: true})
+	// A release that has never got as far as saving has accepted no job.
+	saved, err := state.Open(k.unit.Host(), w.Store()).SavedAt()
+	neverServed := !w.Slurm.Known && err == nil && !saved.After(w.Archive.Value.Created.Add(time.Second))
+	return w, pass.Restore{Backup: path, Force: true, NeverServed: neverServed}
 }
 
 func (k keeper) Restore(ctx context.Context, path string) error {
-	_, err := act[pass.Restore](present.Restored)(ctx, k.unit, pass.Restore{Backup: path, Force: true})
+	_, intent := k.weigh(ctx, path)
+	_, err := restore(ctx, k.unit, intent)
 	return err
 }

@@ -26,6 +26,8 @@ const (
 	Rotation     EventKind = "rotation"
 	Restore      EventKind = "restore"
 	Failover     EventKind = "failover"
+	Hold         EventKind = "hold"
+	Lost         EventKind = "lost"
 )
 
 // Event is one change of the cluster.
@@ -35,7 +37,7 @@ type Event struct {
 	// Nodes is a hostlist.
 	Nodes     string `json:"nodes,omitempty"`
 	Partition string `json:"partition,omitempty"`
-	// Jobs are those that were requeued, or that were running on the nodes.
+	// Jobs are those that were requeued, held or lost, or that were running on the nodes.
 	Jobs  []string `json:"jobs,omitempty"`
 	Cause string   `json:"cause"`
 }
@@ -50,7 +52,7 @@ type History struct {
 
 // Subject names what the event happened to, or is "" for the whole cluster.
 func (e Event) Subject() string {
-	if e.Kind == Requeue {
+	if e.isOfJobs() {
 		return e.jobs()
 	}
 	return cmp.Or(e.Nodes, e.Partition)
@@ -58,11 +60,13 @@ func (e Event) Subject() string {
 
 // Why is the cause, with the jobs that were running.
 func (e Event) Why() string {
-	if e.Kind == Requeue || len(e.Jobs) == 0 {
+	if e.isOfJobs() || len(e.Jobs) == 0 {
 		return e.Cause
 	}
 	return e.Cause + "; running: " + e.jobs()
 }
+
+func (e Event) isOfJobs() bool { return e.Kind == Requeue || e.Kind == Hold || e.Kind == Lost }
 
 func (e Event) jobs() string {
 	const shown = 5

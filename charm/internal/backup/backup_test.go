@@ -21,9 +21,17 @@ import (
 )
 
 var manifest = Manifest{
-	Version: 1, Daemon: "slurmctld", Clusters: []string{"muster"}, SlurmVersion: "24.11.5",
-	Created: time.Date(2026, 12, 30, 6, 0, 0, 0, time.UTC), Jobs: map[string]slurm.JobState{"7": slurm.Running},
+	Version: 2, Daemon: "slurmctld", Clusters: []string{"muster"}, SlurmVersion: "24.11.5", Created: created,
+	Controller: Controller{
+		Model: "8d0c6f1e-52a7-4b39-9c44-7e1f3a6b2d50", Unit: "slurmctld/0", Term: 3, Stopped: created, NextJobID: 9,
+		Jobs:         map[string]slurm.JobState{"7": slurm.Running},
+		Details:      map[string]Job{"7": {User: "alice", Restarts: 1, Nodes: "compute-0", Hold: slurm.ReasonHeldByUser}},
+		Reservations: map[string]string{"course": "compute-0 until 2027-01-01T00:00:00Z"},
+		Drains:       map[string]string{"compute-1": "fan"},
+	},
 }
+
+var created = time.Date(2026, 12, 30, 6, 0, 0, 0, time.UTC)
 
 var files = map[string]string{"job_state": "jobs", "hash.7/job.7/script": "#!/bin/sh\n"}
 
@@ -37,7 +45,7 @@ func create(t *testing.T) (host.Host, Archive) {
 	return h, archive
 }
 
-func unpack(t *testing.T, h host.Host, path string) {
+func unpack(t *testing.T, h host.Host, path string, want Manifest) {
 	found := map[string]string{}
 	read, err := Unpack(h, path, func(file File) error {
 		content, err := io.ReadAll(file.Content)
@@ -45,13 +53,13 @@ func unpack(t *testing.T, h host.Host, path string) {
 		return err
 	})
 	require.NoError(t, err)
-	assert.Equal(t, manifest, read)
+	assert.Equal(t, want, read)
 	assert.Equal(t, files, found)
 }
 
 func TestArchiveIsWholeAndForRootAlone(t *testing.T) {
 	h, archive := create(t)
-	unpack(t, h, archive.Path)
+	unpack(t, h, archive.Path, manifest)
 	for path, mode := range map[string]fs.FileMode{archive.Path: 0o600, Dir: 0o700} {
 		info, err := h.FS.Stat(path)
 		require.NoError(t, err)
@@ -60,7 +68,14 @@ func TestArchiveIsWholeAndForRootAlone(t *testing.T) {
 }
 
 func TestArchiveOfVersion1IsReadWhole(t *testing.T) {
-	unpack(t, host.Local(), "testdata/v1/slurmctld.tar.gz")
+	want := manifest
+	want.Version = 1
+	want.Controller = Controller{Jobs: manifest.Jobs}
+	unpack(t, host.Local(), "testdata/v1/slurmctld.tar.gz", want)
+}
+
+func TestArchiveOfVersion2IsReadWhole(t *testing.T) {
+	unpack(t, host.Local(), "testdata/v2/slurmctld.tar.gz", manifest)
 }
 
 func TestEveryCutIsNoticed(t *testing.T) {
@@ -78,7 +93,7 @@ func TestArchiveThatWasRepackedIsRefused(t *testing.T) {
 	for message, entries := range map[string][]string{
 		"a checksum is wrong":          {manifestName, `{"version": 1}`, "data/job_state", "other jobs", sumsName, "0"},
 		`it has the entry "data/../x"`: {manifestName, `{"version": 1}`, "data/../x", ""},
-		"a newer release":              {manifestName, `{"version": 2}`},
+		"a newer release":              {manifestName, `{"version": 3}`},
 		"it does not begin with":       {"slurmctld/job_state", "jobs"},
 	} {
 		var content bytes.Buffer

@@ -13,8 +13,8 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// Version is that of the format.
-const Version = 1
+// Version is that of the format. Version 2 has added the model and the rest of [Controller].
+const Version = 2
 
 // Manifest says what an archive holds.
 type Manifest struct {
@@ -27,8 +27,38 @@ type Manifest struct {
 	Created      time.Time `json:"created"`
 	// Database is the name of the accounting database that slurmdbd's backup was dumped from.
 	Database string `json:"database,omitempty"`
-	// Jobs gives the state of each job that had not ended, by its id.
-	Jobs map[string]slurm.JobState `json:"jobs,omitempty"`
+	Controller
+}
+
+// Controller is what a backup of slurmctld says of its cluster. Version 1 has only Jobs.
+type Controller struct {
+	// Model is the UUID of the model. Unit made the backup, as the primary of that Term.
+	Model string `json:"model,omitempty"`
+	Unit  string `json:"unit,omitempty"`
+	Term  int    `json:"term,omitempty"`
+	// Stopped is set in a last backup, and says when slurmctld was stopped for good.
+	Stopped time.Time `json:"stopped,omitzero"`
+	// Unlisted is set if slurmctld did not answer. The manifest then lacks its jobs and reservations.
+	Unlisted bool `json:"unlisted,omitempty"`
+	// NextJobID is the id that slurmctld would have given next, or 0 if that is not known.
+	NextJobID uint32 `json:"next-job-id,omitempty"`
+	// Jobs gives the state of each job that had not ended, by its id. Details has the same keys.
+	Jobs    map[string]slurm.JobState `json:"jobs,omitempty"`
+	Details map[string]Job            `json:"job-details,omitempty"`
+	// Reservations gives the nodes and the end of each, as text to compare.
+	Reservations map[string]string `json:"reservations,omitempty"`
+	// Drains gives the reason of each node that an operator or Muster had taken out of service.
+	Drains map[string]string `json:"drains,omitempty"`
+}
+
+// Job tells one run of a job from the next.
+type Job struct {
+	User     string `json:"user"`
+	Restarts int    `json:"restarts,omitempty"`
+	// Nodes is a hostlist, and is empty while the job is queued.
+	Nodes string `json:"nodes,omitempty"`
+	// Hold is [slurm.ReasonHeldByUser] or [slurm.ReasonHeldByAdmin] if the job is held.
+	Hold string `json:"hold,omitempty"`
 }
 
 // Fits returns why a daemon of that release, which now holds those clusters, cannot take the backup.

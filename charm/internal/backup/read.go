@@ -33,6 +33,15 @@ func Check(h host.Host, path string) (Manifest, error) {
 	return Unpack(h, path, func(File) error { return nil })
 }
 
+// ReadManifest returns an archive's manifest, and checks nothing else.
+func ReadManifest(h host.Host, path string) (Manifest, error) {
+	r, err := open(h, path)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return r.manifest, r.file.Close()
+}
+
 // Unpack gives each file of an archive to take. The checksums come last, so [Check] the archive first.
 func Unpack(h host.Host, path string, take func(File) error) (Manifest, error) {
 	r, err := open(h, path)

@@ -37,12 +37,16 @@ func record(w *pass.World, c *cluster, d *pass.Decision, evicted ...uint32) pass
 	t.tellPartitions()
 	t.tellNodes()
 	t.tellJobs(evicted)
+	mustClose := t.tellLostJobs()
 	step := pass.Record{Why: "the history lacks these changes", Was: history, Next: pass.History{Latest: history.Latest, Seen: t.is}}
 	if len(t.events) > 0 {
 		step.Next.Latest = pass.Batch{Version: pass.HistoryVersion, Number: history.Latest.Number + 1, Events: t.events}
 	}
 	if len(t.events) > 0 || !t.is.Equal(t.was) {
 		d.Steps = append(d.Steps, step)
+	}
+	if mustClose {
+		d.Steps = append(d.Steps, pass.CloseRecords{Why: "accounting shows lost jobs as unfinished"})
 	}
 	return t.is
 }
@@ -59,6 +63,7 @@ func (t *telling) tellController() {
 	w, was, is := t.w, &t.was, &t.is
 	is.Primary, is.Started, is.Layout, is.Settings = w.Primary(), w.Slurm.Started.UTC(), w.Slurm.Loaded.Layout, w.Slurm.Loaded.Settings
 	is.AuthKey, is.TokenKey, is.Options = w.Keys.Auth.KeyID, was.TokenKey, was.Options
+	is.Model = w.Backups.Model
 	if key := w.Keys.Token.Key; key != "" {
 		is.TokenKey = conffile.Digest(key)
 	}
@@ -66,7 +71,7 @@ func (t *telling) tellController() {
 		is.Options = t.loadedOptions()
 	}
 	if was.Restored {
-		t.tell(report.Event{Kind: report.Restore, Cause: "an operator restored a backup, so the events since that backup are missing"})
+		t.tellRestore()
 		return
 	} else if t.first {
 		t.tell(report.Event{Kind: report.Begin, Cause: "the history begins here, on " + is.Primary})
@@ -80,7 +85,7 @@ func (t *telling) tellController() {
 		t.tell(report.Event{Kind: report.Rotation, Cause: "an operator ran rotate-auth-key, and the daemons now sign with the new key"})
 	}
 	if is.TokenKey != was.TokenKey && was.TokenKey != "" {
-		t.tell(report.Event{Kind: report.Rotation, Cause: "an operator ran rotate-jwt-key, which ends every earlier token"})
+		t.tell(report.Event{Kind: report.Rotation, Cause: "the JWT key was replaced, which ends every earlier token"})
 	}
 	for _, refusal := range is.Refused {
 		if !slices.Contains(was.Refused, refusal) {

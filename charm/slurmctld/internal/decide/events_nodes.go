@@ -186,6 +186,10 @@ func (t *telling) whyRequeued(job uint32) (node, cause string) {
 	switch isNews := logged != t.was.Requeued[job].Logged; {
 	case !t.was.Evicted[job].IsZero():
 		return node, "an operator ran the evict action"
+	case t.was.Restored:
+		return node, "the backup had a run that has ended since"
+	case isNews && strings.HasSuffix(logged, pass.UnprovenLine):
+		return node, "the cause is not known, since the line of slurmctld's log that gives one may be a user's text"
 	case isNews && hasFailed:
 		return failed, strings.TrimSuffix(fmt.Sprintf("Slurm did, since %s went down: %s", failed, t.is.Out[failed].Reason), ": ")
 	case isNews:

@@ -31,6 +31,7 @@ const HistoryVersion = 1
 type Seen struct {
 	// Restored is set from a restore until that has been told.
 	Restored bool      `json:"restored,omitempty"`
+	Model    string    `json:"model,omitempty"`
 	Primary  string    `json:"primary"`
 	Started  time.Time `json:"started"`
 	// Layout and Settings are what slurmctld had loaded, and Options has a digest of each part of the settings.
@@ -53,7 +54,22 @@ type Seen struct {
 	Exposed  map[uint32]string   `json:"exposed,omitempty"`
 	// Evicted says when the evict action asked for each job's requeue.
 	Evicted map[uint32]time.Time `json:"evicted,omitempty"`
+	// Purged has the jobs that the log showed as purged when slurmctld last started, in order.
+	Purged  []uint32 `json:"purged,omitempty"`
+	Records Records  `json:"records,omitzero"`
 }
+
+// Records is the search of accounting for the records of lost jobs. It is the zero value if none is under way.
+type Records struct {
+	// LostBefore is when the loss was noticed, and Due is when to look next.
+	LostBefore time.Time `json:"lost-before"`
+	Due        time.Time `json:"due"`
+	// Told has the jobs that the history has named already, in order.
+	Told []uint32 `json:"told,omitempty"`
+}
+
+// UnprovenLine stands for the message of a line of the log that a user may have written.
+const UnprovenLine = "unproven"
 
 // Equal takes an empty map for a missing one, as saving does.
 func (s Seen) Equal(o Seen) bool {
@@ -61,7 +77,9 @@ func (s Seen) Equal(o Seen) bool {
 		maps.Equal(s.Options, o.Options) && slices.Equal(s.Refused, o.Refused) && s.AuthKey == o.AuthKey && s.TokenKey == o.TokenKey &&
 		s.Nodes == o.Nodes && maps.Equal(s.Out, o.Out) && maps.Equal(s.Partitions, o.Partitions) &&
 		maps.EqualFunc(s.Leaving, o.Leaving, time.Time.Equal) && maps.EqualFunc(s.Closing, o.Closing, time.Time.Equal) &&
-		maps.Equal(s.Requeued, o.Requeued) && maps.Equal(s.Exposed, o.Exposed) && maps.EqualFunc(s.Evicted, o.Evicted, time.Time.Equal)
+		maps.Equal(s.Requeued, o.Requeued) && maps.Equal(s.Exposed, o.Exposed) && maps.EqualFunc(s.Evicted, o.Evicted, time.Time.Equal) &&
+		s.Model == o.Model && slices.Equal(s.Purged, o.Purged) &&
+		s.Records.LostBefore.Equal(o.Records.LostBefore) && s.Records.Due.Equal(o.Records.Due) && slices.Equal(s.Records.Told, o.Records.Told)
 }
 
 // Outage is why a node is out of service.

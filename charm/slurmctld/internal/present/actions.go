@@ -137,6 +137,11 @@ type RestoreResult struct {
 	Running  string `juju:"running-jobs-lost"`
 	Queued   string `juju:"queued-jobs-lost"`
 	Repeated string `juju:"ended-jobs-back"`
+	Held     string `juju:"jobs-held"`
+	// Owners has a line for each user whose jobs are lost.
+	Owners       string `juju:"owners"`
+	Reservations string `juju:"reservations-lost"`
+	Drains       string `juju:"drains-kept"`
 	// Undo is a backup of the state that was replaced.
 	Undo string `juju:"undo"`
 }
@@ -144,9 +149,16 @@ type RestoreResult struct {
 // Restored gives the jobs beside a refusal too.
 func Restored(d *pass.Decision, outcome pass.Outcome) (RestoreResult, error) {
 	lost := d.Losses
-	result := RestoreResult{Running: strings.Join(lost.Running, " "), Queued: strings.Join(lost.Queued, " "), Repeated: strings.Join(lost.Repeated, " ")}
-	if lost.Unknown {
-		result.Running = "every job that has started since the backup; slurmctld cannot name them"
+	var owners []string
+	for _, owner := range slices.Sorted(maps.Keys(lost.Owners)) {
+		owners = append(owners, owner+": "+strings.Join(lost.Owners[owner], " "))
+	}
+	result := RestoreResult{
+		Running: strings.Join(lost.Running, " "), Queued: strings.Join(lost.Queued, " "), Repeated: strings.Join(lost.Repeated, " "),
+		Held: strings.Join(lost.Held, " "), Owners: strings.Join(owners, "\n"), Reservations: strings.Join(lost.Reservations, " "), Drains: lost.Drains,
+	}
+	if lost.Unknown != "" && result.Running == "" {
+		result.Running = "every job that has started since the backup; they cannot be named, as " + lost.Unknown
 	}
 	if outcome.Archive.Path != "" {
 		result.Undo = outcome.Archive.Result().Backup

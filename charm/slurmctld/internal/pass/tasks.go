@@ -1,0 +1,66 @@
+package pass
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+)
+
+// Tasks returns job ids with one for each task of an array, such as 7_3 and 7_4 for 7_[3-4].
+func Tasks(ids ...string) (tasks []string) {
+	for _, id := range ids {
+		expanded, err := hostlist.Expand(id)
+		if err != nil {
+			expanded = []string{id}
+		}
+		tasks = append(tasks, expanded...)
+	}
+	return tasks
+}
+
+// TaskSet holds the [Tasks] of some jobs.
+func TaskSet(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, task := range Tasks(ids...) {
+		set[task] = true
+	}
+	return set
+}
+
+// tasksPerID keeps the id of many scattered tasks short enough for a command line.
+const tasksPerID = 20
+
+// FoldTasks is the reverse of [Tasks]. It returns ids that Slurm's commands take, in natural order.
+func FoldTasks(tasks []string) (ids []string) {
+	arrays := map[string][]string{}
+	for _, task := range tasks {
+		if strings.Contains(task, "_") {
+			arrays[family(task)] = append(arrays[family(task)], task)
+		} else {
+			ids = append(ids, task)
+		}
+	}
+	for _, array := range slices.Sorted(maps.Keys(arrays)) {
+		folded := hostlist.Compress(arrays[array])
+		_, ranges, several := strings.Cut(strings.TrimSuffix(folded, "]"), "[")
+		if !several {
+			ids = append(ids, folded)
+			continue
+		}
+		for some := range slices.Chunk(strings.Split(ranges, ","), tasksPerID) {
+			ids = append(ids, array+"_["+strings.Join(some, ",")+"]")
+		}
+	}
+	slices.SortFunc(ids, hostlist.Compare)
+	return ids
+}
+
+// family returns the id of a job's array or heterogeneous job, or else its own.
+func family(id string) string {
+	if end := strings.IndexAny(id, "_+"); end >= 0 {
+		return id[:end]
+	}
+	return id
+}

@@ -1,0 +1,96 @@
+package state
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/backup"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// The records that a controller's machine keeps of its backups and restores.
+var (
+	// LastBackupFile exists from the time that slurmctld is stopped for its last backup until a restore.
+	LastBackupFile = stored.File[backup.Manifest]{Path: stored.Dir + "/last-backup.json", Version: 1}
+	// ClosureFile ends with the boot, as do the states that it describes.
+	ClosureFile = stored.File[pass.Closure]{Path: stored.BootDir + "/closure.json", Version: 1}
+	// pendingFile keeps the aftermath while the state's folder is being replaced.
+	pendingFile = stored.File[pass.Aftermath]{Path: stored.Dir + "/restore.json", Version: 1}
+)
+
+const aftermathName = "muster-restore.json"
+
+func (s Store) aftermathFile() stored.File[pass.Aftermath] {
+	return stored.File[pass.Aftermath]{Path: s.Dir() + "/" + aftermathName, Version: 1, Fence: s.fence}
+}
+
+// ReadAftermath returns that of the latest restore, whether or not it has replaced the state yet.
+func (s Store) ReadAftermath() (pass.Aftermath, error) {
+	if Restore(s.host).Exists() {
+		return pendingAftermath(s.host)
+	}
+	return read(s, patience, func() (pass.Aftermath, error) { return s.aftermathFile().Load(s.host) })
+}
+
+// WriteAftermath replaces it.
+func (s Store) WriteAftermath(aftermath pass.Aftermath) error {
+	return s.write(func() error { return s.aftermathFile().Save(s.host, aftermath) })
+}
+
+// BeginRestore commits the unit to restoring the archive at a path, which must have that manifest.
+func BeginRestore(h host.Host, path string, manifest backup.Manifest, aftermath pass.Aftermath) error {
+	if err := pendingFile.Save(h, aftermath); err != nil {
+		return err
+	}
+	return Restore(h).Begin(path, manifest)
+}
+
+// pendingAftermath holds every job if the record is missing, or is that of another backup.
+func pendingAftermath(h host.Host) (pass.Aftermath, error) {
+	manifest, err := backup.ReadManifest(h, Restore(h).Path())
+	if err != nil {
+		return pass.Aftermath{}, err
+	}
+	aftermath, err := pendingFile.Load(h)
+	if !aftermath.Backup.Equal(manifest.Created) {
+		aftermath = pass.Aftermath{Closed: true, Backup: manifest.Created, NextJobID: manifest.NextJobID, Drains: aftermath.Drains, Ledger: aftermath.Ledger}
+	}
+	return aftermath, err
+}
+
+// EndRestore notes that the state has been replaced, and deletes the records of the state before.
+func EndRestore(h host.Host) error {
+	for _, path := range []string{LastBackupFile.Path, ClosureFile.Path} {
+		if _, err := h.RemoveFile(path); err != nil {
+			return err
+		}
+	}
+	if err := Restore(h).End(); err != nil {
+		return err
+	}
+	_, err := h.RemoveFile(pendingFile.Path)
+	return err
+}
+
+// StopAndArchive stops slurmctld once it has saved, and makes a backup. For a last backup it records first that
+// slurmctld must stay stopped, or a kill could leave a last backup of a cluster that carries on.
+func (s Store) StopAndArchive(ctx context.Context, manifest backup.Manifest) (backup.Archive, error) {
+	if err := s.StopSaved(ctx); err != nil {
+		return backup.Archive{}, err
+	}
+	before, err := LastBackupFile.Load(s.host)
+	if manifest.Stopped.IsZero() || err == nil && before.Stopped.Equal(manifest.Stopped) {
+		return s.Archive(manifest)
+	}
+	if err := LastBackupFile.Save(s.host, manifest); err != nil {
+		return backup.Archive{}, err
+	}
+	archive, err := s.Archive(manifest)
+	if err != nil {
+		_, removeErr := s.host.RemoveFile(LastBackupFile.Path)
+		return backup.Archive{}, errors.Join(err, removeErr)
+	}
+	return archive, nil
+}
