@@ -8,6 +8,7 @@ package clustertest
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -20,8 +21,10 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/charm/slurmdbd"
 	"github.com/muster-hpc/muster/charm/slurmrestd"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -52,6 +55,8 @@ type Spec struct {
 	Controller Values
 	// ControllerCharm, if set, gives the charm to deploy in place of the usual one.
 	ControllerCharm func() jujutest.Charm
+	// Health, if set, gives the program that a machine runs outside hooks in place of the usual one.
+	Health func(*Machine) HealthProgram
 	// Compute lists the slurmd applications, the oldest first.
 	Compute []App
 }
@@ -61,7 +66,12 @@ type App struct {
 	Name   string
 	Units  int
 	Config Values
+	// Charm, if set, is deployed in place of the usual one.
+	Charm *jujutest.Charm
 }
+
+// HealthProgram is like [slurmd.RunHealth].
+type HealthProgram = func(context.Context, host.Host, []string) error
 
 // Cluster is a model with Muster's charms in it.
 type Cluster struct {
@@ -88,9 +98,11 @@ type Cluster struct {
 	bySlurm  map[*slurmtest.Machine]*Machine
 	all      []*Machine
 	storage  jujutest.Disk
-	watch    watch
-	changes  []Request
-	events   []slurmtest.Event
+	// accounting is nil until it is deployed.
+	accounting *Accounting
+	watch      watch
+	changes    []Request
+	events     []slurmtest.Event
 }
 
 // New deploys a cluster and waits until it is at rest.
@@ -145,7 +157,11 @@ func (c *Cluster) Deploy(app App) {
 		checked:          config["health-check-command"] == SiteCheck, limited: config["health-drain-limit"] != nil,
 		byHostname: config["node-name"] == "hostname",
 	}
-	c.Model.Deploy(app.Name, ComputeCharm(), jujutest.WithUnits(app.Units), jujutest.WithConfig(config))
+	charm := ComputeCharm()
+	if app.Charm != nil {
+		charm = *app.Charm
+	}
+	c.Model.Deploy(app.Name, charm, jujutest.WithUnits(app.Units), jujutest.WithConfig(config))
 	c.Model.Integrate(ControllerApp, app.Name)
 }
 
@@ -199,6 +215,14 @@ func (c *Cluster) Until(what string, done func() bool) {
 
 // Status returns a unit's status, such as "active: 3 nodes".
 func (c *Cluster) Status(unit string) string { return c.Model.Unit(unit).Status().String() }
+
+// OfferRelease has apt offer another release of Slurm on every machine, also on those to come.
+func (c *Cluster) OfferRelease(version slurm.Version) {
+	c.spec.Slurm.Version = version
+	for _, m := range c.all {
+		m.System.Slurm = c.slurmVersion()
+	}
+}
 
 func (c *Cluster) slurmVersion() string {
 	if version := c.spec.Slurm.Version; version.Major != 0 {

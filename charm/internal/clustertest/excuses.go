@@ -18,11 +18,12 @@ type Excuse string
 
 // The excuses.
 const (
-	PowerLost Excuse = "its machine lost power"
-	Isolated  Excuse = "its machine was cut off from the network"
-	Forced    Excuse = "its machine was removed with --force"
-	TimedOut  Excuse = "the operator's drain-timeout ran out"
-	Released  Excuse = "the operator ended the hold"
+	PowerLost  Excuse = "its machine lost power"
+	Isolated   Excuse = "its machine was cut off from the network"
+	Forced     Excuse = "its machine was removed with --force"
+	TimedOut   Excuse = "the operator's drain-timeout ran out"
+	Released   Excuse = "the operator ended the hold"
+	Unreported Excuse = "it ended while the last controller was down and being removed"
 )
 
 // reconnectGrace lets a command that was decided while a machine was cut off still arrive.
@@ -144,7 +145,7 @@ func (c *Cluster) beginRun(event slurmtest.Event) {
 
 // excuses reports whether a job may be lost in this way now.
 func (w *watch) excuses(event slurmtest.Event) bool {
-	if event.Cause != slurmtest.NodeFailed && event.Cause != slurmtest.NodeSetDown {
+	if event.Cause != slurmtest.NodeFailed && event.Cause != slurmtest.NodeSetDown && event.Cause != slurmtest.ProcessLost {
 		return false
 	}
 	why := w.excuseFor(event.Subject, event.Where, event.Time)
@@ -163,6 +164,16 @@ func (w *watch) excuseFor(job string, nodes []string, at time.Time) Excuse {
 		}
 	}
 	return ""
+}
+
+// ExcuseEndedJobs allows each job whose processes here have exited to lose the machine before Slurm knows of its end.
+func (m *Machine) ExcuseEndedJobs() {
+	c := m.cluster
+	for _, job := range c.Slurm.Jobs() {
+		if slices.Contains(m.Slurm.Steps(), slurmtest.Step{Job: job.Number, Exited: true}) {
+			c.watch.grant(Unreported, job.ID, m.node, c.Now(), c.Now())
+		}
+	}
 }
 
 // UnexcusedJobs lists the jobs that have processes on the machine, and no excuse to lose it.

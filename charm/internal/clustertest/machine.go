@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/charm/slurmd"
 	"github.com/muster-hpc/muster/lib/host"
@@ -96,9 +97,12 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	m.WriteFile("/proc/1/status", "Name:\tsystemd\nPid:\t1\n")
 	machine.Intercept(m.System.Runner)
 	machine.Intercept(m.fetchConfig)
-	for _, program := range []string{"scontrol", "squeue", "scancel", "sdiag", "sacctmgr"} {
+	for _, program := range []string{"scontrol", "squeue", "scancel", "sdiag"} {
 		machine.Install(program, m.Slurm)
 	}
+	machine.Install("sacctmgr", host.RunnerFunc(m.sacctmgr))
+	machine.Install("mysql", host.RunnerFunc(m.mysql))
+	machine.Install("mysqldump", host.RunnerFunc(m.mysql))
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.BeforeOpen("/proc", func() { m.showSteps(m.Slurm.Steps()) })
@@ -216,7 +220,9 @@ func (m *Machine) load(daemon string) (err error) {
 		m.startGuard()
 	case daemon == "sackd":
 		err = m.startSackd()
-	case daemon == "slurmrestd", daemon == "slurmdbd", daemon == "muster-rest-tls":
+	case daemon == "slurmdbd":
+		err = m.cluster.accounting.startSlurmdbd()
+	case daemon == "slurmrestd", daemon == "muster-rest-tls":
 	case daemon == exporterService:
 		err = m.Juju.FS().MkdirAll("/run/"+exporterService, 0o755)
 	case m.System.Running(daemon) || m.gate == nil:
@@ -252,6 +258,7 @@ func (m *Machine) fetchClientConfig() {
 func (m *Machine) killed(daemon string) {
 	if daemon == "slurmctld" {
 		m.Slurm.KillSlurmctld()
+		m.cluster.accounting.stop(m, true)
 	}
 }
 
@@ -259,6 +266,7 @@ func (m *Machine) exit(daemon string) {
 	switch daemon {
 	case "slurmctld":
 		m.Slurm.StopSlurmctld()
+		m.cluster.accounting.stop(m, !m.Juju.IsOn())
 	case guardService:
 		m.guards++
 	case exporterService:
@@ -296,13 +304,20 @@ func (m *Machine) restartAfter(delay time.Duration) {
 		m.Juju.Go(func(ctx context.Context, h host.Host) {
 			gate := machinetest.ErrStarting
 			if m.System.Starting("slurmd") {
-				gate = slurmd.RunHealth(ctx, h, []string{"gate"})
+				gate = m.runHealth(ctx, h, []string{"gate"})
 			}
 			m.gate, m.restarting = gate, false
 			m.System.Retry()
 			m.gate = machinetest.ErrStarting
 		})
 	})
+}
+
+func (m *Machine) runHealth(ctx context.Context, h host.Host, args []string) error {
+	if choose := m.cluster.spec.Health; choose != nil {
+		return choose(m)(ctx, h, args)
+	}
+	return slurmd.RunHealth(ctx, h, args)
 }
 
 // scheduleHealthChecks is slurmctld having each slurmd run the HealthCheckProgram.
@@ -315,7 +330,7 @@ func (c *Cluster) scheduleHealthChecks(delay time.Duration) {
 			delay = time.Duration(seconds) * time.Second
 			for _, m := range c.all {
 				if m.Slurm.NodeName() != "" {
-					m.Juju.Go(func(ctx context.Context, h host.Host) { _ = slurmd.RunHealth(ctx, h, nil) })
+					m.Juju.Go(func(ctx context.Context, h host.Host) { _ = m.runHealth(ctx, h, nil) })
 				}
 			}
 		}
@@ -323,10 +338,15 @@ func (c *Cluster) scheduleHealthChecks(delay time.Duration) {
 	})
 }
 
-// systemdRun knows the one program that a charm starts this way, which takes one argument.
+// systemdRun knows the two programs that a charm starts this way: the keeper of the machine lock, and the
+// health program with one argument.
 func (m *Machine) systemdRun(_ context.Context, cmd host.Command) (host.Output, error) {
+	if strings.Contains(cmd.Args[len(cmd.Args)-1], hold.LockArgument) {
+		m.Juju.GoLocked(func(ctx context.Context, h host.Host) { _ = hold.KeepLock(ctx, h) })
+		return host.Output{}, nil
+	}
 	m.cluster.Model.Clock().AfterFunc(0, func() {
-		m.Juju.Go(func(ctx context.Context, h host.Host) { _ = slurmd.RunHealth(ctx, h, cmd.Args[len(cmd.Args)-1:]) })
+		m.Juju.Go(func(ctx context.Context, h host.Host) { _ = m.runHealth(ctx, h, cmd.Args[len(cmd.Args)-1:]) })
 	})
 	return host.Output{}, nil
 }

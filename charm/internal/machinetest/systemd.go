@@ -22,6 +22,8 @@ type daemon struct {
 	wanted bool
 	pid    int
 	fatal  error
+	// hasRun is set once the daemon has been up in this boot.
+	hasRun bool
 }
 
 // Running reports whether a daemon is up.
@@ -75,6 +77,7 @@ func (m *Machine) PowerOff() {
 	for _, name := range daemonNames {
 		if m.daemons[name] != nil {
 			m.stop(name)
+			m.daemons[name].hasRun = false
 		}
 	}
 	_ = m.FS.RemoveAll("/run/muster")
@@ -156,6 +159,7 @@ func (m *Machine) start(name string) {
 	if err == nil {
 		m.lastPID++
 		d.pid = m.lastPID
+		d.hasRun = true
 	}
 	m.listSockets()
 }
@@ -197,5 +201,10 @@ func (d *daemon) show() host.Output {
 	} else if d.enabled {
 		file = "enabled"
 	}
-	return printed(fmt.Sprintf("MainPID=%d\nLoadState=%s\nActiveState=%s\nUnitFileState=%s\n", d.pid, load, active, file))
+	entered := 0
+	if d.hasRun {
+		entered = 1
+	}
+	const properties = "MainPID=%d\nLoadState=%s\nActiveState=%s\nUnitFileState=%s\nActiveEnterTimestampMonotonic=%d\n"
+	return printed(fmt.Sprintf(properties, d.pid, load, active, file, entered))
 }

@@ -66,6 +66,18 @@ func (m *Model) RunAction(unit, name string, params Values) *Action {
 	return action
 }
 
+// CancelAction withdraws an action that has not begun.
+func (m *Model) CancelAction(action *Action) {
+	if action.Status != ActionPending {
+		return
+	}
+	action.Status = ActionFailed
+	action.Message = "action cancelled"
+	for _, u := range m.units {
+		u.actions = slices.DeleteFunc(u.actions, func(queued *Action) bool { return queued == action })
+	}
+}
+
 func (a *Action) finish(err error) {
 	switch {
 	case a.failed:

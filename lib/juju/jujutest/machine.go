@@ -43,6 +43,9 @@ type Machine struct {
 	units     []*Unit
 	lockedBy  *Unit
 	processes []*loop.Process
+	// lockWaiters and lockedOutside are for [Machine.GoLocked].
+	lockWaiters   []func(context.Context, host.Host)
+	lockedOutside bool
 }
 
 // Service is how a test takes part in the life of a systemd service. Any field may be nil.
@@ -152,6 +155,9 @@ func (m *Machine) Run(name string, args ...string) (out host.Output, err error) 
 // IsOn reports whether the machine has power.
 func (m *Machine) IsOn() bool { return m.on }
 
+// IsRemoved reports whether Juju has destroyed the machine.
+func (m *Machine) IsRemoved() bool { return m.removed }
+
 // OnPowerOff has f called whenever the machine loses power or is destroyed.
 func (m *Machine) OnPowerOff(f func()) { m.onPowerOff = append(m.onPowerOff, f) }
 
@@ -166,6 +172,7 @@ func (m *Machine) PowerOff() {
 	}
 	m.on = false
 	m.boots++
+	m.lockWaiters = nil
 	m.killProcesses()
 	m.systemd.Halt()
 	for _, u := range m.units {

@@ -26,10 +26,15 @@ func (u *Unit) act() bool {
 	if !u.agentRuns() || u.hook != nil {
 		return false
 	}
-	if u.machine.lockedBy != nil {
+	if u.machine.lockedBy != nil || u.machine.serveLockWaiter() {
 		return false // It is woken when the lock is free.
 	}
+	if u.yieldsLock() {
+		u.wake()
+		return false
+	}
 	if h := u.nextHook(); h != nil {
+		u.lastTurn = u.model.serial("turn") + 1
 		u.start(h)
 		return true
 	}

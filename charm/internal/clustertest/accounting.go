@@ -1,0 +1,228 @@
+package clustertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+// The applications that [Cluster.DeployAccounting] adds.
+const (
+	AccountingApp = "slurmdbd"
+	DatabaseApp   = "mysql"
+)
+
+// backlogFile is where a slurmctld that stops keeps the records that it has yet to send.
+const backlogFile = "/dbd.messages"
+
+// Accounting is the way of a record from slurmctld through slurmdbd to the database. A record is one word.
+type Accounting struct {
+	// DatabaseDown makes the database refuse every client.
+	DatabaseDown bool
+	// Stored holds the records in the database, and when each arrived.
+	Stored map[string]time.Time
+	// Sent holds those that have ever arrived.
+	Sent map[string]bool
+
+	cluster *Cluster
+	// backlog is in the memory of the slurmctld on sender.
+	backlog    []string
+	sender     *Machine
+	registered bool
+}
+
+// DeployAccounting adds slurmdbd and a database, and relates them to the controller.
+func (c *Cluster) DeployAccounting() *Accounting {
+	c.accounting = &Accounting{Stored: map[string]time.Time{}, Sent: map[string]bool{}, cluster: c}
+	c.Model.Deploy(AccountingApp, AccountingCharm())
+	c.Model.Deploy(DatabaseApp, jujutest.NewCharm(c.t, nil, "name: mysql\nprovides: {database: {interface: mysql_client}}"))
+	database := c.Model.Integrate(AccountingApp, DatabaseApp)
+	c.Model.Integrate(ControllerApp, AccountingApp)
+	c.Model.Settle()
+	database.SetData(DatabaseApp, juju.Bag{"endpoints": "10.9.9.9:3306", "username": "slurm", "password": "secret"})
+	return c.accounting
+}
+
+// On reports that the controller in control has accounting in its slurm.conf.
+func (a *Accounting) On() bool { return len(a.hosts()) > 0 }
+
+var storageHost = regexp.MustCompile(`(?m)^AccountingStorage(?:Backup)?Host=(\S+)`)
+
+func (a *Accounting) hosts() []string {
+	controller := a.cluster.bySlurm[a.cluster.Slurm.InControl()]
+	if controller == nil {
+		return nil
+	}
+	return storageHosts(controller.ReadFile("/etc/slurm/slurm.conf"))
+}
+
+func storageHosts(slurmConf string) (addresses []string) {
+	for _, match := range storageHost.FindAllStringSubmatch(slurmConf, -1) {
+		addresses = append(addresses, match[1])
+	}
+	return addresses
+}
+
+// Works reports that a record would reach the database now.
+func (a *Accounting) Works() bool { return a.answers(a.hosts()) }
+
+func (a *Accounting) answers(addresses []string) bool {
+	return !a.DatabaseDown && slices.ContainsFunc(a.cluster.all, func(m *Machine) bool {
+		return m.System.Running("slurmdbd") && slices.Contains(addresses, m.Juju.Address())
+	})
+}
+
+// Record gives slurmctld a record to send.
+func (a *Accounting) Record(record string) {
+	a.Send()
+	a.backlog = append(a.backlog, record)
+	a.Send()
+}
+
+// Send is slurmctld's agent, which passes the backlog on when it can.
+func (a *Accounting) Send() {
+	controller := a.cluster.bySlurm[a.cluster.Slurm.InControl()]
+	if controller != a.sender && a.On() {
+		a.sender = controller
+		file := controller.StateDir() + backlogFile
+		a.backlog = append(a.backlog, strings.Fields(controller.ReadFile(file))...)
+		_ = controller.Juju.FS().Remove(file)
+	}
+	if a.Works() {
+		a.registered = true
+		for _, record := range a.backlog {
+			a.Stored[record] = a.cluster.Now()
+			a.Sent[record] = true
+		}
+		a.backlog = nil
+	}
+	a.cluster.Slurm.SetAccountingBacklog(len(a.backlog))
+}
+
+// stop is the end of a slurmctld. One that is killed saves nothing.
+func (a *Accounting) stop(m *Machine, killed bool) {
+	if a == nil || a.sender != m {
+		return
+	}
+	if !killed && len(a.backlog) > 0 {
+		_ = afero.WriteFile(m.Juju.FS(), m.StateDir()+backlogFile, []byte(strings.Join(a.backlog, "\n")), 0o600)
+	}
+	a.backlog = nil
+	a.sender = nil
+}
+
+var errNoDatabase = errors.New("The database must be up when starting the MYSQL plugin") //nolint:staticcheck // Slurm's words.
+
+func (a *Accounting) startSlurmdbd() error {
+	if a != nil && a.DatabaseDown {
+		return errNoDatabase
+	}
+	return nil
+}
+
+func failed(message string) (host.Output, error) {
+	return host.Output{Stderr: []byte(message + "\n"), ExitCode: 1}, nil
+}
+
+// sacctmgr lists the cluster, through the slurmdbd that the caller's slurm.conf names.
+func (m *Machine) sacctmgr(ctx context.Context, cmd host.Command) (host.Output, error) {
+	a := m.cluster.accounting
+	if a == nil || !slices.Contains(cmd.Args, "cluster") {
+		return m.Slurm.Run(ctx, cmd)
+	}
+	conf := "/etc/slurm/slurm.conf"
+	for _, variable := range cmd.Env {
+		if path, found := strings.CutPrefix(variable, "SLURM_CONF="); found {
+			conf = path
+		}
+	}
+	a.Send()
+	if !a.answers(storageHosts(strings.ReplaceAll(m.ReadFile(conf), "127.0.0.1", m.Juju.Address()))) {
+		return failed("sacctmgr: error: Unable to connect to database")
+	}
+	if !a.registered {
+		return host.Output{}, nil
+	}
+	controlHost := ""
+	if a.sender != nil {
+		controlHost = a.sender.Juju.Address()
+	}
+	return host.Output{Stdout: []byte("muster|1|" + controlHost + "\n")}, nil
+}
+
+var changedSince = regexp.MustCompile(`_job_table. WHERE mod_time >= (\d+)`)
+
+// mysql is both of the database's clients. It knows the few statements that the charm makes.
+func (m *Machine) mysql(_ context.Context, cmd host.Command) (out host.Output, err error) {
+	a, query := m.cluster.accounting, string(cmd.Stdin)
+	switch since := changedSince.FindStringSubmatch(query); {
+	case a == nil || a.DatabaseDown:
+		return failed("ERROR 2002 (HY000): Can't connect to server")
+	case cmd.Name == "mysqldump":
+		return out, a.dump(m, cmd.Args)
+	case cmd.Input != nil:
+		return out, a.load(cmd.Input)
+	case query == "SHOW TABLES":
+		out.Stdout = []byte("cluster_table\n")
+	case since != nil:
+		out.Stdout = fmt.Appendln(nil, a.countSince(since[1]))
+	case strings.Contains(query, "txn_table"):
+		out.Stdout = []byte("0\n")
+	case strings.Contains(query, "FROM cluster_table"):
+		out.Stdout = []byte("muster\n")
+	default:
+		return failed("the simulated database does not know " + query)
+	}
+	return out, nil
+}
+
+func (a *Accounting) countSince(unixTime string) (count int) {
+	since, _ := strconv.ParseInt(unixTime, 10, 64)
+	for _, arrived := range a.Stored {
+		if arrived.Unix() >= since {
+			count++
+		}
+	}
+	return count
+}
+
+const dumpLine = "INSERT %s %d\n"
+
+func (a *Accounting) dump(m *Machine, args []string) error {
+	var dump []byte
+	for _, record := range slices.Sorted(maps.Keys(a.Stored)) {
+		dump = fmt.Appendf(dump, dumpLine, record, a.Stored[record].Unix())
+	}
+	for _, arg := range args {
+		if file, found := strings.CutPrefix(arg, "--result-file="); found {
+			return afero.WriteFile(m.Juju.FS(), file, dump, 0o600)
+		}
+	}
+	return errors.New("the simulated mysqldump needs --result-file")
+}
+
+func (a *Accounting) load(input io.Reader) error {
+	script, err := io.ReadAll(input)
+	clear(a.Stored)
+	for line := range strings.Lines(string(script)) {
+		var record string
+		var arrived int64
+		if _, err := fmt.Sscanf(line, dumpLine, &record, &arrived); err == nil {
+			a.Stored[record] = time.Unix(arrived, 0)
+		}
+	}
+	return err
+}
