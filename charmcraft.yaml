@@ -231,9 +231,11 @@ actions:
     additionalProperties: false
   restore:
     description: >-
-      Replace the controller's state with that of a backup, after checking the archive, its cluster and
-      its release of Slurm. It refuses if jobs would be lost. Returns `status`, the jobs as
-      `running-jobs-lost`, `queued-jobs-lost` and `ended-jobs-back`, and `undo`, a backup of what was replaced.
+      Replace the controller's state with that of a backup, after checking the archive, its cluster and its
+      release of Slurm. It refuses if jobs or reservations would be lost, or if it cannot tell. Jobs that may have
+      run since come back held. Returns `status`, the jobs as `running-jobs-lost`, `queued-jobs-lost`,
+      `ended-jobs-back` and `jobs-held`, the `owners` of the lost ones, `reservations-lost`, `drains-kept`, and
+      `undo`, a backup of what was replaced.
     params:
       backup:
         type: string
@@ -241,7 +243,7 @@ actions:
       force:
         type: boolean
         default: false
-        description: Restore although jobs are lost, or slurmctld cannot say whether any are.
+        description: Restore although work is lost, the loss cannot be named, or the backup may be another cluster's.
       dry-run:
         type: boolean
         default: false
