@@ -2,8 +2,12 @@
 package main
 
 import (
+	"github.com/muster-hpc/muster/charm/holdlock"
 	"github.com/muster-hpc/muster/charm/slurmdbd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-func main() { juju.Main(slurmdbd.New()) }
+func main() {
+	holdlock.RunIfAsked()
+	juju.Main(slurmdbd.New())
+}

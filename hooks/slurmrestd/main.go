@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/muster-hpc/muster/charm/holdlock"
 	"github.com/muster-hpc/muster/charm/slurmrestd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 func main() {
+	holdlock.RunIfAsked()
 	if filepath.Base(os.Args[0]) != filepath.Base(slurmrestd.Program) {
 		juju.Main(slurmrestd.New())
 	}
