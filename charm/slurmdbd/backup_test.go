@@ -123,6 +123,12 @@ func TestAllIsLostToTheBackupOfAnotherDatabase(t *testing.T) {
 	assert.Contains(t, s.db.asked, "timestamp >= 0 ")
 }
 
+func TestWhoseBackupItIs(t *testing.T) {
+	assert.True(t, isBackupOf(backup.Manifest{}, "ours", slurmsName))
+	assert.False(t, isBackupOf(backup.Manifest{}, "ours", "slurm_acct_0123456789ab"))
+	assert.False(t, isBackupOf(backup.Manifest{Model: "theirs", Database: slurmsName}, "ours", slurmsName))
+}
+
 func TestWhatComesDuringTheChecksStopsARestore(t *testing.T) {
 	for want, meanwhile := range map[string]func(*site){
 		"1 job since the backup":                      func(s *site) { s.db.changed = "1" },

@@ -127,7 +127,7 @@ func (a accountant) weighRestore(ctx context.Context, db database, manifest back
 	}
 	since := manifest.Created
 	// The backup of another database has nothing of this one, however late it was made.
-	if cmp.Or(manifest.Database, slurmsName) != db.name {
+	if !isBackupOf(manifest, a.unit.ModelUUID(), db.name) {
 		since = time.Unix(0, 0)
 	}
 	lost.AccountChanges, err = db.accountChangesSince(ctx, clusters, since)
@@ -144,6 +144,11 @@ func (a accountant) weighRestore(ctx context.Context, db database, manifest back
 		lost.Running = strings.TrimSpace(lost.Running + " " + strings.Join(running, " "))
 	}
 	return lost, nil
+}
+
+// isBackupOf reports whether a backup is of that model's database. Early backups name neither.
+func isBackupOf(manifest backup.Manifest, model, database string) bool {
+	return cmp.Or(manifest.Model, model) == model && cmp.Or(manifest.Database, slurmsName) == database
 }
 
 // finishRestore takes a restore that has begun one step further. It returns nil once slurmdbd may start.
