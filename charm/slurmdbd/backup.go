@@ -68,9 +68,8 @@ func createBackup(ctx context.Context, unit *juju.Unit, _ struct{}) (backup.Crea
 
 func (a accountant) archive(ctx context.Context, db database) (backup.Archive, error) {
 	const scratch = backup.Dir + "/.dump"
-	manifest := backup.Manifest{
-		Daemon: daemonName, SlurmVersion: cmp.Or(a.shared.SlurmVersion, a.version), Database: db.name, Model: a.unit.ModelUUID(), Created: db.host.Clock.Now(),
-	}
+	manifest := backup.Manifest{Daemon: daemonName, SlurmVersion: cmp.Or(a.shared.SlurmVersion, a.version), Database: db.name, Created: db.host.Clock.Now()}
+	manifest.Model = a.unit.ModelUUID()
 	var err error
 	if manifest.Clusters, err = db.clusters(ctx); err != nil {
 		return backup.Archive{}, fmt.Errorf("cannot read the database: %w", err)

@@ -126,7 +126,7 @@ func TestAllIsLostToTheBackupOfAnotherDatabase(t *testing.T) {
 func TestWhoseBackupItIs(t *testing.T) {
 	assert.True(t, isBackupOf(backup.Manifest{}, "ours", slurmsName))
 	assert.False(t, isBackupOf(backup.Manifest{}, "ours", "slurm_acct_0123456789ab"))
-	assert.False(t, isBackupOf(backup.Manifest{Model: "theirs", Database: slurmsName}, "ours", slurmsName))
+	assert.False(t, isBackupOf(backup.Manifest{Controller: backup.Controller{Model: "theirs"}, Database: slurmsName}, "ours", slurmsName))
 }
 
 func TestWhatComesDuringTheChecksStopsARestore(t *testing.T) {
