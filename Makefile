@@ -124,7 +124,7 @@ on-%: FORCE
 	$(AS_ROOT) env MUSTER_LAB_JUJU=$(word 1,$(subst -, ,$*)) MUSTER_LAB_SLURM=$(word 2,$(subst -, ,$*)) $(LAB_TEST) -run '$(RUN)'
 
 on-vm: FORCE
-	$(AS_ROOT) $(LAB_TEST) -run TestVirtualMachines -vm
+	$(AS_ROOT) $(LAB_TEST) -run 'TestVirtualMachines|TestFailoverOnNFS' -vm
 
 bench: lab ## Print each figure beside its baseline and its target (RUN=regexp); asks for root
 	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' $(BENCHMARKED) | go run ./tests/benchtable

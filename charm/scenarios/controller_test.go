@@ -44,6 +44,8 @@ func TestRemovingThePrimaryRetiresNothing(t *testing.T) {
 		cluster.Run(controller, "create-backup", values{"stop": true})
 		before := len(cluster.Changes())
 		cluster.Model.RemoveUnit(controller)
+		cluster.Advance(time.Minute)
+		cluster.Machine(controller).WriteFile(dropQueuePath, "")
 		cluster.Advance(10 * time.Minute)
 
 		assert.Empty(t, cluster.Changes()[before:])

@@ -56,6 +56,7 @@ func TestRedeployedControllerClosesNoPartition(t *testing.T) {
 	machine := cluster.Machine(controller)
 	cluster.Model.RemoveApplication(controllerApp)
 	cluster.Advance(10 * time.Minute)
+	before := len(cluster.Changes())
 
 	cluster.Model.Deploy("heir", clustertest.ControllerCharm(), jujutest.OnMachines(machine.Juju))
 	cluster.Advance(time.Minute)
@@ -68,5 +69,5 @@ func TestRedeployedControllerClosesNoPartition(t *testing.T) {
 	}
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, "active: 2 nodes", cluster.Status("heir/0"))
-	assert.Zero(t, countRequests(cluster.Changes(), "partitionname="))
+	assert.Zero(t, countRequests(cluster.Changes()[before:], "partitionname="))
 }

@@ -27,14 +27,16 @@ func New() juju.ActionProvider { return charm{} }
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	observer, start := observe.New(unit), unit.Host().Clock.Now()
 	keepMachine(ctx, unit)
+	var holdErr error
 	for earlier := (pass.Earlier{}); ; {
 		world := observer.World(ctx, earlier, nil)
 		decision := decide.Pass(world)
 		if decision.Hold != "" {
-			hold.Show(ctx, unit, decision.Hold)
+			hold.Show(ctx, unit, present.Hold(decision, holdErr))
 		}
 		outcome := apply.Decision(ctx, unit, decision)
 		if decision.Hold != "" {
+			holdErr = outcome.Err
 			if err := (hold.Record{}).Pause(ctx, unit.Host().Clock, start); err != nil {
 				return juju.Result{}, err
 			}

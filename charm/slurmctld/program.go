@@ -30,8 +30,9 @@ type (
 	GuardMachine = guard.Machine
 )
 
-// RunProgram does what a controller needs outside hooks. systemd runs it with "gate" before each start of
-// slurmctld, which an error prevents, and with "guard" or "exporter" beside it. slurmctld runs it with "mail".
+// RunProgram does what a controller needs outside hooks. systemd runs it with "gate" and "starting" before each
+// start of slurmctld, which an error prevents, with "stopped" after each end, and with "guard" or "exporter" beside it.
+// slurmctld runs it with "mail".
 // An operator runs it with "backup" on a unit that is being removed, which no action can reach.
 func RunProgram(ctx context.Context, args []string, out io.Writer) error {
 	machine := guard.Local()
@@ -43,6 +44,10 @@ func RunProgram(ctx context.Context, args []string, out io.Writer) error {
 	switch strings.Join(args, " ") {
 	case "gate":
 		return machine.Gate(ctx)
+	case "starting":
+		return BeforeStart(machine.Host)
+	case "stopped":
+		return AfterStop(machine.Host, os.Getenv)
 	case "guard":
 		return (&guard.Guard{Machine: machine, Log: slog.New(slog.NewTextHandler(out, nil))}).Run(ctx)
 	case "backup":

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster-hpc/muster/charm/holdlock"
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 func main() {
+	holdlock.RunIfAsked()
 	if filepath.Base(os.Args[0]) != filepath.Base(slurmctld.Program) {
 		juju.Main(slurmctld.New())
 	}

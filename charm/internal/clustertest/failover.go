@@ -146,7 +146,13 @@ func (m *Machine) startController() error {
 			return err
 		}
 	}
+	if err := m.beforeControllerStarts(); err != nil {
+		return err
+	}
 	err := m.Slurm.StartSlurmctld()
+	if err != nil && !m.System.Running("slurmctld") {
+		m.afterControllerEnds(endedFatally)
+	}
 	if err != nil {
 		m.restoreFallback()
 	}

@@ -72,6 +72,8 @@ type Machine struct {
 	// givenUp is from when the test has allowed all work on the machine to end, or zero.
 	givenUp  time.Time
 	isolated bool
+	// controllerEnd is how slurmctld has ended if it exits now. It is nil after a power cut, when nothing runs.
+	controllerEnd map[string]string
 }
 
 // Machine returns the machine that a unit is or was on.
@@ -119,6 +121,7 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 			c.BeforePowerOff(m)
 		}
 		m.checks = checkRecord{}
+		m.controllerEnd = nil
 		m.Slurm.PowerOff()
 		m.System.PowerOff()
 	})
@@ -257,6 +260,7 @@ func (m *Machine) fetchClientConfig() {
 
 func (m *Machine) killed(daemon string) {
 	if daemon == "slurmctld" {
+		m.controllerEnd = endedKilled
 		m.Slurm.KillSlurmctld()
 		m.cluster.accounting.stop(m, true)
 	}
@@ -267,6 +271,7 @@ func (m *Machine) exit(daemon string) {
 	case "slurmctld":
 		m.Slurm.StopSlurmctld()
 		m.cluster.accounting.stop(m, !m.Juju.IsOn())
+		m.afterControllerEnds(m.controllerEnd)
 	case guardService:
 		m.guards++
 	case exporterService:

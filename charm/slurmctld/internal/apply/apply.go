@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/hosts"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -65,7 +66,7 @@ func (a *applier) do(ctx context.Context, step pass.Step) error {
 		if a.daemon.Has(a.daemonSpec()) {
 			return nil
 		}
-		_, err := a.daemon.Ensure(ctx, a.daemonSpec())
+		_, err := a.ensureDaemon(ctx, a.daemon)
 		return err
 	case pass.StopDaemon:
 		return a.stopDaemon(ctx, step.Place)
@@ -78,6 +79,10 @@ func (a *applier) do(ctx context.Context, step pass.Step) error {
 		return nil
 	case pass.SaveSettings:
 		return a.store.WriteSettings(step.Settings)
+	case pass.WriteHosts:
+		return hosts.Ensure(ctx, a.host, step.Hosts, hosts.Always)
+	case pass.RaiseJobIDs:
+		return state.RaiseJobIDs(a.host, step.Floor)
 	case pass.SaveScaling:
 		return a.store.WriteScaling(step.Scaling)
 	case pass.KeepFiles:

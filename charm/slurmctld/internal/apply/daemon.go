@@ -34,7 +34,7 @@ func (a *applier) daemonSpec() systemd.Spec {
 	if a.store.Directory != "" {
 		lines = append(lines, pass.NoteShutdown, "ExecStartPre=+"+pass.Program+" gate")
 	}
-	return systemd.Spec{Settings: lines}
+	return systemd.Spec{Settings: append(lines, a.jobIDSettings()...)}
 }
 
 // releaseReserves runs before systemd signals slurmctld, whoever has asked for the stop. Storage that hangs holds it up only briefly.
@@ -66,7 +66,7 @@ func (a *applier) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	started, err := daemon.Ensure(ctx, a.daemonSpec())
+	started, err := a.ensureDaemon(ctx, daemon)
 	if err == nil && started.PID == before.PID && !before.Stopped() {
 		err = daemon.Restart(ctx)
 	}

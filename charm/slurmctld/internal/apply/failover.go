@@ -49,7 +49,7 @@ func (a *applier) doFailover(ctx context.Context, step pass.Step) error {
 	case pass.InstallProgram:
 		return a.installProgram()
 	}
-	return a.doBackup(ctx, step)
+	return a.doRetirement(ctx, step)
 }
 
 func (a *applier) guard() systemd.Service {
@@ -110,7 +110,7 @@ func (a *applier) standBy(ctx context.Context, step pass.StandBy) error {
 	}
 	daemon := a.daemon
 	daemon.Background = true
-	_, err := daemon.Ensure(ctx, a.daemonSpec())
+	_, err := a.ensureDaemon(ctx, daemon)
 	return cmp.Or(err, a.emptyPlugstack())
 }
 
@@ -145,7 +145,7 @@ func (a *applier) copyState(ctx context.Context, to state.Store) error {
 	if err := a.store.Prepare(ctx, to, owner); err != nil {
 		return err
 	}
-	if err := a.daemon.Stop(ctx); err != nil {
+	if err := a.stopSaved(ctx); err != nil {
 		return err
 	}
 	if err := a.store.PreventTakeover(); err != nil {
@@ -172,7 +172,11 @@ func (a *applier) deleteFormer(ctx context.Context, place pass.Place) error {
 
 func (a *applier) handOver(ctx context.Context, step pass.HandOver) error {
 	// The heir starts as soon as it sees the files, so slurmctld must have saved its state by then.
-	if err := a.daemon.Stop(ctx); err != nil {
+	stop := a.stopSaved
+	if step.Back {
+		stop = a.daemon.Stop
+	}
+	if err := stop(ctx); err != nil {
 		return err
 	}
 	if err := a.store.Publish(pass.Published{Files: step.Files}); err != nil || !step.Back {

@@ -21,6 +21,8 @@ func (a *applier) tellJuju(ctx context.Context, step pass.Step) error {
 		return nil
 	case pass.SetState:
 		return a.unit.SetState(ctx, step.State)
+	case pass.SetComputeState:
+		return a.unit.SetState(ctx, step.State)
 	case pass.NamePrimary:
 		peers, err := a.unit.Relation(ctx, pass.PeerEndpoint)
 		if err != nil {
@@ -40,6 +42,15 @@ func (a *applier) tellJuju(ctx context.Context, step pass.Step) error {
 			return err
 		}
 		return peers.SetUnitData(ctx, step.Data)
+	case pass.Remember:
+		peers, err := a.unit.Relation(ctx, pass.PeerEndpoint)
+		if err != nil {
+			return err
+		}
+		if step.ForApplication {
+			return peers.SetAppData(ctx, step.Remembered)
+		}
+		return peers.SetUnitData(ctx, step.Remembered)
 	case pass.AddSecret:
 		return a.addSecret(ctx, juju.SecretSpec{Label: step.Label})
 	case pass.ReplaceTokenKey:

@@ -45,7 +45,7 @@ func planCluster(w *pass.World) (*cluster, error) {
 	wanted := desire(w, &c.compute, c.options)
 	c.shapes = nextShapes(w, &c.compute)
 	wanted.Growth = growth(w, c)
-	c.plan = membership.Plan(wanted.Desired, w.Slurm.Observed, w.Disk.Ledger.Ledger, w.Now)
+	c.plan = membership.Plan(wanted.Desired, w.Slurm.Observed, startingLedger(w), w.Now)
 	c.plan.SetAside = slices.Concat(c.compute.setAside, wanted.keptOut, c.plan.SetAside)
 
 	source := conffile.Source{Values: c.options.values, Controller: c.controller, Layout: c.plan.Layout, Key: w.Disk.KeyFile.Data}
@@ -94,9 +94,15 @@ func runCluster(w *pass.World, d *pass.Decision) pass.PeerUnit {
 	d.Publish = append(d.Publish, pass.OpenPort{Why: "slurmctld listens on it"})
 	keepPlace(w, d)
 	c, err := planCluster(w)
+	if w.Failover.Place.Retired {
+		stopped := w.Peers.PrimaryData
+		stopped.Stopped = true
+		d.Publish = append(d.Publish, pass.Announce{Why: "a standby may now restore the last backup", Data: stopped})
+	}
 	if d.Err = err; err != nil {
 		return w.Peers.PrimaryData
 	}
+	remember(w, d, c)
 	d.Cluster = &pass.Cluster{Result: c.plan, Backups: c.backups, Shapes: c.shapes, Site: c.files.Site(), NeedsOperator: w.Slurm.Known && slices.ContainsFunc(c.plan.Nodes, needsOperator)}
 	d.Problems, d.Waiting = c.problems, c.options.postponed || w.Failover.WantedErr != nil || len(backupStatuses(c.backups)) > 0
 	d.Publish = append(d.Publish, pass.SetState{Why: "later hooks need to know which applications were related", State: c.compute.state})
@@ -106,6 +112,7 @@ func runCluster(w *pass.World, d *pass.Decision) pass.PeerUnit {
 	}
 	announced := pass.PeerUnit{Version: pass.PeerVersion, Address: c.controller.Address, SlurmVersion: w.Slurm.Version.String(), Keys: w.Peers.PrimaryData.Keys}
 	announced.Directory, announced.Backups, announced.Term = w.Failover.Place.Directory, c.controller.Backups, termOf(w)
+	announced.Hostname = c.controller.Hostname
 	if login := c.controller.LoginAddress; login != announced.Address {
 		announced.LoginAddress = login
 	}
@@ -143,6 +150,7 @@ func actOnSlurm(w *pass.World, c *cluster, d *pass.Decision) error {
 		d.Steps = append(d.Steps, pass.Commands{Why: "Slurm is not yet as the model wants it", Steps: c.plan.Steps, Seen: w.Slurm.Nodes, Ledger: ledger})
 	}
 	d.Waiting = d.Waiting || isLastPass(w)
+	raiseJobIDs(w, d)
 	if !moveState(w, d, c) {
 		loadFiles(w, c, d)
 	}

@@ -46,7 +46,7 @@ type application struct {
 func readCompute(w *pass.World) compute {
 	model := &w.Model
 	found := compute{inContainer: map[string]bool{}, problems: unitProblems{}}
-	found.state.Related = w.Unit.State.Related || len(model.Compute) > 0
+	found.state.Related = w.Unit.State.Related || w.Peers.Remembered.Related || len(model.Compute) > 0
 	switch {
 	case model.GoalErr != nil:
 		found.unsure = fmt.Sprintf("cannot read goal-state: %v", model.GoalErr)

@@ -46,7 +46,7 @@ func desire(w *pass.World, compute *compute, options *options) wanted {
 			want.HealthLimits[app.name] = limit.Of(len(app.members))
 		}
 	}
-	want.Partitions = append(want.Partitions, options.values.SlurmConf.Value.Partitions...)
+	want.Partitions = append(want.Partitions, options.sitePartitions()...)
 	for _, partition := range want.Partitions {
 		if strings.EqualFold(partition.Name, want.DefaultPartition) {
 			want.DefaultPartition = partition.Name

@@ -18,7 +18,7 @@ func listHosts(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
 // submitHosts lists the machines outside slurm.conf's nodes on which srun may run. The order does not follow
 // control, since a new list wakes every compute unit.
 func submitHosts(w *pass.World, primary pass.PeerUnit) []slurmd.SubmitHost {
-	var hosts []slurmd.SubmitHost
+	hosts := []slurmd.SubmitHost{{Name: primary.Hostname, Address: primary.Address}}
 	for _, standby := range primary.Backups {
 		hosts = append(hosts, slurmd.SubmitHost{Name: standby.Hostname, Address: standby.Address})
 	}

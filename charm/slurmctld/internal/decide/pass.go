@@ -37,6 +37,7 @@ func Pass(w *pass.World) *pass.Decision {
 			announced = runCluster(w, d)
 		default:
 			standBy(w, d)
+			remember(w, d, nil)
 		}
 		if waits {
 			d.Problems = append(d.Problems, juju.Blocked("the move to IPv6 would cut running jobs off, so it waits until you have drained every node and they are empty"))
@@ -46,9 +47,11 @@ func Pass(w *pass.World) *pass.Decision {
 		}
 		announced = followControl(w, d, announced)
 		share(w, d, announced)
+		listHosts(w, d, announced)
 		runHelpers(w, d)
 		advanceRotation(w, d, announced)
 	}
+	noteCompute(w, d)
 	install(w, d)
 	d.Again = d.Again && !isLastPass(w)
 	return d
@@ -130,6 +133,7 @@ func share(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
 		return
 	}
 	forCompute, forLogin := confServers(primary)
+	hosts := submitHosts(w, primary)
 	ids := w.Keys.SecretIDs
 	authID := ids[shared.AuthKeysLabel]
 	for _, relation := range w.Model.Relations() {
@@ -139,9 +143,10 @@ func share(w *pass.World, d *pass.Decision, primary pass.PeerUnit) {
 		case relation.Dying, relation.Endpoint == pass.ComputeEndpoint && errors.Is(relation.Unsure, juju.ErrCrossModel):
 			continue
 		case relation.Endpoint == pass.ComputeEndpoint:
-			step.Compute = &slurmd.Controller{
-				Version: slurmd.Version, Controllers: forCompute, AuthSecretID: authID, SlurmVersion: primary.SlurmVersion, NamesMayClash: namesMayClash(w, relation.App),
-			}
+			step.Compute = new(slurmd.Controller{
+				Controllers: forCompute, AuthSecretID: authID, SlurmVersion: primary.SlurmVersion,
+				NamesMayClash: namesMayClash(w, relation.App), SubmitHosts: hosts,
+			}.Versioned())
 		case relation.Endpoint == pass.RESTEndpoint:
 			step.Client = &shared.Controller{AuthSecretID: authID, Controllers: forCompute, SlurmVersion: primary.SlurmVersion}
 		case relation.Endpoint == pass.LoginEndpoint:

@@ -56,7 +56,7 @@ func whyNotRestore(w *pass.World, place pass.Place) error {
 	switch {
 	case w.Archive.Err != nil:
 		return w.Archive.Err
-	case !w.IsPrimary() && !primaryIsGone(w):
+	case !w.IsPrimary() && !primaryIsLeaving(w):
 		return fmt.Errorf("%s is the primary; run the action there, or remove that unit first", w.Primary())
 	case !w.IsPrimary() && place.Directory != "":
 		return errors.New("the state is on the shared storage; run the promote action first")

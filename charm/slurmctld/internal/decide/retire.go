@@ -6,93 +6,100 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/words"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/juju"
-	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// retire decides the pass of a unit that is being removed. It leaves the cluster as it is, and keeps its
-// machine until the queue is empty or another unit has it.
+// retire decides the pass of a unit that is being removed. The unit keeps its machine until another has the
+// state or the queue is empty, and then until the machine's own jobs and sessions have ended.
 func retire(w *pass.World, d *pass.Decision) {
-	f := &w.Failover
-	switch {
-	case !w.Unit.RunsDaemon || f.Place.Retired || w.Unit.Released:
-	case f.Shared.Err != nil && (f.InControl || !anotherStays(w)):
-		d.Hold = waitingFor(w, "its storage", f.Shared.Err.Error())
-	case f.Shared.Err != nil, f.Joined() && !w.IsPrimary() && !primaryIsGone(w):
-	case f.Joined() && w.IsPrimary() && handOver(w, d):
-	default:
-		d.Hold = awaitQueue(w)
+	record := w.Retirement.Record
+	if record.Instance == "" {
+		record = pass.RetirementRecord{Instance: w.Unit.Instance(), Began: w.Now.UTC()}
+		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "only what an operator does from now on ends the wait", Record: record, Begin: true})
 	}
-	if d.Hold != "" {
-		d.Steps = append(d.Steps, pass.InstallProgram{Why: "no action reaches a unit that waits, so its last backup needs a command"})
-		return
+	if !record.Cleared {
+		record.Servers = servers(w)
+		if !record.Alone && isRemovedAlone(w, record) {
+			record.Alone = true
+			d.Steps = append(d.Steps, pass.SaveRetirement{Why: "queued jobs are waited for, even once the nodes have gone", Record: record})
+		}
+		if !w.Retirement.Released {
+			awaitSafeState(w, d, record)
+		}
+		if d.Hold != "" {
+			d.Steps = append(d.Steps, pass.InstallProgram{Why: "no action reaches a unit that waits, so its last backup needs a command"})
+			return
+		}
+		record.Cleared = true
+		record.Last = w.IsPrimary() && w.Model.GoalErr == nil && len(stayingControllers(w)) == 0
+		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "the later hooks of the removal cannot ask slurmctld", Record: record})
 	}
-	d.Steps = []pass.Step{pass.StopDaemon{Why: "this unit is being removed", Place: pass.Place{Self: f.Place.Self, Retired: true}}}
+	place := pass.Place{Self: w.Failover.Place.Self, Retired: true}
+	d.Steps = append(d.Steps, signSessions(w, record), pass.StopDaemon{Why: "this unit is being removed", Place: place})
+	d.Publish = append(d.Publish, pass.HoldMachine{Why: "Juju takes the machine with its last unit", Record: record, PackageSource: w.Unit.Options.PackageSource})
 	d.Problems = []juju.Status{juju.Maintenance("slurmctld is stopped")}
 }
 
-func anotherStays(w *pass.World) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(w.Model.Goal.Units)), func(unit string) bool { return stays(w, unit) })
+func signSessions(w *pass.World, record pass.RetirementRecord) pass.Step {
+	return pass.SignSessions{Why: "slurmctld is about to stop", Record: record, PackageSource: w.Unit.Options.PackageSource}
 }
 
-// handOver gives control to the first unit that can take it, and reports whether there is one. It goes
-// through the shared storage, since Juju carries no word from a hook that waits.
-func handOver(w *pass.World, d *pass.Decision) bool {
-	shared, self := &w.Failover.Shared, w.Failover.Place.Self
-	files := shared.Published.Files
-	var heirs []conffile.Host
-	for _, report := range shared.Reports {
-		if report.Unit == self.Unit || !shared.Fresh(report, w.Now) || w.Model.GoalErr == nil && !stays(w, report.Unit) {
-			continue
-		}
-		if files.Index(report.Host) == 0 && !w.Slurm.Running && !w.Slurm.Known {
-			d.Hold = "handing control over to " + report.Unit
-			return true
-		}
-		if w.Model.GoalErr == nil && report.Problem == "" && compareRelease(report.SlurmVersion, self.SlurmVersion) == 0 && hostnamePattern.MatchString(report.Entry()) {
-			heirs = append(heirs, report.Host)
-		}
-	}
+// awaitSafeState sets the hold, unless the unit can go without taking a job or the only copy of the state with it.
+func awaitSafeState(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
+	f := &w.Failover
+	r := &w.Retirement
+	staying := stayingControllers(w)
 	switch {
-	case files == conffile.Files{}:
-	case len(heirs) > 0:
-		d.Steps, d.Hold = append(d.Steps, pass.HandOver{Why: "this unit is being removed", Files: files.WithHosts(heirs).WithStates(w.Slurm.Partitions)}), "handing control over to "+heirs[0].Unit
-		return true
-	case files.Index(self) < 0 || !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked:
-		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts([]conffile.Host{self}), Back: true})
+	case !r.RunsDaemon && !r.Restored:
+		// The unit has no state.
+	case f.Place.Retired && f.Joined(), r.Heir != "":
+		// slurmctld has stopped, and its state outlives the machine.
+	case f.Place.Retired || r.Restored:
+		d.Hold = waitingFor(w, "its state", "slurmctld is stopped, and no other unit has this state; copy its backup away first")
+	case f.Shared.Err != nil && (f.InControl || len(staying) == 0):
+		d.Hold = waitingFor(w, "its storage", f.Shared.Err.Error())
+	case f.Shared.Err != nil, f.Joined() && !w.IsPrimary() && !primaryIsGone(w):
+		// Another unit is in control.
+	case len(staying) > 0 && len(record.Closed) > 0 && w.Slurm.Known:
+		reopenPartitions(d, record)
+		d.Hold = "opening the partitions again for " + staying[0]
+	case f.Joined() && w.IsPrimary() && handOver(w, d, record):
+	case !w.Slurm.Known && !w.Disk.HasJobState:
+		// slurmctld has never run.
+	case w.Model.GoalErr != nil:
+		d.Hold = waitingFor(w, "Juju", "it does not say whether another unit stays")
+	case len(staying) > 0:
+		d.Hold = waitingFor(w, staying[0], howToPassState(w))
+	default:
+		awaitQueue(w, d, record)
 	}
-	return false
 }
 
-// awaitQueue returns what the last controller waits for, or "".
-func awaitQueue(w *pass.World) string {
-	if !w.Slurm.Known {
-		if !w.Disk.HasJobState {
-			return ""
-		}
-		return waitingFor(w, "slurmctld", "it does not answer, and may have jobs")
-	}
-	onlyRunning := nodesAreGoing(w)
-	var ids []string
-	for i := range w.Slurm.Jobs {
-		if job := &w.Slurm.Jobs[i]; job.State.Alive() || job.State.Stage() == slurm.StageQueued && !onlyRunning {
-			ids = append(ids, job.ID)
-		}
-	}
-	if len(ids) == 0 {
-		return ""
-	}
-	return waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
+// stayingControllers lists the other units, the oldest first.
+func stayingControllers(w *pass.World) []string {
+	units := slices.SortedFunc(maps.Keys(w.Model.Goal.Units), hostlist.Compare)
+	return slices.DeleteFunc(units, func(unit string) bool { return !stays(w, unit) })
 }
 
-// nodesAreGoing reports that Slurm has nodes and Juju keeps none of them, as when the model is destroyed.
-// No queued job can then start.
-func nodesAreGoing(w *pass.World) bool {
-	units := slices.Collect(maps.Values(w.Model.Goal.Endpoints[pass.ComputeEndpoint].Units))
-	stays := slices.ContainsFunc(units, func(goal juju.Goal) bool { return !goal.Dying() })
-	return w.Model.GoalErr == nil && len(w.Slurm.Nodes) > 0 && !stays && !anotherStays(w)
+func howToPassState(w *pass.World) string {
+	if w.Failover.Joined() {
+		return "it is not ready to take over; see its status"
+	}
+	return fmt.Sprintf("it lacks the state, with %s; first run `sudo %s backup` here, and restore that backup there",
+		words.Count(len(awaitedJobs(w, false)), "job"), pass.Program)
+}
+
+// servers lists every controller that the unit knows of, for the sessions on its machine.
+func servers(w *pass.World) []string {
+	known := w.Peers.PrimaryData
+	known.Backups = slices.Clone(known.Backups)
+	for _, report := range w.Failover.Shared.Reports {
+		known.Backups = append(known.Backups, report.Host)
+	}
+	addresses, _ := confServers(known)
+	return slices.DeleteFunc(slices.Compact(addresses), func(address string) bool { return address[0] == ':' })
 }
 
 // waitingFor puts the detail last, so that the command is within the part that juju status shows.

@@ -13,6 +13,11 @@ func primaryIsGone(w *pass.World) bool {
 	return w.Model.GoalErr == nil && !listed
 }
 
+// primaryIsLeaving reports a primary that will not carry the cluster on, so that a standby may restore its backup.
+func primaryIsLeaving(w *pass.World) bool {
+	return primaryIsGone(w) || w.Model.Goal.Units[w.Primary()].Dying() || w.Peers.PrimaryData.Stopped
+}
+
 // stays reports a controller unit that goal-state shows, and does not show going.
 func stays(w *pass.World, unit string) bool {
 	goal, listed := w.Model.Goal.Units[unit]
@@ -29,10 +34,12 @@ func standBy(w *pass.World, d *pass.Decision) {
 	switch {
 	case f.Joined() && w.Peers.Directory != f.Place.Directory && w.Peers.Term > f.Place.Term:
 		d.Steps, d.Again = append(d.Steps, pass.StopDaemon{Why: "the state has moved", Place: pass.Place{Self: f.Place.Self}}), true
-	case !f.Joined() && w.Peers.Directory == "" && primaryIsGone(w):
-		d.Problems = append(d.Problems, juju.Blocked("the primary controller %s is gone; restore its state on the leader and run the promote action", w.Primary()))
 	case !f.Joined() && w.Peers.Directory == "":
 		d.Problems = append(d.Problems, withoutStorage(w))
+		announced := pass.PeerUnit{Version: pass.PeerVersion, RestoredState: w.Disk.RestoredState}
+		d.Publish = append(d.Publish, pass.Announce{Why: "the primary leaves only once another unit has its state", Data: announced})
+		// Juju 4 fires no hook when the primary begins to leave, and may fire none when it has gone.
+		d.Watches = true
 	case f.Shared.Err != nil:
 		d.Problems, d.Waiting = append(d.Problems, juju.Blocked("cannot be a backup controller: %v", f.Shared.Err)), true
 	case w.Disk.Err != nil:
@@ -44,7 +51,17 @@ func standBy(w *pass.World, d *pass.Decision) {
 
 func withoutStorage(w *pass.World) juju.Status {
 	const standing = "standing by; %s is the primary controller; "
-	if w.Failover.Wanted != "" {
+	hasState := w.Disk.RestoredState != ""
+	switch {
+	case primaryIsGone(w) && hasState:
+		return juju.Blocked("the primary controller %s is gone, and this unit has restored a backup; once it is the leader, run the promote action", w.Primary())
+	case primaryIsGone(w):
+		return juju.Blocked("the primary controller %s is gone; restore its state on the leader and run the promote action", w.Primary())
+	case primaryIsLeaving(w) && hasState:
+		return juju.Blocked("this unit has restored a backup; remove %s, or end its wait as its status says, and run the promote action", w.Primary())
+	case primaryIsLeaving(w):
+		return juju.Blocked("the primary controller %s is leaving; restore its last backup on this unit", w.Primary())
+	case w.Failover.Wanted != "":
 		return juju.Waiting(standing+"failover begins once it has moved its state to the shared storage", w.Primary())
 	}
 	return juju.Active(standing+"for failover, integrate a filesystem-client or set state-directory", w.Primary())

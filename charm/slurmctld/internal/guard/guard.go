@@ -244,6 +244,11 @@ func (l *look) report(ctx context.Context, known state.Guard, now time.Time) pas
 			report.Problem = "it cannot reach " + rival.Unit
 		}
 	}
+	ids, err := l.store.FollowJobIDs(l.shared, l.self.Unit, report.InControl)
+	if err != nil {
+		report.Problem = "it cannot keep job ids from being reused: " + err.Error()
+	}
+	report.JobIDs = ids
 	return report
 }
 

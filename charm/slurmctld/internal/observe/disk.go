@@ -42,6 +42,13 @@ func (o *Observer) disk(ctx context.Context, w *pass.World) (disk pass.Disk) {
 	store := state.Open(h, w.Store())
 	saved, err := store.ReadSaved()
 	disk.HasJobState, disk.SavedClusterName, errs[2] = saved.HasJobs, saved.ClusterName, err
+	if saved.HasJobs && !f.Joined() && !w.IsPrimary() && o.hasRestored() {
+		disk.RestoredState = state.LocalJobsDigest(h)
+	}
+	if w.IsPrimary() {
+		// One that cannot be read counts as behind, which only skips some ids.
+		disk.NextJobID, _ = store.SavedNextJobID()
+	}
 	if w.SeesCluster() && err == nil {
 		disk.Ledger, errs[3] = o.ledger(store)
 		disk.Settings, errs[4] = store.ReadSettings()

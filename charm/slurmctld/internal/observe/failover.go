@@ -88,22 +88,3 @@ func (o *Observer) checkStorage(dir string) error {
 	}
 	return nil
 }
-
-// readLeaving is all that a unit which is being removed goes by. While its hook waits, goal-state is its only news of Juju.
-func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
-	w.Unit.Leaving, w.Unit.RunsDaemon, w.Unit.Released = true, o.daemon.Managed(), machine.Exists(o.host, pass.DropQueuePath)
-	if w.Failover = o.place(""); !w.Unit.RunsDaemon || w.Failover.Place.Retired {
-		return
-	}
-	w.Model.Goal, w.Model.GoalErr = o.unit.RefreshGoalState(ctx)
-	if w.Failover.Shared.Err != nil {
-		return
-	}
-	saved, err := state.Open(o.host, w.Store()).ReadSaved()
-	w.Disk.HasJobState = saved.HasJobs || err != nil
-	if !w.Failover.Joined() || w.IsPrimary() {
-		w.Slurm = o.readSlurm(ctx)
-	} else {
-		w.Slurm.Err = errors.New("another controller is in control")
-	}
-}

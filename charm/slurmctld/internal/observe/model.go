@@ -118,13 +118,13 @@ func readUnit(ctx context.Context, relation *juju.Relation, into *pass.RelatedUn
 	if relation.Endpoint == pass.ComputeEndpoint {
 		return decode(bag, slurmd.Version, &into.Node)
 	}
-	// A bad value elsewhere in the databag leaves these two readable.
+	// A bad value elsewhere in the databag leaves these readable.
 	var client shared.Client
 	if bag.Size() > maxBagSize {
 		bag = shortValues(bag)
 	}
 	_ = bag.Decode(&client)
-	into.Node.Keys, into.Node.Problem = client.Keys, client.Problem
+	into.Node = slurmd.Node{Keys: client.Keys, Problem: client.Problem, Hostname: client.Hostname, Address: client.Address}
 	return nil
 }
 

@@ -36,6 +36,7 @@ func New(unit *juju.Unit) *Observer {
 // World reads all that a pass or an action goes by.
 func (o *Observer) World(ctx context.Context, earlier pass.Earlier, intent pass.Intent) *pass.World {
 	w := &pass.World{Earlier: earlier, Intent: intent, Unit: pass.Unit{Name: o.unit.Name(), App: o.unit.App(), MachineID: o.unit.MachineID()}}
+	w.Unit.ModelUUID = o.unit.ModelUUID()
 	if leaving, _ := o.unit.TearingDown(ctx); leaving && intent == nil {
 		o.readLeaving(ctx, w)
 	} else {

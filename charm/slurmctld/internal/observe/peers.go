@@ -28,11 +28,20 @@ func (o *Observer) peers(ctx context.Context) pass.Peers {
 	} else if app.Primary == "" {
 		return pass.Peers{}
 	}
+	peers := pass.Peers{PeerApp: app}
+	_ = bag.Decode(&peers.Remembered)
 	var announced pass.PeerUnit
-	if bag, err := relation.UnitData(ctx, app.Primary); err != nil || decode(bag, pass.PeerVersion, &announced) != nil {
-		return pass.Peers{PeerApp: app}
+	primaryBag, err := relation.UnitData(ctx, app.Primary)
+	if err != nil || decode(primaryBag, pass.PeerVersion, &announced) != nil {
+		return peers
 	}
-	return pass.Peers{PeerApp: app, PrimaryData: announced}
+	peers.PrimaryData = announced
+	var remembered pass.Remembered
+	// A unit that is the primary for a second time still shows what it remembered the first time.
+	if primaryBag.Decode(&remembered) == nil && remembered.Unit != "" && announced.Term >= app.Term {
+		peers.Remembered = remembered
+	}
+	return peers
 }
 
 // otherPeers returns the databag of each other controller unit that can be read.

@@ -55,6 +55,7 @@ type Report struct {
 	// Running is set while its slurmctld runs, and Key is a digest of the key that it has.
 	Running bool   `json:"running"`
 	Key     string `json:"key"`
+	JobIDs  JobIDs `json:"job-ids,omitzero"`
 	// Problem is why it could not take over.
 	Problem string `json:"problem,omitempty"`
 	// Started is when the gate let this run of slurmctld start, and InControl is set once the run has been

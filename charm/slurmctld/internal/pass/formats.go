@@ -20,8 +20,9 @@ type PeerApp struct {
 
 // PeerUnit is what the primary tells the leader, which publishes on its behalf.
 type PeerUnit struct {
-	Version int    `juju:"version"`
-	Address string `juju:"address"`
+	Version  int    `juju:"version"`
+	Address  string `juju:"address"`
+	Hostname string `juju:"hostname"`
 	// LoginAddress is set if login nodes find the unit elsewhere than at Address.
 	LoginAddress string `juju:"login-address"`
 	SlurmVersion string `juju:"slurm-version"`
@@ -32,6 +33,10 @@ type PeerUnit struct {
 	// Term is that of [Control], or of the last move. Directory is the shared one that holds the state, if any.
 	Term      int    `juju:"term,omitempty"`
 	Directory string `juju:"directory"`
+	// Stopped is set once the primary has stopped slurmctld for its last backup.
+	Stopped bool `juju:"stopped,omitempty"`
+	// RestoredState is what a standby says of itself, as in [Disk].
+	RestoredState string `juju:"restored-state"`
 	// Backups lists the other controllers in slurm.conf.
 	Backups []conffile.Host `juju:"backups,json,omitempty"`
 }
@@ -50,4 +55,10 @@ type UnitState struct {
 	// KnownApps holds the applications that hooks have told of, for as long as goal-state lists them.
 	// goal-state goes on calling a relation "joined" after its relation-broken hook.
 	KnownApps []string `juju:"v1-announced"`
+}
+
+// ComputeState is the part of the unit's state that tells the removal of a controller from that of the whole cluster.
+type ComputeState struct {
+	// Staying is set if the last pass saw a compute unit that was to stay.
+	Staying bool `juju:"v1-compute-stays,omitempty"`
 }

@@ -75,7 +75,7 @@ type RelatedUnit struct {
 	Joined bool
 	// Err is why the databag could not be read, or is [Malformed].
 	Err error
-	// Node is the databag. A login or accounting unit gives only Keys and Problem.
+	// Node is the databag. A login or accounting unit gives only Keys, Problem, Hostname and Address.
 	Node slurmd.Node
 	// Definition is the node as slurm.conf would have it, unless Invalid says why it cannot.
 	Definition membership.Definition

@@ -149,6 +149,11 @@ type (
 		Why
 		State UnitState
 	}
+	// SetComputeState sets that part of it.
+	SetComputeState struct {
+		Why
+		State ComputeState
+	}
 	// Share grants a relation the secrets of some labels, and sets the application's databag to one of
 	// Compute and Client.
 	Share struct {

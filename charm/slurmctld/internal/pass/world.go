@@ -25,6 +25,8 @@ type World struct {
 	Failover Failover
 	Helpers  Helpers
 	Backups  Backups
+	// Retirement is read only on a unit that is leaving.
+	Retirement Retirement
 	// Disk, Slurm and Checks are read only on the primary, apart from Disk.HasJobState.
 	Disk    Disk
 	Slurm   Slurm
@@ -42,13 +44,14 @@ type World struct {
 type Unit struct {
 	Err                  error
 	Name, App, MachineID string
+	ModelUUID            string
 	Leader, Leaving      bool
-	// RunsDaemon and Released are read for a unit that is leaving. Released is set once an operator has ended its wait.
-	RunsDaemon, Released bool
 	// StoppedForUpgrade is the status of a unit whose slurmctld must stay stopped.
 	StoppedForUpgrade error
 	Options           Options
 	State             UnitState
+	// Compute is read only on a unit that is leaving.
+	Compute ComputeState
 }
 
 // Options is the charm's options, as typed.
@@ -84,6 +87,8 @@ type Peers struct {
 	// Latest is the unit that has announced the highest term, with LatestData. Only the leader reads them.
 	Latest     string
 	LatestData PeerUnit
+	// Remembered is the primary's own copy, or else the application's.
+	Remembered Remembered
 	// Problems gives the [PeerProblem] of each other unit that has one. Only the leader reads them.
 	Problems map[string]string
 }
@@ -122,6 +127,10 @@ type Disk struct {
 	// HasJobState is set once slurmctld has saved its state, which it did under the name SavedClusterName.
 	HasJobState      bool
 	SavedClusterName string
+	// NextJobID is the one in the saved state. It is read only on the primary.
+	NextJobID uint32
+	// RestoredState is a digest of the jobs that a standby without shared storage has restored, or "".
+	RestoredState string
 }
 
 // Ledger is a ledger, with the text that its file holds. A step may replace only that text.

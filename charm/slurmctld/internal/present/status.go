@@ -92,3 +92,11 @@ func shortened(message string) string {
 	}
 	return strings.ToValidUTF8(message[:maxStatus], "") + "... (run plan for the rest)"
 }
+
+// Hold is the status of a unit that waits inside its hook, with the failure of its last steps, if any.
+func Hold(d *pass.Decision, failure error) string {
+	if failure == nil {
+		return d.Hold
+	}
+	return d.Hold + "; " + shortened(failure.Error())
+}

@@ -64,6 +64,7 @@ func ReadFiles(h host.Host, dir string) (files conffile.Files) {
 		data, _ := h.ReadFile(dir + "/" + name)
 		files[i] = string(data)
 	}
+	files[conffile.SlurmConf] = conffile.WithoutTrailer(files[conffile.SlurmConf])
 	site := settings.SiteFiles{}
 	for _, name := range listedSiteFiles(h, dir) {
 		if data, err := h.ReadFile(dir + "/" + name); err == nil {

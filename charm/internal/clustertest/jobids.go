@@ -1,0 +1,40 @@
+package clustertest
+
+import (
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/slurmctld"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// How slurmctld has ended, as systemd's EXIT_CODE and EXIT_STATUS.
+var (
+	endedCleanly = map[string]string{"EXIT_CODE": "exited", "EXIT_STATUS": "0"}
+	endedFatally = map[string]string{"EXIT_CODE": "exited", "EXIT_STATUS": "1"}
+	endedKilled  = map[string]string{"EXIT_CODE": "killed", "EXIT_STATUS": "KILL"}
+)
+
+// runsAround reports whether slurmctld's service runs the charm's program with an argument.
+func (m *Machine) runsAround(argument string) bool {
+	return strings.Contains(m.ReadFile("/etc/systemd/system/slurmctld.service.d/50-muster.conf"), slurmctld.Program+" "+argument+"\n")
+}
+
+func (m *Machine) systemHost() host.Host {
+	return host.Host{FS: m.Juju.FS(), Clock: m.cluster.Model.Clock()}
+}
+
+// beforeControllerStarts is the ExecStartPre that keeps the job ids.
+func (m *Machine) beforeControllerStarts() error {
+	if m.System.Running("slurmctld") || !m.runsAround("starting") {
+		return nil
+	}
+	m.controllerEnd = endedCleanly
+	return slurmctld.BeforeStart(m.systemHost())
+}
+
+// afterControllerEnds is the ExecStopPost that keeps the job ids.
+func (m *Machine) afterControllerEnds(how map[string]string) {
+	if how != nil && m.runsAround("stopped") {
+		_ = slurmctld.AfterStop(m.systemHost(), func(name string) string { return how[name] })
+	}
+}

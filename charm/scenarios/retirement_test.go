@@ -1,0 +1,168 @@
+package scenarios
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+const dropQueuePath = "/run/muster/drop-queue"
+
+func assertWaitsWith(t *testing.T, cluster *clustertest.Cluster, queued string) {
+	t.Helper()
+	require.NotEqual(t, jujutest.Gone, cluster.Model.Unit(controller).Life(), "Juju has deleted the controller")
+	assert.Contains(t, cluster.Status(controller), "maintenance: waiting for ")
+	assert.Equal(t, slurm.Pending, cluster.Job(queued).State)
+}
+
+func TestControllerThatNeedsAnOperatorKeepsItsQueueWhenItsApplicationIsRemoved(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	queued := cluster.Submit("--hold")
+	setParameters(cluster, "SchedulerTyp=sched/builtin")
+	cluster.Advance(time.Minute)
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters")
+	assert.Contains(t, cluster.Status(controller), "waiting: slurm-conf-parameters")
+
+	// While a command keeps the agent busy, the compute unit leaves the relation first.
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		if op.Unit == controller {
+			cluster.BeforeOperation = nil
+			cluster.Model.RemoveApplication(controllerApp)
+			cluster.Model.Advance(2 * time.Minute)
+		}
+	}
+	cluster.Advance(10 * time.Minute)
+	assertWaitsWith(t, cluster, queued)
+}
+
+func TestLeaderShowsThePrimarysProblemForTheApplication(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Model.SetLeader(cluster.Model.AddUnit(controllerApp).Name())
+	setParameters(cluster, "SchedulerTyp=sched/builtin")
+	cluster.Advance(time.Minute)
+	assert.Contains(t, cluster.ControllerStatus(), "blocked: slurm-conf-parameters")
+
+	setParameters(cluster, "")
+	cluster.Advance(time.Minute)
+	assert.Equal(t, "active: slurmctld/0 is the primary controller; see its status", cluster.ControllerStatus())
+}
+
+func TestLastControllerKeepsItsQueueAfterTheNodesHaveLeft(t *testing.T) {
+	for name, removeNodes := range map[string]func(*clustertest.Cluster){
+		"their application": func(cluster *clustertest.Cluster) { cluster.Model.RemoveApplication("compute") },
+		"their last unit":   func(cluster *clustertest.Cluster) { cluster.Model.RemoveUnit("compute/0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachJuju(t, func(t *testing.T, juju option) {
+				cluster := newCluster(t, juju, withNodes("compute", 1))
+				running := cluster.Submit()
+				queued := cluster.Submit("--hold")
+				removeNodes(cluster)
+				cluster.Advance(15 * time.Second)
+				cluster.Model.RemoveUnit(controller)
+				cluster.Advance(time.Minute)
+				cluster.Finish(running)
+				cluster.Advance(time.Hour)
+				assertWaitsWith(t, cluster, queued)
+			})
+		})
+	}
+}
+
+func TestLastControllerAcceptsNoJobThatItWouldLose(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	var late string
+	once(t, cluster, saying("state=DRAIN"), func() { late = cluster.Submit("--hold") })
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assertWaitsWith(t, cluster, late)
+	_, err := cluster.TrySubmit()
+	assert.ErrorContains(t, err, "inactive or drain")
+}
+
+func TestEarlierDropQueueFileEndsNoWait(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	queued := cluster.Submit("--hold")
+	cluster.Machine(controller).WriteFile(dropQueuePath, "")
+	cluster.Advance(time.Hour)
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assertWaitsWith(t, cluster, queued)
+}
+
+func TestClosedPartitionsOpenForAUnitThatTakesOver(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Submit("--hold")
+	shareState(cluster)
+	cluster.Advance(time.Minute)
+	cluster.Model.RemoveUnit(controller)
+	cluster.Until("the partition is closed", func() bool { return cluster.Partition("compute").State == slurm.PartitionDrain })
+	cluster.Model.AddUnit(controllerApp)
+	untilRemoved(cluster, controller)
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, "active: 1 node", cluster.Status(standby))
+	assertUndisturbed(t, cluster, cluster.Submit())
+}
+
+func TestPrimaryWaitsUntilTheUnitThatStaysHasTheState(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		onEachJuju(t, func(t *testing.T, juju option) {
+			cluster := newCluster(t, juju, withNodes("compute", 1))
+			cluster.Model.AddUnit(controllerApp)
+			cluster.Advance(time.Minute)
+			cluster.Run(controller, "create-backup", values{"stop": stopped})
+			cluster.Model.RemoveUnit(controller)
+			cluster.Advance(time.Hour)
+			assert.Contains(t, cluster.Status(controller), "maintenance: waiting for ")
+			assert.Contains(t, cluster.Status(standby), "restore its last backup on this unit")
+
+			cluster.Machine(controller).WriteFile(dropQueuePath, "")
+			untilRemoved(cluster, controller)
+		})
+	}
+}
+
+func TestPrimaryLeavesOnceItsLastBackupIsRestored(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		running := cluster.Submit()
+		cluster.Model.AddUnit(controllerApp)
+		cluster.Advance(time.Minute)
+		path := cluster.Run(controller, "create-backup", values{"stop": true})["path"]
+		cluster.Machine(standby).WriteFile(path, cluster.Machine(controller).ReadFile(path))
+		cluster.Advance(time.Minute)
+		cluster.Run(standby, "restore", values{"backup": path, "force": true})
+		cluster.Advance(time.Minute)
+		cluster.Model.RemoveUnit(controller)
+		untilRemoved(cluster, controller)
+
+		cluster.Run(standby, "promote", nil)
+		untilStatus(cluster, standby, "active: 1 node")
+		assertUndisturbed(t, cluster, running)
+	})
+}
+
+func TestControllerKeepsItsMachineForTheJobOfANodeThere(t *testing.T) {
+	for _, unit := range []string{controller, standby} {
+		onEachJuju(t, func(t *testing.T, juju option) {
+			cluster, _ := newPair(t, juju)
+			cluster.Model.AddUnitOn("compute", cluster.Machine(unit).Juju)
+			cluster.UntilIdle("compute-2")
+			job := cluster.Submit(onNode("compute-2"))
+			cluster.Model.RemoveUnit("compute/2")
+			cluster.Model.RemoveUnit(unit)
+			cluster.Advance(20 * time.Minute)
+			assertUndisturbed(t, cluster, job)
+
+			cluster.Finish(job)
+			untilRemoved(cluster, unit)
+			cluster.UntilGone("compute-2")
+		})
+	}
+}

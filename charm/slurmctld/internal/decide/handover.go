@@ -1,0 +1,37 @@
+package decide
+
+import (
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+)
+
+// handOver gives control to the first unit that can take it, and reports whether there is one. It goes
+// through the shared storage, since Juju carries no word from a hook that waits.
+func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) bool {
+	shared, self := &w.Failover.Shared, w.Failover.Place.Self
+	files := shared.Published.Files
+	var heirs []conffile.Host
+	for _, report := range shared.Reports {
+		if report.Unit == self.Unit || !shared.Fresh(report, w.Now) || w.Model.GoalErr == nil && !stays(w, report.Unit) {
+			continue
+		}
+		if files.Index(report.Host) == 0 && !w.Slurm.Running && !w.Slurm.Known {
+			d.Hold = "handing control over to " + report.Unit
+			return true
+		}
+		if w.Model.GoalErr == nil && report.Problem == "" && compareRelease(report.SlurmVersion, self.SlurmVersion) == 0 && hostnamePattern.MatchString(report.Entry()) {
+			heirs = append(heirs, report.Host)
+		}
+	}
+	switch {
+	case files == conffile.Files{}:
+	case len(heirs) > 0:
+		step := pass.HandOver{Why: "this unit is being removed", Files: files.WithHosts(heirs).WithStates(w.Slurm.Partitions)}
+		d.Steps = append(d.Steps, signSessions(w, record), step)
+		d.Hold = "handing control over to " + heirs[0].Unit
+		return true
+	case files.Index(self) < 0 || !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked:
+		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts([]conffile.Host{self}), Back: true})
+	}
+	return false
+}

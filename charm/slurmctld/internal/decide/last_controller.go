@@ -1,0 +1,117 @@
+package decide
+
+import (
+	"maps"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/words"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// togetherWithin is how far apart Juju may start the removals of one command, such as destroy-model.
+const togetherWithin = 10 * time.Second
+
+// closedStates gives the state in which a partition accepts no job, and is otherwise as it was.
+var closedStates = map[slurm.PartitionState]slurm.PartitionState{
+	slurm.PartitionUp:   slurm.PartitionDrain,
+	slurm.PartitionDown: slurm.PartitionInactive,
+}
+
+// awaitQueue decides the wait of the last controller. The queue counts as empty only in a reading that has found
+// every partition closed, since an open one could accept a job just before slurmctld stops.
+func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
+	if !w.Slurm.Known {
+		d.Hold = waitingFor(w, "slurmctld", "it does not answer, and may have jobs")
+		return
+	}
+	if closePartitions(w, d, record) {
+		d.Hold = "closing the partitions"
+	}
+	ids := awaitedJobs(w, !record.Alone && !computeStays(w))
+	if len(ids) > 0 {
+		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
+	}
+}
+
+// awaitedJobs lists those that have not ended, or only those that are on a node.
+func awaitedJobs(w *pass.World, onlyAlive bool) (ids []string) {
+	for i := range w.Slurm.Jobs {
+		job := &w.Slurm.Jobs[i]
+		if job.State.Alive() || job.State.Stage() != slurm.StageFinished && !onlyAlive {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids
+}
+
+// closePartitions reports whether any was open. A restart of slurmctld opens them again.
+func closePartitions(w *pass.World, d *pass.Decision, record pass.RetirementRecord) bool {
+	closing := map[string]slurm.PartitionState{}
+	earlier := map[string]slurm.PartitionState{}
+	maps.Copy(earlier, record.Closed)
+	for _, partition := range w.Slurm.Partitions {
+		if closed, isOpen := closedStates[partition.State]; isOpen {
+			closing[partition.Name] = closed
+			earlier[partition.Name] = partition.State
+		}
+	}
+	if len(closing) == 0 {
+		return false
+	}
+	record.Closed = earlier
+	d.Steps = append(d.Steps,
+		pass.SaveRetirement{Why: "the partitions open again if a unit is added", Record: record},
+		pass.SetPartitionStates{Why: "a job that is submitted now would be lost with this unit", States: closing})
+	return true
+}
+
+func reopenPartitions(d *pass.Decision, record pass.RetirementRecord) {
+	const why = "another unit is to carry the cluster on"
+	d.Steps = append(d.Steps, pass.SetPartitionStates{Why: why, States: record.Closed})
+	record.Closed = nil
+	d.Steps = append(d.Steps, pass.SaveRetirement{Why: why, Record: record})
+}
+
+// isRemovedAlone reports any sign that the unit and the nodes were not removed by one command, such as
+// destroy-model. Juju does not tell a unit which command has removed it.
+func isRemovedAlone(w *pass.World, record pass.RetirementRecord) bool {
+	nodesStay := computeStays(w) && w.Now.Sub(record.Began) >= togetherWithin
+	if nodesStay || !w.Unit.Compute.Staying {
+		return true
+	}
+	// A compute unit drains its node as it begins to leave.
+	leftEarlier := 0
+	for i := range w.Slurm.Nodes {
+		node := &w.Slurm.Nodes[i]
+		cause, _ := membership.CauseOf(node.Reason)
+		if cause == membership.CauseLeaving && record.Began.Sub(node.ReasonTime) >= togetherWithin {
+			leftEarlier++
+		}
+	}
+	return w.Slurm.Known && leftEarlier == len(w.Slurm.Nodes)
+}
+
+// computeStays reports a compute unit that goal-state shows, and does not show going.
+func computeStays(w *pass.World) bool {
+	for _, goal := range w.Model.Goal.Endpoints[pass.ComputeEndpoint].Units {
+		if !goal.Dying() {
+			return true
+		}
+	}
+	return false
+}
+
+// noteCompute remembers whether the cluster had nodes to keep when this unit was not yet being removed.
+func noteCompute(w *pass.World, d *pass.Decision) {
+	if w.Model.GoalErr != nil || w.Model.Dying || len(w.Model.Goal.Units) == 0 {
+		return
+	}
+	related := false
+	for _, relation := range w.Model.Compute {
+		related = related || !relation.Dying
+	}
+	state := pass.ComputeState{Staying: related && computeStays(w)}
+	d.Publish = append(d.Publish, pass.SetComputeState{Why: "queued jobs go with this unit only if the whole cluster is removed at once", State: state})
+}

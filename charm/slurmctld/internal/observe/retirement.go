@@ -1,0 +1,71 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+)
+
+// readLeaving is all that a unit which is being removed goes by. While its hook waits, goal-state is its only
+// news of Juju. What else it cannot read is left empty, which only makes it wait.
+func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
+	w.Unit.Leaving = true
+	w.Failover = o.place("")
+	_ = o.unit.Config(ctx, &w.Unit.Options)
+	r := &w.Retirement
+	r.Record = state.ReadRetirement(o.host, w.Unit.Instance())
+	if r.Record.Cleared {
+		return
+	}
+	r.RunsDaemon = o.daemon.Managed()
+	r.Released = r.Record.Instance != "" && machine.Exists(o.host, pass.DropQueuePath)
+	w.Peers = o.peers(ctx)
+	_ = o.unit.State(ctx, &w.Unit.Compute)
+	w.Model.Goal, w.Model.GoalErr = o.unit.RefreshGoalState(ctx)
+	if w.Failover.Shared.Err != nil {
+		return
+	}
+	saved, err := state.Open(o.host, w.Store()).ReadSaved()
+	w.Disk.HasJobState = saved.HasJobs || err != nil
+	r.Restored = !r.RunsDaemon && !w.Failover.Joined() && w.Disk.HasJobState && o.hasRestored()
+	switch {
+	case !r.RunsDaemon || w.Failover.Place.Retired:
+		w.Slurm.Err = errNotRunning
+		r.Heir = o.heir(ctx, w)
+	case !w.Failover.Joined() || w.IsPrimary():
+		w.Slurm = o.readSlurm(ctx)
+	default:
+		w.Slurm.Err = errors.New("another controller is in control")
+	}
+}
+
+// hasRestored tells this unit's state from what an earlier unit has left on the machine.
+func (o *Observer) hasRestored() bool {
+	place, _ := state.PlaceFile.Load(o.host)
+	return place.Self.Unit == o.unit.Name() && !place.Retired
+}
+
+// heir goes by goal-state, since a unit that is leaving sees its peers depart.
+func (o *Observer) heir(ctx context.Context, w *pass.World) string {
+	relation, err := o.unit.Relation(ctx, pass.PeerEndpoint)
+	if err != nil {
+		return ""
+	}
+	for _, unit := range slices.Sorted(maps.Keys(w.Model.Goal.Units)) {
+		if w.Model.Goal.Units[unit].Dying() {
+			continue
+		}
+		bag, _ := relation.UnitData(ctx, unit)
+		var announced pass.PeerUnit
+		_ = decode(bag, pass.PeerVersion, &announced)
+		if announced.RestoredState != "" && announced.RestoredState == state.LocalJobsDigest(o.host) {
+			return unit
+		}
+	}
+	return ""
+}

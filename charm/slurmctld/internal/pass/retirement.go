@@ -1,0 +1,67 @@
+package pass
+
+import (
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Retirement is what a unit that is being removed knows of its own removal.
+type Retirement struct {
+	// Record is the zero value until the first hook of the removal has saved it.
+	Record RetirementRecord
+	// RunsDaemon is set while slurmctld is set up here. Restored is set if a backup was restored here,
+	// and slurmctld has yet to be set up for it.
+	RunsDaemon, Restored bool
+	// Released is set if an operator has made [DropQueuePath] since the removal began.
+	Released bool
+	// Heir is another unit that has restored the very state which lies on this machine.
+	Heir string
+}
+
+// RetirementRecord is on disk, since Juju commits nothing of a hook that waits.
+type RetirementRecord struct {
+	// Instance tells this unit from an earlier one on the machine.
+	Instance string    `json:"instance"`
+	Began    time.Time `json:"began"`
+	// Alone is set once the unit has seen that the nodes were not removed together with it.
+	Alone bool `json:"alone,omitempty"`
+	// Closed gives the earlier state of each partition that the unit has closed.
+	Closed map[string]slurm.PartitionState `json:"closed,omitempty"`
+	// Cleared is set once the unit has found that it may stop slurmctld. The later hooks of the removal cannot ask again.
+	Cleared bool `json:"cleared,omitempty"`
+	// Last is set if the cluster has ended with this unit.
+	Last bool `json:"last,omitempty"`
+	// Servers holds the address:port of each controller.
+	Servers []string `json:"servers,omitempty"`
+}
+
+// Instance identifies the unit among all that have ever been on its machine.
+func (u *Unit) Instance() string { return u.ModelUUID + " " + u.Name }
+
+// The steps of a unit that is being removed.
+type (
+	// SaveRetirement replaces the record. With Begin, it first deletes a [DropQueuePath] from before the removal.
+	SaveRetirement struct {
+		Why
+		Record RetirementRecord
+		Begin  bool
+	}
+	// SetPartitionStates gives each partition a state.
+	SetPartitionStates struct {
+		Why
+		States map[string]slurm.PartitionState
+	}
+	// SignSessions has another daemon sign for the srun and salloc commands on the machine, in place of slurmctld.
+	SignSessions struct {
+		Why
+		Record        RetirementRecord
+		PackageSource string
+	}
+	// HoldMachine waits for the jobs and sessions on the unit's machine, and then deletes the cluster's keys there.
+	HoldMachine struct {
+		Why
+		Record        RetirementRecord
+		PackageSource string
+	}
+)
