@@ -103,7 +103,7 @@ func (s *site) takeAsOption(param slurmconf.Param) bool {
 
 // takeScript leaves out a script that it cannot find, since a missing prolog drains every node.
 func (s *site) takeScript(param slurmconf.Param) {
-	text, err := s.find(param.Value)
+	text, err := s.find(param.Value, s.readPublic)
 	if text = settings.PlainText(text); err == nil && !strings.HasPrefix(text, "#!") {
 		err = errors.New("is no script; install it on the machines, and then set the key")
 	}

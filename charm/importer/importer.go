@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
@@ -27,15 +25,15 @@ type Result struct {
 	Notes  []string
 }
 
-// maxFile is the most of one file that is read.
-const maxFile = 4 << 20
-
 // site is one import under way.
 type site struct {
 	fs afero.Fs
 	// dir is the folder of slurm.conf, and main that file's name.
 	dir, main string
 	notes     []string
+	// bytesRead counts a file each time that it is read. overLimit is set once the site is too large to import.
+	bytesRead int64
+	overLimit error
 
 	clusterName      string
 	globals          slurmconf.Params
@@ -61,7 +59,7 @@ func Import(fs afero.Fs, file string) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot read %s: %w", file, err)
 	}
-	records := s.scan(s.main, text)
+	records := s.scan(s.main, text, s.read)
 	if len(records) == 0 {
 		return Result{}, fmt.Errorf("cannot import %s: %s", file, cmp.Or(strings.Join(s.notes[:min(len(s.notes), 1)], ""), "it has no settings"))
 	}
@@ -70,51 +68,13 @@ func Import(fs afero.Fs, file string) (Result, error) {
 		s.takeRecord(record)
 	}
 	s.takeNeighbours()
+	if s.overLimit != nil {
+		return Result{}, fmt.Errorf("cannot import %s: %w", file, s.overLimit)
+	}
 	s.renameInFiles()
 	s.checkReferences()
 	built, err := s.bundle()
 	return Result{Bundle: built, Notes: s.notes}, err
-}
-
-func (s *site) read(file string) (string, error) {
-	if info, err := s.fs.Stat(file); err != nil {
-		return "", cmp.Or(errors.Unwrap(err), err)
-	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
-		return "", fmt.Errorf("it must be a file of at most %d MiB", maxFile>>20)
-	}
-	data, err := afero.ReadFile(s.fs, file)
-	if !utf8.Valid(data) {
-		s.check("%s has bytes that are not UTF-8, and each is now a ?", filepath.Base(file))
-	}
-	return strings.ToValidUTF8(string(data), "?"), err
-}
-
-// confFolder matches where packages keep Slurm's files.
-var confFolder = regexp.MustCompile(`(/usr/local)?/etc/slurm(-llnl)?/[\w./+-]+`)
-
-// find reads a file that a setting names. The folder may be a copy, so for Slurm's own folder the places within it come first.
-func (s *site) find(name string) (string, error) {
-	name = strings.ReplaceAll(name, "%c", s.clusterName)
-	elsewhere := path.IsAbs(name) && confFolder.FindString(name) != name
-	if text, err := s.read(name); err == nil && elsewhere {
-		return text, nil
-	}
-	parts := strings.Split(strings.TrimPrefix(name, "/"), "/")
-	for i := range parts {
-		if text, err := s.read(filepath.Join(s.dir, filepath.Join(parts[i:]...))); err == nil {
-			if elsewhere {
-				s.check("%s was not found, so %s, beside %s, stands in for it", name, path.Join(parts[i:]...), s.main)
-			}
-			return text, nil
-		}
-	}
-	switch text, err := s.read(name); {
-	case err == nil && path.IsAbs(name):
-		return text, nil
-	case strings.ContainsAny(name, "*?["):
-		return "", errors.New("is a pattern; give each file a line of its own, and import again")
-	}
-	return "", errors.New("was not found; put it beside " + s.main + " and import again")
 }
 
 func (s *site) check(format string, args ...any) {
@@ -133,14 +93,16 @@ func (s *site) checkReferences() {
 }
 
 // scan reads a file with its includes, and notes the lines that cannot be read.
-func (s *site) scan(name, text string) []slurmconf.Params {
+func (s *site) scan(name, text string, read func(string) (string, error)) []slurmconf.Params {
 	if match := regexp.MustCompile(`(?im)^\s*ClusterName\s*=\s*(\S+)`).FindStringSubmatch(text); match != nil {
 		s.clusterName = strings.ToLower(match[1])
 	}
-	records, faults := slurmconf.Scan(text, s.find)
+	records, faults := settings.ScanWithin(text, func(included string) (string, error) { return s.find(included, read) })
 	for _, err := range faults {
 		if fault, ours := errors.AsType[*slurmconf.Error](err); ours {
 			fault.File = cmp.Or(fault.File, name)
+		} else {
+			err = fmt.Errorf("%s: %w", name, err)
 		}
 		s.leaveOut(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,10 +21,20 @@ import (
 // imported runs an import on files in /copy, and returns each option of the bundle and the notes.
 func imported(t *testing.T, files map[string]string) (options bundle.Options, notes string) {
 	t.Helper()
+	return importedFrom(t, diskWith(t, files))
+}
+
+func diskWith(t *testing.T, files map[string]string) afero.Fs {
 	disk := afero.NewMemMapFs()
 	for name, text := range files {
+		require.NoError(t, disk.MkdirAll(path.Dir("/copy/"+name), 0o755))
 		require.NoError(t, afero.WriteFile(disk, "/copy/"+name, []byte(text), 0o644))
 	}
+	return disk
+}
+
+func importedFrom(t *testing.T, disk afero.Fs) (options bundle.Options, notes string) {
+	t.Helper()
 	result, err := importer.Import(disk, "/copy/slurm.conf")
 	require.NoError(t, err)
 	options = bundle.Options{"units": result.Bundle.Applications["compute"].Units}
@@ -143,5 +155,50 @@ PartitionName=p Nodes=ALL PreemptMode=CANCEL
 		"epilog.sh uses /etc/slurm/common.sh", "the machine of n2 must get that hostname", "c[1-100] gets no units",
 	} {
 		assert.Contains(t, notes, note)
+	}
+}
+
+func TestWhatOthersCouldNotReadIsLeftOutAndNamed(t *testing.T) {
+	const script = "#!/bin/sh\ncurl -u hunter2\n"
+	disk := diskWith(t, map[string]string{
+		"slurm.conf": "Prolog=prolog.sh\nEpilog=/etc/slurm/root/epilog.sh\nMailProg=mail.sh\nTaskProlog=task.sh\nJobSubmitPlugins=lua\n",
+		"prolog.sh":  script, "root/epilog.sh": script, "mail.sh": script, "task.sh": "#!/bin/sh\n", "job_submit.lua": "-- hunter2",
+		"oci.conf": "RunTimeRun=hunter2\n", "mpi.conf": "Include pmix.conf\n", "pmix.conf": "PMIxEnv=hunter2\n",
+		"plugstack.conf": "include spank.d/*\n", "spank.d/site.conf": "optional site.so token=hunter2\n",
+	})
+	for name, mode := range map[string]fs.FileMode{
+		"": 0o700, "prolog.sh": 0o700, "root": 0o750, "mail.sh": 0o751, "job_submit.lua": 0o640, "oci.conf": 0o600, "pmix.conf": 0o600, "spank.d/site.conf": 0o600,
+	} {
+		require.NoError(t, disk.Chmod(path.Join("/copy", name), mode))
+	}
+	options, notes := importedFrom(t, disk)
+	assert.NotContains(t, fmt.Sprint(options, notes), "hunter2")
+	assert.Equal(t, "TaskProlog=task.sh\n", options["slurm-conf-parameters"])
+	for _, name := range []string{"prolog.sh", "epilog.sh", "mail.sh", "job_submit.lua, which", "oci.conf", "pmix.conf", "site.conf"} {
+		assert.Contains(t, notes, name+" is not readable by every user")
+	}
+}
+
+func TestRestrictedPartitionIsNotOpened(t *testing.T) {
+	const partitions = "PartitionName=admin AllowAccounts=admin\nPartitionName=any AllowAccounts=ALL\n"
+	options, notes := imported(t, map[string]string{"slurm.conf": partitions})
+	assert.Equal(t, partitions, options["slurm-conf-parameters"])
+	assert.Contains(t, notes, "the partition admin stays closed until its AllowAccounts is enforced")
+	assert.NotContains(t, notes, "partition any")
+}
+
+func TestIncludesAreLimitedWhileTheyAreRead(t *testing.T) {
+	large := strings.Repeat("KillWait=5\n", 36_000)
+	for _, files := range []map[string]string{
+		{"slurm.conf": strings.Repeat("Include large.conf\n", 1000)},
+		{"slurm.conf": "KillWait=5\n", "plugstack.conf": strings.Repeat("include large.conf\n", 1000)},
+	} {
+		files["large.conf"] = large
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := importer.Import(diskWith(t, files), "/copy/slurm.conf")
+		runtime.ReadMemStats(&after)
+		assert.ErrorContains(t, err, "over the limit")
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(400<<20))
 	}
 }

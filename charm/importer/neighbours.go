@@ -13,25 +13,35 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-// neighbour reads a file beside slurm.conf. Beside site.slurm.conf, it is site.NAME.
-func (s *site) neighbour(name string) (text string, found bool) {
+// neighbour finds a file beside slurm.conf. Beside site.slurm.conf, it is site.NAME.
+func (s *site) neighbour(name string) (file string, found bool) {
 	prefix, _ := strings.CutSuffix(s.main, "slurm.conf")
 	if prefix == s.main {
 		prefix = ""
 	}
-	text, err := s.read(filepath.Join(s.dir, prefix+name))
-	return text, err == nil
+	file = filepath.Join(s.dir, prefix+name)
+	_, err := s.fs.Stat(file)
+	return file, err == nil
+}
+
+// scanNeighbour returns nothing if there is no such file.
+func (s *site) scanNeighbour(name string) []slurmconf.Params {
+	file, found := s.neighbour(name)
+	if !found {
+		return nil
+	}
+	text, err := s.read(file)
+	if err != nil {
+		s.leaveOut(fmt.Errorf("%s %w", name, describeUnread(err)))
+	}
+	return s.scan(name, text, s.read)
 }
 
 func (s *site) takeNeighbours() {
-	if text, found := s.neighbour("cgroup.conf"); found {
-		if keys, _ := s.keep(slurmconf.Cgroup, slices.Concat(s.scan("cgroup.conf", text)...)).Lines(); keys != "" {
-			s.controller["cgroup-parameters"] = keys
-		}
+	if keys, _ := s.keep(slurmconf.Cgroup, slices.Concat(s.scanNeighbour("cgroup.conf")...)).Lines(); keys != "" {
+		s.controller["cgroup-parameters"] = keys
 	}
-	if text, found := s.neighbour("gres.conf"); found {
-		s.takeGres(s.scan("gres.conf", text))
-	}
+	s.takeGres(s.scanNeighbour("gres.conf"))
 	// The others count only if a key turns their plugin on.
 	for _, name := range []string{"acct_gather.conf", "mpi.conf", "oci.conf", "plugstack.conf", "scrun.lua"} {
 		if _, found := s.neighbour(name); found && s.files[name] == "" {
@@ -66,19 +76,20 @@ var password = regexp.MustCompile(`(?i)pass(word)?$`)
 
 // takeFile adds a file that Slurm knows by its name, with its includes in place. by is the key that needs it, if any.
 func (s *site) takeFile(name, from string, by slurmconf.Param) (found bool) {
-	text, found := s.neighbour(from)
-	if !found {
-		var err error
-		if text, err = s.find(from); err != nil {
-			s.leaveOut(by.Errorf("needs %s, which %v", from, err))
-			return false
-		}
+	text, err := s.readNeeded(from)
+	if err != nil && by.Key == "" {
+		s.leaveOut(fmt.Errorf("%s %w", from, err))
+		return false
+	}
+	if err != nil {
+		s.leaveOut(by.Errorf("needs %s, which %v", from, err))
+		return false
 	}
 	switch {
 	case name == "plugstack.conf":
 		text = s.plugstack(text)
 	case strings.HasSuffix(name, ".conf"):
-		text = lines(slices.DeleteFunc(s.scan(name, text), func(record slurmconf.Params) bool {
+		text = lines(slices.DeleteFunc(s.scan(name, text, s.readPublic), func(record slurmconf.Params) bool {
 			at := slices.IndexFunc(record, func(param slurmconf.Param) bool { return password.MatchString(param.Key) })
 			if at >= 0 {
 				s.leaveOut(record[at].Errorf("is a password, and every user can read site-files"))
@@ -92,8 +103,18 @@ func (s *site) takeFile(name, from string, by slurmconf.Param) (found bool) {
 	return true
 }
 
+func (s *site) readNeeded(name string) (string, error) {
+	file, found := s.neighbour(name)
+	if !found {
+		return s.find(name, s.readPublic)
+	}
+	text, err := s.readPublic(file)
+	return text, describeUnread(err)
+}
+
 // plugstack puts the files that a plugstack.conf includes in place. A required plugin that is missing would fail every job.
-func (s *site) plugstack(text string) (kept string) {
+func (s *site) plugstack(text string) string {
+	var kept strings.Builder
 	var included []string
 	for line := range strings.Lines(settings.PlainText(text)) {
 		if words := strings.Fields(line); len(words) == 2 && words[0] == "include" {
@@ -103,14 +124,18 @@ func (s *site) plugstack(text string) (kept string) {
 			}
 			included = append(included, files...)
 		} else {
-			kept += line
+			kept.WriteString(line)
 		}
 	}
 	for _, file := range included {
-		more, _ := s.read(file)
-		kept += settings.PlainText(more)
+		more, err := s.readPublic(file)
+		if err != nil {
+			s.leaveOut(fmt.Errorf("plugstack.conf: %s %w", filepath.Base(file), describeUnread(err)))
+			continue
+		}
+		kept.WriteString(settings.PlainText(more))
 	}
-	return regexp.MustCompile(`(?m)^[ \t]*required[ \t]+\S+`).ReplaceAllStringFunc(kept, func(line string) string {
+	return regexp.MustCompile(`(?m)^[ \t]*required[ \t]+\S+`).ReplaceAllStringFunc(kept.String(), func(line string) string {
 		plugin := strings.Fields(line)[1]
 		s.notes = append(s.notes, "changed:  plugstack.conf: "+plugin+" is now optional; install it on every machine, and then make it required again")
 		return "optional " + plugin

@@ -74,6 +74,10 @@ func (s *site) takePartition(record slurmconf.Params) {
 			kept = append(kept, s.keep(slurmconf.Partition, slurmconf.Params{param})...)
 		}
 	}
+	// The charm keeps such a partition closed, so the key must stay.
+	if key, needs := settings.Unenforced(kept, false, ""); key != "" {
+		s.check("the partition %s stays closed until its %s is enforced, which needs %s", record[0].Value, key, needs)
+	}
 	s.partitions = append(s.partitions, kept)
 }
 

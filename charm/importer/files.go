@@ -1,0 +1,124 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/afero"
+)
+
+const (
+	// maxFile is the most of one file that is read, and maxRead of all together.
+	maxFile = 4 << 20
+	maxRead = 4 * maxFile
+)
+
+var errPrivate = errors.New("is not readable by every user, as site-files would be; install it on the machines yourself, or run chmod o+rX and import again")
+
+// confFolder matches where packages keep Slurm's files.
+var confFolder = regexp.MustCompile(`(/usr/local)?/etc/slurm(-llnl)?/[\w./+-]+`)
+
+func (s *site) checkFile(file string) (size int64, err error) {
+	info, err := s.fs.Stat(file)
+	if err != nil {
+		return 0, cmp.Or(errors.Unwrap(err), err)
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return 0, fmt.Errorf("it must be a file of at most %d MiB", maxFile>>20)
+	}
+	return info.Size(), nil
+}
+
+func (s *site) read(file string) (string, error) {
+	size, err := s.checkFile(file)
+	if err != nil {
+		return "", err
+	}
+	s.bytesRead += size
+	if s.bytesRead > maxRead {
+		s.overLimit = fmt.Errorf("with the files that it names, it is over the limit of %d MiB", maxRead>>20)
+		return "", s.overLimit
+	}
+	data, err := afero.ReadFile(s.fs, file)
+	if !utf8.Valid(data) {
+		s.check("%s has bytes that are not UTF-8, and each is now a ?", filepath.Base(file))
+	}
+	return strings.ToValidUTF8(string(data), "?"), err
+}
+
+// readPublic is for what goes into site-files.
+func (s *site) readPublic(file string) (string, error) {
+	if s.isPrivate(file) {
+		return "", errPrivate
+	}
+	return s.read(file)
+}
+
+// isPrivate goes by the modes of a file and its folders. Those above slurm.conf say nothing, since the folder may be a copy.
+func (s *site) isPrivate(file string) bool {
+	const othersRead, othersEnter = 0o004, 0o001
+	info, err := s.fs.Stat(file)
+	if err != nil {
+		return false
+	}
+	private := info.Mode()&othersRead == 0
+	for dir := filepath.Dir(file); dir != s.dir && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		info, err := s.fs.Stat(dir)
+		private = private || err == nil && info.Mode()&othersEnter == 0
+	}
+	return private
+}
+
+// locate finds a file that a setting names. The folder may be a copy, so for Slurm's own folder the places within it come first.
+func (s *site) locate(name string) (string, error) {
+	usable := func(file string) bool {
+		_, err := s.checkFile(file)
+		return err == nil
+	}
+	name = strings.ReplaceAll(name, "%c", s.clusterName)
+	elsewhere := path.IsAbs(name) && confFolder.FindString(name) != name
+	if elsewhere && usable(name) {
+		return name, nil
+	}
+	parts := strings.Split(strings.TrimPrefix(name, "/"), "/")
+	for i := range parts {
+		file := filepath.Join(s.dir, filepath.Join(parts[i:]...))
+		if !usable(file) {
+			continue
+		}
+		if elsewhere {
+			s.check("%s was not found, so %s, beside %s, stands in for it", name, path.Join(parts[i:]...), s.main)
+		}
+		return file, nil
+	}
+	switch {
+	case path.IsAbs(name) && usable(name):
+		return name, nil
+	case strings.ContainsAny(name, "*?["):
+		return "", errors.New("is a pattern; give each file a line of its own, and import again")
+	}
+	return "", errors.New("was not found; put it beside " + s.main + " and import again")
+}
+
+// find reads a file that a setting names, with read or readPublic. Its errors are the rest of a sentence that starts with the name.
+func (s *site) find(name string, read func(string) (string, error)) (string, error) {
+	file, err := s.locate(name)
+	if err != nil {
+		return "", err
+	}
+	text, err := read(file)
+	return text, describeUnread(err)
+}
+
+func describeUnread(err error) error {
+	if err == nil || errors.Is(err, errPrivate) {
+		return err
+	}
+	return fmt.Errorf("cannot be read: %w", err)
+}
