@@ -28,6 +28,23 @@ type Application struct {
 	Bindings    map[string]string `yaml:"bindings,omitempty"`
 	Expose      bool              `yaml:"expose,omitempty"`
 	Options     Options           `yaml:"options,omitempty"`
+	// ExposedEndpoints takes the place of Expose if only some networks are let in. The endpoint "" stands for all.
+	ExposedEndpoints map[string]Exposure `yaml:"-"`
+}
+
+// Exposure is who may reach an endpoint.
+type Exposure struct {
+	Spaces []string `yaml:"expose-to-spaces,omitempty"`
+	CIDRs  []string `yaml:"expose-to-cidrs,omitempty"`
+}
+
+// overlay is a bundle's second document, the only place where Juju takes exposed-endpoints.
+type overlay struct {
+	Applications map[string]overlaidApplication `yaml:"applications"`
+}
+
+type overlaidApplication struct {
+	ExposedEndpoints map[string]Exposure `yaml:"exposed-endpoints"`
 }
 
 // Options holds an application's options. Each has the type that its charm gives it.
@@ -48,5 +65,15 @@ func LocalCharm(name string) string {
 func (b Bundle) Write(to io.Writer) error {
 	encoder := yaml.NewEncoder(to)
 	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(b), encoder.Close())
+	err := encoder.Encode(b)
+	second := overlay{Applications: map[string]overlaidApplication{}}
+	for name, app := range b.Applications {
+		if len(app.ExposedEndpoints) > 0 {
+			second.Applications[name] = overlaidApplication{app.ExposedEndpoints}
+		}
+	}
+	if err == nil && len(second.Applications) > 0 {
+		err = encoder.Encode(second)
+	}
+	return errors.Join(err, encoder.Close())
 }

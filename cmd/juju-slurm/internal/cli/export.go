@@ -13,7 +13,7 @@ func (c *call) exportCommand() *cobra.Command {
 The bundle has the controller and every application that is related to it, with
 their options and machines. What set-node-config has set becomes part of
 node-config. Local charms are looked for in ./dist. Jobs, drains and accounting
-records are no part of it.`,
+records are no part of it. Passwords are left out, and named.`,
 		Example: `
     juju slurm export >cluster.yaml`,
 		RunE: func(command *cobra.Command, args []string) error {

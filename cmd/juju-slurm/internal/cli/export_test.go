@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -57,4 +58,35 @@ func TestRollTakesOneRackByItsHostnames(t *testing.T) {
 	f.succeeds("roll R1N[0-1] c/4 --reboot --max-unavailable 1 --no-prompt")
 	assert.Equal(t, []int{0, 0, 1, 1, 1}, f.worked())
 	assert.Equal(t, 2, f.mostOut)
+}
+
+func TestExportLeavesOutPasswordsAndNamesThem(t *testing.T) {
+	f := newFake(t, 0)
+	secrets := bundle.Options{
+		"password": "hunter2", "admin_Passwd": "hunter2", "api-token": "hunter2", "ssl_key": "hunter2", "secret-key": "hunter2",
+		"dsn": "mysql://root:hunter2@db/x", "extra": "[domain]\nldap_default_authtok = hunter2\n", "pem": "-----BEGIN PRIVATE KEY-----\nhunter2",
+	}
+	mail := bundle.Options{"host": "mail.example.org", "password_secret": "secret:d0ek2jmq0nmc7d3aovfg", "password-length": 12, "keyboard": "us"}
+	kept := maps.Clone(mail)
+	maps.Copy(mail, secrets)
+	f.described = bundle.Bundle{
+		Applications: map[string]*bundle.Application{
+			"mail": {Charm: "smtp-integrator", Options: mail},
+			"ctl": {Charm: "./dist/slurmctld.charm", Options: bundle.Options{
+				"package-source":        "deb https://me:hunter2/@apt.example.org/slurm ./",
+				"slurm-conf-parameters": "KillWait=5 JobCompPass=\"hunter2 hunter2\"\nJobCompLoc=https://me:hunter2@es/jobs\n",
+			}},
+		},
+		Relations: [][2]string{{"ctl:smtp", "mail:smtp"}},
+	}
+	printed := f.succeeds("export")
+	assert.NotContains(t, printed.stdout+printed.stderr, "hunter2")
+	assert.Equal(t, kept, mail)
+	assert.Equal(t, bundle.Options{
+		"package-source": "deb https://apt.example.org/slurm ./", "slurm-conf-parameters": "KillWait=5\nJobCompLoc=https://es/jobs\n",
+	}, f.described.Applications["ctl"].Options)
+	for option := range secrets {
+		assert.Contains(t, printed.stderr, "The option "+option+" of mail may hold a password, and is left out.")
+	}
+	assert.Contains(t, printed.stderr, "A password in package-source of ctl is left out")
 }

@@ -30,10 +30,17 @@ func (c *Cluster) Export(ctx context.Context) (exported bundle.Bundle, notes []s
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(exported.Applications)) {
+		app := exported.Applications[name]
 		nodes := Filter(snapshot.Nodes, func(n Node) bool { return n.Application() == name && !n.Going() })
-		notes = append(notes, describeNodes(name, exported.Applications[name], nodes)...)
+		notes = append(notes, describeNodes(name, app, nodes)...)
+		notes = append(notes, leaveOutPasswords(name, app.Options, isMusters(app.Charm))...)
 	}
 	return exported, notes, nil
+}
+
+// isMusters takes a bundle's charm, which is a name or a path.
+func isMusters(charm string) bool {
+	return slices.ContainsFunc(refreshOrder, func(name string) bool { return charm == name || charm == bundle.LocalCharm(name) })
 }
 
 func setOption(app *bundle.Application, name, value string) {

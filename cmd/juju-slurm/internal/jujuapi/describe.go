@@ -44,7 +44,8 @@ func bundleOf(status *params.FullStatus) bundle.Bundle {
 	described := bundle.Bundle{Applications: map[string]*bundle.Application{}, Machines: map[string]bundle.Machine{}}
 	for _, found := range applicationsOf(status) {
 		shown := status.Applications[found.Name]
-		app := &bundle.Application{Charm: found.Charm, Channel: shown.CharmChannel, Revision: shown.CharmRev, Base: baseOf(shown.Base), Expose: shown.Exposed}
+		app := &bundle.Application{Charm: found.Charm, Channel: shown.CharmChannel, Revision: shown.CharmRev, Base: baseOf(shown.Base)}
+		app.Expose, app.ExposedEndpoints = exposureOf(shown)
 		if strings.HasPrefix(shown.Charm, "local:") {
 			app.Charm, app.Channel, app.Revision = bundle.LocalCharm(found.Charm), "", 0
 		}
@@ -76,6 +77,21 @@ func bundleOf(status *params.FullStatus) bundle.Bundle {
 	}
 	slices.SortFunc(described.Relations, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
 	return described
+}
+
+// exposureOf reports whether an application is open to the whole world, or else who may reach which endpoint.
+func exposureOf(shown params.ApplicationStatus) (toAll bool, endpoints map[string]bundle.Exposure) {
+	if !shown.Exposed || shown.Err != nil {
+		return false, nil
+	}
+	endpoints = map[string]bundle.Exposure{}
+	for name, exposed := range shown.ExposedEndpoints {
+		endpoints[name] = bundle.Exposure{Spaces: exposed.ExposeToSpaces, CIDRs: slices.Sorted(slices.Values(exposed.ExposeToCIDRs))}
+	}
+	if len(endpoints) == 0 || len(endpoints) == 1 && slices.Equal(endpoints[""].CIDRs, []string{"0.0.0.0/0", "::/0"}) {
+		return true, nil
+	}
+	return false, endpoints
 }
 
 // baseOf gives a form such as ubuntu@24.04.

@@ -1,11 +1,13 @@
 package jujuapi
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/juju/juju/api/client/action"
+	"github.com/juju/juju/domain/deployment/charm"
 	"github.com/juju/juju/rpc/params"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,4 +72,30 @@ func TestAUnitThatHasGoneIsKnownOnBothJujus(t *testing.T) {
 	assert.True(t, isGone(&params.Error{Code: params.CodeNotFound, Message: `unit "c/1" not found`}))
 	assert.True(t, isGone(&params.Error{Message: `unit "c/1" does not exist`}))
 	assert.False(t, isGone(&params.Error{Code: params.CodeUnauthorized, Message: "permission denied"}))
+}
+
+func TestExportedApplicationIsExposedNoWiderThanItWas(t *testing.T) {
+	world := params.ExposedEndpoint{ExposeToCIDRs: []string{"::/0", "0.0.0.0/0"}}
+	exposed := func(endpoints map[string]params.ExposedEndpoint) params.ApplicationStatus {
+		return params.ApplicationStatus{Charm: "ch:web-1", Exposed: true, ExposedEndpoints: endpoints}
+	}
+	var text bytes.Buffer
+	require.NoError(t, bundleOf(&params.FullStatus{Applications: map[string]params.ApplicationStatus{
+		"closed":   {Charm: "ch:web-1"},
+		"open":     exposed(map[string]params.ExposedEndpoint{"": world}),
+		"network":  exposed(map[string]params.ExposedEndpoint{"": {ExposeToCIDRs: []string{"10.0.0.0/8"}, ExposeToSpaces: []string{"office"}}}),
+		"endpoint": exposed(map[string]params.ExposedEndpoint{"api": world}),
+	}}).Write(&text))
+
+	source, err := charm.StreamBundleDataSource(&text, ".")
+	require.NoError(t, err)
+	read, err := charm.ReadAndMergeBundleData(source)
+	require.NoError(t, err)
+	require.NoError(t, read.Verify(nil, nil, nil))
+	for name, app := range read.Applications {
+		assert.Equal(t, name == "open", app.Expose, name)
+	}
+	assert.Equal(t, map[string]charm.ExposedEndpointSpec{"": {ExposeToCIDRs: []string{"10.0.0.0/8"}, ExposeToSpaces: []string{"office"}}},
+		read.Applications["network"].ExposedEndpoints)
+	assert.Equal(t, map[string]charm.ExposedEndpointSpec{"api": {ExposeToCIDRs: []string{"0.0.0.0/0", "::/0"}}}, read.Applications["endpoint"].ExposedEndpoints)
 }
