@@ -82,3 +82,28 @@ func TestUpgradeAndItsUndoingSurviveAKillAtAnyOperation(t *testing.T) {
 		assertUndisturbed(t, cluster, job)
 	}
 }
+
+func TestSecondUpgradeUnderAJobKeepsItWithinSlurmsWindow(t *testing.T) {
+	const node = "compute/0"
+	cluster, job := newUpgrade(t)
+	cluster.Advance(time.Minute)
+	install := func(release string) *jujutest.Action {
+		cluster.Machine(node).System.Slurm = release + ".1"
+		return cluster.Try(node, "upgrade-slurm", values{"step": "install", "release": release})
+	}
+	for _, release := range []string{"25.11", "26.05"} {
+		action := install(release)
+		require.Equal(t, jujutest.ActionCompleted, action.Status, action.Message)
+	}
+	refusal := "job " + job + " still runs on Slurm 24.11, which 26.11 cannot talk to"
+	assert.Contains(t, install("26.11").Message, refusal)
+	assert.Contains(t, cluster.Try(node, "upgrade-slurm", values{"step": "check", "release": "26.11"}).Results["json"], refusal)
+}
+
+func TestEveryUnitListsItsSessionsForAnUpgrade(t *testing.T) {
+	cluster, _ := newUpgrade(t)
+	for _, unit := range []string{controller, "compute/0"} {
+		cluster.Machine(unit).WriteFile("/proc/812/status", "Name:\tsrun\nPid:\t812\nPPid:\t1\n")
+		assert.Contains(t, upgradeStep(cluster, unit, "status").Results["json"], `"sessions":["srun (pid 812)"]`, unit)
+	}
+}

@@ -41,7 +41,7 @@ type Upgrade struct {
 	Failure string `json:"failure,omitempty"`
 	// Losses says what a restore would do, such as "forget the queued job 7".
 	Losses string `json:"losses,omitempty"`
-	// Sessions lists the srun and salloc commands on a login node.
+	// Sessions lists the srun and salloc commands on its machine.
 	Sessions []string `json:"sessions,omitempty"`
 }
 

@@ -22,9 +22,7 @@ const (
 )
 
 func (u *upgrader) status(ctx context.Context) error {
-	if u.set == packages.Sackd {
-		u.answer.Sessions = hold.Sessions(u.host)
-	}
+	u.answer.Sessions = hold.Sessions(u.host)
 	if !u.Ran || u.Stopped || !u.answer.Leads {
 		return nil
 	}
@@ -94,6 +92,9 @@ func (u *upgrader) whyNot(ctx context.Context) error {
 func (u *upgrader) prepare(ctx context.Context) (packages.Upgrade, error) {
 	if installed, err := slurm.ParseVersion(u.answer.Installed); err == nil && installed.CompareRelease(u.release) > 0 {
 		return packages.Upgrade{}, fmt.Errorf("it has Slurm %s, which is later than %s", installed, u.release.Release())
+	}
+	if err := u.checkJobs(); err != nil {
+		return packages.Upgrade{}, err
 	}
 	return packages.NewUpgrade(ctx, u.host, u.release)
 }

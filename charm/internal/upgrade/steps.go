@@ -53,7 +53,13 @@ func (u *upgrader) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return u.replacePackages(ctx, func() error { return change.Install(ctx) })
+	old := u.answer.Installed
+	if err := u.recordJobs(old); err != nil {
+		return err
+	}
+	err = u.replacePackages(ctx, func() error { return change.Install(ctx) })
+	// A job's first step here may have started meanwhile.
+	return errors.Join(err, u.recordJobs(old))
 }
 
 // replacePackages restarts the daemons that have no data, since they cannot load another release's plugins.

@@ -91,6 +91,8 @@ type node struct {
 	lost, sick, silent, stuck bool
 	dying                     time.Time
 
+	// sessions are the srun commands on its machine.
+	sessions []string
 	// commandFails and commandSickens are the effects of a command there.
 	commandFails, commandSickens bool
 	// marker is the roll that has done its work there.
@@ -384,6 +386,12 @@ func (f *fake) StartAction(_ context.Context, unit, action string, params cluste
 		t.run = func() cluster.Task {
 			return cluster.Task{Results: map[string]string{"healthy": fmt.Sprint(!t.node.sick)}}
 		}
+	case action == cluster.UpgradeAction:
+		t.node = f.unit(unit)
+		t.run = func() cluster.Task {
+			encoded, _ := json.Marshal(report.Upgrade{Sessions: t.node.sessions})
+			return cluster.Task{Results: map[string]string{"json": string(encoded)}}
+		}
 	case unit != f.primary:
 		t.run = func() cluster.Task {
 			refusal := cluster.Task{Failure: "this unit stands by; run the action on " + f.primary}
@@ -416,6 +424,7 @@ func (f *fake) StartCommand(_ context.Context, unit, script string, _ time.Durat
 			return cluster.Task{Results: map[string]string{"stdout": map[bool]string{true: "rebooted\n"}[reboot]}}
 		}
 		f.requireEmpty(n, "the work")
+		require.False(f.t, reboot && len(n.sessions) > 0, "the reboot of %s ends a session", n.name)
 		if n.commandFails {
 			return cluster.Task{Failure: "exit status 100", Results: map[string]string{"stdout": "refused\n", "stderr": "Reading\nE: no such package\n"}}
 		}

@@ -18,22 +18,24 @@ func TestRoll(t *testing.T) {
 Each node first waits for its jobs: at present job 41 until 13:00.
 12:00:00 Draining c-1
 12:00:00 Waiting for c-1 to drain
-12:00:04 Rebooting c-1
-12:00:04 Waiting for c-1 to reboot
-12:03:52 Waiting for the checks of c-1
-12:03:54 Checks passed on c-1
-12:03:54 Waiting for c-1 to return
-12:03:58 c-1 is back in service
-12:03:58 Draining c-0
-12:03:58 Waiting for c-0 to drain
-12:04:00 Waiting for job 41 until 13:00 on c-0
-13:00:18 Rebooting c-0
-13:00:18 Waiting for c-0 to reboot
-13:04:05 Waiting for the checks of c-0
-13:04:07 Checks passed on c-0
-13:04:07 Waiting for c-0 to return
-13:04:12 c-0 is back in service
-13:04:12 Rolled 2 nodes
+12:00:04 Waiting for the list of sessions on c-1
+12:00:06 Rebooting c-1
+12:00:06 Waiting for c-1 to reboot
+12:03:54 Waiting for the checks of c-1
+12:03:56 Checks passed on c-1
+12:03:56 Waiting for c-1 to return
+12:04:00 c-1 is back in service
+12:04:00 Draining c-0
+12:04:00 Waiting for c-0 to drain
+12:04:02 Waiting for job 41 until 13:00 on c-0
+13:00:20 Waiting for the list of sessions on c-0
+13:00:22 Rebooting c-0
+13:00:22 Waiting for c-0 to reboot
+13:04:09 Waiting for the checks of c-0
+13:04:11 Checks passed on c-0
+13:04:11 Waiting for c-0 to return
+13:04:16 c-0 is back in service
+13:04:16 Rolled 2 nodes
 `, r.stdout+r.stderr)
 	assert.Equal(t, []int{1, 1}, f.worked())
 	assert.Empty(t, f.drained()+f.tagged())
@@ -269,4 +271,35 @@ func TestHintsUseTheNameThatWasTyped(t *testing.T) {
 		assert.Contains(t, r.stdout+r.stderr, want)
 		assert.NotContains(t, r.stdout+r.stderr, "juju slurm")
 	}
+}
+
+func TestRebootWaitsForSessionsHoweverLongTheyLast(t *testing.T) {
+	f := newFake(t, 3)
+	f.nodes[0].sessions = []string{"srun (pid 812)"}
+	f.in(5*time.Hour, func() {
+		assert.Equal(t, []int{0, 1, 1}, f.worked())
+		f.nodes[0].sessions = nil
+	})
+	assert.Contains(t, f.succeeds("roll c --reboot --max-unavailable 2 --no-prompt").stderr, "Waiting for srun (pid 812) on c-0")
+	assert.Equal(t, []int{1, 1, 1}, f.worked())
+}
+
+func TestNoRebootWhileTheSessionsAreUnknown(t *testing.T) {
+	f := newFake(t, 1)
+	f.job("c-0", time.Hour)
+	f.in(time.Minute, func() { f.nodes[0].lost = true })
+	assert.Contains(t, f.run("roll c --reboot --max-unavailable 1 --no-prompt").stderr, "stopped at c-0: its unit has not listed its sessions within 30m0s")
+	assert.NotContains(t, f.calls, "command c/0")
+	assert.Empty(t, f.drained())
+}
+
+func TestNodesWhoseUnitsHaveGoneTakeNoneOfTheBudget(t *testing.T) {
+	f := newFake(t, 4)
+	for _, n := range f.nodes[:2] {
+		n.dying = noon.Add(-removalTakes)
+		n.silent = true
+	}
+	f.succeeds("roll c --exec true --max-unavailable 1 --no-prompt")
+	assert.Equal(t, []int{0, 0, 1, 1}, f.worked())
+	assert.False(t, f.purged(f.nodes[0]), "the roll has waited for the purge")
 }

@@ -158,12 +158,22 @@ func TestUpgradeUnderJobsDoesNotWait(t *testing.T) {
 	u.requireAll(newSlurm)
 }
 
-func TestUpgradeWaitsForALoginNodesSessions(t *testing.T) {
-	u := newUpgradable(newFake(t, 1))
-	u.units["login/0"].Sessions = []string{"srun (pid 7)"}
-	r := u.run("upgrade --no-prompt --timeout 9h")
-	assert.Contains(t, r.stderr, "Waiting for srun (pid 7) on login/0")
-	assert.Equal(t, oldSlurm, u.units["login/0"].Installed)
+func TestUpgradeWaitsForTheSessionsOnEachMachine(t *testing.T) {
+	for unit, shownAs := range map[string]string{"login/0": "login/0", "ctl/1": "ctl/1", "c/0": "c-0"} {
+		u := newUpgradable(build(t, 1))
+		u.units[unit].Sessions = []string{"srun (pid 7)"}
+		r := u.run("upgrade --no-prompt --timeout 9h")
+		assert.Contains(t, r.stderr, "Waiting for srun (pid 7) on "+shownAs)
+		assert.Equal(t, oldSlurm, u.units[unit].Installed)
+	}
+}
+
+func TestUpgradeDoesNotLeaveTheJobsOfARemovedUnitBehind(t *testing.T) {
+	u := newUpgradable(newFake(t, 2))
+	u.units["c/1"].Installed = "24.05.8"
+	u.nodes[1].dying = noon
+	assert.Contains(t, u.run("upgrade --no-prompt").stderr, "c/1: it may still have jobs on Slurm 24.05, which 26.05 cannot talk to")
+	assert.NotContains(t, u.steps, "stop dbd/1")
 }
 
 func TestLoginNodesAreNeverNewerThanANode(t *testing.T) {

@@ -44,15 +44,18 @@ func (s Session) Roll(ctx context.Context, spec RollSpec) (*Outcome, error) {
 		return nil, fmt.Errorf("cannot roll %s: %w", spec.name(), err)
 	}
 	r := &roll{Session: s, RollSpec: spec, id: newRollID(spec.Command, s.Cluster.Now()), visits: map[string]*visit{}}
+	if spec.reboots() {
+		r.sessionChecks = map[string]*sessionCheck{}
+	}
 	nodes, notes := r.choose(all)
-	if err := r.checkRoom(all, nodes); err != nil {
+	if err := r.checkRoom(staying(all), nodes); err != nil {
 		return nil, err
 	}
 	if snapshot, err = s.observe(ctx, cluster.Names(nodes)); err != nil {
 		return nil, err
 	}
 	r.outcome = newOutcome(nodes, snapshot.Plan.Running, rollStage)
-	r.preview(snapshot, len(all), nodes, notes)
+	r.preview(snapshot, len(staying(all)), nodes, notes)
 	if begun, err := s.begin(ctx); !begun {
 		return r.outcome, err
 	}
@@ -92,6 +95,17 @@ func rollStage(n cluster.Node) Stage {
 
 // available reports whether a roll may have the node.
 func available(n cluster.Node) bool { return !n.Going() && (inRoll(n) || !n.Maintenance) }
+
+// staying leaves out the nodes that will never take a job again. They count for nothing in --max-unavailable.
+func staying(nodes []cluster.Node) []cluster.Node {
+	return cluster.Filter(nodes, func(n cluster.Node) bool { return !n.Going() })
+}
+
+// counted returns the targets that --max-unavailable is about.
+func (r *roll) counted(snapshot *cluster.Snapshot) []cluster.Node {
+	all, _ := selectForRoll(snapshot, r.Targets)
+	return staying(all)
+}
 
 func inRoll(n cluster.Node) bool {
 	_, step := rollOf(n)

@@ -18,6 +18,8 @@ type roll struct {
 	id      rollID
 	outcome *Outcome
 	visits  map[string]*visit
+	// sessionChecks are by node. The map is nil if the work does not wait for sessions.
+	sessionChecks map[string]*sessionCheck
 	// enrolled is set once every node carries the roll's tag.
 	enrolled bool
 	// failure is the first. From then on no work starts, and what is under way is seen through.
@@ -110,7 +112,7 @@ func (r *roll) admit(ctx context.Context, snapshot *cluster.Snapshot) error {
 	if r.anyAiling() {
 		return nil
 	}
-	all, _ := selectForRoll(snapshot, r.Targets)
+	all := r.counted(snapshot)
 	limit := r.MaxUnavailable.of(len(all))
 	active, out := len(r.nodesAt(snapshot, Draining, Acting, Checking, Returning)), len(r.unavailable(all))
 	if r.upgrade != nil {
@@ -161,7 +163,7 @@ func (r *roll) start(ctx context.Context, snapshot *cluster.Snapshot) error {
 	if r.failure != nil || r.anyAiling() {
 		return nil
 	}
-	all, _ := selectForRoll(snapshot, r.Targets)
+	all := r.counted(snapshot)
 	limit, ready, event := r.MaxUnavailable.of(len(all)), cluster.Node.Cleared, "Running the command on %s"
 	if r.reboots() {
 		event = "Rebooting %s"
@@ -169,7 +171,16 @@ func (r *roll) start(ctx context.Context, snapshot *cluster.Snapshot) error {
 		limit, ready, event = r.upgrade.limit, r.upgrade.ready, "Installing Slurm "+r.upgrade.release+" on %s"
 	}
 	empty := cluster.Filter(r.nodesAt(snapshot, Draining), ready)
-	if empty = empty[:max(0, min(limit-len(r.nodesAt(snapshot, Acting, Checking)), len(empty)))]; len(empty) > 0 && r.upgrade != nil {
+	if r.sessionChecks != nil {
+		var err error
+		empty, err = r.withoutSessions(ctx, empty)
+		if err != nil {
+			return err
+		}
+	}
+	room := max(0, limit-len(r.nodesAt(snapshot, Acting, Checking)))
+	empty = empty[:min(room, len(empty))]
+	if len(empty) > 0 && r.upgrade != nil {
 		if err := r.upgrade.commit(ctx); err != nil {
 			return err
 		}
@@ -249,7 +260,7 @@ func (r *roll) anyAiling() bool {
 
 func (r *roll) waits(snapshot *cluster.Snapshot) (waits []string) {
 	if draining := r.nodesAt(snapshot, Draining); len(draining) > 0 && r.failure == nil {
-		waits = append(waits, r.awaitingJobs(snapshot, draining))
+		waits = r.awaitingDrain(snapshot, draining)
 	}
 	if acting := r.outcome.at(Acting); len(acting) > 0 && r.reboots() {
 		waits = append(waits, view.List(acting)+" to reboot")
@@ -270,7 +281,7 @@ func (r *roll) waits(snapshot *cluster.Snapshot) (waits []string) {
 	}
 	reachable := slices.ContainsFunc(r.nodesAt(snapshot, Untouched), func(n cluster.Node) bool { return !n.Lost })
 	if len(waits) == 0 && r.failure == nil && reachable {
-		all, _ := selectForRoll(snapshot, r.Targets)
+		all := r.counted(snapshot)
 		waits = append(waits, fmt.Sprintf("room within --max-unavailable, which %s took", listOf(r.unavailable(all))))
 	}
 	return waits

@@ -49,7 +49,7 @@ func (s Session) Upgrade(ctx context.Context, spec UpgradeSpec) (*Outcome, error
 		return u.outcome(), err
 	}
 	defer s.Progress.Clear()
-	for _, stage := range []func(context.Context) error{u.emptySharedMachines, u.upgradeKeepers, u.upgradeNodes, u.commit, u.upgradeClients, u.checkAllDone} {
+	for _, stage := range []func(context.Context) error{u.emptySharedMachines, u.awaitKeepersSessions, u.upgradeKeepers, u.upgradeNodes, u.commit, u.upgradeClients, u.checkAllDone} {
 		if err := stage(ctx); err != nil {
 			return u.brokenOff(), err
 		}
@@ -101,8 +101,7 @@ func (u *upgrade) upgradeClients(ctx context.Context) error {
 		}
 		next := slices.IndexFunc(left, func(m *cluster.Member) bool { return len(m.Sessions) == 0 || u.UnderJobs })
 		if next < 0 {
-			u.Progress.Waiting(fmt.Sprintf("Waiting for %s on %s; --under-jobs does not wait", left[0].Sessions[0], left[0].Name))
-			if err := u.Cluster.Sleep(ctx, pause); err != nil {
+			if err := u.pauseForSessions(ctx, left[0], pause); err != nil {
 				return err
 			}
 			continue
@@ -111,6 +110,31 @@ func (u *upgrade) upgradeClients(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// awaitKeepersSessions waits for srun and salloc on the machines of slurmdbd and the controllers, unless one of those has been stopped.
+func (u *upgrade) awaitKeepersSessions(ctx context.Context) error {
+	if u.UnderJobs || slices.ContainsFunc(u.members, func(m *cluster.Member) bool { return m.To != "" }) {
+		return nil
+	}
+	keepers := u.where(func(m *cluster.Member) bool { return keepsData(m) && u.behind(m) })
+	for pause := minPause; ; pause = min(pause*5/4, maxPause) {
+		if err := u.step(ctx, report.StepStatus, keepers...); err != nil {
+			return err
+		}
+		busy := slices.IndexFunc(keepers, func(m *cluster.Member) bool { return len(m.Sessions) > 0 })
+		if busy < 0 {
+			return nil
+		}
+		if err := u.pauseForSessions(ctx, keepers[busy], pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (u *upgrade) pauseForSessions(ctx context.Context, member *cluster.Member, pause time.Duration) error {
+	u.Progress.Waiting(fmt.Sprintf("Waiting for %s on %s; --under-jobs does not wait", member.Sessions[0], member.Name))
+	return u.Cluster.Sleep(ctx, pause)
 }
 
 func (u *upgrade) install(ctx context.Context, member *cluster.Member) error {

@@ -87,7 +87,7 @@ func (u *upgrade) check(ctx context.Context) error {
 	}
 	u.Preview.Print(view.Releases(u.Preview, u.members, u.To)...)
 	problems := map[string][]*cluster.Member{}
-	for _, m := range u.where(u.behind) {
+	for _, m := range u.members {
 		if problem := u.whyNot(m, to); problem != "" {
 			problems[problem] = append(problems[problem], m)
 		}
@@ -105,11 +105,16 @@ func (u *upgrade) check(ctx context.Context) error {
 func (u *upgrade) whyNot(m *cluster.Member, to slurm.Version) string {
 	has, err := slurm.ParseVersion(m.Installed)
 	current, _ := slurm.ParseVersion(u.primary().Installed)
+	// A node that is too old already has no job to lose.
+	fallsOut := err == nil && has.CompareRelease(to) < 0 && !to.Serves(has) && (keepsData(m) || current.Serves(has))
 	switch {
+	case m.Dying && fallsOut:
+		return fmt.Sprintf("it may still have jobs on Slurm %s, which %s cannot talk to; wait until its removal has ended", has.Release(), to.Release())
+	case !u.behind(m):
+		return ""
 	case m.Foreign && (err != nil || !has.Serves(to)):
 		return "slurmdbd comes first, and this is not Muster's charm; upgrade it by its own means"
-	// A node that is too old already has no job to lose.
-	case err == nil && has.CompareRelease(to) < 0 && !to.Serves(has) && (keepsData(m) || current.Serves(has)):
+	case fallsOut:
 		return fmt.Sprintf("Slurm cannot go from %s to %s in one step; give --to a release in between", has.Release(), to.Release())
 	}
 	return m.Refusal

@@ -33,9 +33,11 @@ func (u *upgrade) newRoll(snapshot *cluster.Snapshot) *roll {
 		r.id, _ = rollOf(begun[0])
 	}
 	r.id.work, r.NodeTimeout = upgradeWork, u.NodeTimeout
-	r.upgrade = &nodeUpgrade{release: u.To, limit: u.MaxUnavailable.of(len(snapshot.Nodes)), ready: cluster.Node.Cleared, commit: u.commit}
+	r.upgrade = &nodeUpgrade{release: u.To, limit: u.MaxUnavailable.of(len(staying(snapshot.Nodes))), ready: cluster.Node.Cleared, commit: u.commit}
 	if u.UnderJobs {
 		r.upgrade.ready = func(n cluster.Node) bool { return n.Cleared() || n.Maintenance && n.Holder != "" }
+	} else {
+		r.sessionChecks = map[string]*sessionCheck{}
 	}
 	return r
 }
