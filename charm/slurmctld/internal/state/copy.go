@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,23 +27,34 @@ import (
 const copyPatience = 15 * time.Minute
 
 // files lists those that make up the state, relative to its folder.
-func (s Store) files() (names []string, err error) {
-	dir := s.Dir()
-	err = afero.Walk(s.host.FS, dir, func(file string, info fs.FileInfo, err error) error {
-		name := strings.TrimPrefix(file, dir+"/")
+func (s Store) files() ([]string, error) {
+	if _, err := s.host.FS.Stat(s.Dir()); errors.Is(err, fs.ErrNotExist) && !s.isShared() {
+		return nil, nil
+	}
+	return s.filesIn("")
+}
+
+// filesIn leaves out links. The state's folder itself may be one that an operator has made.
+func (s Store) filesIn(folder string) (names []string, err error) {
+	entries, err := afero.ReadDir(s.host.FS, path.Join(s.Dir(), folder))
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name())
 		switch {
-		case file == dir && errors.Is(err, fs.ErrNotExist) && !s.isShared():
-			return nil
-		case err != nil:
-			return err
-		case name == failoverDir:
-			return filepath.SkipDir
-		case info.Mode().IsRegular() && name != lockName && name != heartbeatName && !IsReserve(name):
+		case name == failoverDir || name == lockName || name == heartbeatName || IsReserve(name):
+		case entry.IsDir():
+			below, err := s.filesIn(name)
+			if err != nil {
+				return nil, err
+			}
+			names = append(names, below...)
+		case entry.Mode().IsRegular():
 			names = append(names, name)
 		}
-		return nil
-	})
-	return names, err
+	}
+	return names, nil
 }
 
 // empty deletes the state, and leaves its folder to the user slurm alone.
@@ -94,6 +104,9 @@ func (s Store) between(to Store, f func() error) error {
 // state that is there already is set aside.
 func (s Store) Prepare(ctx context.Context, to Store, owner host.Owner) error {
 	return s.between(to, func() error {
+		if err := to.checkParents(owner); err != nil {
+			return err
+		}
 		if _, err := to.readControl(); to.isShared() && err == nil {
 			if err := s.host.FS.Rename(to.Dir(), to.Dir()+s.host.Clock.Now().UTC().Format(".replaced-20060102T150405.000Z")); err != nil {
 				return err

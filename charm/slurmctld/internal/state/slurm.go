@@ -78,15 +78,15 @@ func ReadFiles(h host.Host, dir string) (files conffile.Files) {
 func WriteFiles(h host.Host, dir string, files conffile.Files) error {
 	site, before := files.Site(), listedSiteFiles(h, dir)
 	names := slices.Sorted(maps.Keys(site))
-	write := func(name, text string, mode fs.FileMode) error {
-		_, err := h.WriteFile(host.File{Path: dir + "/" + name, Data: []byte(text), Mode: mode})
+	write := func(name, text string) error {
+		_, err := h.WriteFile(host.File{Path: dir + "/" + name, Data: []byte(text)})
 		return err
 	}
 	var steps []func() error
 	list := func(names []string) {
 		if len(before)+len(site) > 0 {
 			steps = append(steps, func() error {
-				return write(SiteList, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n"), 0)
+				return write(SiteList, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n"))
 			})
 		}
 	}
@@ -98,12 +98,17 @@ func WriteFiles(h host.Host, dir string, files conffile.Files) error {
 	// A file is listed before it is written, so that no kill leaves one that nothing would remove.
 	list(slices.Concat(before, names))
 	for _, name := range names {
+		file, err := siteFile(h, dir, name, site[name], files[conffile.SlurmConf])
+		if err != nil {
+			return err
+		}
 		steps = append(steps, func() error {
-			return write(name, site[name], map[bool]fs.FileMode{true: 0o755}[strings.HasPrefix(site[name], "#!")])
+			_, err := h.WriteFile(file)
+			return err
 		})
 	}
 	for i, name := range conffile.Names {
-		steps = append(steps, func() error { return write(name, files[i], 0) })
+		steps = append(steps, func() error { return write(name, files[i]) })
 	}
 	for _, name := range before {
 		if site[name] == "" {
@@ -128,7 +133,7 @@ func mirror(h host.Host, from, to string) error {
 	}
 	data, readErr := h.ReadFile(from)
 	if err = cmp.Or(err, readErr); err == nil {
-		_, err = h.WriteFile(host.File{Path: to, Data: data, Mode: info.Mode().Perm()})
+		_, err = h.WriteFile(host.File{Path: to, Data: data, Mode: info.Mode().Perm(), Owner: ownerOf(info)})
 	}
 	return err
 }
