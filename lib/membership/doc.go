@@ -4,6 +4,8 @@
 // and returns data. The caller saves [Result.Ledger], runs [Result.Steps], makes Slurm load
 // [Result.Layout], and plans again. It may stop anywhere; the next plan finishes the work.
 //
+// While [Result.LoadWaits] is set the caller loads nothing, so that slurmctld's timers can run out.
+//
 // A node moves through these phases:
 //
 //	new ──ready──▶ active ──unit leaves──▶ draining ──no live job──▶ purging ──no reference──▶ gone

@@ -72,6 +72,7 @@ type Observed struct {
 	Version slurm.Version
 	// Started is when slurmctld last started or was reconfigured.
 	Started      time.Time
+	Timers       slurm.Timers
 	Nodes        []slurm.Node
 	Partitions   []slurm.Partition
 	Jobs         []slurm.Job
@@ -79,6 +80,9 @@ type Observed struct {
 	// ReservationsUnread is set if the caller has spared that query. Nothing is then taken out of the
 	// layout; read them whenever [Ledger.Shrinking] says so.
 	ReservationsUnread bool
+	// Probes holds a result for each node that [ToProbe] names. If it is nil, a node that stays is left to
+	// Slurm's own timers, and one that leaves is set down on Slurm's word.
+	Probes map[string]Probe
 	// Defined is what slurm.conf says on disk.
 	Defined Layout
 }

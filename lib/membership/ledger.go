@@ -56,8 +56,11 @@ type nodeRecord struct {
 	// Next waits until the node is empty. Applying is set while the layout holds it.
 	Next     *Definition `json:"next,omitempty"`
 	Applying bool        `json:"applying,omitempty"`
-	// SilentSince is when a leaving node stopped responding.
+	// SilentSince is when the node was first seen not to respond. LastHeard is where SlurmdTimeout then counts from.
 	SilentSince time.Time `json:"silent-since,omitzero"`
+	LastHeard   time.Time `json:"last-heard,omitzero"`
+	// Missing is set while a batch job that Slurm shows on the node has no process there.
+	Missing *missingJobs `json:"missing,omitempty"`
 	// Completing holds the jobs that have been completing ever since a leaving node became empty.
 	Completing []uint32 `json:"completing,omitempty"`
 	// Restore is the reason of an operator's drain that must be set again, since Slurm forgets it with the node.

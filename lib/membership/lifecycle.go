@@ -42,10 +42,6 @@ func (p *planner) advanceNode(n *node) {
 	}
 	switch {
 	case n.leaveAlone:
-		// An answer must still end a silence, or two short ones would count as one long one.
-		if n.record.Phase.Leaving() && !n.record.SilentSince.After(p.now) {
-			p.noteSilence(n)
-		}
 		if n.record.Phase == PhasePurging && n.member == nil {
 			p.forgetIfGone(n)
 		}
@@ -58,6 +54,9 @@ func (p *planner) advanceNode(n *node) {
 	default:
 		p.admit(n)
 	}
+	// This goes for a node that is left alone too, or two short silences would count as one long one.
+	p.noteSilence(n)
+	p.noteMissingJobs(n)
 }
 
 // liftedBeforeGoing reports that the operator has ended the drain that was noted for the node's return.
@@ -87,13 +86,15 @@ func (p *planner) admit(n *node) {
 	}
 	if n.noteFormerMachine(); n.replaced() {
 		n.record.Maintenance, n.record.Tag = false, ""
+		n.record.SilentSince = time.Time{}
 	}
 	// A node that returns starts as a new one, so it must show that it is ready.
 	if n.seen == nil || n.replaced() || !n.member.Configured || n.record.Phase != PhaseActive {
 		p.move(n, PhaseNew)
 	}
 	n.record.Unit, n.record.Instance, n.record.Partition = n.member.Unit, n.member.Instance, n.member.Partition
-	n.record.SiteOnly, n.record.SilentSince, n.record.Completing = n.member.SiteOnly, time.Time{}, nil
+	n.record.SiteOnly = n.member.SiteOnly
+	n.record.Completing = nil
 	p.redefine(n)
 
 	// A queued job would start the moment an undrained node entered a partition. A drain of Slurm's own
@@ -123,7 +124,6 @@ func (p *planner) retire(n *node) {
 	if !n.record.Phase.Leaving() || !n.empty() {
 		p.move(n, PhaseDraining)
 	}
-	p.noteSilence(n)
 	if !n.empty() {
 		return
 	}
@@ -164,20 +164,6 @@ func (p *planner) forgetIfGone(n *node) {
 func (p *planner) expireParked() {
 	maps.DeleteFunc(p.parkedStates, func(_ string, parked parkedState) bool { return p.now.Sub(parked.Since) > parkedFor })
 	maps.DeleteFunc(p.parked, func(_ string, parked parkedReason) bool { return p.now.Sub(parked.Since) > parkedFor })
-}
-
-func (p *planner) noteSilence(n *node) {
-	switch {
-	case n.seen == nil || !n.seen.Flags.HasAny(slurm.FlagNotResponding) || n.away():
-		n.record.SilentSince = time.Time{}
-	case n.record.SilentSince.IsZero():
-		n.record.SilentSince = p.now.UTC()
-	}
-}
-
-// away reports that Slurm is rebooting the node or has powered it down, so silence is expected.
-func (n *node) away() bool {
-	return n.seen.Flags.HasAny(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
 }
 
 // responds reports that slurmd has registered and still responds, or that Slurm has powered the node down.

@@ -35,6 +35,7 @@ func Plan(desired Desired, observed Observed, ledger Ledger, now time.Time) Resu
 		p.limitHealthDrains()
 		p.planService()
 		p.planStrandedJobs()
+		p.planPause()
 	}
 	return p.finish()
 }
@@ -64,8 +65,11 @@ type planner struct {
 	stranded     map[uint32]retryRecord
 	// completing holds the jobs in that state, if any node has to become empty.
 	completing []*slurm.Job
+	jobsByNode map[string][]*slurm.Job
 	busy       bool
-	result     Result
+	// wakeIn is the time until a node is lost or a job is missing, if that is sooner than the next look.
+	wakeIn time.Duration
+	result Result
 }
 
 // node joins all that is known under one node name.
@@ -116,7 +120,7 @@ func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time
 	size := max(len(ledger.data.Nodes), len(desired.Members))
 	return &planner{
 		nodes:   make([]*node, 0, size),
-		desired: desired, observed: observed, before: ledger.data, now: now,
+		desired: desired, observed: observed, before: ledger.data, now: now, wakeIn: quietInterval,
 		loaded:          observed.Known && observed.LayoutID == ledger.data.LayoutID,
 		decided:         observed.Known && desired.Complete,
 		nodeByName:      make(map[string]*node, size),
@@ -148,9 +152,9 @@ func (p *planner) finish() Result {
 	}
 	result.Ledger = Ledger{next}
 
-	result.LookAgain = quietInterval
+	result.LookAgain = p.wakeIn
 	if p.busy || !p.observed.Known || len(result.Steps) > 0 || next.LayoutID != p.observed.LayoutID {
-		result.LookAgain = busyInterval
+		result.LookAgain = min(p.wakeIn, busyInterval)
 	}
 	return *result
 }

@@ -17,6 +17,8 @@ type Result struct {
 	Layout Layout
 	// Reload is set if Slurm must load Layout even though it claims to have it.
 	Reload bool
+	// LoadWaits, if set, says why Slurm must not load anything yet. That lasts about a minute.
+	LoadWaits string
 	// LookAgain is when to plan again if nothing else prompts it.
 	LookAgain time.Duration
 
@@ -38,6 +40,7 @@ const (
 	Down              Action = "down"
 	Undrain           Action = "undrain"
 	Resume            Action = "resume"
+	Register          Action = "register"
 	RetryJob          Action = "retry-job"
 	RestateJob        Action = "restate-job"
 )

@@ -2,13 +2,9 @@ package membership
 
 import (
 	"strings"
-	"time"
 
 	"github.com/muster-hpc/muster/lib/slurm"
 )
-
-// lostAfter is far longer than a node shows NOT_RESPONDING for when it has only missed one message.
-const lostAfter = time.Minute
 
 // cause returns the most important reason for which Muster keeps the node out of service, if any.
 func (n *node) cause() (Cause, string) {
@@ -39,17 +35,18 @@ type command struct {
 
 // command is the rule for every node: the first case that matches decides.
 func (p *planner) command(n *node) command {
-	const silent = "it is leaving and has not responded for a minute, and only DOWN frees the jobs of a dead machine"
+	const silent = "it has not responded for too long, and only DOWN frees the jobs of a dead machine"
 	cause, reason := n.cause()
 	switch {
-	// Only a node that is both in Slurm and accounted for is ever named in a command.
-	case n.seen == nil || n.leaveAlone || !n.recorded || n.record.Phase == PhaseForeign:
+	case !n.takesCommands():
 		return command{}
 	// If an operator has drained the lost node, their words stay on it.
 	case p.lost(n) && n.outBy == ByOperator:
 		return command{Down, n.seen.Reason, silent}
-	case p.lost(n):
+	case p.lost(n) && n.record.Phase.Leaving():
 		return command{Down, CauseLost.Reason(""), silent}
+	case p.lost(n):
+		return command{Down, CauseLost.Reason("not responding"), silent}
 	// Slurm keeps such a node out until it registers again, and Slurm's reason says why.
 	case n.seen.Flags.HasAny(slurm.FlagInvalidRegistration):
 		return command{}
@@ -69,6 +66,11 @@ func (p *planner) command(n *node) command {
 		return command{Resume, "", "it responds again, and nothing else keeps it out of service"}
 	}
 	return command{Undrain, "", "nothing keeps it out of service any more"}
+}
+
+// takesCommands reports a node that is both in Slurm and accounted for. No other is ever named in a command.
+func (n *node) takesCommands() bool {
+	return n.seen != nil && !n.leaveAlone && n.recorded && n.record.Phase != PhaseForeign
 }
 
 func (n *node) fit() bool {
@@ -95,18 +97,14 @@ func (n *node) shows(cause Cause, reason string) bool {
 	}
 }
 
-// lost reports a leaving node that has been silent for long, and not just since a reconfigure.
-func (p *planner) lost(n *node) bool {
-	since := n.record.SilentSince
-	return !since.IsZero() && n.seen.State != slurm.NodeDown &&
-		p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter
-}
-
 // planService gathers the nodes that get the same command into one step.
 func (p *planner) planService() {
 	steps := map[command]int{}
 	for _, n := range p.nodes {
 		command := p.command(n)
+		if command.action == "" && n.takesCommands() {
+			command = p.endMissingJobs(n)
+		}
 		if command.action == "" {
 			continue
 		}

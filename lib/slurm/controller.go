@@ -64,16 +64,22 @@ func (c *Client) Config(ctx context.Context) (Config, error) {
 	return config, cannot("read Slurm's configuration", err)
 }
 
-func parseConfig(text string) (Config, error) {
-	config := Config{values: make(map[string]string, strings.Count(text, "\n"))}
+// parseValues reads lines of "Key = value", with the keys in lower case.
+func parseValues(text string) map[string]string {
+	values := make(map[string]string, strings.Count(text, "\n"))
 	for line := range strings.Lines(text) {
 		key, value, ok := strings.Cut(line, " = ")
 		key = strings.ToLower(strings.TrimSpace(key))
 		// The sections of plugins come last and repeat some keys.
-		if _, seen := config.values[key]; ok && !seen {
-			config.values[key] = unlessNull(strings.TrimSpace(value))
+		if _, seen := values[key]; ok && !seen {
+			values[key] = unlessNull(strings.TrimSpace(value))
 		}
 	}
+	return values
+}
+
+func parseConfig(text string) (Config, error) {
+	config := Config{values: parseValues(text)}
 	var err error
 	if config.Version, err = ParseVersion(config.Get("SLURM_VERSION")); err != nil {
 		return Config{}, badOutput("no SLURM_VERSION", text)

@@ -77,6 +77,8 @@ type Job struct {
 	Partitions []string
 	// Nodes is a hostlist of the nodes that the job has or had; RequiredNodes is its --nodelist.
 	Nodes, RequiredNodes string
+	// BatchHost is the node that runs the script of a batch job which has started.
+	BatchHost string
 	// NodeCount is the request of a pending job, such as 2 or 2-4. It is Slurm's estimate if the job
 	// asked only for tasks.
 	NodeCount string

@@ -43,12 +43,13 @@ const (
 	columnBatch
 	columnRequeue
 	columnEndTime
+	columnBatchHost
 	columnCount
 )
 
 var columnNames = [columnCount]string{
 	"JobArrayID", "JobID", "UserName", "State", "Reason", "PriorityLong", "Partition", "NodeList", "ReqNodes",
-	"NumNodes", "MaxNodes", "RestartCnt", "BatchFlag", "Requeue", "EndTime",
+	"NumNodes", "MaxNodes", "RestartCnt", "BatchFlag", "Requeue", "EndTime", "BatchHost",
 }
 
 // squeue reads text: scontrol's JSON takes gigabytes at 50,000 jobs, and is empty when slurmctld is down.
@@ -125,6 +126,9 @@ func (r *row) job(lists nameLists) (job Job, task uint32, err error) {
 	}
 	if least, most := r[columnMinNodes], r[columnMaxNodes]; most != least && most != "0" && !strings.Contains(least, "-") {
 		job.NodeCount += "-" + most
+	}
+	if job.Batch && job.State.Stage() != StageQueued && r[columnBatchHost] != "n/a" {
+		job.BatchHost = r[columnBatchHost]
 	}
 	job.Family = job.Number
 	if array, index, ok := strings.Cut(job.ID, "_"); ok {

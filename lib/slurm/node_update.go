@@ -68,6 +68,17 @@ func (c *Client) Undrain(ctx context.Context, names []string) (Outcome, error) {
 	return c.bringBack(ctx, names, "undrain", func(n Node) bool { return !n.Drained() })
 }
 
+// AskToRegister has slurmctld ask nodes in service for their registration, at which it ends the batch jobs
+// that have no process there. Only an undrain does that, so a node that is out of service is skipped.
+func (c *Client) AskToRegister(ctx context.Context, names []string) (Outcome, error) {
+	u := nodeUpdate{client: c, args: []string{"state=undrain"}, reached: func(n Node) bool { return n.OutOfService() }}
+	nodes, err := u.present(ctx, u.valid(names))
+	if err == nil {
+		err = u.apply(ctx, u.short(nodes, func(name string) { u.skip(name, SkipRefused) }))
+	}
+	return u.result(), cannot("ask nodes to register", err)
+}
+
 func (c *Client) takeOut(ctx context.Context, names []string, state, reason string, reached func(Node) bool) (Outcome, error) {
 	if reason = CleanReason(reason); reason == "" {
 		return Outcome{}, cannot(state+" nodes", errors.New("a reason is required"))

@@ -94,13 +94,13 @@ func TestRecordedPartitionsAndReservations(t *testing.T) {
 
 const (
 	mark      = "|"
-	jobHeader = "JOBID|JOBID|USER|STATE|REASON|PRIORITY|PARTITION|NODELIST|REQ_NODES|NODES|MAX_NODES|RESTART_COUNT|BATCH_FLAG|REQUEUE|END_TIME|\n"
-	jobRows   = `41|41|alice|RUNNING|None|1|a|w[1-2]|w1|2|2|1|1|1|1798166769|
-7_1|8|ops|COMPLETED|None|1|b|w3||1|0|0|1|0|1798166700|
-7_2|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-7_3|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-7_9|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|
-12+1|13|svc|PENDING|BadConstraints|0|b|||1|1|0|0|0|N/A|
+	jobHeader = "JOBID|JOBID|USER|STATE|REASON|PRIORITY|PARTITION|NODELIST|REQ_NODES|NODES|MAX_NODES|RESTART_COUNT|BATCH_FLAG|REQUEUE|END_TIME|EXEC_HOST|\n"
+	jobRows   = `41|41|alice|RUNNING|None|1|a|w[1-2]|w1|2|2|1|1|1|1798166769|w2|
+7_1|8|ops|COMPLETED|None|1|b|w3||1|0|0|1|0|1798166700|w3|
+7_2|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|n/a|
+7_3|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|n/a|
+7_9|7|ops|PENDING|ReqNodeNotAvail, UnavailableNodes:w2|1|a,,b,a|||1|4|0|1|0|NONE|n/a|
+12+1|13|svc|PENDING|BadConstraints|0|b|||1|1|0|0|0|N/A|n/a|
 `
 )
 
@@ -110,11 +110,11 @@ func TestJobs(t *testing.T) {
 	assert.Equal(t, []Job{
 		{
 			ID: "41", Number: 41, Family: 41, User: "alice", State: Running, Reason: "None", Priority: 1, Partitions: []string{"a"},
-			Nodes: "w[1-2]", RequiredNodes: "w1", NodeCount: "2", Restarts: 1, Batch: true, Requeue: true, EndTime: time.Unix(1798166769, 0).UTC(),
+			Nodes: "w[1-2]", RequiredNodes: "w1", BatchHost: "w2", NodeCount: "2", Restarts: 1, Batch: true, Requeue: true, EndTime: time.Unix(1798166769, 0).UTC(),
 		},
 		{
 			ID: "7_1", Number: 8, Family: 7, User: "ops", State: Completed, Reason: "None", Priority: 1, Partitions: []string{"b"},
-			Nodes: "w3", NodeCount: "1", Batch: true, EndTime: time.Unix(1798166700, 0).UTC(),
+			Nodes: "w3", BatchHost: "w3", NodeCount: "1", Batch: true, EndTime: time.Unix(1798166700, 0).UTC(),
 		},
 		{
 			ID: "7_[2-3,9]", Number: 7, Family: 7, User: "ops", State: Pending, Reason: "ReqNodeNotAvail, UnavailableNodes:w2", Priority: 1,

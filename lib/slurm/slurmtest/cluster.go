@@ -23,8 +23,10 @@ type Options struct {
 
 // Cluster is slurmctld's state, and the machines that it may reach.
 type Cluster struct {
-	clock   host.Clock
-	options Options
+	clock host.Clock
+	// options has the version of the slurmctld in control, and firstVersion the one that was given.
+	options      Options
+	firstVersion slurm.Version
 	// now trails the clock until the cluster is next used. next is when something is due, or zero.
 	now, next time.Time
 
@@ -71,7 +73,7 @@ type Cluster struct {
 func New(clock host.Clock, options Options) *Cluster {
 	options.Version = cmp.Or(options.Version, slurm.Version{Major: 24, Minor: 11, Micro: 5})
 	return &Cluster{
-		clock: clock, options: options, now: clock.Now(),
+		clock: clock, options: options, firstVersion: options.Version, now: clock.Now(),
 		machines: map[string]*Machine{}, nodeByName: map[string]*node{}, keySets: map[string]keySet{}, givenIDs: map[uint32]bool{},
 	}
 }

@@ -208,7 +208,11 @@ func (c *Cluster) requeue(j *job, cause Cause, where ...string) {
 // evict requeues the jobs on a node, and kills those that do not allow it.
 func (c *Cluster) evict(n *node, cause Cause) {
 	for _, victim := range slices.Clone(n.jobs) {
-		c.evictJob(victim, cause, n)
+		if m := c.machineOf(n); cause == NodeSetDown && m != nil && victim.live() && victim.lacksProcess(n, m) {
+			c.evictJob(victim, cmp.Or(victim.staleBy, ProcessLost), n)
+		} else {
+			c.evictJob(victim, cause, n)
+		}
 	}
 }
 

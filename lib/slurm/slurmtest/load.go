@@ -70,6 +70,7 @@ func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 		return err
 	}
 	c.controller = m
+	c.options.Version = cmp.Or(m.release, c.firstVersion)
 	c.config = conf
 	c.keys = keys
 	c.started = c.now
@@ -223,7 +224,9 @@ func (c *Cluster) restartSlurmds() {
 			continue
 		}
 		daemon := *m.slurmd
-		daemon.keys, daemon.started = c.readKeys(m), c.now
+		daemon.keys = c.readKeys(m)
+		daemon.started = c.now
+		daemon.release = cmp.Or(m.release, c.firstVersion)
 		if c.identify(m, &daemon) == nil {
 			m.slurmd, m.lastNode = &daemon, daemon.node
 		}

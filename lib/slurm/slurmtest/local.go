@@ -3,6 +3,7 @@ package slurmtest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster-hpc/muster/lib/host"
@@ -20,6 +21,8 @@ func (c *Cluster) runLocally(call *call) (out host.Output, done bool) {
 		return c.listJobs(call), true
 	case call.word(0) == "listpids":
 		return listPIDs(call), true
+	case call.word(0) == "show" && call.word(1) == "slurmd":
+		return c.showSlurmd(call), true
 	case call.word(0) == "show" && call.word(1) == "hostnames":
 		names, err := hostlist.Expand(call.word(2))
 		if err != nil {
@@ -71,4 +74,27 @@ func listPIDs(call *call) host.Output {
 		out.Stdout = fmt.Appendf(out.Stdout, "%-8d %-8d batch    0       0       \n", 1000+i, step.Job)
 	}
 	return out
+}
+
+// showSlurmd asks the node that has the machine's hostname in the caller's slurm.conf.
+func (c *Cluster) showSlurmd(call *call) host.Output {
+	m := call.machine
+	if call.conf != nil {
+		if at := slices.IndexFunc(call.conf.nodes, func(line nodeLine) bool { return line.hostname == m.spec.Hostname }); at >= 0 {
+			m = c.machines[call.conf.nodes[at].address]
+		}
+	}
+	switch {
+	case m == nil || m.bootTime.IsZero() || !call.machine.reaches(m):
+		return refused("slurm_load_slurmd_status: No route to host")
+	case m.slurmd == nil:
+		return refused("slurm_load_slurmd_status: Connection refused")
+	case !m.slurmd.keys.agrees(c.readKeys(call.machine)):
+		return refused("slurm_load_slurmd_status: " + notAuthenticated)
+	}
+	var steps []string
+	for _, step := range m.Steps() {
+		steps = append(steps, fmt.Sprint(step.Job))
+	}
+	return printed(fmt.Sprintf("Active Steps             = %s\nHostname                 = %s\n", cmp.Or(strings.Join(steps, ", "), "NONE"), m.slurmd.node))
 }

@@ -1,6 +1,7 @@
 package slurmtest
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 const confPath = "/etc/slurm/slurm.conf"
@@ -34,9 +37,11 @@ type Machine struct {
 	paused  bool
 	// lacksSackSocket is set while the machine's clients cannot have their requests signed.
 	lacksSackSocket bool
-	boots           int
-	bootTime        time.Time
-	slurmd          *slurmd
+	// release is that of the installed packages, or zero for [Options.Version].
+	release  slurm.Version
+	boots    int
+	bootTime time.Time
+	slurmd   *slurmd
 	// lastNode is the name under which slurmd last ran, and left a copy of slurm.conf.
 	lastNode string
 	// steps holds when the processes of each job exit, or zero for never.
@@ -50,6 +55,7 @@ type slurmd struct {
 	named   bool
 	keys    keySet
 	started time.Time
+	release slurm.Version
 }
 
 // AddMachine adds a machine, which takes the address from any other that has it.
@@ -74,6 +80,10 @@ func (m *Machine) SetSpec(spec MachineSpec) {
 		m.spec, m.cluster.machines[spec.Address] = spec, m
 	})
 }
+
+// SetRelease installs another version of Slurm. A slurmd reports it once it has started again, and the
+// cluster behaves as that version once this machine's slurmctld next takes control.
+func (m *Machine) SetRelease(version slurm.Version) { m.release = version }
 
 // Isolate cuts the machine off from the network, or connects it again. Its jobs run on.
 func (m *Machine) Isolate(isolated bool) { m.cluster.change(func() { m.isolated = isolated }) }
@@ -133,7 +143,7 @@ func (m *Machine) endSlurmctld(lastAct func()) {
 func (m *Machine) StartSlurmd(args ...string) (err error) {
 	c := m.cluster
 	c.change(func() {
-		daemon := &slurmd{node: optionOf(args, "-N"), keys: c.readKeys(m), started: c.now}
+		daemon := &slurmd{node: optionOf(args, "-N"), keys: c.readKeys(m), started: c.now, release: cmp.Or(m.release, c.firstVersion)}
 		daemon.named = daemon.node != ""
 		servers := optionOf(args, "--conf-server")
 		isController := func(server string) bool {

@@ -181,6 +181,7 @@ func (c *Cluster) showConfig(call *call) host.Output {
 	line("NEXT_JOB_ID", strconv.Itoa(int(c.nextFreeID())))
 	line("FirstJobId", strconv.Itoa(int(c.config.firstJobID)))
 	line("MaxJobId", strconv.Itoa(int(c.config.maxJobID)))
+	line("BatchStartTimeout", "10 sec")
 	line("MinJobAge", strconv.Itoa(int(c.config.minJobAge.Seconds()))+" sec")
 	line("SlurmdTimeout", strconv.Itoa(int(c.config.slurmdTimeout.Seconds()))+" sec")
 	for _, param := range c.config.globals {

@@ -2,6 +2,7 @@ package slurmtest
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ var columns = map[string]column{
 	"RestartCnt":   {"RESTART_COUNT", func(_ *call, j *slurm.Job) string { return strconv.Itoa(j.Restarts) }},
 	"BatchFlag":    {"BATCH_FLAG", func(_ *call, j *slurm.Job) string { return digit(j.Batch) }},
 	"Requeue":      {"REQUEUE", func(_ *call, j *slurm.Job) string { return digit(j.Requeue) }},
+	"BatchHost":    {"EXEC_HOST", func(_ *call, j *slurm.Job) string { return cmp.Or(j.BatchHost, "n/a") }},
 	"EndTime":      {"END_TIME", func(c *call, j *slurm.Job) string { return strings.ToUpper(c.timeText(j.EndTime)) }},
 }
 

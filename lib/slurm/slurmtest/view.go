@@ -61,7 +61,7 @@ func (c *Cluster) viewNode(n *node) slurm.Node {
 		view.Reason, view.ReasonUser, view.ReasonTime = n.shownReason, n.reasonUser, n.reasonTime
 	}
 	if n.slurmd != nil {
-		view.SlurmdVersion, view.BootTime, view.SlurmdStartTime = c.options.Version.String(), whole(n.bootTime), whole(n.slurmd.started)
+		view.SlurmdVersion, view.BootTime, view.SlurmdStartTime = n.slurmd.release.String(), whole(n.bootTime), whole(n.slurmd.started)
 	}
 	return view
 }
@@ -101,6 +101,9 @@ func (j *job) view() slurm.Job {
 	}
 	if j.components != nil {
 		view.HetLeader = j.components[0].number
+	}
+	if j.Batch && len(j.nodes) > 0 {
+		view.BatchHost = j.nodes[0].name
 	}
 	if j.held == "" && j.state != slurm.Suspended {
 		view.Priority = 1

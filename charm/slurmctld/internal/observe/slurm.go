@@ -52,7 +52,7 @@ func (o *Observer) readSlurm(ctx context.Context) (s pass.Slurm) {
 	s.Loaded = conffile.ReadIDs(seen.Config.Get("SlurmctldParameters"))
 	s.NextJobID = seen.Config.NextJobID
 	s.Observed = membership.Observed{
-		Known: true, LayoutID: s.Loaded.Layout, Version: seen.Config.Version, Started: seen.Config.BootTime,
+		Known: true, LayoutID: s.Loaded.Layout, Version: seen.Config.Version, Started: seen.Config.BootTime, Timers: seen.Config.Timers(),
 		Nodes: seen.Nodes, Partitions: seen.Partitions, Jobs: s.Jobs, ReservationsUnread: true,
 	}
 	return s

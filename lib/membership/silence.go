@@ -1,0 +1,98 @@
+package membership
+
+import (
+	"time"
+
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// Slurm sets a silent node down only at a ping, up to 200 s after SlurmdTimeout, and counts again from
+// each reconfigure. So the planner keeps the time itself.
+const (
+	// lostAfter is far longer than a node shows NOT_RESPONDING for when it has only missed one message.
+	lostAfter = time.Minute
+	// noticeDelay is how long before NOT_RESPONDING shows that a node last answered. It assumes that slurmctld
+	// contacts the nodes every 20 s, and it covers Slurm's 10 s of retries and the probe.
+	noticeDelay = 40 * time.Second
+	// registrationTime is how long after slurmctld's start a working node has registered.
+	registrationTime = 10 * time.Second
+)
+
+// noteSilence keeps the time since which the node has not answered.
+func (p *planner) noteSilence(n *node) {
+	record := &n.record
+	switch {
+	case record.SilentSince.After(p.now) && n.leaveAlone:
+		// checkNode reports this.
+	case !p.isSilent(n):
+		record.SilentSince = time.Time{}
+		record.LastHeard = time.Time{}
+	case record.SilentSince.IsZero():
+		record.SilentSince = p.now.UTC()
+		record.LastHeard = latest(p.now.Add(-noticeDelay), p.observed.Started).UTC()
+	}
+}
+
+func (p *planner) isSilent(n *node) bool {
+	if n.seen == nil || n.away() {
+		return false
+	}
+	// A start clears NOT_RESPONDING, and with it what each node has registered.
+	shouldHaveRegistered := !n.record.SilentSince.IsZero() || p.now.Sub(p.observed.Started) >= registrationTime
+	if !n.seen.Flags.HasAny(slurm.FlagNotResponding) && (!n.seen.SlurmdStartTime.IsZero() || !shouldHaveRegistered) {
+		return false
+	}
+	if probe, probed := p.observed.Probes[n.name]; probed && !probe.Silent {
+		return false
+	}
+	// A node that stays has no timeout while nothing is at stake, or while Slurm has yet to learn its new address.
+	return n.record.Phase.Leaving() || p.atStake(n.seen) && n.record.Definition.Address == n.seen.Address
+}
+
+// atStake reports that setting the node down would requeue a job, or keep one from being sent there.
+func (p *planner) atStake(seen *slurm.Node) bool {
+	return seen.State != slurm.NodeDown && (!seen.OutOfService() || seen.Busy() || len(p.jobsOn()[seen.Name]) > 0)
+}
+
+// away reports that Slurm is rebooting the node or has powered it down, so silence is expected.
+func (n *node) away() bool {
+	return n.seen.Flags.HasAny(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
+}
+
+// lostAt returns when a silent node counts as lost, or zero for never. That is never just after a reconfigure.
+func (p *planner) lostAt(record *nodeRecord) time.Time {
+	if record.SilentSince.IsZero() {
+		return time.Time{}
+	}
+	at := latest(record.SilentSince, p.observed.Started).Add(lostAfter)
+	timeout := p.observed.Timers.SlurmdTimeout
+	switch {
+	case record.Phase.Leaving():
+		return at
+	case timeout == 0 || p.observed.Probes == nil || record.LastHeard.IsZero():
+		return time.Time{}
+	}
+	return latest(at, record.LastHeard.Add(timeout))
+}
+
+// overdue reports that the node has been silent for long enough, as far as slurmctld knows.
+func (p *planner) overdue(record *nodeRecord, seen *slurm.Node) bool {
+	at := p.lostAt(record)
+	return !at.IsZero() && !p.now.Before(at) && seen.State != slurm.NodeDown && seen.Flags.HasAny(slurm.FlagNotResponding)
+}
+
+// lost reports a node that is to be set down. slurmctld asks a silent node again only every 100 s, so
+// the node may be back. If anything is at stake, a probe must confirm the silence.
+func (p *planner) lost(n *node) bool {
+	if !p.overdue(&n.record, n.seen) {
+		return false
+	}
+	return p.observed.Probes == nil || p.observed.Probes[n.name].Silent || !p.atStake(n.seen)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
