@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
@@ -93,4 +94,18 @@ func (s Store) StopAndArchive(ctx context.Context, manifest backup.Manifest) (ba
 		return backup.Archive{}, errors.Join(err, removeErr)
 	}
 	return archive, nil
+}
+
+// CheckRestored keeps slurmctld from starting by hand, or at a boot, on a restored state whose jobs have not been held yet.
+func CheckRestored(h host.Host) error {
+	place, err := PlaceFile.Load(h)
+	files := ReadFiles(h, conffile.Dir)
+	if standsBy := files.Index(place.Self) > 0; err != nil || standsBy {
+		return err
+	}
+	aftermath, err := Open(h, pass.Store{Directory: place.Directory}).ReadAftermath()
+	if err == nil && (Restore(h).Exists() || aftermath.Closed && !files.IDs().Closed()) {
+		return errors.New("a restore has yet to finish, and the charm will start slurmctld itself; see the unit's status")
+	}
+	return err
 }
