@@ -44,7 +44,7 @@ func TestARemovedNeighbourIsForgotten(t *testing.T) {
 }
 
 func TestAKillAtAnyStepLosesNoRestart(t *testing.T) {
-	for step, killed := 1, true; killed; step++ {
+	jujutest.KillAtEachStep(t, func(step int) *jujutest.Model {
 		model, unit := deploy(t, 1)
 		var loaded []byte
 		unit.Machine().AddService("motd-web", jujutest.Service{Start: func(context.Context) (err error) {
@@ -57,9 +57,9 @@ func TestAKillAtAnyStepLosesNoRestart(t *testing.T) {
 		unit.KillAt(step)
 		model.Settle()
 
-		killed = len(model.Failures()) > 0
 		if string(loaded) != "A:10.0.0.0/8\nD:*\n" || !unit.Machine().IsActive("motd-web") {
 			t.Fatalf("killed at step %d, the server runs with %q", step, loaded)
 		}
-	}
+		return model
+	})
 }
