@@ -72,6 +72,9 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	if !u.memory.Dying {
 		u.warn(ctx, u.installServices())
 	}
+	if u.trigger.hook == "upgrade-charm" {
+		u.warn(ctx, u.abandonTick(ctx))
+	}
 	start := u.Host().Clock.Now()
 	result, err := charm.Reconcile(ctx, u)
 	if status, ok := asStatus(err); ok {

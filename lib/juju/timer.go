@@ -18,7 +18,8 @@ const (
 	systemctlTimeout = time.Minute
 )
 
-// tickService runs one pass. The condition quiets it if the unit was removed by force.
+// tickService runs one pass. The condition quiets it if the unit was removed by force. The timeout
+// is for a request that Juju has dropped. It ends only juju-exec's wait, never a pass, which the agent runs.
 const tickService = `[Unit]
 Description=Reconcile Juju unit %[1]s
 ConditionPathExists=%[2]s
@@ -26,6 +27,7 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=oneshot
+TimeoutStartSec=15min
 ExecStart=/usr/bin/juju-exec -u %[1]s "JUJU_DISPATCH_PATH=hooks/tick ./dispatch"
 `
 
@@ -83,6 +85,16 @@ func (u *Unit) installServices() error {
 	_, tickErr := u.Host().WriteFile(host.File{Path: systemdDir + tick, Data: fmt.Appendf(nil, tickService, u.Name(), u.CharmDir())})
 	_, wakeErr := u.Host().WriteFile(host.File{Path: systemdDir + wake, Data: fmt.Appendf(nil, wakeService, u.Name(), tick)})
 	return errors.Join(tickErr, wakeErr)
+}
+
+// abandonTick is for the hook that follows a refresh. Juju has dropped each request that was waiting, without
+// an answer, and the timer does not run a service that is still waiting for one.
+func (u *Unit) abandonTick(ctx context.Context) error {
+	// The refresh may have changed the services.
+	if err := systemctl(ctx, u.Host(), "daemon-reload"); err != nil {
+		return err
+	}
+	return systemctl(ctx, u.Host(), "stop", "--no-block", systemdName("tick", u.Name(), "service"))
 }
 
 func (u *Unit) removeServices(ctx context.Context) error {

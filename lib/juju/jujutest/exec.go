@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/muster-hpc/muster/lib/host"
@@ -65,6 +66,14 @@ func (u *Unit) dropExecs() {
 		request.finish(errNoAgent)
 	}
 	u.execs = nil
+}
+
+// dropWaitingCommands reports whether juju-exec was waiting. At a refresh Juju forgets the commands that have
+// arrived while it unpacked the charm, and never answers them.
+func (u *Unit) dropWaitingCommands() bool {
+	before := len(u.execs)
+	u.execs = slices.DeleteFunc(u.execs, func(request *execRequest) bool { return request.run == nil })
+	return len(u.execs) < before
 }
 
 // jujuExec is the program juju-exec. Its command may only set variables and run the charm.

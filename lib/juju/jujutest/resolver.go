@@ -59,6 +59,10 @@ func (u *Unit) nextHook() *hook {
 			return h
 		}
 	}
+	if settled && u.installed && u.life == Alive && u.revision != u.app.revision && u.dropWaitingCommands() {
+		u.upgrade()
+		return u.nextHook()
+	}
 	if h := u.nextRequest(); h != nil {
 		return h
 	}
