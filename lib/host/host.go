@@ -27,8 +27,9 @@ type Clock interface {
 }
 
 // Local returns the machine that this process runs on.
+// For root, its file system refuses each [ErrForeignLink].
 func Local() Host {
-	return Host{FS: afero.NewOsFs(), Runner: processRunner{}, Clock: systemClock{}, Concurrent: true}
+	return Host{FS: localDisk(), Runner: processRunner{}, Clock: systemClock{}, Concurrent: true}
 }
 
 type systemClock struct{}

@@ -93,6 +93,7 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 		o.readCluster(ctx, w, readSlurm)
 	}
 	w.Backups = o.backups(ctx, w)
+	w.Stepmgr = o.stepmgrJobs(ctx, w)
 }
 
 func (o *Observer) readCluster(ctx context.Context, w *pass.World, readSlurm func() pass.Slurm) {

@@ -36,6 +36,8 @@ type World struct {
 	Intent Intent
 	// Archive is the backup that the restore action names.
 	Archive Check[backup.Manifest]
+	// Stepmgr gives the start of each job that uses stepmgr. It is read during a rotation.
+	Stepmgr Check[map[uint32]time.Time]
 	// Queue is read for a plan that asks for an application's demand.
 	Queue Check[Queue]
 }
