@@ -69,7 +69,7 @@ func TestHistoryTellsWhoRequeuedAJob(t *testing.T) {
 			c.Tolerate(slurmtest.Requested)
 			c.Run(controller, "evict", values{"nodes": "compute-0"})
 		},
-		"Slurm did, since compute-0 went down: Not responding": func(c *clustertest.Cluster) { c.Machine("compute/0").PowerOff() },
+		"Slurm did, since compute-0 went down: muster: lost: not responding": func(c *clustertest.Cluster) { c.Machine("compute/0").PowerOff() },
 		"Slurm did, since compute-0 went down: muster: leaving: drain-timeout ran out": func(c *clustertest.Cluster) {
 			c.Model.SetConfig("compute", values{"drain-timeout": "3m"})
 			c.Advance(time.Minute)

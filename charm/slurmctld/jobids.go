@@ -6,7 +6,13 @@ import (
 )
 
 // BeforeStart is what systemd runs before each start of slurmctld, so that no job id is given out twice.
-func BeforeStart(h host.Host) error { return state.BeforeStart(h) }
+// It also refuses a start that would run a restored queue before its jobs are held.
+func BeforeStart(h host.Host) error {
+	if err := state.CheckRestored(h); err != nil {
+		return err
+	}
+	return state.BeforeStart(h)
+}
 
 // AfterStop is what systemd runs after each end of slurmctld. getenv gives systemd's account of that end.
 func AfterStop(h host.Host, getenv func(string) string) error {

@@ -108,6 +108,7 @@ func (o *Observer) readCluster(ctx context.Context, w *pass.World, readSlurm fun
 		w.Model = o.model(ctx, w)
 	}
 	w.Slurm = o.withReservations(ctx, w)
+	w.Slurm.Probes = o.probeNodes(ctx, w)
 	w.Slurm.Defined, w.Slurm.Logged = w.Disk.Conf.Layout, o.loggedRequeues(w)
 	if w.Disk.Err == nil {
 		w.Checks = o.checks(ctx, w)
