@@ -57,6 +57,8 @@ func (a *applier) touchedSince(ctx context.Context, commands pass.Commands) (tou
 func (a *applier) giveCommand(ctx context.Context, step membership.Step) (err error) {
 	var nodes slurm.Outcome
 	switch step.Action {
+	case membership.Register:
+		nodes, err = a.slurm.AskToRegister(ctx, step.Nodes)
 	case membership.SetPartitionState:
 		err = a.slurm.SetPartitionState(ctx, step.Partition, step.State)
 	case membership.RetryJob:
