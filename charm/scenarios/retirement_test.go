@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -165,4 +166,27 @@ func TestControllerKeepsItsMachineForTheJobOfANodeThere(t *testing.T) {
 			cluster.UntilGone("compute-2")
 		})
 	}
+}
+
+func TestLastControllerDeliversItsAccountingRecords(t *testing.T) {
+	cluster := newRecording(t).Cluster
+	cluster.Slurm.SetAccountingBacklog(3)
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assert.Contains(t, cluster.Status(controller), "it has yet to take 3 accounting records")
+
+	cluster.Slurm.SetAccountingBacklog(0)
+	untilRemoved(cluster, controller)
+}
+
+// The releases that know only version 1 leave a cluster alone whose peer data has a higher one.
+func TestLeaderRaisesTheVersionOfThePeerData(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	job := cluster.Submit()
+	peers := cluster.Model.Relation(controllerApp + ":slurmctld-peer")
+	peers.SetData(controllerApp, juju.Bag{"version": "1"})
+	cluster.Advance(10 * time.Minute)
+	assert.Equal(t, "2", peers.Data(controllerApp)["version"])
+	assert.Equal(t, controller, peers.Data(controllerApp)["primary"])
+	assertUndisturbed(t, cluster, job)
 }

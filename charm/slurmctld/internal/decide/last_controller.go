@@ -30,8 +30,13 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 		d.Hold = "closing the partitions"
 	}
 	ids := awaitedJobs(w, !record.Alone && !computeStays(w))
-	if len(ids) > 0 {
+	switch backlog := w.Retirement.Backlog; {
+	case len(ids) > 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
+	case backlog.Err != nil:
+		d.Hold = waitingFor(w, "slurmctld", "it does not say whether slurmdbd has every record")
+	case backlog.Value > 0:
+		d.Hold = waitingFor(w, "slurmdbd", "it has yet to take "+words.Count(backlog.Value, "accounting record"))
 	}
 }
 
@@ -93,15 +98,7 @@ func isRemovedAlone(w *pass.World, record pass.RetirementRecord) bool {
 	return w.Slurm.Known && leftEarlier == len(w.Slurm.Nodes)
 }
 
-// computeStays reports a compute unit that goal-state shows, and does not show going.
-func computeStays(w *pass.World) bool {
-	for _, goal := range w.Model.Goal.Endpoints[pass.ComputeEndpoint].Units {
-		if !goal.Dying() {
-			return true
-		}
-	}
-	return false
-}
+func computeStays(w *pass.World) bool { return w.Model.UnitStays(pass.ComputeEndpoint) }
 
 // noteCompute remembers whether the cluster had nodes to keep when this unit was not yet being removed.
 func noteCompute(w *pass.World, d *pass.Decision) {

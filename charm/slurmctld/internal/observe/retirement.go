@@ -39,6 +39,9 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 		r.Heir = o.heir(ctx, w)
 	case !w.Failover.Joined() || w.IsPrimary():
 		w.Slurm = o.readSlurm(ctx)
+		if w.Slurm.Known && w.Model.UnitStays(pass.AccountingEndpoint) {
+			r.Backlog.Value, r.Backlog.Err = o.slurm.AccountingBacklog(ctx)
+		}
 	default:
 		w.Slurm.Err = errors.New("another controller is in control")
 	}

@@ -12,14 +12,14 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-func TestBagsOfVersion1AreReadWhole(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/bags-v1.json")
+// assertReadWhole decodes each bag of a fixture into its type, and finds nothing missing when it is encoded again.
+func assertReadWhole(t *testing.T, path string, types map[string]any) {
+	t.Helper()
+	fixture, err := os.ReadFile(path)
 	require.NoError(t, err)
 	var bags map[string]juju.Bag
 	require.NoError(t, json.Unmarshal(fixture, &bags))
-	for name, value := range map[string]any{
-		"peer-app": &PeerApp{}, "peer-unit": &PeerUnit{}, "peer-app-shared": &PeerApp{}, "peer-unit-shared": &PeerUnit{}, "unit-state": &UnitState{},
-	} {
+	for name, value := range types {
 		require.NoError(t, bags[name].Decode(value))
 		again, err := juju.Encode(value)
 		require.NoError(t, err)
@@ -27,4 +27,17 @@ func TestBagsOfVersion1AreReadWhole(t *testing.T) {
 		maps.DeleteFunc(again, func(_, value string) bool { return value == "" })
 		assert.Equal(t, bags[name], again)
 	}
+}
+
+func TestBagsOfVersion1AreReadWhole(t *testing.T) {
+	assertReadWhole(t, "testdata/bags-v1.json", map[string]any{
+		"peer-app": &PeerApp{}, "peer-unit": &PeerUnit{}, "peer-app-shared": &PeerApp{}, "peer-unit-shared": &PeerUnit{}, "unit-state": &UnitState{},
+	})
+}
+
+func TestBagsOfVersion2AreReadWhole(t *testing.T) {
+	assertReadWhole(t, "testdata/bags-v2.json", map[string]any{
+		"peer-app": &PeerApp{}, "peer-unit": &PeerUnit{}, "peer-standby": &PeerUnit{},
+		"problem": &PeerProblem{}, "remembered": &Remembered{}, "compute-state": &ComputeState{},
+	})
 }

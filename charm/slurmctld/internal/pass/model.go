@@ -40,6 +40,16 @@ func (m *Model) Relations() []Relation {
 	return slices.Concat(m.Compute, m.Login, m.Accounting, m.REST)
 }
 
+// UnitStays reports whether goal-state shows a unit on an endpoint that is not going.
+func (m *Model) UnitStays(endpoint string) bool {
+	for _, goal := range m.Goal.Endpoints[endpoint].Units {
+		if !goal.Dying() {
+			return true
+		}
+	}
+	return false
+}
+
 // StayingNodes holds the node of each unit that has joined and is to stay.
 func (m *Model) StayingNodes() map[string]bool {
 	staying := map[string]bool{}

@@ -15,6 +15,8 @@ type Retirement struct {
 	RunsDaemon, Restored bool
 	// Released is set if an operator has made [DropQueuePath] since the removal began.
 	Released bool
+	// Backlog counts the accounting records that slurmctld has yet to deliver. It is read while a slurmdbd unit stays.
+	Backlog Check[int]
 	// Heir is another unit that has restored the very state which lies on this machine.
 	Heir string
 }
