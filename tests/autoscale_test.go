@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -74,4 +75,28 @@ func TestAutoscale(t *testing.T) {
 		assert.NotContains(t, s.Controller.ReadFile("/etc/slurm/slurm.conf"), "FUTURE")
 		s.WaitActive(ctl)
 	})
+}
+
+// The lab's cloud cannot make a machine, so each one that the autoscaler asks for fails to start.
+func TestAutoscaleLeavesNoMachineBehind(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	suite.Install(t, "cmd/juju-slurm")
+	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{})}
+	s.Deploy(suite.Charm(t, "slurmd"), "compute", nil)
+	s.Integrate(labtest.ControllerApp, "compute")
+	args := []string{"autoscale", "compute", "--max", "1", "--start-timeout", "15s", "--interval", "3s"}
+	assert.Contains(t, startPlugin(s, args...).ends(1), "cannot scale compute: each new node would wait for the node-configured action")
+
+	s.Juju("config", "compute", "default-node-state=idle")
+	scaler := startPlugin(s, args...)
+	scaler.prints("Removing compute/0")
+	s.Eventually("only the controller's machine is left", func() error {
+		var listed struct{ Machines map[string]struct{} }
+		text := s.Juju("machines", "--format=json")
+		require.NoError(t, json.Unmarshal([]byte(text), &listed))
+		return labtest.Expect(len(listed.Machines) == 1, "%s\n%s", text, scaler.output())
+	})
+	scaler.kill()
+	assert.NotContains(t, scaler.output(), "Doing nothing: cannot remove machine")
 }

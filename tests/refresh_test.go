@@ -73,7 +73,7 @@ func refreshFrom(t *testing.T, release string) {
 		}
 		t.Log(printed)
 		assert.Contains(t, printed, "The charms match")
-		assert.Regexp(t, `(?s)Refreshing slurmctld.*Refreshing slurmd\n.*Refreshing sackd.*Every application has its charm.*slurmd/1 keeps the old charm`, printed)
+		assert.Regexp(t, `(?s)Refreshing slurmctld.*Refreshing slurmd\n.*Refreshing sackd.*Every application has its charm.*slurmd/1 takes no new charm`, printed)
 		for _, name := range charms {
 			assert.Contains(t, s.Exec(name+"/0", "cat metadata.yaml"), "muster-release-", name)
 		}
@@ -88,7 +88,7 @@ func refreshFrom(t *testing.T, release string) {
 	})
 
 	s.scene("a second refresh finds nothing to do, and there is no way back", func() {
-		assert.Contains(t, s.Juju("slurm", "refresh", folder+"/dist"), "There is nothing to refresh")
+		assert.Contains(t, s.Juju("slurm", "refresh", folder+"/dist"), "Every application is already set to its charm")
 		_, err := s.TryJuju("slurm", "refresh", "--no-prompt", path.Dir(string(suite.ReleasedCharm(t, release, "slurmd"))))
 		assert.ErrorContains(t, err, "cannot read what that has stored")
 	})
@@ -116,15 +116,14 @@ func refreshFrom(t *testing.T, release string) {
 
 // addReleasedServices deploys accounting, and the REST API if the release has it. It returns their charms.
 func (s story) addReleasedServices(release string) []string {
-	machine := s.AddMachines(lab.Slurm, 1)[0]
-	s.Deploy(suite.Pack(s.t, "tests/testdata/mariadb", "tests/testdata/mariadb"), "mysql", nil, machine)
 	charms := []string{"slurmdbd"}
 	if release != firstRelease {
 		charms = append(charms, "slurmrestd")
 	}
-	machines := map[string]*labtest.Machine{"slurmdbd": machine, "slurmrestd": s.Machine("sackd/0")}
-	for _, name := range charms {
-		s.Juju("deploy", string(suite.ReleasedCharm(s.t, release, name)), name, "--to", machines[name].ID)
+	machines := s.AddMachines(lab.Slurm, len(charms))
+	s.Deploy(suite.Pack(s.t, "tests/testdata/mariadb", "tests/testdata/mariadb"), "mysql", nil, machines[0])
+	for i, name := range charms {
+		s.Juju("deploy", string(suite.ReleasedCharm(s.t, release, name)), name, "--to", machines[i].ID)
 		s.Juju("integrate", labtest.ControllerApp, name)
 	}
 	s.Juju("integrate", "slurmdbd", "mysql")

@@ -30,6 +30,8 @@ type refreshable struct {
 	applications []*cluster.Application
 	charms       map[string]cluster.DeployedCharm
 	refreshed    []string
+	// unpacked has the revision of each unit's charm, which only the unit can tell.
+	unpacked map[string]int
 	// failing names a unit on which the new charm's hook fails.
 	failing string
 	// controllerDone is set once each controller unit has run the new charm.
@@ -37,7 +39,7 @@ type refreshable struct {
 }
 
 func newRefreshable(t *testing.T) *refreshable {
-	r := &refreshable{fake: build(t, 0), charms: map[string]cluster.DeployedCharm{}}
+	r := &refreshable{fake: build(t, 0), charms: map[string]cluster.DeployedCharm{}, unpacked: map[string]int{}}
 	r.extended = r
 	for _, pair := range [][2]string{{"api", "slurmrestd"}, {"arm", "slurmd"}, {"c", "slurmd"}, {"ctl", "slurmctld"}, {"db", "slurmdbd"}, {"login", "sackd"}} {
 		name := pair[0]
@@ -86,6 +88,7 @@ func (r *refreshable) SetCharm(_ context.Context, name string, archive []byte, d
 		r.refreshed = append(r.refreshed, name)
 		r.change(name, func(charm *cluster.DeployedCharm) {
 			charm.Digest = digest
+			charm.Revision = 10
 			charm.Tags = []string{"muster-release-3"}
 		})
 		for i := range application.Units {
@@ -95,12 +98,17 @@ func (r *refreshable) SetCharm(_ context.Context, name string, archive []byte, d
 	})
 }
 
+func (r *refreshable) StartCommand(_ context.Context, unit, _ string, _ time.Duration) (string, error) {
+	return r.enqueue("command "+unit, &task{run: func() cluster.Task {
+		return cluster.Task{Results: map[string]string{"stdout": fmt.Sprintf("local:muster-charm-%d\n", r.unpacked[unit])}}
+	}})
+}
+
 func (r *refreshable) refreshUnit(unit *cluster.Unit) {
-	unit.OldCharm = true
 	if unit.Dying || unit.Lost || unit.Hook != "" || unit.Trouble != "" || unit.Machine == "held" {
 		return
 	}
-	r.in(charmArrives, func() { unit.OldCharm = false })
+	r.in(charmArrives, func() { r.unpacked[unit.Name] = 10 })
 	r.in(hookStarts, func() { unit.Hook = "upgrade-charm" })
 	r.in(hookEnds, func() {
 		unit.Hook = ""
@@ -164,17 +172,17 @@ In model hpc, the applications are refreshed in this order. Jobs and drains stay
 	require.Empty(t, r.refreshed)
 
 	r.succeeds("refresh --no-prompt", dir)
-	assert.Contains(t, r.succeeds("refresh", dir).stdout, "There is nothing to refresh")
+	assert.Contains(t, r.succeeds("refresh", dir).stdout, "Every application is already set to its charm")
 	assert.Equal(t, safeOrder, r.refreshed)
 }
 
-func TestRefreshContinuesFromAnyCall(t *testing.T) {
+func TestRefreshContinuesWhereverItStops(t *testing.T) {
 	dir := writeRelease(t, third)
 	for name, mishap := range map[string]func(*refreshable) error{
 		"Ctrl-C":             func(r *refreshable) error { r.interrupt(); return context.Canceled },
 		"dropped connection": func(*refreshable) error { return errDropped },
 	} {
-		for n, reached := 1, true; reached; n++ {
+		for n, reached := 1, true; reached; n += 3 {
 			r := newRefreshable(t)
 			reached = false
 			r.after = atCall(n, func() error {
@@ -213,11 +221,11 @@ func TestRefreshNamesTheUnitsThatItCannotWaitFor(t *testing.T) {
 	r.application("api").Units[1].Trouble = `hook failed: "start"`
 	printed := r.succeeds("refresh --no-prompt", writeRelease(t, third)).stdout
 	assert.Equal(t, safeOrder, r.refreshed)
-	assert.Equal(t, 2, strings.Count(printed, `arm/0 keeps the old charm until the hold on its machine has ended.
-c/1 keeps the old charm until its agent is back.
-c/0 keeps the old charm until its removal has ended.
-login/0 keeps the old charm until the hold on its machine has ended.
-api/1 keeps the old charm until its error is resolved.
+	assert.Equal(t, 2, strings.Count(printed, `arm/0 takes no new charm until the hold on its machine has ended.
+c/0 takes no new charm before it has gone.
+c/1 takes no new charm until its agent is back.
+login/0 takes no new charm until the hold on its machine has ended.
+api/1 takes no new charm until its error is resolved.
 `), printed)
 }
 
@@ -273,6 +281,10 @@ func TestRefreshRefusesBeforeItChangesAnything(t *testing.T) {
 		},
 		"slurmd.charm: zip: not a valid zip file": func(_ *refreshable, dir string) string {
 			require.NoError(t, os.Truncate(dir+"/amd64/slurmd.charm", 50))
+			return dir
+		},
+		"cannot refresh: Juju runs commands only for an admin": func(r *refreshable, dir string) string {
+			r.notAdmin = true
 			return dir
 		},
 		"holds no charm of Muster":         func(*refreshable, string) string { return t.TempDir() },

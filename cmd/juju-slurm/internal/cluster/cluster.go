@@ -76,8 +76,11 @@ func (c *Cluster) StartCommand(ctx context.Context, unit, script string, timeout
 }
 
 // CheckAdmin returns [ErrNotAdmin] if StartCommand would be refused. Observe must have come first.
-func (c *Cluster) CheckAdmin(ctx context.Context) error {
-	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.CheckAdmin(ctx, c.primary) })
+func (c *Cluster) CheckAdmin(ctx context.Context) error { return c.CheckAdminOn(ctx, c.primary) }
+
+// CheckAdminOn is like [Cluster.CheckAdmin], and tries a unit of the caller's choice.
+func (c *Cluster) CheckAdminOn(ctx context.Context, unit string) error {
+	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.CheckAdmin(ctx, unit) })
 	return err
 }
 

@@ -76,8 +76,8 @@ type Unit struct {
 	Trouble string
 	// Hook names the hook that its agent is running, such as config-changed.
 	Hook string
-	// OldCharm is set until the unit has taken the charm that its application was refreshed to.
-	OldCharm bool
+	// Allocating is set until its agent has started for the first time.
+	Allocating bool
 }
 
 // Machine is a Juju machine or container.
@@ -95,6 +95,7 @@ type Machine struct {
 type DeployedCharm struct {
 	// Architecture and Base, such as ubuntu@24.04, are the application's.
 	Architecture, Base string
+	Revision           int
 	// Tags and Actions are the names in the charm's metadata.
 	Tags, Actions []string
 	// Digest is the one that SetCharm was given. It is empty for a charm that came another way.

@@ -64,14 +64,16 @@ func (c *Cluster) Charm(ctx context.Context, application string) (DeployedCharm,
 	return retry(ctx, c, func() (DeployedCharm, error) { return c.model.Charm(ctx, application) })
 }
 
-// SetCharm refreshes an application, unless it has that archive already.
-func (c *Cluster) SetCharm(ctx context.Context, application string, archive []byte, digest string) error {
-	_, err := retry(ctx, c, func() (struct{}, error) {
+// SetCharm refreshes an application, unless it has that archive already. It returns the charm that it then has.
+func (c *Cluster) SetCharm(ctx context.Context, application string, archive []byte, digest string) (DeployedCharm, error) {
+	return retry(ctx, c, func() (DeployedCharm, error) {
 		deployed, err := c.model.Charm(ctx, application)
 		if err != nil || deployed.Digest == digest {
-			return struct{}{}, err
+			return deployed, err
 		}
-		return struct{}{}, c.model.SetCharm(ctx, application, archive, digest)
+		if err := c.model.SetCharm(ctx, application, archive, digest); err != nil {
+			return deployed, err
+		}
+		return c.model.Charm(ctx, application)
 	})
-	return err
 }

@@ -45,6 +45,7 @@ func (m *model) Charm(ctx context.Context, name string) (deployed cluster.Deploy
 		deployed = cluster.DeployedCharm{
 			Architecture: cmp.Or(origin.Architecture, arch.DefaultArchitecture),
 			Base:         origin.Base.OS + "@" + origin.Base.Channel.Track,
+			Revision:     url.Revision,
 			Tags:         info.Meta.Tags,
 		}
 		if info.Actions != nil {

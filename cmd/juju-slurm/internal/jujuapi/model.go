@@ -103,7 +103,7 @@ func applicationsOf(status *params.FullStatus) []cluster.Application {
 			app.Units = append(app.Units, cluster.Unit{
 				Name: name, Machine: unit.Machine, Lost: unit.AgentStatus.Status == "lost", Dying: life == "dying" || life == "dead",
 				Status: unit.WorkloadStatus.Status, Message: unit.WorkloadStatus.Info, Version: unit.WorkloadVersion,
-				Trouble: troubleOf(unit, status.Machines[unit.Machine]), Hook: hookOf(unit.AgentStatus), OldCharm: unit.Charm != "" && unit.Charm != found.Charm,
+				Trouble: troubleOf(unit, status.Machines[unit.Machine]), Hook: hookOf(unit.AgentStatus), Allocating: unit.AgentStatus.Status == "allocating",
 			})
 		}
 		applications = append(applications, app)

@@ -49,8 +49,8 @@ type ApplicationOutcome struct {
 	// Charm is the archive that it gets.
 	Charm string `json:"charm"`
 	Stage Stage  `json:"stage"`
-	// OldUnits have yet to take the charm that the application is set to.
-	OldUnits []string `json:"old-units,omitempty"`
+	// Unconfirmed lists the units that have not been seen with that charm.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
 }
 
 func (o *Outcome) whatRunsWhere() (items [][2]string) {

@@ -12,11 +12,12 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 )
 
-// refresh keeps no progress of its own: Juju knows which archive each application has, and which units have taken it.
+// refresh keeps no progress of its own: Juju knows which archive each application has, and each unit which it has unpacked.
 type refresh struct {
 	Session
 	folder  *release.Folder
 	targets []*refreshTarget
+	units   map[string]*unitProgress
 	// heldMachines are those on which a unit waits inside a hook.
 	heldMachines map[string]bool
 }
@@ -31,16 +32,17 @@ type refreshTarget struct {
 
 // Refresh takes every Muster application to the charms of a folder, or continues to.
 func (s Session) Refresh(ctx context.Context, folder *release.Folder) (*Outcome, error) {
-	r := &refresh{Session: s, folder: folder}
+	r := &refresh{Session: s, folder: folder, units: map[string]*unitProgress{}}
 	if err := r.survey(ctx); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(r.targets, func(t *refreshTarget) bool { return t.stage != Done }) {
-		s.Preview.Say(fmt.Sprintf("There is nothing to refresh: every application has its charm from %s.", folder.Path))
-		r.nameUnitsLeftBehind()
-		return r.outcome(), nil
+	if slices.ContainsFunc(r.targets, func(t *refreshTarget) bool { return !t.hasCharm() }) {
+		r.preview()
+	} else {
+		s.Preview.Say(fmt.Sprintf("Every application is already set to its charm from %s.", folder.Path))
+		// All that is left is to wait for the units.
+		s.Confirm = func(context.Context) error { return nil }
 	}
-	r.preview()
 	if begun, err := s.begin(ctx); !begun {
 		return r.outcome(), err
 	}
@@ -54,7 +56,7 @@ func (s Session) Refresh(ctx context.Context, folder *release.Folder) (*Outcome,
 		}
 	}
 	s.Progress.Event("Every application has its charm from " + folder.Path)
-	r.nameUnitsLeftBehind()
+	r.nameExcusedUnits()
 	return r.outcome(), nil
 }
 
@@ -83,13 +85,24 @@ func (r *refresh) survey(ctx context.Context) error {
 		if target.hasCharm() {
 			target.stage = Refreshing
 		}
-		if target.hasCharm() && len(r.pendingUnits(application)) == 0 {
-			target.stage = Done
-		}
 		r.targets = append(r.targets, target)
 	}
 	if len(problems) > 0 {
 		return errors.New(strings.Join(problems, "; "))
+	}
+	return r.checkAdmin(ctx)
+}
+
+// checkAdmin comes before any change, since only an admin can ask a unit for its charm.
+func (r *refresh) checkAdmin(ctx context.Context) error {
+	for _, target := range r.targets {
+		if len(target.Units) == 0 {
+			continue
+		}
+		if err := r.Cluster.CheckAdminOn(ctx, target.Units[0].Name); err != nil {
+			return fmt.Errorf("cannot refresh: %w", err)
+		}
+		break
 	}
 	return nil
 }
@@ -132,21 +145,19 @@ func (r *refresh) preview() {
 		r.Preview.Say(fmt.Sprintf("The charms match %s.", r.folder.Checksums))
 	}
 	r.Preview.Say(fmt.Sprintf("In model %s, the applications are refreshed in this order. Jobs and drains stay.", r.Cluster.Name()))
-	for _, target := range r.targets {
-		if !target.hasCharm() {
-			r.nameExcused(target.Application, target.Units)
-		}
-	}
+	r.nameExcusedUnits()
 }
 
-// take also waits for an application that looks done, since an earlier run may have stopped just before its hooks.
+// take also waits for an application that is set to its charm, since an earlier run may have stopped before its units had that.
 func (r *refresh) take(ctx context.Context, target *refreshTarget) error {
 	if !target.hasCharm() {
 		r.Progress.Event("Refreshing " + target.Name)
 		target.stage = Refreshing
-		if err := r.Cluster.SetCharm(ctx, target.Name, target.gets.Archive, target.gets.Digest); err != nil {
+		deployed, err := r.Cluster.SetCharm(ctx, target.Name, target.gets.Archive, target.gets.Digest)
+		if err != nil {
 			return err
 		}
+		target.has = deployed
 	}
 	if err := r.awaitUnits(ctx, target); err != nil {
 		return err
@@ -155,21 +166,11 @@ func (r *refresh) take(ctx context.Context, target *refreshTarget) error {
 	return nil
 }
 
-func (r *refresh) nameUnitsLeftBehind() {
-	for _, target := range r.targets {
-		r.nameExcused(target.Application, oldUnits(target.Units))
-	}
-}
-
-func oldUnits(units []cluster.Unit) []cluster.Unit {
-	return slices.DeleteFunc(slices.Clone(units), func(u cluster.Unit) bool { return !u.OldCharm })
-}
-
 func (r *refresh) outcome() *Outcome {
 	outcome := newOutcome(nil, nil, nil)
 	for _, target := range r.targets {
 		outcome.Applications = append(outcome.Applications, ApplicationOutcome{
-			Name: target.Name, Charm: target.gets.Path, Stage: target.stage, OldUnits: unitNames(oldUnits(target.Units)),
+			Name: target.Name, Charm: target.gets.Path, Stage: target.stage, Unconfirmed: unitNames(r.unconfirmedUnits(target)),
 		})
 	}
 	return outcome

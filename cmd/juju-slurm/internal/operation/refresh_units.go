@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
@@ -13,11 +14,28 @@ import (
 )
 
 const (
-	// settleTime allows for Juju showing a unit as refreshed and idle just before its upgrade-charm hook starts.
+	// showCharm prints the URL of the charm that a unit has unpacked. Juju 4's status shows the application's instead.
+	showCharm = "cat .juju-charm"
+	// settleTime allows for Juju showing a unit as idle between unpacking a charm and running its upgrade-charm hook.
 	settleTime = 10 * time.Second
 	// hookRetryTime allows for Juju running a failed hook again.
 	hookRetryTime = 2 * time.Minute
 )
+
+// unitProgress is what is known of one unit's refresh.
+type unitProgress struct {
+	question
+	// answered is set once the unit has named its charm, and hasCharm once that was the new one.
+	answered, hasCharm bool
+	failingSince       time.Time
+}
+
+func (r *refresh) progressOf(unit cluster.Unit) *unitProgress {
+	if r.units[unit.Name] == nil {
+		r.units[unit.Name] = &unitProgress{}
+	}
+	return r.units[unit.Name]
+}
 
 func heldMachines(applications []cluster.Application) map[string]bool {
 	held := map[string]bool{}
@@ -31,68 +49,57 @@ func heldMachines(applications []cluster.Application) map[string]bool {
 	return held
 }
 
-// excuse says until when a unit keeps the old charm, if the refresh does not wait for it. Every unit of a
+// excuse says until when a unit takes no new charm, if the refresh does not wait for it. Every unit of a
 // stateful application is waited for, since the applications that follow rely on its new charm.
-func (r *refresh) excuse(application cluster.Application, unit cluster.Unit) string {
+func (r *refresh) excuse(target *refreshTarget, unit cluster.Unit) string {
+	progress := r.progressOf(unit)
 	switch {
-	case application.Stateful():
+	case target.Stateful():
 		return ""
 	case unit.Dying:
-		return "until its removal has ended"
+		return "before it has gone"
 	case unit.Lost:
 		return "until its agent is back"
+	case unit.Allocating:
+		return "until its machine is up"
 	case r.heldMachines[unit.Machine]:
 		return "until the hold on its machine has ended"
-	case unit.Trouble != "" && unit.OldCharm:
+	case unit.Trouble != "" && !progress.hasCharm && (progress.answered || !target.hasCharm()):
 		return "until its error is resolved"
 	}
 	return ""
 }
 
-func (r *refresh) nameExcused(application cluster.Application, units []cluster.Unit) {
-	excused := map[string][]cluster.Unit{}
-	for _, unit := range units {
-		unit.OldCharm = true
-		if until := r.excuse(application, unit); until != "" {
-			excused[until] = append(excused[until], unit)
+func (r *refresh) nameExcusedUnits() {
+	for _, target := range r.targets {
+		excused := map[string][]cluster.Unit{}
+		for _, unit := range r.unconfirmedUnits(target) {
+			if until := r.excuse(target, unit); until != "" {
+				excused[until] = append(excused[until], unit)
+			}
 		}
-	}
-	for _, until := range slices.Sorted(maps.Keys(excused)) {
-		r.Preview.Say(fmt.Sprintf("%s keeps the old charm %s.", view.List(unitNames(excused[until])), until))
+		for _, until := range slices.Sorted(maps.Keys(excused)) {
+			r.Preview.Say(fmt.Sprintf("%s takes no new charm %s.", view.List(unitNames(excused[until])), until))
+		}
 	}
 }
 
-// pendingUnits returns the units that have yet to run the new charm's first hooks with success.
-func (r *refresh) pendingUnits(application cluster.Application) []cluster.Unit {
-	var pending []cluster.Unit
-	for _, unit := range application.Units {
-		unfinished := unit.OldCharm || unit.Trouble != "" || unit.Hook == "upgrade-charm" || unit.Hook == "config-changed"
-		if unfinished && r.excuse(application, unit) == "" {
-			pending = append(pending, unit)
-		}
-	}
-	return pending
+func (r *refresh) unconfirmedUnits(target *refreshTarget) []cluster.Unit {
+	return slices.DeleteFunc(slices.Clone(target.Units), func(u cluster.Unit) bool { return r.progressOf(u).hasCharm })
 }
 
-// awaitUnits stops the refresh at a hook that keeps failing, before a faulty charm reaches further applications.
+// awaitUnits waits until the units have run the new charm's first hooks with success.
 func (r *refresh) awaitUnits(ctx context.Context, target *refreshTarget) error {
 	lastPending := r.Cluster.Now()
-	firstFailure := map[string]time.Time{}
-	for {
+	for pause := minPause; ; pause = min(pause*5/4, settleTime) {
 		if err := r.update(ctx, target); err != nil {
 			return err
 		}
-		now := r.Cluster.Now()
-		pending := r.pendingUnits(target.Application)
-		for _, unit := range pending {
-			switch since, known := firstFailure[unit.Name]; {
-			case unit.Trouble == "":
-			case !known:
-				firstFailure[unit.Name] = now
-			case now.Sub(since) >= hookRetryTime:
-				return fmt.Errorf("the refresh has stopped at %s: %s; see `juju debug-log --replay --include %[1]s`", unit.Name, unit.Trouble)
-			}
+		pending, err := r.pendingUnits(ctx, target)
+		if err != nil {
+			return err
 		}
+		now := r.Cluster.Now()
 		if len(pending) > 0 {
 			lastPending = now
 			r.Progress.Waiting(fmt.Sprintf("Waiting for %s to run the new charm", view.List(unitNames(pending))))
@@ -100,10 +107,50 @@ func (r *refresh) awaitUnits(ctx context.Context, target *refreshTarget) error {
 		if now.Sub(lastPending) >= settleTime || len(target.Units) == 0 {
 			return nil
 		}
-		if err := r.Cluster.Sleep(ctx, minPause); err != nil {
+		if err := r.Cluster.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
+}
+
+// pendingUnits fails at a hook that keeps failing, before a faulty charm reaches further applications.
+func (r *refresh) pendingUnits(ctx context.Context, target *refreshTarget) (pending []cluster.Unit, err error) {
+	for _, unit := range target.Units {
+		if r.excuse(target, unit) != "" {
+			continue
+		}
+		progress := r.progressOf(unit)
+		// The status is older than any answer that comes now, so it cannot show that charm's hooks yet.
+		if !progress.hasCharm || unit.Trouble != "" || unit.Hook == "upgrade-charm" || unit.Hook == "config-changed" {
+			pending = append(pending, unit)
+		}
+		if err := r.askForCharm(ctx, target, unit); err != nil {
+			return nil, err
+		}
+		switch now := r.Cluster.Now(); {
+		case unit.Trouble == "":
+		case progress.failingSince.IsZero():
+			progress.failingSince = now
+		case now.Sub(progress.failingSince) >= hookRetryTime:
+			return nil, fmt.Errorf("the refresh has stopped at %s: %s; see `juju debug-log --replay --include %[1]s`", unit.Name, unit.Trouble)
+		}
+	}
+	return pending, nil
+}
+
+func (r *refresh) askForCharm(ctx context.Context, target *refreshTarget, unit cluster.Unit) error {
+	progress := r.progressOf(unit)
+	if progress.hasCharm {
+		return nil
+	}
+	task, err := progress.poll(ctx, r.Cluster, unit.Lost, func() (string, error) {
+		return r.Cluster.StartCommand(ctx, unit.Name, showCharm, time.Minute)
+	})
+	if url := strings.TrimSpace(task.Results["stdout"]); task.Finished && url != "" {
+		progress.answered = true
+		progress.hasCharm = strings.HasPrefix(url, "local:") && strings.HasSuffix(url, fmt.Sprint("-", target.has.Revision))
+	}
+	return err
 }
 
 // update reads the target's units again. An application that has gone has none.

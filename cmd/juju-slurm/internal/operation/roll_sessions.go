@@ -14,9 +14,7 @@ import (
 // sessionCheck asks an empty node's unit for the srun and salloc commands on its machine. Their jobs run on
 // other nodes, and would end with a reboot or could fail on new packages.
 type sessionCheck struct {
-	// task is the question that is under way, since asked.
-	task  string
-	asked time.Time
+	question
 	// answered is when the unit last answered, or else when it was first asked.
 	answered time.Time
 	sessions []string
@@ -47,28 +45,18 @@ func (r *roll) withoutSessions(ctx context.Context, nodes []cluster.Node) ([]clu
 	return free, nil
 }
 
-// checkSessions takes the unit's answer if there is one, and otherwise sees that it has been asked.
+// checkSessions reports whether the unit has just answered.
 func (r *roll) checkSessions(ctx context.Context, check *sessionCheck, node cluster.Node) (answered bool, err error) {
-	now := r.Cluster.Now()
-	if check.task != "" {
-		task, err := r.Cluster.Task(ctx, check.task)
-		switch {
-		case err != nil:
-			return false, err
-		case task.Finished:
-			return check.take(task, now), nil
-		case node.Lost || now.Sub(check.asked) < askAgainAfter:
-			return false, nil
-		}
-		_ = r.Cluster.CancelTask(ctx, check.task) // The question changes nothing, so it may as well stay.
+	task, err := check.poll(ctx, r.Cluster, node.Lost, func() (string, error) {
+		return r.Cluster.StartAction(ctx, node.Unit, cluster.UpgradeAction, cluster.Params{Upgrade: &cluster.UpgradeParams{Step: report.StepStatus}})
+	})
+	if err != nil || !task.Finished {
+		return false, err
 	}
-	check.asked = now
-	check.task, err = r.Cluster.StartAction(ctx, node.Unit, cluster.UpgradeAction, cluster.Params{Upgrade: &cluster.UpgradeParams{Step: report.StepStatus}})
-	return false, err
+	return check.take(task, r.Cluster.Now()), nil
 }
 
 func (c *sessionCheck) take(task cluster.Task, now time.Time) (answered bool) {
-	c.task = ""
 	var answer report.Upgrade
 	if err := json.Unmarshal([]byte(task.Results["json"]), &answer); err != nil || task.Failure != "" {
 		c.failure = cmp.Or(task.Failure, "its answer cannot be read")
