@@ -48,7 +48,7 @@ func TestHealth(t *testing.T) {
 	h.Configure("compute", labtest.Config{"idle-memory-check": "on"})
 
 	h.aJobCanSourceTheMetadata()
-	h.aHealthyNodeMakesNoRPC()
+	h.aHealthyNodeOnlyComparesItsConfiguration()
 	h.leakedMemoryDrainsOnlyAnIdleNode()
 	h.everyFailingNodeIsDrainedUnlessALimitIsSet()
 	h.anOperatorsDrainOutlastsTheChecks()
@@ -64,11 +64,11 @@ func (h healthLab) aJobCanSourceTheMetadata() {
 	assert.Equal(h.t, fmt.Sprintf("compute-1 compute %d it's $(touch /tmp/expanded) `id`\n", h.Node("compute-1").RealMemory), out)
 }
 
-// The controller's charm has requests of its own now and then, so one silent stretch is the proof:
-// a node that asked at each check or each hook would leave none.
-func (h healthLab) aHealthyNodeMakesNoRPC() {
+// The controller's charm has requests of its own now and then, so one quiet stretch is the proof:
+// a node that asked for more at each check or each hook would leave none.
+func (h healthLab) aHealthyNodeOnlyComparesItsConfiguration() {
 	h.WaitActive("compute/0", "compute/1")
-	h.Eventually("a stretch of checks and hooks with no RPC", func() error {
+	h.Eventually("a stretch of checks and hooks with no other RPC", func() error {
 		h.Controller.Run("sdiag", "--reset")
 		report := h.Run("compute/0", "check-health", nil).Results
 		h.Dispatch("compute/1", "update-status")
@@ -254,11 +254,12 @@ func (h healthLab) awaitChecks(machine *labtest.Machine, n int) {
 
 var requestCount = regexp.MustCompile(`(?m)^\s+(\w+)\s+\(\s*\d+\) count:[1-9]`)
 
-// requests returns the kinds of RPC that slurmctld has served since sdiag was reset, less sdiag's own.
+// requests returns the kinds of RPC that slurmctld has served since sdiag was reset, less sdiag's own
+// and the one of each check.
 func (h healthLab) requests() (kinds []string) {
 	byType, _, _ := strings.Cut(h.Controller.Run("sdiag"), "statistics by user")
 	for _, match := range requestCount.FindAllStringSubmatch(byType, -1) {
-		if match[1] != "REQUEST_STATS_INFO" {
+		if match[1] != "REQUEST_STATS_INFO" && match[1] != "REQUEST_BUILD_INFO" {
 			kinds = append(kinds, match[1])
 		}
 	}
