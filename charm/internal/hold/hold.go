@@ -26,8 +26,8 @@ type Record struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
-// File keeps the [Record]. In version 1 the deadline could be missing too, but its first reader took a missing
-// one for one that had passed.
+// File keeps the [Record]. Version 2 lets the deadline be missing, which the first release would take for a
+// deadline that has passed. One release wrote such records under version 1.
 var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 2}
 
 // Begin returns the record of the unit's removal, which it makes if this is the first hook of it.

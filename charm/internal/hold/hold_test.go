@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -28,7 +29,37 @@ func TestDrainTimeout(t *testing.T) {
 }
 
 func TestStoredFormats(t *testing.T) {
-	machinetest.CheckStored(t, File, Record{Instance: "Q2W", Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Detached: true})
+	deadline := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	machinetest.CheckStored(t, keepersFile, map[string]keeper{"slurmctld/0": {CharmDir: "/var/lib/juju/agents/unit-slurmctld-0/charm", Daemon: "slurmctld"}})
+	machinetest.CheckStored(t, DetachedFile, Awaited{Name: "jobs 4, 5", Brief: "2 jobs", Limit: deadline, Unlimited: true})
+	machinetest.CheckStored(t, machineFile, Record{Instance: "Q2W"})
+	machinetest.CheckStored(t, lockFile, Record{Instance: "Q2W", Deadline: deadline})
+	machinetest.CheckStored(t, controllersLeaveFile, true)
+	machinetest.CheckStored(t, standInFile, true)
+	machinetest.CheckStored(t, overFile("login/0"), true)
+}
+
+func TestEachShapeOfTheRecordOpens(t *testing.T) {
+	fixtures := host.Host{FS: afero.NewReadOnlyFs(afero.NewOsFs())}
+	for name, want := range map[string]Record{
+		"v1/hold.json":                  {Instance: "Q2W", Deadline: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Detached: true},
+		"v1/hold-without-deadline.json": {Instance: "Q2W"},
+		"v2/hold.json":                  {Instance: "Q2W", Detached: true},
+	} {
+		file := File
+		file.Path = "testdata/" + name
+		got, err := file.Load(fixtures)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
+
+// The first release would requeue the jobs at once.
+func TestReaderOfVersionOneRefusesARecordWithoutADeadline(t *testing.T) {
+	h := host.Host{FS: afero.NewMemMapFs()}
+	require.NoError(t, File.Save(h, Record{Instance: "Q2W"}))
+	_, err := stored.File[Record]{Path: File.Path, Version: 1}.Load(h)
+	assert.ErrorIs(t, err, stored.ErrNewer)
 }
 
 func TestHoldWithoutATimeoutHasNoDeadline(t *testing.T) {

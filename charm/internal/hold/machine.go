@@ -45,12 +45,12 @@ func Machine(ctx context.Context, unit *juju.Unit) error {
 // End records that the unit's own hold is over. If that was cut short, [Machine] must not wait anew in the
 // unit's remaining hooks.
 func End(unit *juju.Unit) {
-	_ = overFile(unit).Save(unit.Host(), true)
+	_ = overFile(unit.Name()).Save(unit.Host(), true)
 	_, _ = unit.Host().RemoveFile(lockFile.Path)
 }
 
-func overFile(unit *juju.Unit) stored.File[bool] {
-	return stored.File[bool]{Path: stored.BootDir + "/hold-over-" + strings.Replace(unit.Name(), "/", "-", 1) + ".json", Version: 1}
+func overFile(unit string) stored.File[bool] {
+	return stored.File[bool]{Path: stored.BootDir + "/hold-over-" + strings.Replace(unit, "/", "-", 1) + ".json", Version: 1}
 }
 
 type machineHold struct {
@@ -64,7 +64,7 @@ type machineHold struct {
 func (m machineHold) wait(ctx context.Context) error {
 	h := m.unit.Host()
 	Withdraw(m.unit)
-	if over, _ := overFile(m.unit).Load(h); over || len(keepingDaemons(m.unit)) > 0 {
+	if over, _ := overFile(m.unit.Name()).Load(h); over || len(keepingDaemons(m.unit)) > 0 {
 		return ctx.Err()
 	}
 	awaited := MachineWork(ctx, h)
