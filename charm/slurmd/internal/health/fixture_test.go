@@ -22,3 +22,11 @@ func TestBreakdownsFormat(t *testing.T) {
 	file.Path = "/health-breakdowns.json"
 	machinetest.CheckStored(t, file, decide.Health{Breakdowns: decide.Breakdowns{Count: 2, Group: 70}})
 }
+
+func TestDaemonFormat(t *testing.T) {
+	file := stateFile
+	file.Path = "/health-daemon.json"
+	machinetest.CheckStored(t, file, decide.Health{Daemon: decide.Daemon{
+		Finding: decide.Found(decide.Failed, "it refuses"), RefusedBy: "70", RepairedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
+	}})
+}
