@@ -126,7 +126,7 @@ func TestControllerRemovesItsStandInSackdAndTheKey(t *testing.T) {
 	s := shareMachineOf(t, controller, keepingMachines)
 	end := s.machine.System.StartProcess(srun)
 	s.remove(0, controller)
-	assert.NoError(t, s.machine.Ping())
+	assert.True(t, s.machine.System.Running("sackd"))
 	assert.Equal(t, standby, s.InControl())
 
 	end()

@@ -16,7 +16,7 @@ import (
 )
 
 // Version is the highest version of the databags that this package describes.
-const Version = 1
+const Version = 2
 
 // versionFor returns the version of a databag, given whether it has a key that version 2 marks.
 func versionFor(marked bool) int {
