@@ -30,6 +30,9 @@ func (w *worker) leavingNode(reason string) *leavingNode {
 func controllerStays(context.Context) decide.Controller { return decide.ControllerStays }
 
 func (w *worker) controller(ctx context.Context) decide.Controller {
+	if hold.AwaitsOwnController(w.unit.Host()) {
+		return decide.ControllerLeaves
+	}
 	goal, err := w.unit.RefreshGoalState(ctx)
 	if err != nil {
 		return decide.ControllerStays

@@ -35,6 +35,7 @@ func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, machineFile, Record{Instance: "Q2W"})
 	machinetest.CheckStored(t, lockFile, Record{Instance: "Q2W", Deadline: deadline})
 	machinetest.CheckStored(t, controllersLeaveFile, true)
+	machinetest.CheckStored(t, noHeirFile, "/var/lib/juju/agents/unit-slurmctld-0/charm")
 	machinetest.CheckStored(t, standInFile, true)
 	machinetest.CheckStored(t, overFile("login/0"), true)
 }

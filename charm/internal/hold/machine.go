@@ -22,15 +22,6 @@ const (
 // machineFile keeps the record of [Machine] apart from [File], which a detached hold may be using.
 var machineFile = stored.File[Record]{Path: stored.BootDir + "/machine-hold.json", Version: 1}
 
-// controllersLeaveFile is true once no controller unit stays. It tells a detached hold, which cannot ask Juju.
-var controllersLeaveFile = stored.File[bool]{Path: stored.BootDir + "/controllers-leave.json", Version: 1}
-
-// ControllersLeave reports whether a unit that holds this machine has seen that no controller stays.
-func ControllersLeave(h host.Host) bool {
-	leave, _ := controllersLeaveFile.Load(h)
-	return leave
-}
-
 // Machine is the hold of a unit that is being removed and has no jobs of its own. It returns once there is no
 // [MachineWork], or an operator has released the machine. It does not wait if another unit keeps the machine.
 // Only the end of ctx makes it fail: any other error would let Juju take the machine.

@@ -1,0 +1,35 @@
+package hold
+
+import (
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// A hold waits for a silent slurmctld, unless no answer can come. It then waits only for the machine's
+// processes. These files tell it so, since a detached hold cannot ask Juju.
+var (
+	// controllersLeaveFile is true once no controller unit stays.
+	controllersLeaveFile = stored.File[bool]{Path: stored.BootDir + "/controllers-leave.json", Version: 1}
+	// noHeirFile holds the charm's folder of a controller unit whose heir can take over only once it has gone.
+	noHeirFile = stored.File[string]{Path: stored.BootDir + "/no-heir.json", Version: 1}
+)
+
+// NoControllerUntilGone tells every hold on the machine that no slurmctld can answer while this unit exists.
+func NoControllerUntilGone(unit *juju.Unit) error {
+	return noHeirFile.Save(unit.Host(), unit.CharmDir())
+}
+
+// AwaitsOwnController reports whether [NoControllerUntilGone] is in force. A hold that waited for an answer
+// would keep that unit from going.
+func AwaitsOwnController(h host.Host) bool {
+	charmDir, _ := noHeirFile.Load(h)
+	return charmDir != "" && machine.Exists(h, charmDir)
+}
+
+// ControllersLeave reports whether a unit on this machine has seen that no slurmctld will answer a hold.
+func ControllersLeave(h host.Host) bool {
+	leave, _ := controllersLeaveFile.Load(h)
+	return leave || AwaitsOwnController(h)
+}
