@@ -159,7 +159,7 @@ func TestBadDataFromTheControllerLeavesSlurmdRunning(t *testing.T) {
 	c.Machine(clustertest.Controller).PowerOff()
 	good, changes, keys := c.relation().Data(clustertest.ControllerApp), slices.Clone(c.machine.System.Changes), c.published("keys")
 	for _, bad := range []struct{ key, value, status string }{
-		{"version", "2", "waiting: slurmctld runs a newer release"},
+		{"version", "3", "waiting: slurmctld runs a newer release"},
 		{"controllers", "oops", "waiting: the relation data of slurmctld is malformed"},
 		{"controllers", `["10.0.0.1:6817 -Z\nUser=x"]`, "which is not address:port"},
 		{"auth-secret-id", "secret:cccccccccccccccccccc", "waiting: waiting for the controller's key"},
