@@ -19,6 +19,9 @@ func (a *applier) doRetirement(ctx context.Context, step pass.Step) error {
 	case pass.SetPartitionStates:
 		return a.setPartitionStates(ctx, step)
 	case pass.SignSessions:
+		if step.Record.HeirWaits {
+			a.note(hold.NoControllerUntilGone(a.unit))
+		}
 		machineHold(step.Record, step.PackageSource).Sign(ctx, a.unit)
 		return nil
 	case pass.HoldMachine:

@@ -34,6 +34,7 @@ func retire(w *pass.World, d *pass.Decision) {
 		}
 		record.Cleared = true
 		record.Last = w.IsPrimary() && w.Model.GoalErr == nil && len(stayingControllers(w)) == 0
+		record.HeirWaits = w.IsPrimary() && !w.Failover.Joined() && !record.Last
 		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "the later hooks of the removal cannot ask slurmctld", Record: record})
 	}
 	place := pass.Place{Self: w.Failover.Place.Self, Retired: true}

@@ -34,6 +34,8 @@ type RetirementRecord struct {
 	Cleared bool `json:"cleared,omitempty"`
 	// Last is set if the cluster has ended with this unit.
 	Last bool `json:"last,omitempty"`
+	// HeirWaits is set if another unit stays, and can take the cluster over only once this one has gone.
+	HeirWaits bool `json:"heir-waits,omitempty"`
 	// Servers holds the address:port of each controller.
 	Servers []string `json:"servers,omitempty"`
 }
@@ -55,6 +57,7 @@ type (
 		States map[string]slurm.PartitionState
 	}
 	// SignSessions has another daemon sign for the srun and salloc commands on the machine, in place of slurmctld.
+	// If the heir waits, it tells the holds there to expect no answer from Slurm.
 	SignSessions struct {
 		Why
 		Record        RetirementRecord
