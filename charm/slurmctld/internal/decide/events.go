@@ -64,6 +64,7 @@ func (t *telling) tellController() {
 	is.Primary, is.Started, is.Layout, is.Settings = w.Primary(), w.Slurm.Started.UTC(), w.Slurm.Loaded.Layout, w.Slurm.Loaded.Settings
 	is.AuthKey, is.TokenKey, is.Options = w.Keys.Auth.KeyID, was.TokenKey, was.Options
 	is.Model = w.Backups.Model
+	is.KeysSpread = keysSpread(w)
 	if key := w.Keys.Token.Key; key != "" {
 		is.TokenKey = conffile.Digest(key)
 	}

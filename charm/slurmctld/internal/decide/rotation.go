@@ -13,6 +13,8 @@ import (
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
 // A rotation takes three steps, so that every daemon accepts whatever any other may sign with:
@@ -89,12 +91,38 @@ func lateUnits(w *pass.World) (late []string) {
 	return late
 }
 
-// whyKeysMustStay names the units that can take no new key, and whose jobs a new key would cut off. A
-// unit that is waiting for its jobs also needs the old key to learn that they have ended.
+// whyKeysMustStay names what can take no new key, and would be cut off by one.
 func whyKeysMustStay(w *pass.World, c *cluster) string {
 	if c.compute.unsure != "" {
 		return c.compute.unsure
 	}
+	standbys := backupsWithOtherKeys(w, c)
+	leaving := leavingWithOldKeys(w, c)
+	outside := unitsOutside(w)
+	jobs := jobsWithOldKeys(w)
+	switch {
+	case len(standbys) > 0:
+		return words.List(standbys, pass.MaxNames) + " must take the key"
+	case len(leaving) > 0:
+		return words.Nodes(leaving) + " must finish leaving"
+	case len(outside) > 0:
+		return words.List(outside, pass.MaxNames) + " must finish joining or leaving"
+	// The leader may be a standby whose own list of units is behind, so the primary checks too.
+	case !everyUnitHasKeys(w):
+		return "the primary has yet to hear from every unit"
+	case w.Stepmgr.Err != nil:
+		return w.Stepmgr.Err.Error()
+	case len(jobs) > 0:
+		return words.Labelled("job", jobs, pass.MaxNames) + " must end, since stepmgr keeps the keys that a job started with"
+	}
+	return ""
+}
+
+func everyUnitHasKeys(w *pass.World) bool { return len(lateUnits(w)) == 0 && w.Model.ClientsErr == nil }
+
+// leavingWithOldKeys lists the nodes whose units take no new key, and that have a job or could get one. A
+// unit that is waiting for its jobs also needs the old key to learn that they have ended.
+func leavingWithOldKeys(w *pass.World, c *cluster) []string {
 	staying := w.Model.StayingNodes()
 	leaving := map[string]bool{}
 	nodeOf := map[string]string{}
@@ -106,28 +134,78 @@ func whyKeysMustStay(w *pass.World, c *cluster) string {
 			leaving[cmp.Or(nodeOf[unit], slurmd.NodeName(unit))] = true
 		}
 	}
+	wanted := partitionsWithQueuedJobs(w)
 	for _, node := range c.plan.Nodes {
 		// Between relation-departed and relation-broken, the planner does not know yet that the node is leaving.
 		departed := !staying[node.Name] && (node.Phase == membership.PhaseNew || node.Phase == membership.PhaseActive)
-		// While its slurmd runs, a node that someone resumes gets a job at once.
-		couldGetJob := node.Phase == membership.PhasePurging && node.Responding && len(node.Seen.Partitions) > 0
+		couldGetJob := node.Phase == membership.PhasePurging && mayBeResumedForJob(node, wanted)
 		if departed || couldGetJob || node.Phase == membership.PhaseDraining {
 			leaving[node.Name] = true
 		}
 	}
-	// A login unit outside the relation may be waiting for srun sessions that need the old key.
-	logins := slices.Sorted(maps.Keys(w.Model.Goal.Endpoints[pass.LoginEndpoint].Units))
-	logins = slices.DeleteFunc(logins, func(unit string) bool { return staying[slurmd.NodeName(unit)] })
-	switch backups := backupsWithOtherKeys(w, c); {
-	case len(backups) > 0:
-		return words.List(backups, pass.MaxNames) + " must take the key"
-	case len(leaving) > 0:
-		return words.Nodes(slices.Collect(maps.Keys(leaving))) + " must finish leaving"
-	case len(logins) > 0:
-		return words.List(logins, pass.MaxNames) + " must finish joining or leaving"
-	// The leader may be a standby whose own list of units is behind, so the primary checks too.
-	case len(lateUnits(w)) > 0 || w.Model.ClientsErr != nil:
-		return "the primary has yet to hear from every unit"
+	return slices.Collect(maps.Keys(leaving))
+}
+
+// mayBeResumedForJob is for an empty node whose slurmd may run on. An operator may lift their own drain at any time.
+// Muster puts its drain back if that is lifted, so only a job that is queued already could start in between.
+func mayBeResumedForJob(node membership.NodeStatus, wanted map[string]bool) bool {
+	if !node.Responding {
+		return false
 	}
-	return ""
+	return slices.ContainsFunc(node.Seen.Partitions, func(partition string) bool { return wanted[partition] || node.OutBy != membership.ByMuster })
+}
+
+func partitionsWithQueuedJobs(w *pass.World) map[string]bool {
+	wanted := map[string]bool{}
+	for i := range w.Slurm.Jobs {
+		if job := &w.Slurm.Jobs[i]; job.State.Stage() == slurm.StageQueued && holdOf(job) == "" {
+			for _, partition := range job.Partitions {
+				wanted[partition] = true
+			}
+		}
+	}
+	return wanted
+}
+
+// unitsOutside lists the login units outside their relation, and the controllers that are being removed. They
+// take no new key, and may be waiting for srun sessions that need the old one.
+func unitsOutside(w *pass.World) (units []string) {
+	staying := w.Model.StayingNodes()
+	for unit := range w.Model.Goal.Endpoints[pass.LoginEndpoint].Units {
+		if !staying[slurmd.NodeName(unit)] {
+			units = append(units, unit)
+		}
+	}
+	for unit, goal := range w.Model.Goal.Units {
+		if goal.Dying() && unit != w.Unit.Name {
+			units = append(units, unit)
+		}
+	}
+	slices.Sort(units)
+	return units
+}
+
+// keysSpread says since when every unit has had the present keys. It is the zero value until they all have.
+func keysSpread(w *pass.World) pass.KeysSpread {
+	if !rotating(w) || !everyUnitHasKeys(w) {
+		return pass.KeysSpread{}
+	}
+	if known := w.Disk.History.Seen.KeysSpread; known.Keys == w.Keys.Auth.State() {
+		return known
+	}
+	return pass.KeysSpread{Keys: w.Keys.Auth.State(), Since: w.Now.UTC()}
+}
+
+// jobsWithOldKeys lists the jobs that may have started before their node had the present keys. Their stepmgr
+// would not know the key that signs next, or would sign with the one that goes.
+func jobsWithOldKeys(w *pass.World) (ids []string) {
+	since := keysSpread(w).Since
+	for i := range w.Slurm.Jobs {
+		job := &w.Slurm.Jobs[i]
+		if start, managed := w.Stepmgr.Value[job.Number]; managed && job.State.Alive() && !start.After(since) {
+			ids = append(ids, job.ID)
+		}
+	}
+	slices.SortFunc(ids, hostlist.Compare)
+	return ids
 }

@@ -57,6 +57,14 @@ type Seen struct {
 	// Purged has the jobs that the log showed as purged when slurmctld last started, in order.
 	Purged  []uint32 `json:"purged,omitempty"`
 	Records Records  `json:"records,omitzero"`
+	// KeysSpread is set during a rotation.
+	KeysSpread KeysSpread `json:"keys-spread,omitzero"`
+}
+
+// KeysSpread says since when every unit has had the keys of some state.
+type KeysSpread struct {
+	Keys  string    `json:"keys"`
+	Since time.Time `json:"since"`
 }
 
 // Records is the search of accounting for the records of lost jobs. It is the zero value if none is under way.
@@ -78,7 +86,7 @@ func (s Seen) Equal(o Seen) bool {
 		s.Nodes == o.Nodes && maps.Equal(s.Out, o.Out) && maps.Equal(s.Partitions, o.Partitions) &&
 		maps.EqualFunc(s.Leaving, o.Leaving, time.Time.Equal) && maps.EqualFunc(s.Closing, o.Closing, time.Time.Equal) &&
 		maps.Equal(s.Requeued, o.Requeued) && maps.Equal(s.Exposed, o.Exposed) && maps.EqualFunc(s.Evicted, o.Evicted, time.Time.Equal) &&
-		s.Model == o.Model && slices.Equal(s.Purged, o.Purged) &&
+		s.Model == o.Model && slices.Equal(s.Purged, o.Purged) && s.KeysSpread.Keys == o.KeysSpread.Keys && s.KeysSpread.Since.Equal(o.KeysSpread.Since) &&
 		s.Records.LostBefore.Equal(o.Records.LostBefore) && s.Records.Due.Equal(o.Records.Due) && slices.Equal(s.Records.Told, o.Records.Told)
 }
 
