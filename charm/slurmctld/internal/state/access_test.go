@@ -11,10 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/settings"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -78,6 +80,41 @@ func TestSharedStorageThatOthersCanWriteIsRefused(t *testing.T) {
 		require.NoError(t, spoil(h.FS))
 		assert.ErrorContains(t, from.Prepare(t.Context(), to, slurmUser), message)
 	}
+}
+
+func TestRootFollowsNoLinkThatSlurmHasMade(t *testing.T) {
+	h, root := realDisk(t)
+	require.NoError(t, os.Mkdir(root+"/private", 0o700))
+	require.NoError(t, os.WriteFile(root+"/private/secret", []byte("secret"), 0o600))
+	link := func(target, name string) {
+		require.NoError(t, os.RemoveAll(root+name))
+		require.NoError(t, os.Symlink(root+target, root+name))
+		require.NoError(t, os.Lchown(root+name, slurmUser.UID, slurmUser.GID))
+	}
+	store := state.Open(h, pass.Store{})
+
+	link("/private/secret", store.Dir()+"/clustername")
+	saved, _ := store.ReadSaved()
+	assert.Empty(t, saved.ClusterName)
+
+	first := pass.History{Latest: pass.Batch{Number: 1, Events: []report.Event{{Cause: "text"}}}}
+	require.NoError(t, store.Record(pass.Record{Next: first}))
+	link("/private/secret", store.Dir()+"/muster-events.jsonl")
+	assert.ErrorIs(t, store.Record(pass.Record{Was: first}), host.ErrForeignLink)
+
+	link("/private/new", store.Dir()+"/lock")
+	_, err := machine.Lock(h, store.Dir()+"/lock", machine.Wait)
+	assert.ErrorIs(t, err, host.ErrForeignLink)
+
+	link("/private", store.Dir())
+	assert.ErrorIs(t, store.Delete(slurmUser), host.ErrForeignLink)
+
+	entries, err := os.ReadDir(root + "/private")
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+	secret, err := h.ReadFile("/private/secret")
+	require.NoError(t, err)
+	assert.Equal(t, "secret", string(secret))
 }
 
 func TestStateBehindALinkOfRootsIsCopiedWhole(t *testing.T) {
