@@ -86,7 +86,7 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 		a.awaitAccount(lost, "COMPLETED compute compute-1")
 		told := s.Juju("run", ctl, "history", "job="+lost.ID, "--wait=3m")
 		t.Log(s.Run(ctl, "history", nil).Results["text"])
-		assert.Contains(t, strings.Join(strings.Fields(told), " "), "closed the record of this work of "+lab.User)
+		assert.Contains(t, strings.Join(strings.Fields(told), " "), "closed its record in accounting; owner: "+lab.User)
 		a.awaitAccount(kept, "RUNNING compute compute-0")
 	})
 

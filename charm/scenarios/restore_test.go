@@ -3,6 +3,7 @@ package scenarios
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -106,10 +108,11 @@ func TestRestoreHoldsTheJobsThatHaveRunSince(t *testing.T) {
 	assert.Equal(t, slurm.ReasonHeldByAdmin, cluster.Job(heldSince).Reason)
 	assert.NotZero(t, cluster.Job(untouched).Priority)
 	assert.Subset(t, history(t, cluster, controller, nil), []string{
-		"lost job 6: the restore killed or forgot this work of alice",
-		"hold jobs 2, 3, 5: it may have run since the backup, so the restore held this work of alice",
+		"lost job 6: a restore killed or forgot it; owner: alice",
+		"hold jobs 2, 3, 5: a restore held it, as it may have run or been held since the backup; owner: alice",
 	})
 
+	assert.Greater(t, cluster.Job(cluster.Submit("--hold")).Number, uint32(6))
 	cluster.Scontrol("release", ranSince)
 	cluster.UntilJob(ranSince, slurm.Running)
 	assert.Equal(t, "active: 2 nodes", cluster.Status(controller))
@@ -330,4 +333,95 @@ func TestNoKillLetsARestoredJobRunAgain(t *testing.T) {
 		require.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State, "killed at step %d", step)
 		require.Equal(t, "active: 1 node", cluster.Status(controller), "killed at step %d", step)
 	}
+}
+
+func TestNewUnitHoldsTheJobsIfTheOldOneRunsAgainBeforeItIsPromoted(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Model.AddUnit(controllerApp)
+	ended := cluster.Submit("--exclusive")
+	ranSince := cluster.Submit("--exclusive")
+	archive := backUp(cluster, values{"stop": true})
+	cluster.Machine(standby).WriteFile("/root/backup", cluster.Machine(controller).ReadFile(archive))
+	cluster.Run(standby, "restore", values{"backup": "/root/backup"})
+
+	cluster.Run(controller, "restore", values{"backup": archive})
+	cluster.Advance(time.Minute)
+	cluster.Finish(ended)
+	cluster.UntilJob(ranSince, slurm.Running)
+	cluster.Finish(ranSince)
+	acceptLosses(cluster)
+	cluster.Machine(controller).Juju.PowerOff()
+	cluster.Model.ForceRemoveUnit(controller)
+	cluster.Advance(5 * time.Minute)
+	cluster.Run(standby, "promote", nil)
+	cluster.Advance(2 * time.Hour)
+	assertHeldAfterOneRun(t, cluster, ended, ranSince)
+}
+
+func TestNewUnitKeepsTheDrainsAndGivesNoJobIDTwice(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	archive := backUp(cluster, nil)
+	drainByHand(cluster, "compute-1", "fan")
+	lost := cluster.Job(cluster.Submit("--hold"))
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, "compute-1", forceRestore(cluster, standby, replaceController(cluster, archive))["drains-kept"])
+	cluster.Run(standby, "promote", nil)
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, "fan", cluster.Node("compute-1").Reason)
+	assert.Greater(t, cluster.Job(cluster.Submit()).Number, lost.Number)
+}
+
+func TestRestoredQueueCannotBeStartedByHand(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	archive := backUp(cluster, nil)
+	machine := cluster.Machine(controller)
+	h := host.Host{FS: machine.Juju.FS(), Clock: cluster.Model.Clock()}
+	machine.System.Mask("slurmctld", true)
+	forceRestore(cluster, controller, archive)
+	assert.ErrorContains(t, slurmctld.BeforeStart(h), "a restore has yet to finish")
+	machine.System.Mask("slurmctld", false)
+	untilStatus(cluster, controller, "active: 1 node")
+}
+
+func TestRecordsOfLostJobsAreClosedOnceTheDatabaseAnswers(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.DeployAccounting()
+	cluster.Advance(3 * time.Minute)
+	archive := backUp(cluster, nil)
+	lost := cluster.Submit()
+	submitted := cluster.Now()
+	answers, open := false, true
+	cluster.Machine(controller).Juju.Intercept(func(next host.Runner) host.Runner {
+		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+			switch {
+			case cmd.Name == "sacct":
+				return host.Output{Stdout: []byte(lost + "|" + lost + "|alice\n")}, nil
+			case !slices.Contains(cmd.Args, "runawayjobs") || !open:
+				return next.Run(ctx, cmd)
+			case !answers:
+				return host.Output{Stderr: []byte("sacctmgr: error: Sending PersistInit msg: Connection refused"), ExitCode: 1}, nil
+			}
+			open = !slices.Contains(cmd.Args, "--immediate")
+			return host.Output{Stdout: fmt.Appendf(nil, "NOTE: Runaway jobs are jobs that\n%s|%d\n", lost, submitted.Unix())}, nil
+		})
+	})
+	forceRestore(cluster, controller, archive)
+	cluster.Advance(time.Hour)
+	answers = true
+	cluster.Advance(time.Hour)
+	assert.False(t, open)
+	assert.Equal(t, []string{
+		"lost job 1: a restore killed or forgot it; owner: alice",
+		"lost job 1: slurmctld no longer has this run, so Muster closed its record in accounting; owner: alice",
+	}, history(t, cluster, controller, values{"job": 1}))
+	assertAtRest(t, cluster)
+}
+
+func TestLastBackupWaitsForTheJobsOfANodeThatHasLeftItsMachine(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	machine := cluster.Machine(controller)
+	machine.WriteFile(hold.DetachedFile.Path, "{}")
+	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "still has jobs on this machine")
+	assert.True(t, machine.System.Running("slurmctld"))
+	assert.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State)
 }

@@ -32,16 +32,13 @@ func createBackup(w *pass.World, d *pass.Decision, intent pass.CreateBackup) err
 	if err := saveLatestLedger(w, d); err != nil {
 		return err
 	}
-	if intent.Stop && closeQueueFirst(w, d) {
-		return nil
-	}
 	const why = "an operator has asked for it"
 	if !intent.Stop {
 		d.Steps = append(d.Steps, pass.Archive{Why: why, Manifest: manifestOf(w)})
 		return nil
 	}
 	manifest, err := LastManifest(w)
-	if err == nil {
+	if err == nil && !closeQueueFirst(w, d) {
 		d.Steps = append(d.Steps, pass.Archive{Why: why, Manifest: manifest}, stayStopped(w))
 	}
 	return err
@@ -49,8 +46,12 @@ func createBackup(w *pass.World, d *pass.Decision, intent pass.CreateBackup) err
 
 // LastManifest describes a backup after which slurmctld stays stopped.
 func LastManifest(w *pass.World) (backup.Manifest, error) {
-	if restoreIsUnsettled(w) {
+	switch {
+	case restoreIsUnsettled(w):
 		return backup.Manifest{}, errRestoring
+	// This unit holds its machine for those jobs, and no other can be promoted until it has gone.
+	case w.Backups.HoldsMachine && !w.Failover.Joined():
+		return backup.Manifest{}, errors.New("a node that is leaving still has jobs on this machine, and they need this controller to end; wait for them")
 	}
 	manifest := manifestOf(w)
 	manifest.Stopped = cmp.Or(manifest.Stopped, w.Now.UTC())
@@ -164,6 +165,9 @@ func presentDrains(w *pass.World) map[string]string {
 			}
 		}
 		return drains
+	}
+	if !w.IsPrimary() || w.Disk.History.Seen.Primary == "" {
+		return drainsInJuju(w)
 	}
 	for name, outage := range w.Disk.History.Seen.Out {
 		if outage.By != membership.BySlurm {

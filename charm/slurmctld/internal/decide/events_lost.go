@@ -26,13 +26,13 @@ func (t *telling) tellRestore() {
 		cause += "; it dropped or set back these reservations: " + strings.Join(aftermath.Reservations, ", ")
 	}
 	t.tell(report.Event{Kind: report.Restore, Cause: cause})
-	t.tellOwners(report.Lost, aftermath.Lost, "the restore killed or forgot this work of ")
-	t.tellOwners(report.Hold, aftermath.Held, "it may have run since the backup, so the restore held this work of ")
+	t.tellOwners(report.Lost, aftermath.Lost, "a restore killed or forgot it")
+	t.tellOwners(report.Hold, aftermath.Held, "a restore held it, as it may have run or been held since the backup")
 }
 
 func (t *telling) tellOwners(kind report.EventKind, jobs map[string][]string, cause string) {
 	for _, owner := range slices.Sorted(maps.Keys(jobs)) {
-		t.tell(report.Event{Kind: kind, Jobs: jobs[owner], Cause: cause + owner})
+		t.tell(report.Event{Kind: kind, Jobs: jobs[owner], Cause: cause + "; owner: " + owner})
 	}
 }
 
@@ -92,7 +92,7 @@ func (t *telling) tellRunaways() (mustClose bool) {
 		t.is.Records = pass.Records{}
 		return false
 	}
-	t.tellOwners(report.Lost, foldEach(untold), "accounting showed as unfinished a run that slurmctld does not have, so Muster closed the record of this work of ")
+	t.tellOwners(report.Lost, foldEach(untold), "slurmctld no longer has this run, so Muster closed its record in accounting")
 	t.is.Records.Told = slices.Sorted(slices.Values(lost))
 	// The next look confirms that the records are closed.
 	t.is.Records.Due = t.now.Add(recordsRetry)

@@ -134,7 +134,8 @@ func settleRestore(w *pass.World) pass.SettleRestore {
 		}
 	}
 	step.Aftermath = pass.Aftermath{Backup: aftermath.Backup, NextJobID: aftermath.NextJobID, Lost: aftermath.Lost, Reservations: aftermath.Reservations}
-	if aftermath.NothingRan {
+	// This restore takes one term. If another has passed, the former primary has run again meanwhile.
+	if aftermath.NothingRan && termOf(w) <= aftermath.Term+1 {
 		return step
 	}
 	unchanged := pass.TaskSet(aftermath.Unchanged)

@@ -27,6 +27,7 @@ func weighRestore(w *pass.World, intent pass.Restore) (pass.Losses, pass.Afterma
 	aftermath := pass.Aftermath{Closed: true, Backup: then.Created, NextJobID: max(then.NextJobID, now.NextJobID, earlier.NextJobID)}
 	if intent.NeverServed || isLastBackup(w, then) {
 		aftermath.NothingRan = true
+		aftermath.Term = termOf(w)
 		return pass.Losses{}, aftermath
 	}
 	aftermath.Drains = now.Drains

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
@@ -14,7 +16,7 @@ import (
 )
 
 func (o *Observer) backups(ctx context.Context, w *pass.World) pass.Backups {
-	b := pass.Backups{Model: o.unit.ModelUUID()}
+	b := pass.Backups{Model: o.unit.ModelUUID(), HoldsMachine: machine.Exists(o.host, hold.DetachedFile.Path)}
 	var errs [3]error
 	b.Last, errs[0] = state.LastBackupFile.Load(o.host)
 	if b.Last.Unit != w.Unit.Name {
@@ -54,6 +56,7 @@ func WithoutJuju(ctx context.Context, h host.Host, place pass.Place) (*pass.Worl
 	w.Disk.History, _ = store.ReadHistory()
 	w.Unit.Name = w.Disk.History.Seen.Primary
 	w.Backups.Model = w.Disk.History.Seen.Model
+	w.Backups.HoldsMachine = machine.Exists(h, hold.DetachedFile.Path)
 	w.Backups.Last, _ = state.LastBackupFile.Load(h)
 	w.Backups.Aftermath, _ = store.ReadAftermath()
 	w.Failover.Restoring = state.Restore(h).Exists()

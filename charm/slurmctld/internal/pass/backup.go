@@ -85,6 +85,8 @@ type Backups struct {
 	Last      backup.Manifest
 	Closure   Closure
 	Aftermath Aftermath
+	// HoldsMachine is set while a compute unit that has left this machine still has work on it.
+	HoldsMachine bool
 	// Reservations is read for the backup actions.
 	Reservations Check[[]slurm.Reservation]
 	// Purged has the jobs whose scripts slurmctld has logged that it purged, in order.
@@ -111,8 +113,10 @@ type Aftermath struct {
 	Backup time.Time `json:"backup"`
 	// NextJobID is the higher of the backup's and the replaced state's, as far as they are known.
 	NextJobID uint32 `json:"next-job-id,omitempty"`
-	// NothingRan is set if no slurmctld has served since the backup. Otherwise every job is held that is not in Unchanged.
+	// NothingRan is set if, in Term, no slurmctld had served since the backup. Otherwise every job is held
+	// that is not in Unchanged.
 	NothingRan bool     `json:"nothing-ran,omitempty"`
+	Term       int      `json:"term,omitempty"`
 	Unchanged  []string `json:"unchanged,omitempty"`
 	// Over has the jobs that run in the backup, and whose run is known to have ended since.
 	Over []string `json:"over,omitempty"`
