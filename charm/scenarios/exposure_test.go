@@ -63,3 +63,19 @@ func TestTheJWTKeyEndsWithTheLastRESTRelation(t *testing.T) {
 	cluster.Advance(time.Hour)
 	assert.Equal(t, second, key())
 }
+
+func TestARemovedControllerLeavesNoSecret(t *testing.T) {
+	cluster, _ := withREST(t, "rest")
+	cluster.Model.SetConfig(controllerApp, values{"package-source": "deb https://alice:hunter2@apt.example.org ./"})
+	cluster.Advance(time.Minute)
+	machine := cluster.Machine(controller)
+	secrets := []string{"/etc/slurm/slurm.jwks", stateDir + "/jwt-muster.key", "/etc/apt/auth.conf.d/muster-slurmctld.conf"}
+	for _, path := range secrets {
+		require.NotEmpty(t, machine.ReadFile(path), path)
+	}
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	for _, path := range secrets {
+		assert.Empty(t, machine.ReadFile(path), path)
+	}
+}
