@@ -244,7 +244,9 @@ func (l *look) report(ctx context.Context, known state.Guard, now time.Time) pas
 			report.Problem = "it cannot reach " + rival.Unit
 		}
 	}
-	ids, err := l.store.FollowJobIDs(l.shared, l.self.Unit, report.InControl)
+	// A slow look would put off the pause of a daemon that is cut off.
+	inControl := report.InControl
+	ids, err := machine.Within(l.Host, patience/2, func() (pass.JobIDs, error) { return l.store.FollowJobIDs(l.shared, l.self.Unit, inControl) })
 	if err != nil {
 		report.Problem = "it cannot keep job ids from being reused: " + err.Error()
 	}
