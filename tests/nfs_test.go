@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/tests/lab"
 	"github.com/muster-hpc/muster/tests/labtest"
@@ -45,6 +44,13 @@ func newPairOnNFS(t *testing.T) (p pair, server *labtest.Machine) {
 	model.Deploy(loginCharm, "login", nil, others[1])
 	model.Integrate(labtest.ControllerApp, "compute")
 	model.Integrate(labtest.ControllerApp, "login")
+	// One wait for all of this would run out on a busy host.
+	for _, file := range []string{"muster-failover/control.json", "job_state"} {
+		model.Eventually("the server has "+file, func() error {
+			_, err := server.Try("sh", "-c", "ls /srv/export/*/"+file)
+			return err
+		})
+	}
 	model.WaitActive("login/0")
 	cluster := &labtest.Cluster{Model: model, Slurm: suite.Slurm(others[1]), Controller: heads[0]}
 	cluster.WaitIdle("compute-0")
@@ -62,7 +68,7 @@ func TestFailoverOnNFS(t *testing.T) {
 	p, server := newPairOnNFS(t)
 	primary, standby := p.waitEitherReady()
 
-	p.scene("the server delegates a file that is read, and the standby holds none of the state", func() {
+	p.scene("the server delegates a file that is read, and the standby holds none that the primary replaces", func() {
 		stream := p.StartStream()
 		server.Run("sh", "-c", "echo text >/srv/export/witness")
 		p.Eventually("the witness is delegated", func() error {
@@ -72,7 +78,8 @@ func TestFailoverOnNFS(t *testing.T) {
 		})
 		p.Dispatch(standby, "update-status")
 		for line := range strings.Lines(delegations(server, p.Machine(standby))) {
-			assert.Contains(t, line, "witness")
+			// slurmctld reads clustername itself, and does not replace it.
+			assert.Regexp(t, "witness|/clustername", line)
 		}
 		requireNoLoss(t, stream)
 	})
@@ -120,7 +127,7 @@ func TestFailoverOnNFS(t *testing.T) {
 		server.Boot()
 		outage := stream.WaitAcknowledged(5, time.Now()).Sub(cut)
 		t.Logf("sbatch worked again after %.0f s; the guard's signals are %q", outage.Seconds(), p.guardSignals(primary))
-		require.NotContains(t, p.guardSignals(primary), "KILL")
+		assert.NotContains(t, p.guardSignals(primary), "KILL")
 		assert.Empty(t, stream.Stop().Lost)
 		p.waitReady(primary, standby)
 	})
