@@ -100,9 +100,11 @@ type Cluster struct {
 	storage  jujutest.Disk
 	// accounting is nil until it is deployed.
 	accounting *Accounting
-	watch      watch
-	changes    []Request
-	events     []slurmtest.Event
+	// upgrades is set once a daemon runs the release of its package, and not the cluster's first.
+	upgrades bool
+	watch    watch
+	changes  []Request
+	events   []slurmtest.Event
 }
 
 // New deploys a cluster and waits until it is at rest.
@@ -219,7 +221,9 @@ func (c *Cluster) Status(unit string) string { return c.Model.Unit(unit).Status(
 // OfferRelease has apt offer another release of Slurm on every machine, also on those to come.
 func (c *Cluster) OfferRelease(version slurm.Version) {
 	c.spec.Slurm.Version = version
+	c.upgrades = true
 	for _, m := range c.all {
+		m.followPackage("slurmd")
 		m.System.Slurm = c.slurmVersion()
 	}
 }

@@ -216,6 +216,7 @@ func (m *Machine) SetAddress(address string) {
 
 // load is systemd's start or reload of a daemon.
 func (m *Machine) load(daemon string) (err error) {
+	m.followPackage(daemon)
 	switch {
 	case daemon == "slurmctld":
 		err = m.startController()
@@ -241,6 +242,12 @@ func (m *Machine) load(daemon string) (err error) {
 		m.restartAfter(restartDelay)
 	}
 	return err
+}
+
+func (m *Machine) followPackage(daemon string) {
+	if version, err := slurm.ParseVersion(m.System.Installed(daemon)); err == nil && m.cluster.upgrades {
+		m.Slurm.SetRelease(version)
+	}
 }
 
 // startSackd fetches slurm.conf from the controller in control.

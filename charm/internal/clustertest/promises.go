@@ -87,12 +87,16 @@ func (c *Cluster) broken() []string {
 	}
 	c.watch.hooksSeen = len(history)
 	for _, node := range c.Slurm.Nodes() {
-		// A node that returns is drained again before it enters a partition.
-		if reason, drained := c.watch.drains[node.Name]; drained && len(node.Partitions) > 0 && !holds(node, reason) {
+		// A node that returns is drained again before it enters a partition, and so is one whose partitions a restore has closed.
+		if reason, drained := c.watch.drains[node.Name]; drained && !holds(node, reason) && slices.ContainsFunc(node.Partitions, c.isActive) {
 			c.breach("an operator's drain was touched: %s is %s %q, not %q", node.Name, node.StateText, node.Reason, reason)
 		}
 	}
 	return c.watch.broken
+}
+
+func (c *Cluster) isActive(partition string) bool {
+	return c.Partition(partition).State != slurm.PartitionInactive
 }
 
 // DrainedByOperator reports whether the test has taken a node out of service and not let it back in.

@@ -19,6 +19,7 @@ func (m *Machine) apt(cmd host.Command, words []string) (out host.Output) {
 		}
 	case cmd.Name == "dpkg-query":
 		return m.query(words)
+	case slices.Contains(cmd.Args, "--simulate"):
 	case words[0] == "install" && m.diskIsFull():
 		return host.Output{Stderr: []byte("E: You don't have enough free space in /var/cache/apt/archives/.\n"), ExitCode: 100}
 	case words[0] == "install" && !slices.Contains(cmd.Args, "--download-only"):
