@@ -174,7 +174,9 @@ func TestControllerFollowsItsDatabase(t *testing.T) {
 	l.waitRunsWith("KillWait = 44")
 	l.WaitUnit(labtest.ControllerUnit, "waiting", "AccountingStorageTRES waits until slurmdbd and its database answer")
 	assert.False(t, l.runsWith("license/matlab"))
-	t.Log(l.head.Run("sh", "-c", "sdiag | grep DBD"))
+	// Each drain and each resume is a record.
+	t.Log(l.head.Run("sh", "-c", `show() { sdiag | grep 'DBD Agent'; grep VmRSS /proc/$(systemctl show -P MainPID slurmctld)/status; }; show
+		for i in $(seq 500); do echo update nodename=compute-0 state=drain reason=$i; echo update nodename=compute-0 state=resume; done | scontrol >/dev/null; show`))
 	database.Run("systemctl", "start", "mariadb")
 	l.waitRunsWith("license/matlab")
 	l.WaitActive(labtest.ControllerUnit)

@@ -34,6 +34,9 @@ func TestNothingLoadsOrStopsWhileSlurmctldHasNoRoomToSave(t *testing.T) {
 			setParameters(c, "CommunicationParameters=keepalivetime=60")
 		},
 		"an idle node goes": func(_ *testing.T, c *clustertest.Cluster) { c.Model.RemoveUnit("compute/1") },
+		"a backup": func(t *testing.T, c *clustertest.Cluster) {
+			assert.Contains(t, c.Try(controller, "create-backup", values{"stop": true}).Message, "is full")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
@@ -81,6 +84,18 @@ func TestDiskIsNamedBeforeItIsFull(t *testing.T) {
 	cluster.Advance(2 * time.Minute)
 	assert.Equal(t, "active: the disk of "+stateDir+" is nearly full: 3.0 MiB is free; 1 node", cluster.ControllerStatus())
 	assert.Contains(t, slurmConf(cluster), "KillWait=41")
+}
+
+func TestStopOnAReleaseThatDiesOnSIGTERMKeepsTheLatestJob(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withSlurm(23, 11), withNodes("compute", 1))
+	cluster.Machine(controller).System.Crash("slurmctld")
+	cluster.Advance(time.Minute)
+	cluster.Submit("--hold")
+	cluster.Advance(time.Second)
+	latest := cluster.Submit("--hold")
+	cluster.Run(controller, "create-backup", values{"stop": true})
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, slurm.Pending, cluster.Job(latest).State)
 }
 
 func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {

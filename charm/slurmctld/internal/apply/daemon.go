@@ -30,7 +30,11 @@ const restoreFallback = `ExecStopPost=-+/bin/sh -c '[ "$$EXIT_STATUS" != 1 ] || 
 
 // daemonSpec has the gate for as long as the state is shared.
 func (a *applier) daemonSpec() systemd.Spec {
-	lines := []string{restoreFallback, a.releaseReserves()}
+	lines := []string{restoreFallback}
+	// A standby restarts for every new file, and saves nothing.
+	if a.store.Directory == "" || a.store.Control.Unit == a.unit.Name() {
+		lines = append(lines, a.releaseReserves())
+	}
 	if a.store.Directory != "" {
 		lines = append(lines, pass.NoteShutdown, "ExecStartPre=+"+pass.Program+" gate")
 	}

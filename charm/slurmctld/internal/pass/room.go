@@ -2,7 +2,6 @@ package pass
 
 import (
 	"fmt"
-	"math/bits"
 	"time"
 
 	"github.com/muster-hpc/muster/lib/juju"
@@ -44,7 +43,11 @@ const (
 
 // ReserveSize is the size of each reserve. It doubles as the state grows, so that the files are seldom rewritten.
 func (r Room) ReserveSize() int64 {
-	return max(smallestReserve, int64(1)<<bits.Len64(uint64(r.Needed)))
+	size := int64(smallestReserve)
+	for size < r.Needed {
+		size *= 2
+	}
+	return size
 }
 
 // AddBacklog allows for the accounting records that slurmctld writes to its folder when it stops or reconfigures.
