@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -112,6 +113,31 @@ func TestNameOfAnotherControllerBlocksAccounting(t *testing.T) {
 	a.clusters = "muster|8|"
 	a.Advance(2 * time.Minute)
 	assert.Contains(t, slurmConf(a.Cluster), "KillWait=41")
+}
+
+func TestRestrictionThatNothingEnforcesClosesItsPartition(t *testing.T) {
+	const site = "PartitionName=admin Nodes=ALL AllowAccounts=admin\nPartitionName=open Nodes=ALL AllowAccounts=ALL\n"
+	a := newAccounted(t)
+	states := func() []slurm.PartitionState {
+		a.Advance(2 * time.Minute)
+		return []slurm.PartitionState{a.Partition("admin").State, a.Partition("compute").State, a.Partition("open").State}
+	}
+	const up, closed = slurm.PartitionUp, slurm.PartitionInactive
+	setParameters(a.Cluster, site)
+	a.Model.SetConfig("compute", values{"partition-config": "allowqos=high"})
+	assert.Equal(t, []slurm.PartitionState{closed, closed, up}, states())
+	assert.Contains(t, a.ControllerStatus(), "blocked: partition admin is closed, since nothing would enforce its AllowAccounts; that needs slurmdbd")
+
+	a.clusters = "muster|7"
+	setParameters(a.Cluster, site+"AccountingStorageEnforce=nojobs")
+	assert.Equal(t, []slurm.PartitionState{closed, closed, up}, states())
+	setParameters(a.Cluster, site+"AccountingStorageEnforce=Limits")
+	assert.Equal(t, []slurm.PartitionState{up, closed, up}, states())
+	setParameters(a.Cluster, site+"AccountingStorageEnforce=limits,qos")
+	assert.Equal(t, []slurm.PartitionState{up, up, up}, states())
+
+	a.Model.RemoveRelation(controllerApp, "dbd")
+	assert.Equal(t, []slurm.PartitionState{closed, closed, up}, states())
 }
 
 func TestClusterThatCanTakeNoJobSaysSo(t *testing.T) {

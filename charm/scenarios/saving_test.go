@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
@@ -89,13 +92,30 @@ func TestDiskIsNamedBeforeItIsFull(t *testing.T) {
 func TestStopOnAReleaseThatDiesOnSIGTERMKeepsTheLatestJob(t *testing.T) {
 	cluster := newCluster(t, savingStrictly, withSlurm(23, 11), withNodes("compute", 1))
 	cluster.Machine(controller).System.Crash("slurmctld")
-	cluster.Advance(time.Minute)
+	assertAtRest(t, cluster)
 	cluster.Submit("--hold")
 	cluster.Advance(time.Second)
 	latest := cluster.Submit("--hold")
-	cluster.Run(controller, "create-backup", values{"stop": true})
+	restart := host.Command{Name: "systemctl", Args: []string{"restart", "slurmctld"}}
+	cluster.Machine(controller).Juju.Go(func(ctx context.Context, h host.Host) { _, _ = h.Run(ctx, restart) })
 	cluster.Advance(2 * time.Minute)
 	assert.Equal(t, slurm.Pending, cluster.Job(latest).State)
+	cluster.Run(controller, "create-backup", values{"stop": true})
+}
+
+func TestStopThatDidNotSaveMakesNoBackup(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	job := cluster.Submit()
+	machine := cluster.Machine(controller)
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		if op.String() == "systemctl stop slurmctld" {
+			machine.Slurm.KillSlurmctld()
+		}
+	}
+	assert.Contains(t, cluster.Try(controller, "create-backup", nil).Message, "slurmctld stopped without saving its jobs")
+	cluster.Advance(time.Minute)
+	assert.Equal(t, "active: 1 node", cluster.ControllerStatus())
+	assertUndisturbed(t, cluster, job)
 }
 
 func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {

@@ -53,7 +53,8 @@ func (a *applier) load(ctx context.Context, load pass.Load) error {
 	if err := a.install(ctx, load, load.New, load.Fallback.Files); err != nil {
 		return err
 	}
-	if err = a.activate(ctx, load); errors.Is(err, slurm.ErrUnreachable) && len(load.Trial) > 0 {
+	loaded, err := a.activate(ctx, load)
+	if errors.Is(err, slurm.ErrUnreachable) && len(load.Trial) > 0 {
 		err = a.awaitAnswer(ctx, load, causeOf)
 	}
 	switch {
@@ -68,6 +69,9 @@ func (a *applier) load(ctx context.Context, load pass.Load) error {
 	}
 	if err := cmp.Or(state.SetFallback(a.host, conffile.Files{}), a.store.Publish(pass.Published{Files: load.New.Files})); err != nil {
 		return err
+	}
+	if load.How == pass.Reconfigure && loaded.Version.DiesOnSIGTERM() {
+		load.After.Reconfigured = loaded.BootTime.UTC()
 	}
 	return a.store.WriteSettings(load.After)
 }
@@ -94,20 +98,21 @@ func (a *applier) partitionsChanged(ctx context.Context, seen []slurm.Partition)
 	return a.outcome.PartitionsChanged, nil
 }
 
-func (a *applier) activate(ctx context.Context, load pass.Load) (err error) {
+// activate returns what slurmctld then runs.
+func (a *applier) activate(ctx context.Context, load pass.Load) (loaded slurm.Config, err error) {
 	if load.How == pass.Reconfigure {
 		err = a.slurm.Reconfigure(ctx)
 	} else {
 		err = a.start(ctx)
 	}
 	if err != nil {
-		return err
+		return loaded, err
 	}
-	loaded, err := a.slurm.Config(ctx)
+	loaded, err = a.slurm.Config(ctx)
 	if err == nil && conffile.ReadIDs(loaded.Get("SlurmctldParameters")) != load.IDs {
-		return errRefused
+		return loaded, errRefused
 	}
-	return err
+	return loaded, err
 }
 
 // silencePatience is longer than the minute for which slurmctld waits for a missing file, and than the largest cluster's start.

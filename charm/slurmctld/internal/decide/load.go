@@ -106,6 +106,8 @@ func whyLoad(w *pass.World, c *cluster) pass.Why {
 		return "only a reconfigure sends the files to the nodes, and none has sent these"
 	case stalled(w):
 		return "this release of Slurm starts no more jobs once it has refused a reconfigure"
+	case w.Slurm.Version.DiesOnSIGTERM() && !w.Disk.Settings.Reconfigured.Equal(w.Slurm.Started):
+		return "this release of Slurm saves its jobs at a stop only if it has reconfigured since its start"
 	}
 	return ""
 }

@@ -22,6 +22,9 @@ type Settings struct {
 	MayStall time.Time `json:"may-stall,omitzero"`
 	// Restarting is set while a restart is due, before which slurmctld may not answer at the address in its new files.
 	Restarting bool `json:"restarting,omitempty"`
+	// Reconfigured is the start time of the last slurmctld that the charm has seen come from a reconfigure, on a
+	// release of Slurm on which only such a one saves when it is stopped.
+	Reconfigured time.Time `json:"reconfigured,omitzero"`
 	// Repaired is when slurmctld was last restarted because no command on its machine could authenticate.
 	Repaired time.Time `json:"repaired,omitzero"`
 	// Inputs is a digest of the options. The fields below it hold only until it changes.

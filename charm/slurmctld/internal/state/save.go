@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -18,6 +17,8 @@ const (
 	// saveTimeout is how long slurmctld has to save its jobs when asked. It puts a save off for up to 5 seconds.
 	saveTimeout = 30 * time.Second
 	savePoll    = 100 * time.Millisecond
+	// clockTick is the step of the kernel's clock for the times of files.
+	clockTick = 10 * time.Millisecond
 	// recentSave is how long a save shows that slurmctld can save, on a disk with room to spare.
 	recentSave = 30 * time.Second
 )
@@ -62,7 +63,7 @@ func (s Store) PrepareReconfigure(ctx context.Context) error {
 // RequireSave has the slurmctld in control save its jobs, and fails if it does not. That also finds what free
 // space does not show: a quota, a lack of inodes, a disk that has become read-only, or a folder with the wrong owner.
 func (s Store) RequireSave(ctx context.Context) error {
-	saved, err := s.watchSave()
+	saved, err := s.watchSave(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,16 +81,22 @@ func (s Store) RequireSave(ctx context.Context) error {
 	return juju.Blocked("slurmctld cannot save its jobs in %s; its log says why. Put that right, and do not reconfigure or restart it until then", s.Dir())
 }
 
-// watchSave returns a function that reports whether slurmctld has saved its jobs since.
-func (s Store) watchSave() (func() (bool, error), error) {
+// watchSave returns a function that reports whether slurmctld has saved its jobs since. A file server has a
+// clock of its own, so any change of job_state's time counts.
+func (s Store) watchSave(ctx context.Context) (func() (bool, error), error) {
 	before, err := s.ReadRoom()
-	start := s.host.Clock.Now()
-	return func() (bool, error) {
+	if err != nil {
+		return nil, err
+	}
+	saved := func() (bool, error) {
 		after, err := s.ReadRoom()
-		// A file server has a clock of its own, so any change of the time counts.
-		changed := !after.SavedAt.Equal(before.SavedAt) || after.SavedAt.Equal(start)
-		return changed && !after.SavedAt.IsZero(), err
-	}, err
+		return !after.SavedAt.Equal(before.SavedAt) && !after.SavedAt.IsZero(), err
+	}
+	// A file system that keeps whole seconds would give the next save the same time.
+	if before.SavedAt.Nanosecond() == 0 && s.host.Clock.Now().Sub(before.SavedAt) < time.Second {
+		return saved, s.host.Clock.Sleep(ctx, time.Second)
+	}
+	return saved, s.host.Clock.Sleep(ctx, clockTick)
 }
 
 // PrepareStop fails unless the slurmctld in control can be stopped or restarted without losing a job. A daemon
@@ -98,33 +105,10 @@ func (s Store) PrepareStop(ctx context.Context) error {
 	if _, err := s.requireRoom(ctx); err != nil {
 		return err
 	}
-	client := slurm.NewClient(s.host)
-	loaded, err := client.Config(ctx)
-	if err != nil {
-		return ctx.Err()
-	}
-	if err := s.RequireSave(ctx); err != nil {
+	if err := s.RequireSave(ctx); !errors.Is(err, slurm.ErrUnreachable) && !errors.Is(err, slurm.ErrBadConfig) {
 		return err
 	}
-	if loaded.Version.DiesOnSIGTERM() && s.runsFilesOnDisk(ctx, loaded) {
-		// A refused reconfigure has saved the state too, and the check after the stop has the last word.
-		_ = client.Reconfigure(ctx)
-	}
 	return nil
-}
-
-// runsFilesOnDisk reports whether a reconfigure would change nothing. It would undo a state that an operator has given a partition.
-func (s Store) runsFilesOnDisk(ctx context.Context, loaded slurm.Config) bool {
-	onDisk := conffile.Parse(ReadFiles(s.host, conffile.Dir))
-	partitions, err := slurm.NewClient(s.host).Partitions(ctx)
-	if err != nil || conffile.ReadIDs(onDisk.Globals.Get("SlurmctldParameters")) != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
-		return false
-	}
-	states := map[string]slurm.PartitionState{}
-	for _, partition := range onDisk.Layout.Partitions {
-		states[partition.Name] = partition.State
-	}
-	return !slices.ContainsFunc(partitions, func(p slurm.Partition) bool { return states[p.Name] != p.State })
 }
 
 // StopSaved stops the slurmctld that is in control, and keeps it from starting at boot. If slurmctld cannot save,
@@ -140,7 +124,7 @@ func (s Store) StopSaved(ctx context.Context) error {
 	if err := s.PrepareStop(ctx); err != nil {
 		return err
 	}
-	saved, err := s.watchSave()
+	saved, err := s.watchSave(ctx)
 	if err != nil {
 		return err
 	}

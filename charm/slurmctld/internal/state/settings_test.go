@@ -56,6 +56,7 @@ func laterSettings() pass.Settings {
 func currentSettings() pass.Settings {
 	record := laterSettings()
 	record.Repaired = time.Unix(120, 0).UTC()
+	record.Reconfigured = time.Unix(180, 0).UTC()
 	record.RefusedInOutage = true
 	record.Good.Restored = "r"
 	return record
