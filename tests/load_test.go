@@ -71,7 +71,7 @@ func TestFullDiskLosesNoJob(t *testing.T) {
 	l.Eventually("a job_state of over 1 MiB, and both reserves", func() error {
 		l.Dispatch(labtest.ControllerUnit, "update-status")
 		large := l.head.Run("find", savedStateDir, "-maxdepth", "1", "-size", "+1024k")
-		return labtest.Expect(strings.Contains(large, "/job_state.old\n") && strings.Count(large, "muster-reserve") == 2, "%s", large)
+		return labtest.Expect(strings.Contains(large, "/job_state\n") && strings.Count(large, "muster-reserve") == 2, "%s", large)
 	})
 
 	l.leaveFree(9000)
