@@ -79,6 +79,9 @@ func loadFiles(w *pass.World, c *cluster, d *pass.Decision) {
 		d.Cluster.LoadWaits = "slurmctld would register under another cluster's name"
 	case isLastPass(w) || w.Slurm.Known && (w.Earlier.Reloaded || since >= 0 && since < reconfigureGap):
 		d.Cluster.LoadWaits, d.Waiting = "slurmctld has only just loaded its files", true
+	case c.plan.LoadWaits != "":
+		d.Cluster.LoadWaits = c.plan.LoadWaits
+		d.Waiting = true
 	case len(c.plan.Steps) > 0 && w.Earlier.Passes < commandPasses:
 		d.Cluster.LoadWaits, d.Again = "the commands come first", true
 	default:
