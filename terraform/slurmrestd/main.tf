@@ -13,5 +13,7 @@ output "provides" {
 
 output "requires" {
   description = "The endpoints that it requires."
-  value       = {}
+  value = {
+    certificates = "certificates"
+  }
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// Model is all that the plugin asks of Juju. The other types are those of its methods.
+// What the plugin asks of Juju, and the types in those calls.
 type (
 	Model         = cluster.Model
 	Application   = cluster.Application
