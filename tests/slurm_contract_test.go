@@ -34,6 +34,7 @@ func TestSlurmKeepsTheContract(t *testing.T) {
 		}
 		machines[0].WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n", 0o644)
 		machines[0].WriteFile("/etc/slurm/plugstack.conf", "", 0o644)
+		machines[0].Run("sh", "-c", `mount -t tmpfs -o "size=64M,uid=$(id -u slurm),mode=0700" state `+slurmcontract.StateDir)
 		return slurmcontract.Site{
 			Controller: slurmMachine{machines[0].Lab},
 			Workers:    [2]slurmcontract.Machine{slurmMachine{machines[1].Lab}, slurmMachine{machines[2].Lab}},
@@ -52,8 +53,21 @@ func (m slurmMachine) PowerOff() error  { return m.machine.PowerOff() }
 func (m slurmMachine) Start(daemon string) error { return m.systemctl("restart", daemon) }
 func (m slurmMachine) Stop(daemon string) error  { return m.systemctl("stop", daemon) }
 
-func (m slurmMachine) systemctl(verb, daemon string) error {
-	_, err := m.machine.Run(context.Background(), "systemctl", verb, daemon)
+func (m slurmMachine) Kill(daemon string) error { return m.systemctl("kill", "--signal=KILL", daemon) }
+
+func (m slurmMachine) systemctl(args ...string) error {
+	_, err := m.machine.Run(context.Background(), append([]string{"systemctl"}, args...)...)
+	return err
+}
+
+func (m slurmMachine) ReadFile(path string) ([]byte, error) {
+	return host.Host{Runner: m}.Run(context.Background(), host.Command{Name: "cat", Args: []string{path}})
+}
+
+// SetFreeBytes resizes the tmpfs that holds the state.
+func (m slurmMachine) SetFreeBytes(free int64) error {
+	const script = `mount -o "remount,size=$(($(df --output=used -B1 "$1" | tail -n 1) + $2))" "$1"`
+	_, err := m.machine.Run(context.Background(), "sh", "-c", script, "sh", slurmcontract.StateDir, fmt.Sprint(free))
 	return err
 }
 

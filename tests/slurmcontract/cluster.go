@@ -90,8 +90,12 @@ func (c *cluster) reset() {
 	})
 }
 
+func (c *cluster) settings() string {
+	return fmt.Sprintf(settings, c.Controller.Hostname(), c.Controller.Address())
+}
+
 func (c *cluster) write(lines ...string) {
-	text := fmt.Sprintf(settings, c.Controller.Hostname(), c.Controller.Address()) + strings.Join(lines, "\n") + "\n"
+	text := c.settings() + strings.Join(lines, "\n") + "\n"
 	for i, worker := range c.Workers {
 		text = strings.ReplaceAll(text, fmt.Sprintf(" W%d ", i+1), " NodeHostname="+worker.Hostname()+" NodeAddr="+worker.Address()+" ")
 	}
@@ -245,8 +249,11 @@ func (c *cluster) reservations() []slurm.Reservation {
 	return reservations
 }
 
-func (c *cluster) version() slurm.Version {
+func (c *cluster) config() slurm.Config {
+	c.t.Helper()
 	config, err := c.client.Config(c.ctx)
 	require.NoError(c.t, err)
-	return config.Version
+	return config
 }
+
+func (c *cluster) version() slurm.Version { return c.config().Version }

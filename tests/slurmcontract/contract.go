@@ -14,10 +14,15 @@ type Machine interface {
 	host.Runner
 	Hostname() string
 	Address() string
+	ReadFile(path string) ([]byte, error)
+	// SetFreeBytes leaves so much room in [StateDir].
+	SetFreeBytes(free int64) error
 	WriteFile(path, content string) error
 	// Start starts slurmctld, or a configless slurmd, afresh.
 	Start(daemon string) error
 	Stop(daemon string) error
+	// Kill sends SIGKILL.
+	Kill(daemon string) error
 	PowerOff() error
 }
 
@@ -57,6 +62,12 @@ var parts = map[string][]testCase{
 		{"a reservation of all nodes follows each reconfigure", reservedAll},
 		{"a change of CPUs requeues running jobs", changedHardware},
 		{"an update frees a job in BadConstraints and lifts no hold", badConstraints},
+	},
+	"state": {
+		{"a job that is not yet saved dies with slurmctld, and its id is given out again", lateSave},
+		{"FirstJobId raises the next id", firstJobID},
+		{"without room to save, a reconfigure goes back to the stale state", fullDisk},
+		{"each reconfigure restarts the timers", restartedTimers},
 	},
 }
 

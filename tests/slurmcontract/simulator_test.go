@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 	"github.com/muster-hpc/muster/tests/slurmcontract"
@@ -20,12 +21,13 @@ func TestSimulatorKeepsTheContract(t *testing.T) {
 }
 
 func runOn(t *testing.T, version slurm.Version) {
-	slurmcontract.Run(t, func(*testing.T) slurmcontract.Site {
+	slurmcontract.Run(t, func(t *testing.T) slurmcontract.Site {
+		model := jujutest.New(t, jujutest.Options{})
 		clock := &steppedClock{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-		cluster := slurmtest.New(clock, slurmtest.Options{Version: version})
+		cluster := slurmtest.New(clock, slurmtest.Options{Version: version, Strict: true})
 		add := func(n int) simulated {
 			return simulated{cluster.AddMachine(slurmtest.MachineSpec{
-				Hostname: fmt.Sprint("host", n), Address: fmt.Sprint("10.0.0.", n), CPUs: 2, RealMemory: 4000,
+				FS: model.NewDisk(), Hostname: fmt.Sprint("host", n), Address: fmt.Sprint("10.0.0.", n), CPUs: 2, RealMemory: 4000,
 			})}
 		}
 		return slurmcontract.Site{Controller: add(1), Workers: [2]slurmcontract.Machine{add(2), add(3)}, Clock: clock}
@@ -48,6 +50,21 @@ func (m simulated) Address() string  { return m.Spec().Address }
 
 func (m simulated) WriteFile(path, content string) error {
 	return afero.WriteFile(m.Spec().FS, path, []byte(content), 0o644)
+}
+
+func (m simulated) ReadFile(path string) ([]byte, error) {
+	m.ReachesController() // Saves that are due reach the disk when the cluster is used.
+	return afero.ReadFile(m.Spec().FS, path)
+}
+
+func (m simulated) SetFreeBytes(free int64) error {
+	m.Spec().FS.(jujutest.Disk).SetFreeBytes(free)
+	return nil
+}
+
+func (m simulated) Kill(string) error {
+	m.KillSlurmctld()
+	return nil
 }
 
 func (m simulated) Start(daemon string) error {
