@@ -27,18 +27,35 @@ func (c *Cluster) eachJob(list string, change func(*job) (complaint string)) (ou
 	complain := func(complaint, id string) {
 		out = refused(string(out.Stderr) + complaint + " for job " + id)
 	}
+	changed := map[*job]bool{}
 	for _, id := range ids {
+		c.splitIfPart(id, ids)
 		jobs := c.find(id)
 		if len(jobs) == 0 {
 			complain(invalidJob, id)
 		}
 		for _, j := range jobs {
+			if changed[j] {
+				continue
+			}
+			changed[j] = true
 			if complaint := change(j); complaint != "" {
 				complain(complaint, id)
 			}
 		}
 	}
 	return out
+}
+
+// splitIfPart gives a waiting task a record of its own, unless the list names every task that shares its record.
+func (c *Cluster) splitIfPart(id string, list []string) {
+	for _, j := range c.find(id) {
+		names := j.taskNames()
+		unnamed := func(name string) bool { return !slices.Contains(list, name) }
+		if at := slices.Index(names, id); at >= 0 && slices.ContainsFunc(names, unnamed) {
+			c.splitTask(j, at)
+		}
+	}
 }
 
 func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint string) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
 // epilog is how long a job is COMPLETING on a node that answers.
@@ -64,12 +65,18 @@ func (j *job) id() string {
 	switch {
 	case j.components != nil:
 		return fmt.Sprintf("%d+%d", j.components[0].number, slices.Index(j.components, j))
-	case len(j.tasks) == 1:
-		return fmt.Sprintf("%d_%d", j.array, j.tasks[0])
 	case j.array != 0:
-		return fmt.Sprintf("%d_[%d-%d]", j.array, j.tasks[0], j.tasks[len(j.tasks)-1])
+		return hostlist.Compress(j.taskNames())
 	}
 	return strconv.Itoa(int(j.number))
+}
+
+// taskNames gives the id of each task that the record holds.
+func (j *job) taskNames() (names []string) {
+	for _, task := range j.tasks {
+		names = append(names, fmt.Sprintf("%d_%d", j.array, task))
+	}
+	return names
 }
 
 func (j *job) live() bool     { return j.state == slurm.Running || j.state == slurm.Suspended }

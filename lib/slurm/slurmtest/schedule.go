@@ -52,21 +52,21 @@ func (c *Cluster) start(leader *job) bool {
 		taken, places = append(taken, nodes...), append(places, p)
 	}
 	for i, j := range components {
-		c.launch(c.splitTask(j), places[i], slices.Clone(taken[:j.NodeCount]))
+		c.launch(c.splitTask(j, 0), places[i], slices.Clone(taken[:j.NodeCount]))
 		taken = taken[j.NodeCount:]
 	}
 	return true
 }
 
-// splitTask gives an array's next task a record of its own. The last keeps the array's.
-func (c *Cluster) splitTask(j *job) *job {
+// splitTask gives one of an array's waiting tasks a record of its own. The last keeps the array's.
+func (c *Cluster) splitTask(j *job, at int) *job {
 	if len(j.tasks) < 2 {
 		return j
 	}
 	task := *j
 	task.number = c.takeID()
-	task.tasks = j.tasks[:1]
-	j.tasks = j.tasks[1:]
+	task.tasks = []int{j.tasks[at]}
+	j.tasks = slices.Delete(j.tasks, at, at+1)
 	c.addJob(&task)
 	return &task
 }
