@@ -25,6 +25,10 @@ import (
 func TestSlurmKeepsTheContract(t *testing.T) {
 	t.Parallel()
 	slurmcontract.Run(t, func(t *testing.T) slurmcontract.Site {
+		// That part waits for several of Slurm's timers.
+		if strings.HasSuffix(t.Name(), "/state") {
+			notInCI(t)
+		}
 		machines := suite.NewMachines(t, lab.Slurm, 3)
 		key := strings.Repeat(rand.Text(), 40)
 		for _, machine := range machines {

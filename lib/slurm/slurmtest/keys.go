@@ -1,8 +1,11 @@
 package slurmtest
 
 import (
+	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"slices"
+	"strings"
 	"unique"
 
 	"github.com/spf13/afero"
@@ -19,7 +22,7 @@ func (k keySet) agrees(other keySet) bool {
 }
 
 func (c *Cluster) readKeys(m *Machine) keySet {
-	if data, err := afero.ReadFile(m.spec.FS, "/etc/slurm/slurm.jwks"); err == nil && c.since(24, 5) {
+	if data, err := afero.ReadFile(m.spec.FS, "/etc/slurm/slurm.jwks"); err == nil && cmp.Or(m.release, c.firstVersion).ReadsJWKS() {
 		keys, known := c.keySets[string(data)]
 		if !known {
 			keys = parseKeySet(data)
@@ -35,7 +38,7 @@ func (c *Cluster) readKeys(m *Machine) keySet {
 
 func parseKeySet(data []byte) (keys keySet) {
 	var file struct {
-		Keys []struct{ Kid, K, Use string }
+		Keys []struct{ K, Use string }
 	}
 	_ = json.Unmarshal(data, &file) // A file that cannot be read holds no key.
 	for _, key := range file.Keys {
@@ -43,7 +46,9 @@ func parseKeySet(data []byte) (keys keySet) {
 		if key.Use == "default" {
 			at = 0
 		}
-		keys = slices.Insert(keys, at, unique.Make(key.Kid+":"+key.K))
+		// A key is known by its bytes, as one from slurm.key is.
+		secret, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(key.K, "="))
+		keys = slices.Insert(keys, at, unique.Make(string(secret)))
 	}
 	return keys
 }

@@ -28,7 +28,7 @@ func (t timer) next(at time.Time) time.Time {
 	if !at.After(t.first) {
 		return t.first
 	}
-	return t.first.Add((at.Sub(t.first) + t.period - 1) / t.period * t.period)
+	return t.first.Add((at.Sub(t.first) + t.period - 1).Truncate(t.period))
 }
 
 func (c *Cluster) every(period time.Duration) timer { return timer{c.started.Add(period), period} }
