@@ -59,6 +59,8 @@ type nodeRecord struct {
 	// SilentSince is when the node was first seen not to respond. LastHeard is where SlurmdTimeout then counts from.
 	SilentSince time.Time `json:"silent-since,omitzero"`
 	LastHeard   time.Time `json:"last-heard,omitzero"`
+	// SilenceSeen is the minute of the last plan that saw the silence, while anything is at stake.
+	SilenceSeen time.Time `json:"silence-seen,omitzero"`
 	// Missing is set while a batch job that Slurm shows on the node has no process there.
 	Missing *missingJobs `json:"missing,omitempty"`
 	// Completing holds the jobs that have been completing ever since a leaving node became empty.

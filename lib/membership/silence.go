@@ -16,20 +16,30 @@ const (
 	noticeDelay = 40 * time.Second
 	// registrationTime is how long after slurmctld's start a working node has registered.
 	registrationTime = 10 * time.Second
+	// longestGap is how long the planner may go without seeing a silent node, and still take the silence for unbroken.
+	longestGap = 3 * time.Minute
 )
 
 // noteSilence keeps the time since which the node has not answered.
 func (p *planner) noteSilence(n *node) {
 	record := &n.record
-	switch {
-	case record.SilentSince.After(p.now) && n.leaveAlone:
-		// checkNode reports this.
-	case !p.isSilent(n):
+	// checkNode reports a time in the future.
+	if record.SilentSince.After(p.now) && n.leaveAlone {
+		return
+	}
+	unwatched := !record.SilenceSeen.IsZero() && p.now.Sub(record.SilenceSeen) > longestGap
+	record.SilenceSeen = time.Time{}
+	if !p.isSilent(n) {
 		record.SilentSince = time.Time{}
 		record.LastHeard = time.Time{}
-	case record.SilentSince.IsZero():
+		return
+	}
+	if record.SilentSince.IsZero() || unwatched {
 		record.SilentSince = p.now.UTC()
 		record.LastHeard = latest(p.now.Add(-noticeDelay), p.observed.Started).UTC()
+	}
+	if p.atStake(n.seen) {
+		record.SilenceSeen = p.now.Truncate(time.Minute).UTC()
 	}
 }
 

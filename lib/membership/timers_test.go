@@ -42,13 +42,16 @@ func TestSilentNodeGoesDownOnlyIfAProbeConfirmsIt(t *testing.T) {
 		"nobody probes":        {},
 		"there is no timeout":  {probes: silent, meanwhile: func(w *world) { w.observed.Timers.SlurmdTimeout = 0 }},
 		"slurmctld restarts":   {probes: silent, meanwhile: func(w *world) { w.observed.Started = w.now }},
+		"nobody has looked":    {probes: silent, meanwhile: func(w *world) { w.now = w.now.Add(time.Hour) }},
 		"its address changes":  {probes: silent, meanwhile: func(w *world) { w.member("a-0").Address = "10.9.9.9" }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := probedWorld(t, "a-0")
 			w.node("a-0").Flags |= slurm.FlagNotResponding
 			w.settle()
-			w.wait(259 * time.Second)
+			w.wait(2 * time.Minute)
+			w.wait(2 * time.Minute)
+			w.wait(19 * time.Second)
 			require.Empty(t, toProbe(w, false))
 			require.NotEmpty(t, w.last.LoadWaits)
 			require.Equal(t, time.Second, w.last.LookAgain)
