@@ -74,9 +74,9 @@ func TestBackupAndRestore(t *testing.T) {
 		last := s.Run(ctl, "create-backup", labtest.Params{"stop": true}).Results["path"]
 		copied := path.Join("/root", path.Base(last))
 		s.Machine(second).WriteFile(copied, s.Controller.ReadFile(last), 0o600)
+		s.Run(second, "restore", labtest.Params{"backup": copied})
 		s.RemoveUnits(ctl)
 		s.WaitGone(ctl)
-		s.Run(second, "restore", labtest.Params{"backup": copied})
 		s.Eventually("the new unit is promoted", func() error {
 			result := s.TryRun(second, "promote", nil)
 			return labtest.Expect(!result.Failed, "%s", result.Message)

@@ -61,7 +61,7 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 	lost.WaitRunning()
 	a.awaitAccount(lost, "RUNNING compute compute-1")
 	s.Juju("run", ctl, "drain", "nodename=compute-1", "reason=bad fan", "--wait=3m")
-	s.Controller.Run("scontrol", "create", "reservation", "ReservationName=course", "StartTime=now+1day", "Duration=60", "Nodes=compute-0", "Users=root")
+	s.Controller.Run("scontrol", "create", "reservation", "ReservationName=course", "StartTime=now+1day", "Duration=60", "Nodes=compute-0", "Users=root", "Flags=IGNORE_JOBS")
 
 	s.scene("the refusal names the jobs, their owner and the reservation", func() {
 		refused := s.TryRun(ctl, "restore", labtest.Params{"backup": made[1]})

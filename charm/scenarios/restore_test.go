@@ -425,3 +425,29 @@ func TestLastBackupWaitsForTheJobsOfANodeThatHasLeftItsMachine(t *testing.T) {
 	assert.True(t, machine.System.Running("slurmctld"))
 	assert.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State)
 }
+
+func TestRestoreGoesByWhetherAJobIsHeldAndNotBySlurmsComplaint(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	job := cluster.Submit()
+	archive := backUp(cluster, nil)
+	cluster.Finish(job)
+	holds := false
+	cluster.Machine(controller).Juju.Intercept(func(next host.Runner) host.Runner {
+		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+			if !slices.Contains(cmd.Args, "uhold") {
+				return next.Run(ctx, cmd)
+			}
+			if holds {
+				_, _ = next.Run(ctx, cmd)
+			}
+			return host.Output{Stderr: []byte("Requested partition configuration not available now for job 1\n"), ExitCode: 1}, nil
+		})
+	})
+	forceRestore(cluster, controller, archive)
+	cluster.Advance(10 * time.Minute)
+	assert.Contains(t, cluster.Status(controller), "the partitions stay closed after the restore: cannot hold jobs: job 1 is not held")
+	holds = true
+	untilStatus(cluster, controller, "active: 1 node")
+	cluster.Advance(10 * time.Minute)
+	assertHeldAfterOneRun(t, cluster, job)
+}

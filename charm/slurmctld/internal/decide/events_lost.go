@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 const (
@@ -85,7 +86,7 @@ func (t *telling) tellRunaways() (mustClose bool) {
 		}
 		lost = append(lost, job.Number)
 		if _, told := slices.BinarySearch(was.Told, job.Number); !told {
-			untold[job.User] = append(untold[job.User], pass.Tasks(job.ID)...)
+			untold[job.User] = append(untold[job.User], slurm.Tasks(job.ID)...)
 		}
 	}
 	if len(lost) == 0 {

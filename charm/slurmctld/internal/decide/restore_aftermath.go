@@ -147,7 +147,7 @@ func settleRestore(w *pass.World) pass.SettleRestore {
 		if job.State.Stage() == slurm.StageFinished {
 			continue
 		}
-		for _, id := range slices.DeleteFunc(pass.Tasks(job.ID), func(id string) bool { return unchanged[id] }) {
+		for _, id := range slices.DeleteFunc(slurm.Tasks(job.ID), func(id string) bool { return unchanged[id] }) {
 			// Slurm would show such a run until it next hears from the node, which can take half an hour.
 			if over[id] && job.State.Alive() && job.State != slurm.Completing {
 				if !job.Batch || !job.Requeue {

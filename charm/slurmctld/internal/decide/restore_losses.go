@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -63,13 +63,14 @@ func isLastBackup(w *pass.World, manifest backup.Manifest) bool {
 
 // whyNotOurs looks beyond the cluster's name, which most clusters leave at its default.
 func whyNotOurs(w *pass.World, manifest backup.Manifest) string {
+	application, _, _ := strings.Cut(manifest.Unit, "/")
 	switch {
 	case manifest.Model == "":
 		return "the backup does not name its model, so it may be another cluster's"
 	case manifest.Model != w.Backups.Model:
 		return fmt.Sprintf("the backup is of another model, %.36q", manifest.Model)
-	case path.Dir(manifest.Unit) != w.Unit.App:
-		return fmt.Sprintf("the backup is of another application, %.64q", path.Dir(manifest.Unit))
+	case application != w.Unit.App:
+		return fmt.Sprintf("the backup is of another application, %.64q", application)
 	}
 	return ""
 }
@@ -97,7 +98,7 @@ type listedTask struct {
 func listedTasks(state backup.Controller) map[string]listedTask {
 	tasks := map[string]listedTask{}
 	for id, jobState := range state.Jobs {
-		for _, task := range pass.Tasks(id) {
+		for _, task := range slurm.Tasks(id) {
 			tasks[task] = listedTask{state: jobState, Job: state.Details[id]}
 		}
 	}
@@ -130,15 +131,15 @@ func compareJobs(backedUp, present backup.Controller, sameCluster bool, losses *
 		}
 		owners[now.User] = append(owners[now.User], id)
 	}
-	comparable := sameCluster && !present.Unlisted
+	compared := sameCluster && !present.Unlisted
 	for id, then := range before {
 		now, remains := after[id]
-		same := comparable && remains && sameRun(then, now)
+		same := compared && remains && sameRun(then, now)
 		if same && (now.Hold == "" || then.Hold != "") {
 			unchanged = append(unchanged, id)
 			continue
 		}
-		if comparable && now.Hold == slurm.ReasonHeldByAdmin {
+		if compared && now.Hold == slurm.ReasonHeldByAdmin {
 			adminHolds = append(adminHolds, id)
 		}
 		// A hold that was placed since is only carried over.
@@ -146,12 +147,12 @@ func compareJobs(backedUp, present backup.Controller, sameCluster bool, losses *
 			continue
 		}
 		held = append(held, id)
-		if comparable && !remains {
+		if compared && !remains {
 			repeated = append(repeated, id)
 		}
 		// A job can change its size, and a manifest of version 1 does not count restarts.
 		mayRunOn := remains && now.state.Alive() && (then.Restarts == now.Restarts || backedUp.Details == nil)
-		if comparable && then.state.Alive() && !mayRunOn {
+		if compared && then.state.Alive() && !mayRunOn {
 			over = append(over, id)
 		}
 	}

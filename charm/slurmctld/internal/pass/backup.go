@@ -174,5 +174,5 @@ func (a *Aftermath) Doubt(ids []string) {
 		return
 	}
 	doubted := TaskSet(ids)
-	a.Unchanged = FoldTasks(slices.DeleteFunc(Tasks(a.Unchanged...), func(id string) bool { return doubted[id] || doubted[family(id)] }))
+	a.Unchanged = FoldTasks(slices.DeleteFunc(slurm.Tasks(a.Unchanged...), func(id string) bool { return doubted[id] || doubted[family(id)] }))
 }

@@ -5,25 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// Tasks returns job ids with one for each task of an array, such as 7_3 and 7_4 for 7_[3-4].
-func Tasks(ids ...string) (tasks []string) {
-	for _, id := range ids {
-		expanded, err := hostlist.Expand(id)
-		if err != nil {
-			expanded = []string{id}
-		}
-		tasks = append(tasks, expanded...)
-	}
-	return tasks
-}
-
-// TaskSet holds the [Tasks] of some jobs.
+// TaskSet holds the [slurm.Tasks] of some jobs.
 func TaskSet(ids []string) map[string]bool {
 	set := map[string]bool{}
-	for _, task := range Tasks(ids...) {
+	for _, task := range slurm.Tasks(ids...) {
 		set[task] = true
 	}
 	return set
@@ -32,7 +21,7 @@ func TaskSet(ids []string) map[string]bool {
 // tasksPerID keeps the id of many scattered tasks short enough for a command line.
 const tasksPerID = 20
 
-// FoldTasks is the reverse of [Tasks]. It returns ids that Slurm's commands take, in natural order.
+// FoldTasks is the reverse of [slurm.Tasks]. It returns ids that Slurm's commands take, in natural order.
 func FoldTasks(tasks []string) (ids []string) {
 	arrays := map[string][]string{}
 	for _, task := range tasks {
