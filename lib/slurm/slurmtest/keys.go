@@ -36,6 +36,9 @@ func (c *Cluster) readKeys(m *Machine) keySet {
 	return nil
 }
 
+// toURLAlphabet lets a key be in either form of base64, as Slurm does.
+var toURLAlphabet = strings.NewReplacer("+", "-", "/", "_", "=", "")
+
 func parseKeySet(data []byte) (keys keySet) {
 	var file struct {
 		Keys []struct{ K, Use string }
@@ -47,7 +50,7 @@ func parseKeySet(data []byte) (keys keySet) {
 			at = 0
 		}
 		// A key is known by its bytes, as one from slurm.key is.
-		secret, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(key.K, "="))
+		secret, _ := base64.RawURLEncoding.DecodeString(toURLAlphabet.Replace(key.K))
 		keys = slices.Insert(keys, at, unique.Make(string(secret)))
 	}
 	return keys
