@@ -80,6 +80,7 @@ func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 	c.retryAt = c.now.Add(selfRetryDelay)
 	c.recoverState(found)
 	c.loadPartitions(c.loadNodes())
+	c.evictFromDownNodes()
 	if reconfigure {
 		c.restartSlurmds()
 	}

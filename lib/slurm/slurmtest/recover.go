@@ -202,6 +202,18 @@ func (c *Cluster) recoverAllocation(allocation []allocatedNode) (nodes []*node) 
 	return nodes
 }
 
+// evictFromDownNodes is for a node_state that is newer than job_state.
+func (c *Cluster) evictFromDownNodes() {
+	for _, n := range c.nodes {
+		if !n.down {
+			continue
+		}
+		for _, j := range slices.Clone(n.jobs) {
+			c.evictJob(j, cmp.Or(j.staleBy, NodeSetDown), n)
+		}
+	}
+}
+
 // work is one job, or one task of an array, whichever record holds it and whatever id it has.
 type work struct {
 	submission int64

@@ -83,3 +83,16 @@ func TestUpdateOfSomeTasksSplitsTheirArray(t *testing.T) {
 	}
 	assert.Equal(t, map[string]uint32{"1_[1,4]": 1, "1_2": 0, "1_3": 0}, priorities)
 }
+
+func TestStaleJobLeavesANodeThatWasSavedAsDown(t *testing.T) {
+	s := newSite(t, 24, 11)
+	s.run("sbatch", forever)
+	s.run("scontrol", "reconfigure")
+	older, err := afero.ReadFile(s.head.Spec().FS, "/state/job_state")
+	require.NoError(t, err)
+	s.run("scontrol", "update", "nodename=n1", "state=down", "reason=broken")
+	s.head.StopSlurmctld()
+	require.NoError(t, afero.WriteFile(s.head.Spec().FS, "/state/job_state", older, 0o600))
+	s.load(twoPartitions)
+	assert.Equal(t, []string{"1 requeued: node set down", "1 requeued: state lost"}, s.losses)
+}
