@@ -63,6 +63,11 @@ func (v Version) KillsJobsOfOtherPartitions() bool {
 	return v.CompareRelease(Version{Major: 25, Minor: 11}) < 0
 }
 
+// TakesJobsForEmptyPartitions reports whether a partition without nodes accepts jobs. 24.11.6 and 25.05.1 brought that.
+func (v Version) TakesJobsForEmptyPartitions() bool {
+	return v.Compare(Version{Major: 24, Minor: 11, Micro: 6}) >= 0 && v != Version{Major: 25, Minor: 5}
+}
+
 // StallsAfterRefusal reports whether a slurmctld that has refused a reconfigure launches no more
 // jobs until it is restarted. 23.11.9 has the fix, and 24.05.2 came out with it.
 func (v Version) StallsAfterRefusal() bool {

@@ -125,7 +125,7 @@ func unattachedNode(c *cluster) {
 		assert.Error(c.t, err, options)
 	}
 	_, err := c.trySubmit("--partition=b")
-	assert.Equal(c.t, c.version().Major >= 26, err == nil, "an empty partition takes jobs since 26.05: %v", err)
+	assert.Equal(c.t, c.version().TakesJobsForEmptyPartitions(), err == nil, "a job for an empty partition: %v", err)
 	unchecked := c.submit("--nodelist=n1", "--hold")
 	refusal := c.job(fmt.Sprint(number(c, unchecked) - 3))
 	assert.Equal(c.t, []string{"FAILED", "n1"}, []string{string(refusal.State), refusal.RequiredNodes}, "a refusal leaves a record")

@@ -144,7 +144,7 @@ func (c *Cluster) checkFit(j *job) (complaint string) {
 	}
 	for _, name := range j.Asked {
 		p := c.partition(name)
-		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.Required) == 0 && c.since(26, 5) {
+		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.Required) == 0 && c.options.Version.TakesJobsForEmptyPartitions() {
 			return ""
 		}
 	}
