@@ -111,6 +111,7 @@ func TestFailoverOnNFS(t *testing.T) {
 		outage := stream.WaitAcknowledged(5, cut).Sub(cut)
 		t.Logf("sbatch worked again after %.0f s", outage.Seconds())
 		assert.Less(t, outage, 2*defaultTakeoverTimeout)
+		stream.Interruption(cut.Add(outage))
 		assert.Equal(t, "PENDING", queued.Record().State)
 		// slurmctld saves its jobs within 5 seconds, and the stream submits one in each.
 		tally := stream.Stop()
