@@ -103,6 +103,26 @@ func TestStopOnAReleaseThatDiesOnSIGTERMKeepsTheLatestJob(t *testing.T) {
 	cluster.Run(controller, "create-backup", values{"stop": true})
 }
 
+func TestStopJustAfterAStartSavesOnThatReleaseAndOpensNoPartition(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withSlurm(23, 11), withNodes("compute", 1))
+	cluster.Run(controller, "create-backup", nil)
+	cluster.Until("slurmctld answers", func() bool { return cluster.Machine(controller).Ping() == nil })
+	cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
+	queued := cluster.Submit()
+	before := slurmConf(cluster)
+	stopped := false
+	cluster.BeforeOperation = func(op jujutest.Operation) {
+		if op.String() == "systemctl stop slurmctld" {
+			stopped = true
+			assert.Equal(t, slurm.Pending, cluster.Job(queued).State)
+			assert.NotEqual(t, slurm.PartitionUp, cluster.Partition("compute").State)
+			assert.Equal(t, before, slurmConf(cluster))
+		}
+	}
+	cluster.Run(controller, "create-backup", values{"stop": true})
+	assert.True(t, stopped)
+}
+
 func TestStopThatDidNotSaveMakesNoBackup(t *testing.T) {
 	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
 	job := cluster.Submit()

@@ -105,10 +105,14 @@ func (s Store) PrepareStop(ctx context.Context) error {
 	if _, err := s.requireRoom(ctx); err != nil {
 		return err
 	}
-	if err := s.RequireSave(ctx); !errors.Is(err, slurm.ErrUnreachable) && !errors.Is(err, slurm.ErrBadConfig) {
-		return err
+	err := s.RequireSave(ctx)
+	if err == nil {
+		err = s.makeSIGTERMSafe(ctx)
 	}
-	return nil
+	if errors.Is(err, slurm.ErrUnreachable) || errors.Is(err, slurm.ErrBadConfig) {
+		return nil
+	}
+	return err
 }
 
 // StopSaved stops the slurmctld that is in control, and keeps it from starting at boot. If slurmctld cannot save,

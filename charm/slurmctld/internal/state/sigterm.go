@@ -1,0 +1,60 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"regexp"
+
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// makeSIGTERMSafe reconfigures a slurmctld that would otherwise die of that signal before it had saved. A pass
+// does so after each start, but a stop can come before any pass.
+func (s Store) makeSIGTERMSafe(ctx context.Context) error {
+	client := slurm.NewClient(s.host)
+	loaded, err := client.Config(ctx)
+	if err != nil || !loaded.Version.DiesOnSIGTERM() {
+		return err
+	}
+	record, _ := s.ReadSettings()
+	onDisk := conffile.ReadIDs(ReadFiles(s.host, conffile.Dir).Line("SlurmctldParameters"))
+	// Other files than those that it runs are not for a stop to load.
+	if record.Reconfigured.Equal(loaded.BootTime) || onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+		return nil
+	}
+	partitions, err := client.Partitions(ctx)
+	if err != nil {
+		return err
+	}
+	text, err := s.host.ReadFile(SlurmConfPath)
+	if err != nil {
+		return err
+	}
+	// A reconfigure gives each partition the state in the file, which would open one that has just been closed.
+	if _, err := s.host.WriteFile(host.File{Path: SlurmConfPath, Data: withStates(text, partitions)}); err != nil {
+		return err
+	}
+	// A refused reconfigure has saved the state too, and the check after the stop has the last word.
+	_ = client.Reconfigure(ctx)
+	_, err = s.host.WriteFile(host.File{Path: SlurmConfPath, Data: text})
+	return errors.Join(err, ctx.Err())
+}
+
+var partitionUpToState = regexp.MustCompile(`(?m)^(PartitionName=(\S+)(?: Nodes=\S+)? State=)\S+`)
+
+// withStates returns the text of slurm.conf with each partition in its present state.
+func withStates(text []byte, partitions []slurm.Partition) []byte {
+	states := map[string]slurm.PartitionState{}
+	for _, partition := range partitions {
+		states[partition.Name] = partition.State
+	}
+	return partitionUpToState.ReplaceAllFunc(text, func(line []byte) []byte {
+		match := partitionUpToState.FindSubmatch(line)
+		if state := states[string(match[2])]; state != "" {
+			return []byte(string(match[1]) + string(state))
+		}
+		return line
+	})
+}
