@@ -66,9 +66,9 @@ func TestDatabaseRestore(t *testing.T) {
 		t.Log(s.Juju("run", unit, "restore", "backup="+name, "force=true", "--wait=1h"))
 		waitAccount("physics|5")
 		s.WaitUnit(unit, "active", "ready")
-		s.Eventually("the controller has been told", func() error {
-			shown := s.Juju("show-unit", ctl)
-			return labtest.Expect(strings.Contains(shown, "muster_restored"), "it sees %s", shown)
+		s.Eventually("the controller has reloaded the account", func() error {
+			cached, err := s.Controller.Try("scontrol", "show", "assoc_mgr", "flags=assoc")
+			return labtest.Expect(strings.Contains(cached, "Account=physics"), "it has %s, %v", cached, err)
 		})
 	})
 

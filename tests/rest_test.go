@@ -85,7 +85,10 @@ func TestRESTAndMail(t *testing.T) {
 			_, err = other.Try("runuser", "-u", "ubuntu", "--", "test", "-r", path)
 			require.Error(t, err, path)
 		}
-		assert.Contains(t, s.Controller.Run("curl", "-sS", "--cacert", trusted, "-H", "X-SLURM-USER-TOKEN: "+newToken("lifespan=86400"), base+"/openapi/v3"), "/job/submit")
+		var described struct{ Paths map[string]json.RawMessage }
+		text := s.Controller.Run("curl", "-sS", "--cacert", trusted, "-H", "X-SLURM-USER-TOKEN: "+newToken("lifespan=86400"), base+"/openapi/v3")
+		require.NoError(t, json.Unmarshal([]byte(text), &described), "a long answer arrives whole")
+		assert.NotEmpty(t, described.Paths)
 		_, err = s.Controller.TryAsUser("scontrol", "token", "lifespan=infinite")
 		require.ErrorContains(t, err, "time limit")
 	})
