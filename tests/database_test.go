@@ -83,7 +83,6 @@ func TestDatabaseRestore(t *testing.T) {
 
 	s.scene("a database that only slurmdbd has written to loses nothing", func() {
 		useDatabase("fresh")
-		s.Controller.Run("scontrol", "reconfigure")
 		s.Eventually("the cluster has registered", func() error {
 			out, err := s.Controller.Try("sacctmgr", "--noheader", "list", "cluster")
 			return labtest.Expect(strings.Contains(out, "muster"), "it lists %q, %v", out, err)

@@ -55,11 +55,14 @@ func (a accountant) chooseName(ctx context.Context, database *juju.Relation, hos
 		name = a.ownName()
 		next.Empty = name != slurmsName
 	case next.Name != "" && name != next.Name:
-		next = record{Serial: next.Serial, Restored: next.Restored}
-	case next.Provider != "" && next.Provider != database.App && (name == slurmsName || name != a.ownName()):
-		// Another server may have tables of its own under this name.
-		next.SlurmVersion = ""
-		next.Empty = false
+		next = record{Serial: next.Serial, Restored: a.timestamp()}
+	case next.Provider != "" && next.Provider != database.App:
+		next.Restored = a.timestamp()
+		// Another server may have tables of its own under a name that is not this application's alone.
+		if name == slurmsName || name != a.ownName() {
+			next.SlurmVersion = ""
+			next.Empty = false
+		}
 	}
 	next.Name = name
 	next.Provider = database.App

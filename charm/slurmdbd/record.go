@@ -25,7 +25,7 @@ type record struct {
 	// Work is what the unit Worker has begun on the database and not finished.
 	Work   work   `juju:"work"`
 	Worker string `juju:"worker"`
-	// Restored is the time of the last restore.
+	// Restored is when the tables were last replaced, by a restore or by another database.
 	Restored string `juju:"restored"`
 }
 

@@ -138,6 +138,7 @@ func TestANamedDatabaseIsBackedUpBeforeItIsOpened(t *testing.T) {
 	assert.Equal(t, 1, dumps)
 	assert.Equal(t, ready, s.status())
 	assert.Contains(t, s.machine.ReadFile(confPath), "StorageLoc=site_db\n")
+	assert.NotEmpty(t, s.controller.Data("dbd")["muster_restored"], "the controller must register there, and load its accounts")
 }
 
 // replaceUnit removes dbd/0, and adds dbd/1 with another version of Slurm.

@@ -216,6 +216,10 @@ func (a accountant) noteRestored(ctx context.Context, slurmVersion string) error
 	}
 	next.SlurmVersion = slurmVersion
 	next.Empty = false
-	next.Restored = a.unit.Host().Clock.Now().UTC().Format(time.RFC3339Nano)
+	next.Restored = a.timestamp()
 	return a.shared.set(ctx, next)
+}
+
+func (a accountant) timestamp() string {
+	return a.unit.Host().Clock.Now().UTC().Format(time.RFC3339Nano)
 }

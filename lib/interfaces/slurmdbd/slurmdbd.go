@@ -10,7 +10,7 @@ type Daemon struct {
 	Hostname string `juju:"hostname,json"`
 	// BackupHostname is where a second slurmdbd listens while the first is down. Only Muster's charm gives it.
 	BackupHostname string `juju:"backup_hostname,json,omitempty"`
-	// Restored changes each time that the database has been replaced with a backup, once slurmdbd serves it.
-	// slurmctld must then load its accounts again. It is empty before the first restore. Only Muster's charm gives it.
+	// Restored changes each time that the database has been replaced with a backup or another database, once slurmdbd serves it.
+	// slurmctld must then load its accounts again. It is empty before the first time. Only Muster's charm gives it.
 	Restored string `juju:"muster_restored,json,omitempty"`
 }
