@@ -332,3 +332,10 @@ func TestAutoscaleRefusesAControllerThatWouldForgetItsMachines(t *testing.T) {
 	s.demand.KeepsMachines = false
 	s.refuses(1, "autoscale c --max 2", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
 }
+
+func TestAutoscaleSaysThatNothingChangesWhenItOnlyForgetsAMachine(t *testing.T) {
+	s := newScalable(t)
+	s.demand.Memory.Machines = map[string]report.ScaledMachine{"c/0": {ID: "1"}}
+	assert.Contains(t, s.succeeds("autoscale c --max 2 --once").stdout, "Nothing to change")
+	assert.Empty(t, s.demand.Memory.Machines)
+}

@@ -133,8 +133,10 @@ func (a *autoscaler) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.DryRun || !seen.hasWork() {
+	if a.DryRun || !seen.changesModel() {
 		a.describe(seen)
+	}
+	if a.DryRun || !seen.changesModel() && seen.remembered {
 		return nil
 	}
 	asked := a.Cluster.Now()
@@ -172,7 +174,7 @@ func (a *autoscaler) describe(seen *sight) {
 	if len(seen.Remove) > 0 {
 		a.tell("Would remove %s: %s", view.List(seen.Remove), seen.WhyRemove)
 	}
-	if !seen.hasWork() && (a.DryRun || a.Once || a.told == nil) {
+	if !seen.changesModel() && (a.DryRun || a.Once || a.told == nil) {
 		a.tell("Nothing to change: %s has %s, and no other is needed or idle for %s", a.Application, view.Count(seen.units, "unit"), a.IdleFor)
 	}
 }

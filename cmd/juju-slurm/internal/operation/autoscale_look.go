@@ -43,8 +43,8 @@ type sight struct {
 	leftOver, toForce []string
 }
 
-func (s *sight) hasWork() bool {
-	return s.Add+len(s.Remove)+len(s.Keep)+len(s.failed)+len(s.unkept)+len(s.toForce) > 0 || !s.remembered
+func (s *sight) changesModel() bool {
+	return s.Add+len(s.Remove)+len(s.Keep)+len(s.failed)+len(s.unkept)+len(s.toForce) > 0
 }
 
 func (s *sight) nodesOf(units []string) []cluster.Node {
