@@ -58,7 +58,11 @@ func TestAutoscale(t *testing.T) {
 		_, err := s.TrySubmit("--cpus-per-task=999")
 		require.Error(t, err)
 		one, other := startPlugin(s, args...), startPlugin(s, args...)
-		s.Eventually("the first jobs run", func() error { return labtest.Expect(units() == 3 && len(jobs[0].Starts()) > 0, "%s", one.output()) })
+		// If the nodes come one by one, the small jobs overtake the first.
+		s.Eventually("the first jobs run", func() error {
+			started := slices.ContainsFunc(jobs, func(job *labtest.Job) bool { return len(job.Starts()) > 0 })
+			return labtest.Expect(units() == 3 && started, "%s", one.output())
+		})
 		assert.Equal(t, 1, strings.Count(one.output()+other.output(), "Adding 3 units: "))
 		for _, job := range jobs {
 			job.Release()
