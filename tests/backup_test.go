@@ -65,8 +65,20 @@ func TestBackupAndRestore(t *testing.T) {
 		})
 		waitHeld(ended)
 		assert.Len(t, ended.Starts(), 1)
-		assert.Equal(t, "RUNNING", running.Record().State)
+		running.FinishUndisturbed()
+		s.Controller.Run("scontrol", "release", queued.ID)
+		queued.FinishUndisturbed()
 	})
+}
+
+func TestMoveToANewController(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "compute", Units: 1}}})}
+	s.Slurm = suite.Slurm(s.Machine("compute/0"))
+	running := s.Submit("--no-requeue")
+	running.WaitRunning()
+	queued := s.Submit("--dependency=afterok:" + running.ID)
 
 	s.scene("the cluster moves to a new controller under its jobs", func() {
 		s.AddUnits(labtest.ControllerApp, s.AddMachines(lab.Slurm, 1, lab.Head)...)
@@ -83,7 +95,6 @@ func TestBackupAndRestore(t *testing.T) {
 		})
 		s.waitOpen(second)
 		running.FinishUndisturbed()
-		s.Machine(second).Run("scontrol", "release", queued.ID)
 		queued.FinishUndisturbed()
 	})
 }

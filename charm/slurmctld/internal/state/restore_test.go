@@ -1,0 +1,27 @@
+package state
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/backup"
+	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+func TestStoredRecordsOfARestore(t *testing.T) {
+	made := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+	machinetest.CheckStored(t, Store{}.aftermathFile(), pass.Aftermath{
+		Closed: true, Backup: made, NextJobID: 12, NothingRan: true, Term: 2,
+		Unchanged: []string{"1", "7_[3-9]"}, Over: []string{"2"}, AdminHolds: []string{"3"},
+		Drains: map[string]string{"compute-1": "fan"}, Ledger: []byte(`{"version":1}`),
+		Lost: map[string][]string{"alice": {"11"}}, Held: map[string][]string{"alice": {"2"}}, Reservations: []string{"course"},
+	})
+	machinetest.CheckStored(t, ClosureFile, pass.Closure{
+		Partitions: map[string]slurm.PartitionState{"compute": slurm.PartitionUp}, LogFile: "/var/log/slurm/slurmctld.log", LogSize: 4096,
+	})
+	machinetest.CheckStored(t, LastBackupFile, backup.Manifest{
+		Daemon: "slurmctld", Controller: backup.Controller{Unit: "slurmctld/0", Stopped: made, Jobs: map[string]slurm.JobState{"1": slurm.Running}},
+	})
+}
