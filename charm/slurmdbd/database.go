@@ -94,6 +94,10 @@ func (db database) changedSince(ctx context.Context, cluster string, since time.
 func (db database) accountChangesSince(ctx context.Context, clusters []string, since time.Time) (int, error) {
 	// slurmdbd adds a cluster, its root associations and its TRES by itself, and so too the account root and the QOS normal.
 	const addAssociations, addClusters, addTRES = 1404, 1405, 1485
+	// Each start or reconfigure of slurmctld logs its address as a change of the cluster.
+	const modifyClusters = 1430
+	logged := fmt.Sprintf("(SELECT COUNT(*) FROM txn_table WHERE timestamp >= %d AND action NOT IN (%d, %d, %d) AND NOT (action = %d AND info LIKE '%%control_host=%%'))",
+		since.Unix(), addAssociations, addClusters, addTRES, modifyClusters)
 	count := func(table, condition string) string {
 		return fmt.Sprintf("(SELECT COUNT(*) FROM %s WHERE mod_time >= %d AND %s)", identifier(table), since.Unix(), condition)
 	}
@@ -101,8 +105,7 @@ func (db database) accountChangesSince(ctx context.Context, clusters []string, s
 	for _, cluster := range clusters {
 		rows = append(rows, count(cluster+"_assoc_table", "(acct <> 'root' OR `user` NOT IN ('', 'root'))"))
 	}
-	answer, err := db.query(ctx, fmt.Sprintf("SELECT GREATEST((SELECT COUNT(*) FROM txn_table WHERE timestamp >= %d AND action NOT IN (%d, %d, %d)), %s)",
-		since.Unix(), addAssociations, addClusters, addTRES, strings.Join(rows, " + ")))
+	answer, err := db.query(ctx, "SELECT GREATEST("+logged+", "+strings.Join(rows, " + ")+")")
 	if err != nil {
 		return 0, err
 	}
