@@ -67,8 +67,7 @@ func clientOn(m Machine, options ...slurm.Option) *slurm.Client {
 func (c *cluster) boot() {
 	c.loaded = usualLayout()
 	c.write(c.loaded...)
-	require.NoError(c.t, c.Controller.Start("slurmctld"))
-	c.eventually("slurmctld answers", func() error { return c.client.Ping(c.ctx) })
+	c.restartController()
 	for _, worker := range c.Workers {
 		require.NoError(c.t, worker.Start("slurmd"))
 	}

@@ -23,8 +23,34 @@ func refusedFiles(c *cluster) {
 		c.write(usualLayout(unusable)...)
 		assert.NoError(c.t, parse(), unusable)
 		assert.ErrorIs(c.t, c.client.Reconfigure(c.ctx), slurm.ErrBadConfig, unusable)
-		assert.Len(c.t, c.partitions(), 2)
+		partitions, err := clientOn(c.Workers[0]).Partitions(c.ctx)
+		assert.NoError(c.t, err)
+		assert.Len(c.t, partitions, 2)
+		c.recoverFromRefusal()
 	}
+}
+
+// recoverFromRefusal restarts slurmctld on the releases that a refused reconfigure harms. On 25.11.2 the
+// refused process takes away the socket through which the controller's own commands are signed.
+func (c *cluster) recoverFromRefusal() {
+	config, err := clientOn(c.Workers[0]).Config(c.ctx)
+	require.NoError(c.t, err)
+	_, err = c.client.Partitions(c.ctx)
+	if err == nil && !config.Version.StallsAfterRefusal() {
+		return
+	}
+	if err != nil {
+		require.ErrorIs(c.t, err, slurm.ErrNotAuthenticated)
+		require.Equal(c.t, 25, config.Version.Major, "only those releases are known to lose the socket")
+	}
+	c.write(c.loaded...)
+	c.restartController()
+}
+
+func (c *cluster) restartController() {
+	c.t.Helper()
+	require.NoError(c.t, c.Controller.Start("slurmctld"))
+	c.eventually("slurmctld answers", func() error { return c.client.Ping(c.ctx) })
 }
 
 func closedPartition(c *cluster) {
@@ -73,8 +99,7 @@ func stoppedController(c *cluster) {
 	assert.NoError(c.t, err)
 	assert.Empty(c.t, ids)
 
-	require.NoError(c.t, c.Controller.Start("slurmctld"))
-	c.eventually("slurmctld answers", func() error { return c.client.Ping(c.ctx) })
+	c.restartController()
 	require.NoError(c.t, c.Workers[0].Start("slurmd"))
 	c.waitNode("n1", "MIXED")
 	assert.Equal(c.t, 0, c.waitJob(id, slurm.Running).Restarts)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestSimulatorKeepsTheContract(t *testing.T) {
-	for _, version := range []slurm.Version{{Major: 24, Minor: 11, Micro: 5}, {Major: 26, Minor: 5, Micro: 5}} {
+	for _, version := range []slurm.Version{{Major: 24, Minor: 11, Micro: 5}, {Major: 25, Minor: 11, Micro: 2}, {Major: 26, Minor: 5, Micro: 5}} {
 		t.Run(version.String(), func(t *testing.T) { runOn(t, version) })
 	}
 }
