@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/tests/lab"
 	"github.com/muster-hpc/muster/tests/labtest"
@@ -36,7 +37,11 @@ func TestSlurmKeepsTheContract(t *testing.T) {
 			machine.Run("chown", "slurm:slurm", "/etc/slurm/slurm.key")
 			machine.WriteFile("/etc/default/slurmd", `SLURMD_OPTIONS="--conf-server `+machines[0].Address+`:6817"`+"\n", 0o644)
 		}
-		machines[0].WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n", 0o644)
+		version, err := slurm.ParseVersion(machines[0].Run("slurmd", "-V"))
+		require.NoError(t, err)
+		if version.CanDisableCgroups() {
+			machines[0].WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n", 0o644)
+		}
 		machines[0].WriteFile("/etc/slurm/plugstack.conf", "", 0o644)
 		machines[0].Run("sh", "-c", `mount -t tmpfs -o "size=64M,uid=$(id -u slurm),mode=0700" state `+slurmcontract.StateDir)
 		return slurmcontract.Site{

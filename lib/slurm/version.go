@@ -63,9 +63,11 @@ func (v Version) KillsJobsOfOtherPartitions() bool {
 	return v.CompareRelease(Version{Major: 25, Minor: 11}) < 0
 }
 
-// TakesJobsForEmptyPartitions reports whether a partition without nodes accepts jobs. 24.11.6 and 25.05.1 brought that.
+// TakesJobsForEmptyPartitions reports whether a partition without nodes accepts jobs. 24.11 broke
+// that, and 24.11.6 and 25.05.1 have the fix.
 func (v Version) TakesJobsForEmptyPartitions() bool {
-	return v.Compare(Version{Major: 24, Minor: 11, Micro: 6}) >= 0 && v != Version{Major: 25, Minor: 5}
+	refuses := v.Major == 24 && v.Minor == 11 && v.Micro < 6 || v == Version{Major: 25, Minor: 5}
+	return !refuses
 }
 
 // StallsAfterRefusal reports whether a slurmctld that has refused a reconfigure launches no more

@@ -1,4 +1,4 @@
-// Package slurmcontract is what Muster relies on Slurm 24.11 to do, as seen through the client. The
+// Package slurmcontract is what Muster relies on Slurm to do, as seen through the client. The
 // same cases run against slurmtest and against real Slurm, so the simulator cannot drift.
 package slurmcontract
 

@@ -30,7 +30,7 @@ func refusedFiles(c *cluster) {
 	}
 }
 
-// recoverFromRefusal restarts slurmctld on the releases that a refused reconfigure harms. On 25.11.2 the
+// recoverFromRefusal restarts slurmctld on the releases that a refused reconfigure harms. On 23.11.4 and 25.11.2 the
 // refused process takes away the socket through which the controller's own commands are signed.
 func (c *cluster) recoverFromRefusal() {
 	config, err := clientOn(c.Workers[0]).Config(c.ctx)
@@ -41,7 +41,7 @@ func (c *cluster) recoverFromRefusal() {
 	}
 	if err != nil {
 		require.ErrorIs(c.t, err, slurm.ErrNotAuthenticated)
-		require.Equal(c.t, 25, config.Version.Major, "only those releases are known to lose the socket")
+		require.NotContains(c.t, []string{"24.11", "26.05"}, config.Version.Release(), "that release keeps the socket")
 	}
 	c.write(c.loaded...)
 	c.restartController()
