@@ -154,6 +154,9 @@ func changedHardware(c *cluster) {
 }
 
 func badConstraints(c *cluster) {
+	if c.version().Release() == "23.11" {
+		c.t.Skip("without accounting, this release's main scheduler passes over each job for an invalid account, and so strands none")
+	}
 	c.outcome(c.client.Drain(c.ctx, []string{"n2"}, "test"))
 	stranded, held := c.submit("--mem=1500"), c.submit("--mem=1500")
 	c.scontrol("update", "partitionname=a", "nodes=n1")
