@@ -53,8 +53,8 @@ func (r Reader) CheckFile(ctx context.Context, content string) error {
 
 // CheckRecord is like [Reader.CheckFile] for one line of slurm.conf.
 func (r Reader) CheckRecord(ctx context.Context, line string) error {
-	// The default AuthType needs the MUNGE plugin, which a site's own build may lack.
-	return r.CheckFile(ctx, "ClusterName=probe\nSlurmctldHost=localhost\nAuthType=auth/slurm\n"+line+"\n")
+	// The default AuthType and CredType need the MUNGE plugins, which a site's own build may lack.
+	return r.CheckFile(ctx, "ClusterName=probe\nSlurmctldHost=localhost\nAuthType=auth/slurm\nCredType=cred/slurm\n"+line+"\n")
 }
 
 // ListClusters asks the slurmdbd that a slurm.conf names for some fields of its clusters. slurmdbd asks

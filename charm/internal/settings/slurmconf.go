@@ -222,7 +222,7 @@ func (c *confReader) findRefused(ctx context.Context, accepted, keys slurmconf.P
 	if c.questions++; len(keys) == 0 || c.questions > mostQuestions {
 		return all
 	}
-	text, _ := c.Own.Without("ClusterName", "SlurmctldHost", "AuthType").Merge(all).Lines()
+	text, _ := c.Own.Without("ClusterName", "SlurmctldHost", "AuthType", "CredType").Merge(all).Lines()
 	complaint, refused := errors.AsType[Complaint](c.CheckRecord(ctx, text))
 	switch {
 	case !refused:
