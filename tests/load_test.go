@@ -110,7 +110,7 @@ func TestFullDiskLosesNoJob(t *testing.T) {
 	running.FinishUndisturbed()
 }
 
-// Slurm 25.11.2 is the release whose refusal leaves the controller's commands unable to authenticate.
+// On Slurm 23.11.4 and 25.11.2 a refusal leaves the controller's commands unable to authenticate.
 func TestCommandsWorkAfterARefusal(t *testing.T) {
 	l := newLoading(t)
 	job := l.Submit()
