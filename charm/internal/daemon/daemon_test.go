@@ -67,3 +67,21 @@ func TestChooseAddress(t *testing.T) {
 	_, err := daemon.ChooseAddress(juju.Network{IngressAddresses: dualStack[:2]}, nil, netip.Addr{})
 	assert.ErrorContains(t, err, "waiting for Juju to give this unit an IP address")
 }
+
+func TestRelatedApplicationCannotNameASecretByItsLabel(t *testing.T) {
+	var read struct {
+		Password string `juju:"password"`
+	}
+	var readErr error
+	code := juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+		_, err := unit.EnsureSecret(ctx, juju.SecretSpec{Label: "admin"}, juju.Bag{"password": "hunter2"})
+		readErr = daemon.ReadSecret(ctx, unit, "the key", "admin", &read)
+		return juju.Result{}, err
+	})
+	model := jujutest.New(t, jujutest.Options{})
+	model.Deploy("a", jujutest.NewCharm(t, code, "name: a"))
+	model.Settle()
+	require.Empty(t, model.Failures())
+	assert.ErrorContains(t, readErr, juju.ErrNotSecretID.Error())
+	assert.Empty(t, read.Password)
+}
