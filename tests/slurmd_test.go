@@ -98,6 +98,8 @@ func TestSrunNeedsNoDNS(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "compute", Units: 1}}, Logins: 1})}
+	const controllerLog = "/var/log/slurm/slurmctld.log"
+	const unresolved = "Unable to resolve|getaddrinfo"
 	login := s.Machine("login/0")
 	compute := s.Machine("compute/0")
 	s.WaitActive(ctl, "compute/0")
@@ -118,12 +120,23 @@ func TestSrunNeedsNoDNS(t *testing.T) {
 			require.Error(t, ends())
 			s.WaitIdle("compute-0")
 		}
-		assert.NotRegexp(t, `Unable to resolve|getaddrinfo`, s.Controller.ReadFile("/var/log/slurm/slurmctld.log"))
+		assert.NotRegexp(t, unresolved, s.Controller.ReadFile(controllerLog))
 	})
 
 	s.scene("so can a node that manages a job's steps", func() {
 		for _, machine := range []*labtest.Machine{login, s.Controller} {
 			s.Eventually("the node finds "+machine.Hostname, func() error { _, err := compute.Try("getent", "hosts", machine.Hostname); return err })
 		}
+	})
+
+	s.scene("without its line in /etc/hosts, slurmctld cannot reach a login node's srun", func() {
+		defer s.Occupy(ctl)()
+		s.Controller.Run("sed", "--in-place", "/ "+login.Hostname+"$/d", "/etc/hosts")
+		job, ends := s.Launch(login, "srun")
+		start := time.Now()
+		_, _ = s.Controller.Try("scancel", job.ID)
+		require.Error(t, ends())
+		t.Logf("the job took %s to end", time.Since(start).Round(10*time.Millisecond))
+		assert.Regexp(t, unresolved, s.Controller.ReadFile(controllerLog))
 	})
 }

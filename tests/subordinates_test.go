@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,12 +13,14 @@ import (
 	"github.com/muster-hpc/muster/tests/labtest"
 )
 
-// mounter is a subordinate that notes each hook from the moment that /run/hooks exists.
+const lockKeeper = "/dispatch keep-machine-lock$"
+
+// mounter is a subordinate that notes each hook in /run/hooks.
 func mounter(t *testing.T) labtest.Charm {
 	return shellCharm(t, "mounter", map[string]string{
 		"metadata.yaml": "{name: mounter, summary: Stands in, description: Stands in., subordinate: true, " +
 			"requires: {juju-info: {interface: juju-info, scope: container}}}",
-		"dispatch": "#!/bin/sh\n: >/run/mounted\n[ ! -e /run/hooks ] || echo \"${JUJU_DISPATCH_PATH#hooks/} $JUJU_DEPARTING_UNIT\" >>/run/hooks\n",
+		"dispatch": "#!/bin/sh\nbasename \"$JUJU_DISPATCH_PATH\" >>/run/hooks\n",
 	})
 }
 
@@ -33,7 +36,10 @@ func (s story) startUnderSubordinate(unit string) heldNode {
 	application, _, _ := strings.Cut(unit, "/")
 	n := heldNode{story: s, unit: unit, machine: s.Machine(unit), job: s.Submit("--no-requeue", "-p", application, "-w", labtest.NodeOf(unit))}
 	n.job.WaitRunning()
-	s.Eventually(unit+" has its subordinate", func() error { _, err := n.machine.Try("test", "-e", "/run/mounted"); return err })
+	s.Eventually(unit+" has its subordinate", func() error {
+		_, err := n.machine.Try("grep", "relation-changed", "/run/hooks")
+		return err
+	})
 	n.machine.WriteFile("/run/hooks", "", 0o644)
 	return n
 }
@@ -47,74 +53,74 @@ func (n heldNode) waitForProcess(pattern string) {
 	n.Eventually(n.unit+" runs "+pattern, func() error { _, err := n.machine.Try("pgrep", "--full", pattern); return err })
 }
 
-func (n heldNode) subordinateHasStopped() bool {
-	return strings.Contains("\n"+n.machine.ReadFile("/run/hooks"), "\nstop")
+func (n heldNode) subordinateHooks() []string {
+	return strings.Fields(n.machine.ReadFile("/run/hooks"))
 }
+
+func (n heldNode) subordinateHasStopped() bool { return slices.Contains(n.subordinateHooks(), "stop") }
 
 // finish requires that the subordinate has not stopped under the job.
 func (n heldNode) finish() {
-	n.t.Logf("under the job, the subordinate of %s ran %q", n.unit, n.machine.ReadFile("/run/hooks"))
+	n.t.Logf("under the job, the subordinate of %s ran %q", n.unit, n.subordinateHooks())
 	assert.False(n.t, n.subordinateHasStopped(), n.unit)
 	n.job.FinishUndisturbed()
 }
 
-// What docs/users.md says of removals.
+// What docs/users.md says of removals. Each subordinate has one principal, so that its teardown is as short as can be.
 func TestSubordinatesStopOnlyAfterTheJobs(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "work", Units: 3}, {Name: "whole", Units: 2}}})}
-	s.Juju("deploy", string(mounter(t)))
-	s.Juju("integrate", "mounter:juju-info", "work:juju-info")
-	s.Juju("integrate", "mounter:juju-info", "whole:juju-info")
-	nodes := map[string]heldNode{}
-	for _, unit := range []string{"work/0", "work/1", "work/2", "whole/0", "whole/1"} {
-		nodes[unit] = s.startUnderSubordinate(unit)
+	applications := []labtest.Compute{{Name: "idle", Units: 1}, {Name: "busy", Units: 1}, {Name: "whole", Units: 1}, {Name: "bare", Units: 1}}
+	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: applications})}
+	charm := mounter(t)
+	for _, application := range applications {
+		s.Juju("deploy", string(charm), application.Name+"-homes")
+		s.Juju("integrate", application.Name+"-homes:juju-info", application.Name+":juju-info")
 	}
-	const keeper = "/dispatch keep-machine-lock$"
+	idle := s.startUnderSubordinate("idle/0")
+	busy := s.startUnderSubordinate("busy/0")
+	whole := s.startUnderSubordinate("whole/0")
+	bare := s.startUnderSubordinate("bare/0")
 
 	s.scene("units and an application are removed, with idle and with busy agents", func() {
-		busy := []func(){s.Occupy("work/1"), s.Occupy("whole/1")}
-		s.RemoveUnits("work/0", "work/1", "work/2")
+		occupied := []func(){s.Occupy(busy.unit), s.Occupy(whole.unit)}
+		s.RemoveUnits(idle.unit, busy.unit, bare.unit)
 		s.RemoveApplication("whole")
-		nodes["whole/0"].waitHolding()
-		for _, free := range busy {
+		idle.waitHolding()
+		for _, free := range occupied {
 			free()
 		}
-		for _, node := range nodes {
+		for _, node := range []heldNode{idle, busy, whole, bare} {
 			node.waitHolding()
-		}
-	})
-
-	s.scene("an agent restarts in the hold", func() {
-		for _, unit := range []string{"work/0", "whole/0"} {
-			require.NoError(t, nodes[unit].machine.Lab.RestartAgent(t.Context()))
-			nodes[unit].waitForProcess(keeper)
+			t.Logf("before the hold, the subordinate of %s ran %q", node.unit, node.subordinateHooks())
 		}
 	})
 
 	s.scene("a holding hook is killed", func() {
-		nodes["work/1"].machine.Run("pkill", "-KILL", "--exact", "dispatch")
-		nodes["work/1"].waitForProcess(keeper)
+		busy.machine.Run("pkill", "-KILL", "--exact", "dispatch")
+		busy.waitForProcess(lockKeeper)
 	})
 
-	// This also gives the other subordinates as long as this one needs.
-	s.scene("without the lock's keeper, a restart lets the subordinate stop under the job", func() {
-		node := nodes["work/2"]
-		node.machine.Run("sh", "-ec", `systemctl stop "$(ps -o unit= -p "$(pgrep --oldest --full '^/usr/bin/juju-exec --no-context')")"`)
-		require.NoError(t, node.machine.Lab.RestartAgent(t.Context()))
-		node.Eventually("the hold is taken up again", func() error {
-			_, err := node.machine.Try("pgrep", "--full", "unit-work-2/charm/dispatch")
-			return err
-		})
-		t.Logf("without the keeper, the subordinate ran %q", node.machine.ReadFile("/run/hooks"))
-		node.job.FinishUndisturbed()
-		delete(nodes, "work/2")
+	s.scene("restarts of the agent stop a subordinate only where nothing keeps the lock", func() {
+		bare.machine.Run("sh", "-ec", `systemctl stop "$(ps -o unit= -p "$(pgrep --oldest --full '^/usr/bin/juju-exec --no-context')")"`)
+		restarts := 0
+		for ; !bare.subordinateHasStopped(); restarts++ {
+			require.Less(t, restarts, 5, "the subordinate has run only %q", bare.subordinateHooks())
+			for _, node := range []heldNode{idle, whole, bare} {
+				require.NoError(t, node.machine.Lab.RestartAgent(t.Context()))
+			}
+			idle.waitForProcess(lockKeeper)
+			whole.waitForProcess(lockKeeper)
+			bare.waitForProcess("unit-bare-0/charm/dispatch")
+		}
+		t.Logf("without the keeper, it ran %q in %d restarts", bare.subordinateHooks(), restarts)
+		bare.job.FinishUndisturbed()
 	})
 
 	s.scene("the units go once their jobs have ended", func() {
-		for _, node := range nodes {
+		for _, node := range []heldNode{idle, busy, whole} {
 			node.finish()
 		}
-		s.WaitGone("work/0", "work/1", "work/2", "whole")
+		s.WaitGone(idle.unit, busy.unit, bare.unit, "whole")
 	})
 }

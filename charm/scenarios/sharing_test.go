@@ -247,11 +247,12 @@ func TestSubordinateDoesNotTearDownWhenTheHoldingHookIsKilled(t *testing.T) {
 	cluster.UntilJob(job, slurm.Running)
 	cluster.Model.RemoveUnit("compute/0")
 	untilStatus(cluster, "compute/0", "waiting for job "+job)
+	*passes = 0
 	for range 4 {
 		cluster.Model.Unit("compute/0").Kill()
 		cluster.Advance(10 * time.Minute)
 	}
-	assert.Less(t, *passes, 3, "stop is its third hook")
+	assert.Zero(t, *passes)
 	cluster.Finish(job)
 	untilRemoved(cluster, "compute/0")
 }
