@@ -65,5 +65,7 @@ func TestLastUnitHoldsItsMachine(t *testing.T) {
 		p.WaitGone(leaving)
 		_, err = machine.Try("systemctl", "is-active", "sackd")
 		assert.Error(t, err)
+		_, err = machine.Try("test", "-L", "/etc/slurm/slurm.conf")
+		assert.Error(t, err)
 	})
 }

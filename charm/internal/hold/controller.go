@@ -26,12 +26,18 @@ type Controller struct {
 
 // KeepAsController is [Keep] for a controller unit.
 func KeepAsController(unit *juju.Unit) error {
+	unlinkConf(unit.Host())
 	return Keep(unit, controllerDaemon)
 }
 
 // Sign starts sackd if the machine has srun or salloc commands whose requests only slurmctld signs. Call it
 // before stopping slurmctld, so that they are never without a signer.
 func (c Controller) Sign(ctx context.Context, unit *juju.Unit) {
+	unlinkConf(unit.Host())
+	c.sign(ctx, unit)
+}
+
+func (c Controller) sign(ctx context.Context, unit *juju.Unit) {
 	h := unit.Host()
 	if c.Last || len(Sessions(h)) == 0 || anotherSigns(ctx, h) {
 		return
@@ -67,6 +73,7 @@ func (c Controller) startSackd(ctx context.Context, unit *juju.Unit) error {
 // Machine is [Machine] for a controller unit whose slurmctld has stopped. It keeps the machine's commands signed.
 func (c Controller) Machine(ctx context.Context, unit *juju.Unit) error {
 	h := unit.Host()
+	linkConf(h)
 	if c.Last {
 		Withdraw(unit)
 		_ = controllersLeaveFile.Save(h, true)
@@ -76,6 +83,9 @@ func (c Controller) Machine(ctx context.Context, unit *juju.Unit) error {
 	if err := stopSackd(ctx, h); err != nil {
 		unit.Log().WarnContext(ctx, "cannot stop sackd", "error", err)
 	}
+	if len(Sessions(h)) == 0 {
+		unlinkConf(h)
+	}
 	return ctx.Err()
 }
 
@@ -83,7 +93,7 @@ func (c Controller) await(ctx context.Context, unit *juju.Unit) error {
 	return machineHold{
 		unit:        unit,
 		controllers: func(goal juju.GoalState) map[string]juju.Goal { return goal.Units },
-		meanwhile:   func() { c.Sign(ctx, unit) },
+		meanwhile:   func() { c.sign(ctx, unit) },
 	}.wait(ctx)
 }
 

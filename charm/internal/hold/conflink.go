@@ -1,0 +1,32 @@
+package hold
+
+import (
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+// salloc gives its shell the path of the slurm.conf that it has read, and each later srun insists on that
+// path. A leaving controller moves its file away, so a link to the copy of the machine's slurmd or sackd takes its place.
+const (
+	controllerConfPath = "/etc/slurm/slurm.conf"
+	clientConfPath     = "/run/slurm/conf/slurm.conf"
+)
+
+// linkConf leaves a file that is still there.
+func linkConf(h host.Host) {
+	if disk, canLink := h.FS.(afero.Linker); canLink {
+		_ = disk.SymlinkIfPossible(clientConfPath, controllerConfPath)
+	}
+}
+
+// unlinkConf keeps a controller unit from taking the link for a file of its own.
+func unlinkConf(h host.Host) {
+	disk, hasLinks := h.FS.(afero.LinkReader)
+	if !hasLinks {
+		return
+	}
+	if target, _ := disk.ReadlinkIfPossible(controllerConfPath); target == clientConfPath {
+		_ = h.FS.Remove(controllerConfPath)
+	}
+}
