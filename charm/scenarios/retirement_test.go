@@ -57,7 +57,11 @@ func TestLeaderShowsThePrimarysProblemForTheApplication(t *testing.T) {
 func TestLastControllerKeepsItsQueueAfterTheNodesHaveLeft(t *testing.T) {
 	for name, removeNodes := range map[string]func(*clustertest.Cluster){
 		"their application": func(cluster *clustertest.Cluster) { cluster.Model.RemoveApplication("compute") },
-		"their last unit":   func(cluster *clustertest.Cluster) { cluster.Model.RemoveUnit("compute/0") },
+		"their last unit, which an operator had drained": func(cluster *clustertest.Cluster) {
+			drainByHand(cluster, "compute-0", "bad fan")
+			cluster.Model.RemoveUnit("compute/0")
+		},
+		"their last unit": func(cluster *clustertest.Cluster) { cluster.Model.RemoveUnit("compute/0") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachJuju(t, func(t *testing.T, juju option) {
@@ -71,6 +75,7 @@ func TestLastControllerKeepsItsQueueAfterTheNodesHaveLeft(t *testing.T) {
 				cluster.Finish(running)
 				cluster.Advance(time.Hour)
 				assertWaitsWith(t, cluster, queued)
+				assert.Contains(t, cluster.Status(controller), "no node in service; to keep the queue")
 			})
 		})
 	}

@@ -19,6 +19,8 @@ func AfterStop(h host.Host, getenv func(string) string) error {
 	switch getenv("EXIT_CODE") + " " + getenv("EXIT_STATUS") {
 	case "exited 0":
 		return state.AfterStop(h, state.Stopped)
+	case "killed TERM":
+		return state.AfterStop(h, state.Terminated)
 	case "exited 1":
 		return state.AfterStop(h, state.Fatal)
 	}

@@ -2,11 +2,11 @@ package decide
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
-	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -31,6 +31,8 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	}
 	ids := awaitedJobs(w, !record.Alone && !computeStays(w))
 	switch backlog := w.Retirement.Backlog; {
+	case len(ids) > 0 && !hasNodeInService(w) && len(awaitedJobs(w, true)) == 0:
+		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames)+", and no node in service; "+howToKeepQueue(w))
 	case len(ids) > 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
 	case backlog.Err != nil:
@@ -38,6 +40,17 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	case backlog.Value > 0:
 		d.Hold = waitingFor(w, "slurmdbd", "it has yet to take "+words.Count(backlog.Value, "accounting record"))
 	}
+}
+
+func hasNodeInService(w *pass.World) bool {
+	return slices.ContainsFunc(w.Slurm.Nodes, func(node slurm.Node) bool { return !node.OutOfService() })
+}
+
+func howToKeepQueue(w *pass.World) string {
+	if w.Failover.Joined() {
+		return "the queue stays on the shared storage"
+	}
+	return "to keep the queue, first run `sudo " + pass.Program + " backup` here, and copy that away"
 }
 
 // awaitedJobs lists those that have not ended, or only those that are on a node.
@@ -86,12 +99,11 @@ func isRemovedAlone(w *pass.World, record pass.RetirementRecord) bool {
 	if nodesStay || !w.Unit.Compute.Staying {
 		return true
 	}
-	// A compute unit drains its node as it begins to leave.
+	// A compute unit drains its node as it begins to leave, unless that is out of service already.
 	leftEarlier := 0
 	for i := range w.Slurm.Nodes {
 		node := &w.Slurm.Nodes[i]
-		cause, _ := membership.CauseOf(node.Reason)
-		if cause == membership.CauseLeaving && record.Began.Sub(node.ReasonTime) >= togetherWithin {
+		if node.OutOfService() && record.Began.Sub(node.ReasonTime) >= togetherWithin {
 			leftEarlier++
 		}
 	}

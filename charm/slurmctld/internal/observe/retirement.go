@@ -39,12 +39,19 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 		r.Heir = o.heir(ctx, w)
 	case !w.Failover.Joined() || w.IsPrimary():
 		w.Slurm = o.readSlurm(ctx)
-		if w.Slurm.Known && w.Model.UnitStays(pass.AccountingEndpoint) {
+		if w.Slurm.Known && accountingStays(w) {
 			r.Backlog.Value, r.Backlog.Err = o.slurm.AccountingBacklog(ctx)
 		}
 	default:
 		w.Slurm.Err = errors.New("another controller is in control")
 	}
+}
+
+// accountingStays also counts a slurmdbd in another model, whose units goal-state does not list.
+func accountingStays(w *pass.World) bool {
+	listed := w.Model.Goal.Endpoints[pass.AccountingEndpoint]
+	unlisted := len(listed.Apps) > 0 && len(listed.Units) == 0
+	return w.Model.UnitStays(pass.AccountingEndpoint) || unlisted && w.Retirement.Record.Alone
 }
 
 // hasRestored tells this unit's state from what an earlier unit has left on the machine.

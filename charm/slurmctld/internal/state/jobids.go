@@ -152,10 +152,12 @@ func (s Store) tellJobIDs(shared pass.Shared, self string, ids pass.JobIDs) erro
 // Exit is how a run of slurmctld has ended.
 type Exit int
 
-// The ways. Crashed stands for every end but the other two.
+// The ways. Crashed stands for every end but the others.
 const (
 	Crashed Exit = iota
 	Stopped
+	// Terminated is an end by SIGTERM itself, with no save, as early releases of Slurm 23.11 can have.
+	Terminated
 	// Fatal is Slurm's own exit over an error, such as a file that it refuses.
 	Fatal
 )
@@ -168,7 +170,7 @@ func AfterStop(h host.Host, exit Exit) error {
 		return err
 	}
 	now := h.Clock.Now()
-	if guard, _ := GuardFile.Load(h); exit == Stopped && record.Reserved > 0 && guard.Held == (pass.Control{}) {
+	if guard, _ := GuardFile.Load(h); (exit == Stopped || exit == Terminated) && record.Reserved > 0 && guard.Held == (pass.Control{}) {
 		// It has only stood by.
 		record.Unsaved = false
 		return jobIDsFile.Save(h, record)

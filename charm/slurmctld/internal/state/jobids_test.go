@@ -70,3 +70,15 @@ func TestOnlyAnEndWithoutASaveSkipsJobIDs(t *testing.T) {
 		})
 	}
 }
+
+func TestRestartsOfAStandbyUseNoJobIDs(t *testing.T) {
+	for _, exit := range []Exit{Stopped, Terminated} {
+		model := jujutest.New(t, jujutest.Options{})
+		h := host.Host{FS: model.AddMachine().FS(), Clock: model.Clock()}
+		require.NoError(t, jobIDsFile.Save(h, jobIDs{Reserved: 11_000, Unsaved: true, Started: h.Clock.Now()}))
+		require.NoError(t, AfterStop(h, exit))
+		record, err := jobIDsFile.Load(h)
+		require.NoError(t, err)
+		assert.False(t, record.Unsaved, exit)
+	}
+}
