@@ -179,7 +179,7 @@ func (m *Machine) mysql(_ context.Context, cmd host.Command) (out host.Output, e
 		out.Stdout = []byte("cluster_table\n")
 	case since != nil:
 		out.Stdout = fmt.Appendln(nil, a.countSince(since[1]))
-	case strings.Contains(query, "txn_table"):
+	case strings.Contains(query, "txn_table"), strings.Contains(query, "data_length"):
 		out.Stdout = []byte("0\n")
 	case strings.Contains(query, "FROM cluster_table"):
 		out.Stdout = []byte("muster\n")

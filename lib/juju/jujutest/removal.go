@@ -83,6 +83,10 @@ func (m *Model) RemoveApplication(app string) {
 	for _, unit := range slices.Clone(a.units) {
 		unit.destroy()
 	}
+	// A peer relation may now be held only by a unit that Juju 4 does not wait for.
+	for _, r := range slices.Clone(a.relations) {
+		r.reap()
+	}
 	m.reapApplication(a)
 }
 
