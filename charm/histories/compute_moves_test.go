@@ -16,7 +16,7 @@ const (
 func (h *history) nextApp(units int, nodeState string) clustertest.App {
 	h.deployed++
 	name := string(rune('a' + h.deployed - 1))
-	h.apps[name] = &application{drainTimeout: pick(h, 0, 0, 0, 20*time.Second, 2*time.Minute)}
+	h.apps[name] = &application{nodeState: nodeState, drainTimeout: pick(h, 0, 0, 0, 20*time.Second, 2*time.Minute)}
 	return clustertest.App{Name: name, Units: units, Config: values{
 		"node-name":          map[bool]string{true: "hostname", false: "unit"}[h.usesHostnames()],
 		"default-node-state": nodeState, "health-check-command": clustertest.SiteCheck, "drain-timeout": h.apps[name].timeoutOption(),
@@ -70,15 +70,18 @@ func (h *history) addUnit() {
 	})
 }
 
-// vacant reports a machine that is on, has no compute unit, and has not been cut off from a controller.
+// vacant reports a machine that is on, has no unit but a controller's, and has not been cut off from a controller.
 func (h *history) vacant(m *jujutest.Machine) bool {
 	cutOff := h.severed && h.hostsController(m)
-	return m.IsOn() && !cutOff && !slices.ContainsFunc(h.units(), func(unit string) bool { return h.Model.Unit(unit).Machine() == m })
+	return m.IsOn() && !cutOff && !slices.ContainsFunc(h.unitsOn(m), func(unit string) bool { return appOf(unit) != controllerApp })
 }
 
 // beforeRemoval tells the checker of the operator's deadline, if there is one.
 func (h *history) beforeRemoval(unit string) {
-	if h.Model.Unit(unit).Life() != jujutest.Alive {
+	if h.Model.Unit(unit).Life() == jujutest.Alive {
+		h.removedAt[unit] = h.Now()
+	}
+	if h.Model.Unit(unit).Life() != jujutest.Alive || h.apps[appOf(unit)] == nil {
 		return
 	}
 	h.removedUnits = append(h.removedUnits, unit)
@@ -88,33 +91,24 @@ func (h *history) beforeRemoval(unit string) {
 }
 
 func (h *history) removeUnit() {
-	if h.handingOver() {
-		return
-	}
-	with(h, h.someUnits(), func(unit string) {
-		h.note("remove %s", unit)
-		h.beforeRemoval(unit)
-		h.Model.RemoveUnit(unit)
-	})
+	with(h, h.someUnits(), h.remove)
 }
 
 func (h *history) forceRemove() {
-	if h.handingOver() {
-		return
-	}
 	with(h, h.someUnits(), func(unit string) {
 		if h.beforeRemoval(unit); h.oneIn(2) && !h.runsController(unit) {
 			h.note("remove the machine of %s by force", unit)
 			h.Machine(unit).ForceRemove()
 		} else {
 			h.note("remove %s by force", unit)
+			h.forced[unit] = true
 			h.ForceRemoveUnit(unit)
 		}
 	})
 }
 
 func (h *history) toggleRelation() {
-	if h.handingOver() {
+	if h.controllerRemoved {
 		return
 	}
 	with(h, h.aliveApps(), func(app string) {
@@ -142,9 +136,6 @@ func (h *history) toggleApplication() {
 		h.Deploy(app)
 		return
 	}
-	if h.handingOver() {
-		return
-	}
 	app := pick(h, h.aliveApps()...)
 	// An operator often removes an application because something is wrong with it.
 	if h.oneIn(3) {
@@ -152,6 +143,10 @@ func (h *history) toggleApplication() {
 		h.Advance(time.Second)
 		with(h, h.Model.Units(app), func(unit *jujutest.Unit) { h.delayNextHook(unit.Name()) })
 	}
+	h.removeApplication(app)
+}
+
+func (h *history) removeApplication(app string) {
 	h.note("remove %s", app)
 	for _, unit := range h.Model.Units(app) {
 		h.beforeRemoval(unit.Name())
@@ -181,7 +176,10 @@ func (h *history) changeHardware() {
 }
 
 func (h *history) refresh() {
-	app := pick(h, append(h.aliveApps(), controllerApp)...)
+	h.refreshApplication(pick(h, append(h.aliveApps(), controllerApp)...))
+}
+
+func (h *history) refreshApplication(app string) {
 	h.note("refresh %s", app)
 	if app == controllerApp {
 		h.Model.Refresh(app, h.controllerCharm())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -15,8 +16,17 @@ func (h *history) converge() {
 	h.note("the faults stop")
 	h.ambushes, h.BeforeOperation = nil, nil
 	h.repairController()
+	h.repairAccounting()
+	if playsFamily(h.run.number, diskFamily.name) {
+		h.makeRoom()
+	}
 	for _, m := range h.machines {
 		h.reconnect(m)
+	}
+	h.endSessions(func(*session) bool { return true })
+	if h.controllerRemoved {
+		h.await("the controller does not leave", h.controllerDifference)
+		return
 	}
 	h.await("a node that is not ready stays in service", h.unfitInService)
 
@@ -59,7 +69,11 @@ func (h *history) await(failure string, wrong func() string) {
 		if h.Now().After(deadline) {
 			h.run.Fatalf("broken promise: %s: %s", failure, still)
 		}
-		h.promote()
+		h.recoverController()
+		h.releaseControllers()
+		h.finishUpgrade()
+		h.convertDatabase()
+		h.stopAutoscaling()
 		h.removeNamesakes()
 		h.seeJobsOut()
 		h.reopen()
@@ -92,10 +106,11 @@ func (h *history) seeJobsOut() {
 		case job.State == slurm.Suspended:
 			_ = h.ByHand("scontrol", "resume", job.ID)
 		case job.State != slurm.Pending:
-		case !h.couldRun(job, jobs):
-			_ = h.ByHand("scancel", strconv.Itoa(int(max(job.HetLeader, job.Family))))
-		case job.Reason == slurm.ReasonHeldByAdmin && h.ByHand("scontrol", "release", job.ID) == nil:
-			delete(h.heldJobs, job.ID)
+		// A controller that is being removed lets no node in.
+		case !h.couldRun(job, jobs) || h.Model.Unit(h.primary).Life() == jujutest.Dying:
+			h.cancel(job)
+		case isHeld(job):
+			h.release(job.ID)
 		}
 	}
 	// The processes of a job that Slurm has lost track of end too.
@@ -109,12 +124,22 @@ func (h *history) seeJobsOut() {
 	}
 }
 
+func isHeld(job slurm.Job) bool {
+	return job.Reason == slurm.ReasonHeldByAdmin || job.Reason == slurm.ReasonHeldByUser
+}
+
 // reopen does what Muster leaves to an operator, because it cannot tell that the operator did not do it.
 func (h *history) reopen() {
 	// Without the ledger nothing tells who closed a partition.
 	for _, partition := range h.Slurm.Partitions() {
 		if h.lostLedger && strings.Contains(h.Status(h.primary), "partition "+partition.Name+" is ") && !h.paused[partition.Name] {
 			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=UP")
+		}
+	}
+	// A rollback can bring back a drain that the operator has lifted, or keep one that the checker has let go.
+	for _, node := range h.Slurm.Nodes() {
+		if h.doubted[node.Name] && !h.DrainedByOperator(node.Name) && downOrDrained(node) && hasOperatorsReason(node) && h.isIdle(h.primary) {
+			h.act(h.primary, "resume", values{"nodename": node.Name})
 		}
 	}
 	// A node that Slurm takes out before a pass has seen it resumed still shows the operator's words.
@@ -127,14 +152,16 @@ func (h *history) reopen() {
 
 // keptWords reports that a node has an operator's old reason, which no pass has noted as old.
 func (h *history) keptWords(node slurm.Node) bool {
-	for _, reason := range []string{reasonByHand, reasonByAction} {
-		if strings.HasPrefix(node.Reason, reason) && !h.DrainedByOperator(node.Name) {
-			var ledger struct {
-				Nodes map[string]struct{ Stale *struct{} }
-			}
-			_ = json.Unmarshal([]byte(h.Machine(h.primary).ReadFile(h.ledgerPath())), &ledger)
-			return ledger.Nodes[node.Name].Stale == nil
-		}
+	if !hasOperatorsReason(node) || h.DrainedByOperator(node.Name) {
+		return false
 	}
-	return false
+	var ledger struct {
+		Nodes map[string]struct{ Stale *struct{} }
+	}
+	_ = json.Unmarshal([]byte(h.Machine(h.primary).ReadFile(h.ledgerPath())), &ledger)
+	return ledger.Nodes[node.Name].Stale == nil
+}
+
+func hasOperatorsReason(node slurm.Node) bool {
+	return strings.HasPrefix(node.Reason, reasonByHand) || strings.HasPrefix(node.Reason, reasonByAction)
 }

@@ -31,6 +31,21 @@ const (
 	charmRefresh     feature = "a charm is refreshed"
 	passKilled       feature = "a pass is killed halfway"
 	planFollowed     feature = "a pass does what plan said, and that is something"
+
+	lastControllerLeft   feature = "the last unit that has the state leaves"
+	controllerAppRemoved feature = "the controller's application is removed"
+	stateLost            feature = "a controller is promoted without state"
+	churnWithDeadNode    feature = "the model keeps changing beside a dead node"
+	removalUnderSession  feature = "a unit is removed under a session"
+	clusterOutage        feature = "no job can be submitted, started or recorded"
+	leaverBackedUp       feature = "a controller is backed up while it waits"
+	diskNearlyFull       feature = "the state's disk is nearly full"
+	databaseOutage       feature = "the database is down"
+	databaseRestored     feature = "the database is restored with force"
+	subordinateStops     feature = "a subordinate tears down"
+	slurmUpgraded        feature = "Slurm is upgraded"
+	scaledUp             feature = "the autoscaler adds a unit"
+	scaledDown           feature = "the autoscaler removes a unit"
 )
 
 // leastPercent is the share of a run's histories that must reach each feature.
@@ -38,6 +53,8 @@ var leastPercent = map[feature]int{
 	jobThroughChange: 90, waitingHold: 2, timeoutRanOut: 2, healthDrain: 2, strandedRetry: 2,
 	rejectedSetting: 2, keyRotation: 2, promotion: 2, takeover: 2,
 	nameReused: 2, nameCollides: 2, charmRefresh: 2, passKilled: 2, planFollowed: 2,
+	lastControllerLeft: 2, controllerAppRemoved: 1, stateLost: 1, churnWithDeadNode: 2, removalUnderSession: 2, clusterOutage: 2,
+	diskNearlyFull: 2, databaseOutage: 2, subordinateStops: 2, slurmUpgraded: 2, scaledUp: 1,
 }
 
 // noteStandingFeatures looks, after some time has passed, for those that leave no trace later.
@@ -47,7 +64,7 @@ func (h *history) noteStandingFeatures() {
 			h.run.reached[waitingHold] = true
 		}
 	}
-	if strings.HasPrefix(h.ControllerStatus(), "blocked: slurm-conf-parameters") {
+	if strings.HasPrefix(h.controllerStatus(), "blocked: slurm-conf-parameters") {
 		h.run.reached[rejectedSetting] = true
 	}
 }

@@ -27,14 +27,16 @@ func (h *history) becomePair() {
 }
 
 func (h *history) backupIsReady() bool {
-	return h.standby() != "" && strings.Contains(h.Status(h.primary), "backup "+h.standby()+" is ready")
+	return h.standby() != "" && strings.Contains(h.Status(h.primary), " "+h.standby()+" is ready")
 }
 
 // followControl notes a takeover.
 func (h *history) followControl() {
 	if unit := h.InControl(); h.sharesState() && unit != "" && unit != h.primary {
 		h.note("%s is in control", unit)
-		h.primary, h.run.reached[takeover] = unit, true
+		h.becomePrimary(unit)
+		h.restartClocks()
+		h.run.reached[takeover] = true
 	}
 }
 
@@ -52,17 +54,20 @@ func (h *history) harmPair() {
 		return
 	}
 	h.severed = h.severed || severs
+	h.pairHarmed = true
 	h.note("%s on %s", harm, victim)
 	switch harm {
 	case "power cut":
-		h.beforeRestart()
+		h.beforeKill(m)
 		m.PowerOff()
 	case "severance and a hang":
+		h.beforeSavesFail()
 		m.SetStorage(clustertest.Hanging)
 		fallthrough
 	case "severance":
 		h.machine(backup).Slurm.Sever(h.Machine(h.primary).Slurm)
 	case "storage fault":
+		h.beforeSavesFail()
 		m.SetStorage(pick(h, clustertest.Hanging, clustertest.Unmounted, clustertest.Full))
 	case "repair":
 		h.reconnect(m)

@@ -1,6 +1,7 @@
 package histories
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
@@ -31,6 +33,7 @@ func (h *history) cure(m *clustertest.Machine) {
 // beforeRestart goes with a stop of slurmctld that no pass has prepared. Slurm keeps a partition's state only in
 // memory, so one that the operator has set survives only if it has reached slurm.conf.
 func (h *history) beforeRestart() {
+	h.restartClocks()
 	for name, paused := range h.paused {
 		if !paused || !h.pausedInFile(name) {
 			h.doubtPause(name)
@@ -51,7 +54,7 @@ func (h *history) pausedInFile(partition string) bool {
 
 func (h *history) beforePowerCut(unit string) {
 	if h.runsController(unit) {
-		h.beforeRestart()
+		h.beforeKill(h.Machine(unit))
 	}
 }
 
@@ -93,6 +96,9 @@ func (h *history) harmMachine() {
 }
 
 func (h *history) harmController() {
+	if h.Model.Unit(h.primary).Life() == jujutest.Gone {
+		return
+	}
 	m := h.machine(h.primary)
 	harm := pick(h, "crash", "outage", "power cut", "reboot", "lost ledger", "no goal-state", "repair", "repair", "repair")
 	// Only the ledger knows the drain of a node that has left.
@@ -100,8 +106,12 @@ func (h *history) harmController() {
 		return
 	}
 	h.note("%s on the controller", harm)
-	if harm != "no goal-state" && harm != "repair" {
+	switch harm {
+	case "no goal-state", "repair":
+	case "lost ledger":
 		h.beforeRestart()
+	default:
+		h.beforeKill(m)
 	}
 	switch harm {
 	case "crash":
@@ -124,6 +134,7 @@ func (h *history) harmController() {
 		// On storage that is full or hangs, this fails like any other write.
 		_ = afero.WriteFile(m.Juju.FS(), h.ledgerPath(), []byte(`{"version":1,"no`), 0o600)
 	case "no goal-state":
+		h.noGoalState = true
 		h.Model.FailGoalState("connection is shut down")
 	case "repair":
 		h.repairController()
@@ -131,13 +142,25 @@ func (h *history) harmController() {
 }
 
 func (h *history) repairController() {
+	h.noGoalState = false
 	h.Model.FailGoalState("")
 	for _, unit := range h.Model.Units(controllerApp) {
 		if m := h.machine(unit.Name()); slices.Contains(h.masked, m) {
-			m.System.Mask("slurmctld", false)
+			h.unmask(m, unit)
 		}
 	}
+	h.masked = nil
 	h.reconnect(h.Machine(h.primary))
+}
+
+// unmask leaves the start to the charm, unless its unit is being removed.
+func (h *history) unmask(m *clustertest.Machine, unit *jujutest.Unit) {
+	m.System.Mask("slurmctld", false)
+	if unit.Life() == jujutest.Dying && h.archive == "" {
+		m.Juju.Go(func(ctx context.Context, machine host.Host) {
+			_, _ = machine.Run(ctx, host.Command{Name: "systemctl", Args: []string{"restart", "slurmctld"}})
+		})
+	}
 }
 
 type ambush struct {
@@ -173,6 +196,7 @@ func (h *history) failRequest() {
 	for i := range pick(h, 1, 3, 8) {
 		h.ambushes = append(h.ambushes, &ambush{matches: matches, spare: i + h.roll(3), spring: func() slurmtest.Fault {
 			h.note("fault %d", fault)
+			h.restartClocks()
 			return fault
 		}})
 	}
@@ -211,12 +235,14 @@ func (h *history) crashPass() {
 // slowAgent delays a compute unit's next hook, as a long juju exec does.
 func (h *history) slowAgent() { with(h, h.someUnits(), h.delayNextHook) }
 
-func (h *history) delayNextHook(unit string) {
+func (h *history) delayNextHook(unit string) { h.keepBusy(unit, 30*time.Second) }
+
+func (h *history) keepBusy(unit string, delay time.Duration) {
 	h.BeforeOperation = func(op jujutest.Operation) {
 		if op.Unit == unit && op.Index == 1 {
 			h.BeforeOperation = nil
 			h.note("%s is slow to start %s", unit, op.Hook)
-			h.Model.Advance(30 * time.Second)
+			h.Model.Advance(delay)
 		}
 	}
 }

@@ -35,8 +35,15 @@ type history struct {
 	// notes counts the lines logged, which tells whether a move did anything.
 	notes int
 
-	// primary is the controller's unit. heir is set while another is to take its place.
-	primary, heir          string
+	// primary is the controller's unit that has the state, or had it last.
+	primary string
+	succession
+	// controllerRemoved is set once its application is removed. The other two say what was there then.
+	controllerRemoved, removedAmongNodes bool
+	forced                               map[string]bool
+	removedAt                            map[string]time.Time
+	relatedAtRemoval                     map[string]bool
+
 	deployed, reservations int
 	parameters             string
 	apps                   map[string]*application
@@ -51,15 +58,46 @@ type history struct {
 	heldJobs, maintenance, paused map[string]bool
 	// mayBePaused holds the partitions whose state a fault may have taken back.
 	mayBePaused map[string]bool
+	// drainedByPlugin holds the nodes that an upgrade or an autoscaler has asked to drain.
+	drainedByPlugin map[string]bool
 	// resumed holds the nodes on which Slurm may have kept the operator's words.
 	resumed map[string]bool
 	// ambushes wait for the charms' requests to Slurm, each for its own number of them.
-	ambushes []*ambush
+	ambushes                                          []*ambush
+	noGoalState, churned, pairHarmed, stateDiskFilled bool
+	// firstRelease is Slurm's at the start, and upgradeTo is zero until the operator names another.
+	firstRelease, upgradeTo slurm.Version
+	upgraded                bool
+
+	// released is the commit of the charms that the history starts with, or "".
+	released string
+	// unrefreshed lists the applications that still have a released charm.
+	unrefreshed []string
+	// clients lists the login and REST applications that have not been removed.
+	clients  []string
+	sessions []*session
+	lastPID  int
+
+	// The rest is the checker's. jobs is keyed by the ids that sbatch gave.
+	jobs map[string]*followedJob
+	records
+	// ordered is when the operator last drained or resumed each node, and doubted holds those for which a rollback may have undone that.
+	ordered map[string]time.Time
+	doubted map[string]bool
+	// Slurm's saves may have failed between these times.
+	savesFailFrom, savesFailUntil time.Time
+	// The controller has been sound since soundSince, and its passes have seen all that happened before seenUntil.
+	soundSince, seenUntil time.Time
+	rollbacks             []rollback
+	deadSince             map[string]time.Time
+	// silentSince is when the cluster last worked, or a status said that it did not.
+	silentSince time.Time
 }
 
 // application is what the operator has asked of one.
 type application struct {
-	removed, mistyped bool
+	removed, mistyped, scaled bool
+	nodeState                 string
 	// drainTimeout is zero if there is none.
 	drainTimeout time.Duration
 }
@@ -69,29 +107,50 @@ func newHistory(r *run, number uint64) *history {
 		run: r, primary: clustertest.Controller, parameters: shortTimers, apps: map[string]*application{},
 		leaking: map[*clustertest.Machine]bool{}, largeJobs: map[string]bool{},
 		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
-		mayBePaused: map[string]bool{}, resumed: map[string]bool{},
+		mayBePaused: map[string]bool{}, resumed: map[string]bool{}, relatedAtRemoval: map[string]bool{},
+		jobs: map[string]*followedJob{}, forced: map[string]bool{}, drainedByPlugin: map[string]bool{},
+		removedAt: map[string]time.Time{}, ordered: map[string]time.Time{}, doubted: map[string]bool{},
 	}
 	h.seedDice(1)
+	h.firstRelease = slurmVersions[number/2%4]
 	spec := clustertest.Spec{
 		Juju:            jujutest.Options{Juju: jujuVersions[number%2], Seed: h.dice.Uint64(), KeepMachines: h.oneIn(3)},
-		Slurm:           slurmtest.Options{Version: slurmVersions[number/2%4], StrandRequeuedJobs: h.oneIn(3)},
+		Slurm:           slurmtest.Options{Version: h.firstRelease, Strict: true, StrandRequeuedJobs: h.oneIn(3)},
 		Controller:      values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
 		ControllerCharm: h.controllerCharm,
 		Compute:         []clustertest.App{h.nextApp(2, "idle")},
+	}
+	if playsFamily(number, diskFamily.name) {
+		spec.Slurm.JobStateBytes = jobStateBytes
 	}
 	if h.oneIn(3) {
 		spec.Compute = append(spec.Compute, h.anyNextApp())
 	}
 	r.Logf("Juju %d, Slurm %s, machines kept: %t, requeued jobs strand: %t, %+v",
 		spec.Juju.Juju, spec.Slurm.Version, spec.Juju.KeepMachines, spec.Slurm.StrandRequeuedJobs, spec.Compute)
+	h.released = h.startFromRelease(&spec)
 	h.Cluster = clustertest.New(r, spec)
-	h.Fault, h.BeforeFencing = h.springAmbushes, h.beforeRestart
+	h.Fault, h.BeforeFencing = h.springAmbushes, h.beforeFencing
+	h.Judge = h.judge
+	h.BeforePowerOff = h.beforePowerOff
+	h.silentSince = h.Now()
+	h.soundSince = h.Now()
+	h.watch()
 	h.submitJob(time.Hour)
 	for range h.roll(3) {
 		h.submit()
 	}
+	if h.released != "" {
+		h.refreshFromRelease()
+	}
 	if h.sharesState() {
 		h.becomePair()
+	}
+	for _, f := range familiesOf(number) {
+		h.note("with the moves of %q", f.name)
+		if f.begin != nil {
+			f.begin(h)
+		}
 	}
 	return h
 }
@@ -118,6 +177,9 @@ func (h *history) note(format string, args ...any) {
 // take makes a step's move, and then lets a few hooks or some time go by.
 func (h *history) take(s step) {
 	h.seedDice(s.seed)
+	if h.controllerRemoved {
+		s.move = move{make: pick(h, withoutController...)}
+	}
 	if s.changesModel && len(h.busyNodes()) == 0 {
 		h.submit()
 	}
@@ -140,6 +202,13 @@ func (h *history) take(s step) {
 func (h *history) check() {
 	h.Check()
 	h.followControl()
+	h.followJobs()
+	h.endRollbacks()
+	h.followRecords()
+	h.checkOnlyCopy()
+	if h.run.Failed() {
+		h.run.Fatalf("%s", h.run.failure)
+	}
 	if len(h.heldJobs) > 0 {
 		for _, job := range h.Slurm.Jobs() {
 			if h.heldJobs[job.ID] && job.State.Stage() != slurm.StageFinished && job.Reason != slurm.ReasonHeldByAdmin {
@@ -156,11 +225,28 @@ func (h *history) check() {
 
 // act runs an action, and reports whether it has succeeded.
 func (h *history) act(unit, action string, params values) bool {
-	if h.Model.Unit(unit).Life() == jujutest.Gone {
-		return false
-	}
+	return h.perform(unit, action, params).Status == jujutest.ActionCompleted
+}
+
+func hasEnded(action *jujutest.Action) bool {
+	return action.Status != jujutest.ActionPending && action.Status != jujutest.ActionRunning
+}
+
+// isIdle reports a unit that would run an action at once.
+func (h *history) isIdle(unit string) bool {
+	m := h.Model.Unit(unit).Machine()
+	busy := slices.ContainsFunc(h.allUnits(), func(other *jujutest.Unit) bool { return other.Machine() == m && other.RunningHook() != "" })
+	return h.Model.Unit(unit).Life() == jujutest.Alive && m.IsOn() && !busy
+}
+
+// perform runs an action, and returns it however it has ended.
+func (h *history) perform(unit, action string, params values) *jujutest.Action {
 	h.note("%s on %s %v", action, unit, params)
-	return h.Try(unit, action, params).Status == jujutest.ActionCompleted
+	run := h.Try(unit, action, params)
+	if run.Status != jujutest.ActionCompleted {
+		h.run.Logf("         it is %s: %s", run.Status, run.Message)
+	}
+	return run
 }
 
 func appOf(unit string) string { return unit[:strings.IndexByte(unit, '/')] }
@@ -171,7 +257,7 @@ func downOrDrained(node slurm.Node) bool {
 
 // computeApps lists those that are alive or dying.
 func (h *history) computeApps() []string {
-	return slices.DeleteFunc(h.Model.Applications(), func(app string) bool { return app == controllerApp })
+	return slices.DeleteFunc(h.Model.Applications(), func(app string) bool { return h.apps[app] == nil })
 }
 
 func (h *history) aliveApps() []string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
@@ -24,7 +25,7 @@ func (h *history) submitSeveral() {
 
 // queueJobs gives a partition more than it has room for, so that a job takes any node that opens.
 func (h *history) queueJobs(partition string) {
-	id, err := h.TrySubmit(clustertest.For(time.Hour), clustertest.InPartition(partition), "--array=1-3", "--exclusive")
+	id, err := h.sbatch(clustertest.For(time.Hour), clustertest.InPartition(partition), "--array=1-3", "--exclusive")
 	h.note("submit an array to %s: job %q, refused: %t", partition, id, err != nil)
 }
 
@@ -39,14 +40,14 @@ func (h *history) submitJob(length time.Duration) {
 			options = append(options, clustertest.InPartition(append([]string{name}, partitions...)...))
 		})
 	case 3:
-		with(h, h.NodeNames(), func(name string) {
+		with(h, h.realNodes(), func(name string) {
 			options = append(options, clustertest.OnNode(name), clustertest.InPartition(path.Dir(h.UnitOf(name))))
 		})
 	}
 	large := fmt.Sprint("--mem=", largeJobMemory)
 	options = append(options, pick(h, []string{}, []string{"--exclusive"}, []string{"--exclusive", "--no-requeue"}, []string{"--nodes=2"},
 		[]string{"--array=1-3", "--exclusive"}, []string{":", "--nodes=1"}, []string{large})...)
-	id, err := h.TrySubmit(options...)
+	id, err := h.sbatch(options...)
 	h.largeJobs[id] = slices.Contains(options, large)
 	h.note("submit %v: job %q, refused: %t", options, id, err != nil)
 }
@@ -55,12 +56,22 @@ func (h *history) handleJob() {
 	with(h, h.Slurm.Jobs(), func(job slurm.Job) {
 		verb := pick(h, "finish", "finish", "suspend", "hold", "requeue", "resume", "release")
 		h.note("%s job %s", verb, job.ID)
-		if verb == "finish" {
+		switch verb {
+		case "finish":
 			h.Slurm.Finish(job.ID)
-		} else if h.ByHand("scontrol", verb, job.ID) == nil && (verb == "hold" || verb == "release") {
-			h.heldJobs[job.ID] = verb == "hold"
+		case "release":
+			h.release(job.ID)
+		default:
+			if h.ByHand("scontrol", verb, job.ID) == nil && verb == "hold" {
+				h.heldJobs[job.ID] = true
+			}
 		}
+		h.followed(job.ID).changed = h.Now()
 	})
+}
+
+func (h *history) cancel(job slurm.Job) {
+	_ = h.ByHand("scancel", strconv.Itoa(int(max(job.HetLeader, job.Family))))
 }
 
 func (h *history) reserve() {

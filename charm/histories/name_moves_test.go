@@ -28,7 +28,7 @@ func (h *history) addNamesake() {
 func (h *history) removeNamesakes() {
 	for _, unit := range h.units() {
 		owner := h.UnitOf(h.NodeOf(unit))
-		if owner != "" && owner != unit && h.isWanted(unit) && h.isWanted(owner) && h.Node(h.NodeOf(unit)).Name != "" && !h.handingOver() {
+		if owner != "" && owner != unit && h.isWanted(unit) && h.isWanted(owner) && h.Node(h.NodeOf(unit)).Name != "" {
 			h.note("remove %s, since %s has its name", unit, owner)
 			h.beforeRemoval(unit)
 			h.Model.RemoveUnit(unit)

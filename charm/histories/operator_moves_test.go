@@ -29,7 +29,7 @@ func (h *history) written() (names []string) {
 		listed, _ := hostlist.Expand(record.Get("NodeName"))
 		names = append(names, listed...)
 	}
-	return slices.DeleteFunc(h.NodeNames(), func(name string) bool { return !slices.Contains(names, name) })
+	return slices.DeleteFunc(h.realNodes(), func(name string) bool { return !slices.Contains(names, name) })
 }
 
 func (h *history) configureNode() {
@@ -41,7 +41,9 @@ func (h *history) configureNode() {
 }
 
 func (h *history) drainOrResume() {
+	h.restartClocks()
 	with(h, h.written(), func(node string) {
+		defer h.noteOrder(node)
 		switch {
 		case !h.DrainedByOperator(node):
 			state := pick(h, "drain", "drain", "down")
@@ -55,6 +57,9 @@ func (h *history) drainOrResume() {
 		}
 	})
 }
+
+// noteOrder follows an operator's drain or resume.
+func (h *history) noteOrder(node string) { h.ordered[node] = h.Now() }
 
 func (h *history) pausePartition() {
 	with(h, h.Slurm.Partitions(), func(partition slurm.Partition) {
@@ -72,11 +77,14 @@ func (h *history) runAction() {
 	with(h, h.written(), func(node string) {
 		switch h.roll(5) {
 		case 0:
-			for _, name := range h.NodeNames() {
+			h.restartClocks()
+			for _, name := range h.realNodes() {
+				defer h.noteOrder(name)
 				h.resumed[name] = h.resumed[name] || h.DrainedByOperator(name)
 			}
-			h.act(h.primary, "resume", values{"nodename": hostlist.Compress(h.NodeNames())})
+			h.act(h.primary, "resume", values{"nodename": hostlist.Compress(h.realNodes())})
 		case 1:
+			defer h.noteOrder(node)
 			h.act(h.primary, "drain", values{"nodename": node, "reason": reasonByAction})
 		case 2:
 			on := !h.maintenance[node]

@@ -40,8 +40,10 @@ func (h *history) comparePlan(ctx context.Context, env juju.Environment, dispatc
 
 	did := &firstPass{Runner: env.Host.Runner}
 	env.Host.Runner = did
+	notes := h.notes
 	err := dispatch(ctx, env)
-	if !planned || did.readings == 0 || ctx.Err() != nil {
+	// A move can come while the pass waits for a save.
+	if !planned || h.notes != notes || did.readings == 0 || ctx.Err() != nil {
 		return err
 	}
 	if !slices.Equal(said, did.commands) {
@@ -81,7 +83,9 @@ func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Co
 	_ = dispatch(ctx, env)
 	plan, err := report.Decode(action.json)
 	for _, step := range plan.Steps {
-		commands = append(commands, strings.TrimSpace(step.Action+" "+step.Target+" "+step.Detail))
+		// Slurm has no command to make a node register, but does so after an undrain.
+		action := strings.Replace(step.Action, "register", "undrain", 1)
+		commands = append(commands, strings.TrimSpace(action+" "+step.Target+" "+step.Detail))
 	}
 	if plan.Load != nil {
 		commands = append(commands, strings.TrimPrefix(plan.Load.Action, "re"))
@@ -92,18 +96,28 @@ func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Co
 // firstPass notes what a hook tells Slurm and systemd, until it has loaded files or begins to observe again.
 type firstPass struct {
 	host.Runner
-	readings int
-	loaded   bool
-	commands []string
+	readings           int
+	askedAgain, loaded bool
+	commands           []string
 }
 
 func (f *firstPass) Run(ctx context.Context, cmd host.Command) (host.Output, error) {
 	line := cmd.Name + " " + strings.Join(cmd.Args, " ")
-	if strings.Contains(line+string(cmd.Stdin), "show config") {
+	// A stop also asks for the config, but only a reading goes on to the nodes.
+	request := line + string(cmd.Stdin)
+	if strings.Contains(request, "show config") {
+		f.askedAgain = f.readings > 0
+		f.readings = max(f.readings, 1)
+	}
+	if f.askedAgain && strings.Contains(request, "show nodes") {
 		f.readings++
 	}
 	if f.readings == 1 && !f.loaded {
 		f.note(line, cmd.Args)
+	}
+	// A release that can die of SIGTERM is reconfigured as part of its stop.
+	if last := len(f.commands) - 1; f.readings == 1 && line == "systemctl stop slurmctld" && last >= 0 && f.commands[last] == "configure" {
+		f.commands[last] = "start"
 	}
 	return f.Runner.Run(ctx, cmd)
 }

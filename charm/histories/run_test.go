@@ -19,6 +19,8 @@ var (
 	count      = flag.Uint64("histories", 1500, "how many histories to play")
 	first      = flag.Uint64("first", 1, "the number of the first history")
 	replay     = flag.Uint64("replay", 0, "play only this history, and print its steps")
+	whole      = flag.Bool("whole", false, "with -replay, drop no step")
+	onlyFamily = flag.String("family", "", "of these histories, play only those that have just this family of moves, or \"none\"; with a + after it, others too")
 	mostFailed = flag.Uint64("failures", 5, "stop after this many histories have failed")
 )
 
@@ -34,7 +36,10 @@ func TestHistories(t *testing.T) {
 	}
 	reached := playAll(t)
 	t.Log(reached)
-	assert.Empty(t, reached.shortfalls())
+	// Among fewer histories, a rare case can be missing by chance.
+	if reached.histories >= 1000 && *onlyFamily == "" {
+		assert.Empty(t, reached.shortfalls())
+	}
 }
 
 // playAll shares the histories among the processors.
@@ -45,6 +50,9 @@ func playAll(t *testing.T) (reached coverage) {
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for index := next.Add(1) - 1; index < *count && failed.Load() < *mostFailed; index = next.Add(1) - 1 {
+				if *onlyFamily != "" && !isChosen(*first+index, *onlyFamily) {
+					continue
+				}
 				played := play(newScript(*first + index))
 				if played.Failed() {
 					failed.Add(1)
@@ -67,7 +75,7 @@ var particulars = regexp.MustCompile(`\b[a-z]\b|[\d_+/-]`)
 func shorten(s script) *run {
 	shortest := play(s)
 	kind := func(r *run) string { return particulars.ReplaceAllString(r.failure, "") }
-	for progress := shortest.failure != ""; progress; {
+	for progress := shortest.failure != "" && !*whole; progress; {
 		progress = false
 		for i := len(s.steps) - 1; i >= 0; i-- {
 			shorter := s

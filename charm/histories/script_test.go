@@ -83,6 +83,10 @@ func newScript(number uint64) script {
 	if number%pairedEvery == 0 {
 		deck = append(deck, slices.Repeat([]move{{make: (*history).harmPair}}, len(deck)/3)...)
 	}
+	usual := len(deck)
+	for _, f := range familiesOf(number) {
+		deck = append(deck, f.deal(usual*2/3)...)
+	}
 	s := script{number: number}
 	// Most faults take only a few moves to show, so only one history in ten is long.
 	steps := 8 + dice.IntN(7)

@@ -83,27 +83,35 @@ func (h *history) nodesFor(job slurm.Job, partition string) (nodes []string) {
 
 // difference says how Slurm and the units differ from what the model asks for.
 func (h *history) difference() string {
-	for _, differs := range []func() string{h.unitDifference, h.layoutDifference, h.serviceDifference, h.jobDifference} {
+	for _, differs := range []func() string{h.controllerDifference, h.clientDifference, h.unitDifference, h.layoutDifference, h.serviceDifference, h.jobDifference, h.recordDifference, h.upgradeDifference} {
 		if difference := differs(); difference != "" {
 			return difference
 		}
 	}
-	if status := h.Status(h.primary); !strings.HasPrefix(status, "active") && !h.awaitsOperator() {
+	if status := h.controllerStatus(); !strings.HasPrefix(status, "active") && !h.awaitsOperator() {
 		return "the controller is " + status
 	}
 	return ""
 }
 
+// controllerStatus returns the primary's status, or its application's if that is blocked for it.
+func (h *history) controllerStatus() string {
+	if h.controllerRemoved {
+		return h.Status(h.primary)
+	}
+	if status := h.ControllerStatus(); strings.HasPrefix(status, "blocked") {
+		return status
+	}
+	return h.Status(h.primary)
+}
+
 // awaitsOperator reports that the controller is blocked for a node that nobody has configured, as it should be.
 func (h *history) awaitsOperator() bool {
 	unconfigured := slices.ContainsFunc(h.wantedNodes(), func(node string) bool { return !h.Configured(node) })
-	return unconfigured && strings.HasPrefix(h.ControllerStatus(), fmt.Sprintf("blocked: %d node", len(h.wantedNodes())))
+	return unconfigured && strings.HasPrefix(h.controllerStatus(), fmt.Sprintf("blocked: %d node", len(h.wantedNodes())))
 }
 
 func (h *history) unitDifference() string {
-	if h.heir != "" {
-		return h.heir + " cannot be promoted"
-	}
 	for _, unit := range h.units() {
 		if h.Model.Unit(unit).Life() != jujutest.Alive {
 			return unit + " has not gone"

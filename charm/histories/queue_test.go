@@ -1,0 +1,190 @@
+package histories
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// followedJob is all that one sbatch has submitted: a job, an array, or the components of a heterogeneous job.
+type followedJob struct {
+	// seen is the state of each record at the last look, and changed is when that last differed.
+	seen     string
+	changed  time.Time
+	finished bool
+	// revived holds the records that a rollback has brought back after their run had ended.
+	revived map[string]bool
+	// started holds the records that have started, and not been requeued since.
+	started map[string]bool
+}
+
+// submissionOf maps an array's task or a component to the id that sbatch gave.
+func submissionOf(id string) string {
+	if end := strings.IndexAny(id, "_+"); end >= 0 {
+		return id[:end]
+	}
+	return id
+}
+
+// sbatch submits a job, and follows it if Slurm acknowledges it.
+func (h *history) sbatch(options ...string) (string, error) {
+	id, err := h.TrySubmit(options...)
+	if err != nil {
+		return "", err
+	}
+	h.followed(id).changed = h.Now()
+	h.followJobs()
+	return id, nil
+}
+
+func (h *history) followed(id string) *followedJob {
+	id = submissionOf(id)
+	if h.jobs[id] == nil {
+		h.jobs[id] = &followedJob{started: map[string]bool{}, revived: map[string]bool{}}
+	}
+	return h.jobs[id]
+}
+
+// followJobs compares the acknowledged jobs with those that Slurm has.
+func (h *history) followJobs() {
+	records := map[string][]slurm.Job{}
+	for _, record := range h.Slurm.Jobs() {
+		id := submissionOf(record.ID)
+		records[id] = append(records[id], record)
+	}
+	for _, id := range slices.Sorted(maps.Keys(h.jobs)) {
+		job := h.jobs[id]
+		switch {
+		case len(records[id]) > 0:
+			h.noteRevivals(job, records[id])
+			job.see(records[id], h.Now())
+		case !job.finished && h.rolledBack(job, "") == "":
+			h.breach("a job was lost: Slurm has forgotten job %s, which was %s", id, job.seen)
+		default:
+			job.finished = true
+		}
+	}
+}
+
+// noteRevivals finds a record that a rollback shows as running although the job was requeued.
+func (h *history) noteRevivals(job *followedJob, records []slurm.Job) {
+	for _, record := range records {
+		if record.State == slurm.Running && !job.started[record.ID] && h.rolledBack(job, "") != "" {
+			job.revived[record.ID] = true
+		}
+	}
+}
+
+// release lets a held job run, and reports whether Slurm has accepted that.
+func (h *history) release(id string) bool {
+	if h.ByHand("scontrol", "release", id) != nil {
+		return false
+	}
+	delete(h.heldJobs, id)
+	return true
+}
+
+func (j *followedJob) see(records []slurm.Job, now time.Time) {
+	var seen strings.Builder
+	j.finished = true
+	for _, record := range records {
+		// A job that is completing has ended or been requeued already.
+		ended := !record.EndTime.IsZero()
+		j.finished = j.finished && ended
+		switch {
+		case ended && record.EndTime.After(j.changed):
+			j.changed = record.EndTime.Add(time.Second)
+		case !ended && record.Priority == 0:
+			seen.WriteString("held ")
+		}
+		seen.WriteString(string(record.State) + " ")
+	}
+	if seen.String() != j.seen && !j.finished {
+		j.changed = now
+	}
+	j.seen = seen.String()
+}
+
+// judge notes an event, and reports whether a rollback excuses it.
+func (h *history) judge(event slurmtest.Event) (excused bool) {
+	job := h.followed(event.Subject)
+	switch {
+	case event.Kind == slurmtest.Reissued:
+		h.breach("a job id was given out twice: %v", event)
+	case slices.Contains(staleCauses, event.Cause):
+		// Slurm finds only later that a revived job has no process.
+		why := h.rolledBack(job, event.Cause)
+		excused = job.revived[event.Subject] || why != ""
+		if why != "" && event.Kind != slurmtest.Killed {
+			job.revived[event.Subject] = true
+		}
+	case event.Cause == slurmtest.NodeFailed, event.Cause == slurmtest.NodeSetDown, event.Cause == slurmtest.ProcessLost:
+		// The node of a run that had ended may have left since.
+		excused = job.revived[event.Subject] && !job.started[event.Subject]
+	case event.Kind == slurmtest.Started:
+		if job.started[event.Subject] {
+			h.breach("a job ran twice: %v", event)
+		}
+		delete(job.revived, event.Subject)
+		h.record(event)
+	}
+	job.started[event.Subject] = event.Kind == slurmtest.Started
+	job.changed = event.Time
+	return excused
+}
+
+// staleCauses are those of a start from an older state.
+var staleCauses = []slurmtest.Cause{slurmtest.StateLost, slurmtest.SaveFailed, slurmtest.KilledUnsaved, slurmtest.StoppedUnsaved}
+
+// excuseUnreported covers a job that ends on a leaving node while the last controller is down and being removed. The
+// node cannot tell that from a controller that has gone, and must not keep its machine for good.
+func (h *history) excuseUnreported() {
+	if len(h.controllers()) > 0 || h.Slurm.InControl() != nil {
+		return
+	}
+	for _, unit := range h.units() {
+		if !h.isWanted(unit) {
+			h.Machine(unit).ExcuseEndedJobs()
+		}
+	}
+}
+
+// checkOnlyCopy judges the departure of the last unit that has the state.
+func (h *history) checkOnlyCopy() {
+	reachable := h.Model.Unit(h.primary).Life() != jujutest.Gone || h.sharesState() && len(h.Model.Units(controllerApp)) > 0
+	if reachable || h.orphaned {
+		return
+	}
+	h.orphaned = true
+	h.run.reached[lastControllerLeft] = true
+	if h.givenUp || h.archive != "" {
+		return
+	}
+	for _, job := range h.Slurm.Jobs() {
+		if job.EndTime.IsZero() && (job.State.Alive() || !h.modelIsGoing()) {
+			h.breach("the only copy of the queue was destroyed: %s left as %s, with job %s %s", h.primary, h.Model.Unit(h.primary).Status().Kind, job.ID, job.State)
+		}
+	}
+	if len(h.unsent()) > 0 && !h.controllerRemoved && !h.sharesState() {
+		h.breach("an accounting record was lost: %s left with %v", h.primary, h.unsent())
+	}
+	if h.heir != "" && h.Model.Unit(h.heir).Life() == jujutest.Alive && !h.sharesState() {
+		h.breach("the only copy of the state was destroyed: %s left with it, though %s stays", h.primary, h.heir)
+	}
+}
+
+// modelIsGoing reports that the operator has removed the last controller together with the nodes. Juju does not tell a
+// unit that its application is going, so it can only tell that from the two removals coming at once.
+func (h *history) modelIsGoing() bool {
+	const atOnce = 10 * time.Second
+	if h.controllerRemoved {
+		return h.removedAmongNodes && !slices.ContainsFunc(h.aliveApps(), func(app string) bool { return h.relatedAtRemoval[app] })
+	}
+	together := func(unit string) bool { return h.removedAt[unit].Sub(h.removedAt[h.primary]).Abs() <= atOnce }
+	return len(h.wantedNodes()) == 0 && slices.ContainsFunc(h.removedUnits, together)
+}
