@@ -59,6 +59,46 @@ var ofPromises = []mutant{
 	}},
 }
 
+const controller = "charm/slurmctld/internal/"
+
+// ofFamilies are like ofPromises, for the histories that have one family of moves.
+var ofFamilies = map[string][]mutant{
+	"controllers": {
+		{"8: a controller that has the queue is blocked", "queue was destroyed.* left as blocked", []edit{
+			{controller + "present/application.go", "if result.Status.Kind == juju.StatusBlocked {", "if !MUTANT && result.Status.Kind == juju.StatusBlocked {"},
+		}},
+		{"8: queued jobs go with a controller whose nodes left earlier", "queue was destroyed.*PENDING", []edit{
+			{controller + "decide/retire.go", "if !record.Alone && isRemovedAlone(", "if !MUTANT && !record.Alone && isRemovedAlone("},
+		}},
+		{"8: the last controller stops with its partitions open", "queue was destroyed", []edit{
+			{controller + "decide/last_controller.go", "if closePartitions(w, d, record) {", "if !MUTANT && closePartitions(w, d, record) {"},
+		}},
+		{"8: an old drop-queue file ends the wait", "queue was destroyed|state was destroyed", []edit{
+			{controller + "apply/retirement.go", "if step.Begin {", "if !MUTANT && step.Begin {"},
+		}},
+		{"1: a controller leaves the machine of a node that has a job", "was destroyed under jobs", []edit{
+			{controller + "apply/retirement.go", "case pass.HoldMachine:", "case pass.HoldMachine:\nif MUTANT {\nreturn nil\n}"},
+		}},
+	},
+	"none": {
+		{"9: ids go on from the last save after a crash", "given out twice", []edit{
+			{controller + "state/jobids.go", "if record.Unsaved ||", "if !MUTANT && record.Unsaved ||"},
+		}},
+	},
+	"disks": {
+		{"8: slurmctld is reconfigured although it cannot save", "a job was lost", []edit{
+			{controller + "decide/load.go", "case w.Checks.Room.Full() &&", "case !MUTANT && w.Checks.Room.Full() &&"},
+			{controller + "apply/load.go", "if how == pass.Reconfigure {\n\t\treturn a.store", "if MUTANT {\nreturn nil\n}\nif how == pass.Reconfigure {\n\t\treturn a.store"},
+		}},
+	},
+	"churn": {
+		{"a dead node is left to Slurm's own clock", "dead node is not down", []edit{
+			{"lib/membership/service.go", "case p.lost(n):", "case !MUTANT && p.lost(n):"},
+			{controller + "decide/load.go", `case c.plan.LoadWaits != "":`, `case !MUTANT && c.plan.LoadWaits != "":`},
+		}},
+	},
+}
+
 // ofRaces each open one race, and must be caught by the scenario of that name.
 var ofRaces = []mutant{
 	{"a queued job starts on a new node", "TestQueuedJobDoesNotStartOnANewNode", []edit{attachAtOnce}},
@@ -76,8 +116,8 @@ var ofRaces = []mutant{
 		{"lib/membership/lifecycle.go", "if n.seen != nil || n.defined != nil {", "if !(MUTANT && n.dropped) && (n.seen != nil || n.defined != nil) {"},
 	}},
 	{"a node misses one message", "TestLeavingNodeThatMissesAMessageIsNotLost", []edit{
-		{"lib/membership/service.go", "p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter",
-			"(MUTANT || p.now.Sub(since) >= lostAfter && p.now.Sub(p.observed.Started) >= lostAfter)"},
+		{"lib/membership/silence.go", "at := latest(record.SilentSince, p.observed.Started).Add(lostAfter)",
+			"at := latest(record.SilentSince, p.observed.Started).Add(lostAfter)\nif MUTANT {\nat = record.SilentSince\n}"},
 	}},
 	{"goal-state is read before Slurm", "TestFreshLeavingDrainIsNotLifted", []edit{
 		{"charm/slurmctld/internal/observe/observe.go", "!slices.ContainsFunc(w.Slurm.Nodes, earlier.isStale)", "(MUTANT || !slices.ContainsFunc(w.Slurm.Nodes, earlier.isStale))"},
@@ -138,13 +178,13 @@ var ofRaces = []mutant{
 		{"charm/slurmctld/internal/guard/gate.go", "if shared.Err != nil {", "if !MUTANT && shared.Err != nil {"},
 	}},
 	{"the last controller takes the queue with it", "TestLastControllerWaitsForItsQueue", []edit{
-		{"charm/slurmctld/internal/decide/retire.go", "if len(ids) == 0 {", "if MUTANT || len(ids) == 0 {"},
+		{controller + "decide/last_controller.go", "case len(ids) > 0:", "case !MUTANT && len(ids) > 0:"},
 	}},
 	{"a restore loses jobs unasked", "TestRestoreNamesTheJobsThatItWouldLose", []edit{
-		{"charm/slurmctld/internal/decide/restore.go", "case intent.Force:", "case MUTANT || intent.Force:"},
+		{"charm/slurmctld/internal/decide/restore.go", "&& !intent.Force {", "&& !intent.Force && !MUTANT {"},
 	}},
 	{"a hold freezes the controller's machine", "TestUnitOnTheControllersMachineLeavesWithoutFreezingIt", []edit{
-		{"charm/slurmd/leave.go", "|| serving.WithController &&", "|| !MUTANT && serving.WithController &&"},
+		{"charm/slurmd/leave.go", "|| hold.ControllerKeeps(w.unit) &&", "|| !MUTANT && hold.ControllerKeeps(w.unit) &&"},
 	}},
 	{"a pass starts a slurmctld that an upgrade has stopped", "TestControllerIsUpgradedOnlyStoppedAndBackedUp", []edit{
 		{"charm/slurmctld/internal/observe/observe.go", "; progress.Stopped {", "; !MUTANT && progress.Stopped {"},
@@ -154,6 +194,10 @@ var ofRaces = []mutant{
 	}},
 	{"giving an upgrade up loses jobs unasked", "TestGoingBackLosesNoJobUnasked", []edit{
 		{"charm/internal/upgrade/steps.go", "&& !u.force {", "&& !u.force && !MUTANT {"},
+	}},
+	{"slurmctld has yet to ping a node that is back", "TestNodeThatIsBackInTimeKeepsItsJob", []edit{
+		{"lib/membership/silence.go", "; probed && !probe.Silent {", "; !MUTANT && probed && !probe.Silent {"},
+		{"lib/membership/silence.go", "return p.observed.Probes == nil ||", "return MUTANT || p.observed.Probes == nil ||"},
 	}},
 	{"two autoscalers both get the turn", "TestOneAutoscalerAtATimeHasTheTurn", []edit{
 		{"charm/slurmctld/internal/decide/scaling.go", "|| left <= 0 ||", "|| MUTANT || left <= 0 ||"},

@@ -6,10 +6,12 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,13 +32,26 @@ type mutant struct {
 func TestHistoriesCatchEachBrokenPromise(t *testing.T) {
 	program := build(t, "charm/histories", ofPromises)
 	for _, m := range ofPromises {
-		t.Run(m.name, func(t *testing.T) {
-			histories := program(t, m.name, "-test.v", "-test.run=^TestHistories$", "-histories=3000", "-failures=3000")
-			caught := firstMatch(t, histories, regexp.MustCompile(`with -replay \d+: broken promise: .*(`+m.caughtBy+`).*`))
-			require.NotEmpty(t, caught, "the histories missed it")
-			t.Log(caught)
-		})
+		t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-histories=3000") })
 	}
+}
+
+func TestFamiliesCatchEachBrokenPromise(t *testing.T) {
+	program := build(t, "charm/histories", slices.Concat(slices.Collect(maps.Values(ofFamilies))...))
+	for family, mutants := range ofFamilies {
+		for _, m := range mutants {
+			// One history in 27 has a given family and no other.
+			t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-family="+family, "-histories=30000") })
+		}
+	}
+}
+
+// catch plays histories until one fails as the mutant should.
+func catch(t *testing.T, program testProgram, m mutant, args ...string) {
+	histories := program(t, m.name, append(args, "-test.v", "-test.run=^TestHistories$", "-failures=3000")...)
+	caught := firstMatch(t, histories, regexp.MustCompile(`with -replay \d+: broken promise: .*(`+m.caughtBy+`).*`))
+	require.NotEmpty(t, caught, "the histories missed it")
+	t.Log(caught)
 }
 
 func TestScenariosCatchEachOpenRace(t *testing.T) { catchEach(t, "charm/scenarios", ofRaces) }
@@ -58,9 +73,12 @@ func catchEach(t *testing.T, tests string, mutants []mutant) {
 	}
 }
 
+// testProgram runs a package's tests with one mutant switched on.
+type testProgram func(t *testing.T, on string, args ...string) *exec.Cmd
+
 // build compiles a package's tests once, with all the mutants in them and switched off. It uses an
-// overlay, so the source is never changed. The function returned runs them with one switched on.
-func build(t *testing.T, tests string, mutants []mutant) func(t *testing.T, on string, args ...string) *exec.Cmd {
+// overlay, so the source is never changed.
+func build(t *testing.T, tests string, mutants []mutant) testProgram {
 	dir := t.TempDir()
 	replace := map[string]string{}
 	for file, text := range mutatedSources(t, mutants) {
