@@ -87,6 +87,7 @@ func TestMoveToANewController(t *testing.T) {
 		copied := path.Join("/root", path.Base(last))
 		s.Machine(second).WriteFile(copied, s.Controller.ReadFile(last), 0o600)
 		s.Run(second, "restore", labtest.Params{"backup": copied})
+		s.WaitUnit(second, "waiting", "this unit has restored a backup")
 		s.RemoveUnits(ctl)
 		s.WaitGone(ctl)
 		s.Eventually("the new unit is promoted", func() error {

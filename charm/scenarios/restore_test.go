@@ -451,3 +451,29 @@ func TestRestoreGoesByWhetherAJobIsHeldAndNotBySlurmsComplaint(t *testing.T) {
 	cluster.Advance(10 * time.Minute)
 	assertHeldAfterOneRun(t, cluster, job)
 }
+
+func TestRestoreFinishesTheRemovalOfWhatCameAfterTheBackup(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	archive := backUp(cluster, nil)
+	cluster.Deploy(clustertest.App{Name: "gpu", Units: 1})
+	cluster.UntilIdle("gpu-0")
+	cluster.Finish(cluster.Submit(inPartition("gpu")))
+	cluster.Model.RemoveRelation(controllerApp, "gpu")
+	cluster.Advance(time.Minute)
+	require.NotEmpty(t, cluster.Node("gpu-0").Name)
+	forceRestore(cluster, controller, archive)
+	untilStatus(cluster, controller, "active: 1 node")
+	cluster.UntilGone("gpu-0", "gpu")
+}
+
+func TestRestoreOfABackupFromBeforeAccountingLeavesItOn(t *testing.T) {
+	a := newAccounted(t)
+	archive := backUp(a.Cluster, nil)
+	a.clusters = "other|1"
+	a.Advance(2 * time.Minute)
+	require.Contains(t, slurmConf(a.Cluster), "AccountingStorageHost=10.9.9.9\n")
+	a.clusters = ""
+	forceRestore(a.Cluster, controller, archive)
+	a.Advance(10 * time.Minute)
+	assert.Contains(t, slurmConf(a.Cluster), "AccountingStorageHost=10.9.9.9\n")
+}

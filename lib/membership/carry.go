@@ -7,8 +7,9 @@ import (
 )
 
 // CarryOver returns an earlier ledger with what operators have asked for in a later one: the maintenance of
-// nodes, the states of partitions, and the drains of nodes that have left. It changes neither ledger.
-func (l Ledger) CarryOver(later Ledger, now time.Time) Ledger {
+// nodes, the states of partitions, and the drains of nodes that have left. It also gains the nodes and partitions
+// that only the later one has, which would otherwise pass for someone else's. It changes neither ledger.
+func (l Ledger) CarryOver(later Ledger) Ledger {
 	if l.Missing() {
 		return l
 	}
@@ -17,7 +18,7 @@ func (l Ledger) CarryOver(later Ledger, now time.Time) Ledger {
 	next.Partitions = maps.Clone(next.Partitions)
 	next.Parked = merged(next.Parked, later.data.Parked)
 	next.ParkedStates = merged(next.ParkedStates, later.data.ParkedStates)
-	for name, earlier := range l.data.Nodes {
+	for name, earlier := range merged(later.data.Nodes, l.data.Nodes) {
 		record := *earlier
 		if since := later.data.Nodes[name]; since != nil {
 			record.Maintenance = since.Maintenance
@@ -31,9 +32,9 @@ func (l Ledger) CarryOver(later Ledger, now time.Time) Ledger {
 	for name, since := range later.data.Partitions {
 		record, known := next.Partitions[name]
 		switch {
-		case !known && since.Override != "":
-			next.ParkedStates[name] = parkedState{State: since.Override, Since: now.UTC()}
-		case known && !record.Closing:
+		case !known:
+			next.Partitions[name] = since
+		case !record.Closing:
 			record.Override = since.Override
 			record.Written = cmp.Or(record.Override, configuredState(record.Spec))
 			next.Partitions[name] = record

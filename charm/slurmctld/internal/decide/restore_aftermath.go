@@ -79,6 +79,7 @@ func runClosed(w *pass.World, d *pass.Decision) bool {
 	unseen.Slurm.Observed = membership.Observed{Defined: w.Slurm.Defined}
 	if aftermath.Closed {
 		unseen.Disk.Ledger.Ledger = carriedLedger(w)
+		unseen.Disk.Settings = carriedSettings(w)
 	}
 	c, err := planCluster(&unseen)
 	if err != nil {
@@ -115,13 +116,27 @@ func carriedLedger(w *pass.World) membership.Ledger {
 	aftermath := w.Backups.Aftermath
 	// A ledger that is missing or corrupt carries nothing.
 	replaced, _ := membership.DecodeLedger(aftermath.Ledger)
-	ledger := w.Disk.Ledger.CarryOver(replaced, w.Now)
+	ledger := w.Disk.Ledger.CarryOver(replaced)
 	for name, reason := range aftermath.Drains {
 		if _, ours := membership.CauseOf(reason); !ours {
 			ledger.KeepDrain(name, reason, w.Now)
 		}
 	}
 	return ledger
+}
+
+// carriedSettings is the backup's record, with accounting on if it was. Otherwise accounting would wait for
+// slurmdbd to answer, and the jobs of that time would go unrecorded.
+func carriedSettings(w *pass.World) pass.Settings {
+	record := w.Disk.Settings
+	aftermath := w.Backups.Aftermath
+	if aftermath.Accounting != "" {
+		good := w.Disk.LastGood()
+		good.Accounting = aftermath.Accounting
+		good.AccountingBackup = aftermath.AccountingStandby
+		record.Good = &good
+	}
+	return record
 }
 
 // settleRestore holds every job that may have run since the backup, and drains the nodes that were drained.

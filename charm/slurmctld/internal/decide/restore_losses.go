@@ -31,8 +31,12 @@ func weighRestore(w *pass.World, intent pass.Restore) (pass.Losses, pass.Afterma
 		return pass.Losses{}, aftermath
 	}
 	aftermath.Drains = now.Drains
+	aftermath.Accounting = w.Disk.LastGood().Accounting
+	aftermath.AccountingStandby = w.Disk.LastGood().AccountingBackup
 	if restoreIsUnsettled(w) {
 		aftermath.Ledger = earlier.Ledger
+		aftermath.Accounting = earlier.Accounting
+		aftermath.AccountingStandby = earlier.AccountingStandby
 	} else if json.Valid(w.Disk.Ledger.OnDisk) {
 		aftermath.Ledger = w.Disk.Ledger.OnDisk
 	}

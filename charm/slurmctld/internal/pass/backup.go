@@ -125,6 +125,9 @@ type Aftermath struct {
 	// Drains and Ledger are those of the replaced state.
 	Drains map[string]string `json:"drains,omitempty"`
 	Ledger json.RawMessage   `json:"ledger,omitempty"`
+	// Accounting and AccountingStandby are the addresses of slurmdbd that the replaced state had in force.
+	Accounting        string `json:"accounting,omitempty"`
+	AccountingStandby string `json:"accounting-standby,omitempty"`
 	// Lost and Held give each owner's jobs, and Reservations those that are lost, for the history.
 	Lost         map[string][]string `json:"lost,omitempty"`
 	Held         map[string][]string `json:"held,omitempty"`
