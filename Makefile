@@ -78,7 +78,7 @@ test-mutants: ## Check that a test fails for each safety rule that is taken out
 	go test -tags mutants -count=1 -v -timeout 30m ./tests/mutants
 
 test-long: ## Play 100,000 generated histories (HISTORIES=n, FIRST=number)
-	go test -count=1 -v -timeout 0 -run TestHistories ./charm/histories -histories $(HISTORIES) -first $(FIRST)
+	go test -count=1 -v -timeout 0 -vet=off -overlay $$(go run ./charm/histories/overlay $$(mktemp -d)) -run TestHistories ./charm/histories -histories $(HISTORIES) -first $(FIRST)
 
 test-race-all: ## Run every simulated test under the race detector, with more generated cases
 	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
