@@ -58,6 +58,8 @@ func createBackup(ctx context.Context, unit *juju.Unit, _ struct{}) (backup.Crea
 		return backup.CreateResult{}, err
 	} else if a.isHalfRestored() {
 		return backup.CreateResult{}, errors.New("a restore has yet to finish; see the unit's status")
+	} else if a.shared.Work == converting {
+		return backup.CreateResult{}, errors.New("the tables are half converted; see the unit's status")
 	}
 	archive, err := a.archive(ctx, db)
 	if err != nil {
