@@ -64,7 +64,7 @@ func TestNodeInServiceCanRunAStep(t *testing.T) {
 		runsAStep()
 	})
 
-	s.scene("a slurmd that has missed a configuration is restarted", func() {
+	s.scene("a slurmd that has missed a configuration is restarted after its job", func() {
 		s.Eventually("the checks pass", func() error {
 			said := s.Run("compute/0", "check-health", nil).Results["slurmd"]
 			return labtest.Expect(strings.HasPrefix(said, "passed"), "they say %q", said)
@@ -78,7 +78,13 @@ func TestNodeInServiceCanRunAStep(t *testing.T) {
 		})
 		route("del")
 		assert.NotContains(t, machine.ReadFile("/run/slurm/conf/slurm.conf"), "KillWait=41")
+		s.WaitDrained(node, "muster: health: slurmd has another slurm.conf")
+		assert.Equal(t, before, starts(machine, "slurmd"), "it has a job")
+		job.FinishUndisturbed()
 		waitRestarted(before)
+		s.WaitIdle(node)
+		job = s.Submit("--no-requeue")
+		job.WaitRunning()
 		runsAStep()
 		assert.Contains(t, machine.ReadFile("/run/slurm/conf/slurm.conf"), "KillWait=41")
 	})

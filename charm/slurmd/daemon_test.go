@@ -1,6 +1,7 @@
 package slurmd_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"testing"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -23,6 +26,19 @@ func lostSocket(cmd host.Command, out host.Output) host.Output {
 }
 
 func missedReconfigure(cmd host.Command, out host.Output) host.Output {
+	out = otherHash(cmd, out)
+	out.Stdout = bytes.ReplaceAll(out.Stdout, []byte("muster_conf="), []byte("muster_conf=0"))
+	return out
+}
+
+func refusedSignature(cmd host.Command, out host.Output) host.Output {
+	if cmd.Name != "scontrol" || slices.Contains(cmd.Args, "listjobs") {
+		return out
+	}
+	return host.Output{ExitCode: 1, Stderr: []byte("slurm_load_ctl_conf error: Protocol authentication error\n")}
+}
+
+func otherHash(cmd host.Command, out host.Output) host.Output {
 	if cmd.Name == "scontrol" && slices.Contains(cmd.Args, "config") {
 		out.Stdout = append([]byte("HASH_VAL                = Different Ours=0x1c0ffee Slurmctld=0x2decaf\n"), out.Stdout...)
 	}
@@ -64,22 +80,49 @@ func (c cluster) countRestarts() func() int {
 
 var curableFaults = map[string]daemonFault{"slurmd does not sign": lostSocket, "slurmd has another slurm.conf": missedReconfigure}
 
-func TestSlurmdThatARestartCuresIsRestartedOnceUnderItsJob(t *testing.T) {
-	for name, fault := range curableFaults {
+func TestSlurmdThatCannotSignIsRestartedOnceUnderItsJob(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Advance(time.Minute)
+	restarts := c.countRestarts()
+	c.breakDaemon(lostSocket, func() bool { return restarts() == 0 })
+	c.Advance(130 * time.Second)
+	assert.Equal(t, 1, restarts())
+
+	c.Advance(time.Hour)
+	assert.Equal(t, 1, restarts())
+	assert.False(t, c.drained())
+	assert.Equal(t, slurm.Running, c.Job(job).State)
+}
+
+func TestSlurmdThatHasMissedAConfigurationIsRestartedOnlyAfterItsJob(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	c.Advance(time.Minute)
+	restarts := c.countRestarts()
+	c.breakDaemon(missedReconfigure, func() bool { return restarts() == 0 })
+	c.Advance(time.Hour)
+	assert.Zero(t, restarts())
+	assert.True(t, c.drained())
+
+	c.Finish(job)
+	c.UntilIdle(node)
+	assert.Equal(t, 1, restarts())
+}
+
+func TestWhatHappensToTheControllerRestartsNoSlurmd(t *testing.T) {
+	for name, fault := range map[string]daemonFault{"a new FirstJobId": otherHash, "a wrong clock": refusedSignature} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, nil)
-			job := c.Submit()
-			c.UntilJob(job, slurm.Running)
 			c.Advance(time.Minute)
+			c.machine.WriteFile(claim.CachedConfPath, c.Machine(clustertest.Controller).ReadFile("/etc/slurm/slurm.conf"))
 			restarts := c.countRestarts()
-			c.breakDaemon(fault, func() bool { return restarts() == 0 })
-			c.Advance(130 * time.Second)
-			assert.Equal(t, 1, restarts())
-
+			c.breakDaemon(fault, func() bool { return true })
 			c.Advance(time.Hour)
-			assert.Equal(t, 1, restarts())
+			assert.Zero(t, restarts())
 			assert.False(t, c.drained())
-			assert.Equal(t, slurm.Running, c.Job(job).State)
 		})
 	}
 }

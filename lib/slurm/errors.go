@@ -19,6 +19,9 @@ var (
 	// ErrNotAuthenticated is the kind of [ErrUnreachable] in which the request's signature was refused,
 	// or could not be made.
 	ErrNotAuthenticated = fmt.Errorf("%w", ErrUnreachable)
+	// ErrCannotSign is the kind of [ErrNotAuthenticated] in which no daemon on this machine has signed the request,
+	// so slurmctld has never seen it.
+	ErrCannotSign = fmt.Errorf("%w", ErrNotAuthenticated)
 	// ErrBadOutput means that a program succeeded but its output could not be read.
 	ErrBadOutput = errors.New("unexpected output")
 	// ErrBadConfig means that a program, or slurmctld at a reconfigure, refused slurm.conf.
@@ -43,6 +46,8 @@ var causes = []struct {
 	{"Socket timed out", ErrUnreachable},
 	{"Zero Bytes were transmitted", ErrUnreachable},
 	{"Connection reset by peer", ErrUnreachable},
+	{"failed to connect to any sack sockets", ErrCannotSign},
+	{"auth_g_create", ErrCannotSign},
 	{notAuthenticated, ErrNotAuthenticated},
 	{"Could not establish a configuration source", ErrUnreachable},
 	{"in standby mode", ErrUnreachable},
@@ -51,6 +56,11 @@ var causes = []struct {
 	{"Invalid node state", errWrongNodeState},
 	{"Invalid partition name", ErrNoSuchPartition},
 	{"Invalid job id", ErrNoSuchJob},
+}
+
+// SignatureRefused reports that slurmctld has seen a request, and does not know the key that signed it.
+func SignatureRefused(err error) bool {
+	return errors.Is(err, ErrNotAuthenticated) && !errors.Is(err, ErrCannotSign)
 }
 
 func causeOf(stderr []byte) error {

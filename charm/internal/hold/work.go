@@ -75,7 +75,7 @@ func allocatedJobs(ctx context.Context, h host.Host) (alive []string, answered b
 	jobs, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout)).JobsOn(ctx, serving.Node)
 	if err != nil {
 		// A node that slurmctld does not know, or turns away, is part of no job.
-		return nil, errors.Is(err, slurm.ErrNoSuchNode) || errors.Is(err, slurm.ErrNotAuthenticated)
+		return nil, errors.Is(err, slurm.ErrNoSuchNode) || slurm.SignatureRefused(err)
 	}
 	for _, job := range jobs {
 		if job.State.Alive() {

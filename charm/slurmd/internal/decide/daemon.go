@@ -15,6 +15,8 @@ type DaemonLook struct {
 	CannotSign bool
 	// Answered is set if slurmctld has compared the node's slurm.conf with its own, and Stale if the two differ.
 	Answered, Stale bool
+	// Busy is set beside Stale if the node has a job.
+	Busy bool
 }
 
 // Daemon is what is known of slurmd's ability to run a step with the configuration that is in force.
@@ -40,6 +42,11 @@ func (d Daemon) After(look DaemonLook, now time.Time) (next Daemon, restart bool
 		return d, false
 	case look.CannotSign:
 		fault = "slurmd does not sign the machine's requests, so no job step can run"
+	// If it refused the configuration that it has missed, the node would go down with its jobs.
+	case look.Stale && look.Busy:
+		next = d
+		next.Finding = Found(Failed, "slurmd has another slurm.conf than slurmctld, and is restarted once its jobs have ended")
+		return next, false
 	case look.Stale:
 		fault = "slurmd has another slurm.conf than slurmctld"
 	case look.Answered:

@@ -53,7 +53,7 @@ func (l Look) MayBeAllocated() bool {
 	case slurmd.Unknown || slurmd.Stopped:
 		return true
 	case slurmd.Running:
-		return !errors.Is(l.Err, slurm.ErrNotAuthenticated)
+		return !slurm.SignatureRefused(l.Err)
 	}
 	return !l.Slurmd.TurnedAway
 }

@@ -80,3 +80,12 @@ func TestWhichReasonsAHoldReplaces(t *testing.T) {
 		assert.Equal(t, replaced, hold.NeedsDrain(slurm.Node{Flags: slurm.FlagDrain, Reason: reason}), reason)
 	}
 }
+
+func TestOnlySlurmctldsOwnRefusalShowsThatANodeIsInNoJob(t *testing.T) {
+	var look Look
+	look.Slurmd.Running = true
+	look.Err = slurm.ErrNotAuthenticated
+	assert.False(t, look.MayBeAllocated())
+	look.Err = slurm.ErrCannotSign
+	assert.True(t, look.MayBeAllocated())
+}

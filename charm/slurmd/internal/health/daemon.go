@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -32,18 +33,25 @@ func lookAtDaemon(ctx context.Context, h host.Host, node string) decide.DaemonLo
 		return decide.DaemonLook{}
 	}
 	second := sampleDaemon(ctx, h)
-	if second.PID != first.PID || second.Stale && mayBeLeaving(ctx, h, node) {
+	if second.PID != first.PID {
 		return decide.DaemonLook{}
 	}
+	if !second.Stale {
+		return second
+	}
+	seen, err := claim.Node(ctx, h, slurm.NewClient(h, slurm.WithTimeout(requestTimeout)), node)
+	if err != nil || isLeaving(seen) {
+		return decide.DaemonLook{}
+	}
+	second.Busy = seen.State == slurm.NodeMixed || seen.State == slurm.NodeAllocated || seen.Flags.HasAny(slurm.FlagCompleting)
 	return second
 }
 
-// mayBeLeaving spares a node that takes no more jobs. Started afresh, its slurmd may find its name or its
+// isLeaving spares a node that takes no more jobs. Started afresh, its slurmd may find its name or its
 // controller gone.
-func mayBeLeaving(ctx context.Context, h host.Host, name string) bool {
-	node, err := claim.Node(ctx, h, slurm.NewClient(h, slurm.WithTimeout(requestTimeout)), name)
+func isLeaving(node slurm.Node) bool {
 	cause, _ := membership.CauseOf(node.Reason)
-	return err != nil || node.OutOfService() && cause == membership.CauseLeaving
+	return node.OutOfService() && cause == membership.CauseLeaving
 }
 
 // sampleDaemon makes one request, as a job step would. slurmctld sends a node each configuration once, and
@@ -56,9 +64,19 @@ func sampleDaemon(ctx context.Context, h host.Host) decide.DaemonLook {
 	look := decide.DaemonLook{PID: state.PID, Refusal: slurm.RefusedReconfigure(Slurmd(h).Journal(ctx))}
 	config, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout), slurm.WithConfigFile(claim.CachedConfPath)).Config(ctx)
 	look.Answered = err == nil
-	look.Stale = strings.HasPrefix(config.Get("HASH_VAL"), "Different")
-	look.CannotSign = errors.Is(err, slurm.ErrNotAuthenticated)
+	look.Stale = strings.HasPrefix(config.Get("HASH_VAL"), "Different") && !hasSameIDs(h, config)
+	look.CannotSign = errors.Is(err, slurm.ErrCannotSign)
 	return look
+}
+
+// fileIDs matches what the controller's charm writes into SlurmctldParameters to identify its files.
+var fileIDs = regexp.MustCompile(`muster_layout=\w+,muster_conf=\w+`)
+
+// hasSameIDs overlooks a difference that no node needs, such as the FirstJobId of a controller that has crashed.
+func hasSameIDs(h host.Host, config slurm.Config) bool {
+	cached, _ := h.ReadFile(claim.CachedConfPath)
+	loaded := fileIDs.FindString(config.Get("SlurmctldParameters"))
+	return loaded != "" && loaded == string(fileIDs.Find(cached))
 }
 
 // checkDaemon returns what is known of slurmd afterwards, and restarts it if that may cure it.
