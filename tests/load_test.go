@@ -141,7 +141,7 @@ func TestControllerFollowsItsDatabase(t *testing.T) {
 	l.set(restricted)
 	l.WaitPartition("admin", "INACTIVE")
 	l.Integrate("slurmdbd", labtest.ControllerApp)
-	l.waitRunsWith("MaxDBDMsgs = 500000")
+	l.waitRunsWith("MaxDBDMsgs = 200000")
 	l.WaitUnit(labtest.ControllerUnit, "waiting", "that needs AccountingStorageEnforce=associations")
 	sacctmgr := func(words string) {
 		l.head.Run(append([]string{"sacctmgr", "--immediate"}, strings.Fields(words)...)...)
@@ -174,9 +174,6 @@ func TestControllerFollowsItsDatabase(t *testing.T) {
 	l.waitRunsWith("KillWait = 44")
 	l.WaitUnit(labtest.ControllerUnit, "waiting", "AccountingStorageTRES waits until slurmdbd and its database answer")
 	assert.False(t, l.runsWith("license/matlab"))
-	// Each drain and each resume is a record.
-	t.Log(l.head.Run("sh", "-c", `show() { sdiag | grep 'DBD Agent'; grep VmRSS /proc/$(systemctl show -P MainPID slurmctld)/status; }; show
-		for i in $(seq 500); do echo update nodename=compute-0 state=drain reason=$i; echo update nodename=compute-0 state=resume; done | scontrol >/dev/null; show`))
 	database.Run("systemctl", "start", "mariadb")
 	l.waitRunsWith("license/matlab")
 	l.WaitActive(labtest.ControllerUnit)

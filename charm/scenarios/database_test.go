@@ -61,13 +61,13 @@ func TestRefusalDuringAnOutageIsTriedAgainAfterIt(t *testing.T) {
 
 func TestOutageAndBacklogAreInTheStatus(t *testing.T) {
 	a := newRecording(t)
-	assert.Contains(t, slurmConf(a.Cluster), "\nMaxDBDMsgs=500000\n")
+	assert.Contains(t, slurmConf(a.Cluster), "\nMaxDBDMsgs=200000\n")
 	for _, step := range []struct {
 		clusters, status string
 		backlog          int
 	}{
-		{"", "waiting: slurmdbd at 10.9.9.9 or its database is down; slurmctld holds 12 records for it, and discards those past 500000", 12},
-		{"", "blocked: slurmdbd at 10.9.9.9 or its database is down", 460_000},
+		{"", "waiting: slurmdbd at 10.9.9.9 or its database is down; slurmctld holds 12 records for it, and discards those past 200000", 12},
+		{"", "blocked: slurmdbd at 10.9.9.9 or its database is down", 190_000},
 		{"muster|7", "waiting: slurmdbd is behind; slurmctld holds 30000 records", 30_000},
 		{"muster|7", "active: 1 node", 12},
 	} {

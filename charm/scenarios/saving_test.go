@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -142,6 +143,16 @@ func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {
 	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
 	job := cluster.Submit()
 	machine := cluster.Machine(controller)
+	machine.Juju.Intercept(func(next host.Runner) host.Runner {
+		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+			out, err := next.Run(ctx, cmd)
+			// These are the words of Slurm 25.11.2.
+			if slices.Contains(cmd.Args, "requeue") && strings.Contains(string(out.Stderr), "authentication") {
+				out.Stderr = []byte("auth_g_create: REQUEST_JOB_REQUEUE has authentication error\nUnexpected message received for job 4000000000\n")
+			}
+			return out, err
+		})
+	})
 	machine.Slurm.RemoveSackSocket()
 	require.Error(t, machine.Ping())
 	cluster.Advance(90 * time.Second)

@@ -138,8 +138,8 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 	return settings.WithIPv6(merged, machine.Address, machine.LoginAddress, v.Accounting)
 }
 
-// defaultBacklogLimit holds the records of over 100,000 jobs. Each takes a page or more of slurmctld's memory.
-const defaultBacklogLimit = 500_000
+// defaultBacklogLimit is ten times Slurm's. Each record takes 16 KiB of slurmctld's memory, and all are lost if that runs out.
+const defaultBacklogLimit = 200_000
 
 const defaultMaxJobCount = 10_000
 

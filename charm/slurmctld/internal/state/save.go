@@ -105,9 +105,13 @@ func (s Store) PrepareStop(ctx context.Context) error {
 	if _, err := s.requireRoom(ctx); err != nil {
 		return err
 	}
-	err := s.RequireSave(ctx)
+	// The query comes first, since scontrol requeue does not say plainly that it could not authenticate.
+	loaded, err := slurm.NewClient(s.host).Config(ctx)
 	if err == nil {
-		err = s.makeSIGTERMSafe(ctx)
+		err = s.RequireSave(ctx)
+	}
+	if err == nil && loaded.Version.DiesOnSIGTERM() {
+		err = s.makeSIGTERMSafe(ctx, loaded)
 	}
 	if errors.Is(err, slurm.ErrUnreachable) || errors.Is(err, slurm.ErrBadConfig) {
 		return nil

@@ -12,12 +12,8 @@ import (
 
 // makeSIGTERMSafe reconfigures a slurmctld that would otherwise die of that signal before it had saved. A pass
 // does so after each start, but a stop can come before any pass.
-func (s Store) makeSIGTERMSafe(ctx context.Context) error {
+func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	client := slurm.NewClient(s.host)
-	loaded, err := client.Config(ctx)
-	if err != nil || !loaded.Version.DiesOnSIGTERM() {
-		return err
-	}
 	record, _ := s.ReadSettings()
 	onDisk := conffile.ReadIDs(ReadFiles(s.host, conffile.Dir).Line("SlurmctldParameters"))
 	// Other files than those that it runs are not for a stop to load.
