@@ -86,6 +86,7 @@ func TestMoveToANewController(t *testing.T) {
 		last := s.Run(ctl, "create-backup", labtest.Params{"stop": true}).Results["path"]
 		copied := path.Join("/root", path.Base(last))
 		s.Machine(second).WriteFile(copied, s.Controller.ReadFile(last), 0o600)
+		s.WaitUnit(second, "waiting", "restore its last backup on this unit")
 		s.Run(second, "restore", labtest.Params{"backup": copied})
 		s.WaitUnit(second, "waiting", "this unit has restored a backup")
 		s.RemoveUnits(ctl)
