@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/tests/labtest"
 )
 
@@ -45,6 +46,11 @@ func TestAutoscale(t *testing.T) {
 		scaler := startPlugin(s, args...)
 		scaler.prints("Removing compute/0")
 		awaitZero()
+		// Killed during its turn, it would hold the next autoscalers up for 5 minutes.
+		s.Eventually("it has ended its last turn", func() error {
+			plan, err := report.Decode(s.Run(ctl, "plan", labtest.Params{"demand": "compute"}).Results["json"])
+			return labtest.Expect(err == nil && plan.Demand != nil && len(plan.Demand.Memory.Machines) == 0, "it has %+v, %v", plan.Demand, err)
+		})
 		scaler.kill()
 	})
 
