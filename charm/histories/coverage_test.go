@@ -40,6 +40,7 @@ const (
 	clusterOutage        feature = "no job can be submitted, started or recorded"
 	leaverBackedUp       feature = "a controller is backed up while it waits"
 	diskNearlyFull       feature = "the state's disk is nearly full"
+	stateRestored        feature = "the controller's state is restored with force"
 	databaseOutage       feature = "the database is down"
 	databaseRestored     feature = "the database is restored with force"
 	subordinateStops     feature = "a subordinate tears down"
@@ -54,7 +55,7 @@ var leastPercent = map[feature]int{
 	rejectedSetting: 2, keyRotation: 2, promotion: 2, takeover: 2,
 	nameReused: 2, nameCollides: 2, charmRefresh: 2, passKilled: 2, planFollowed: 2,
 	lastControllerLeft: 2, controllerAppRemoved: 1, stateLost: 1, churnWithDeadNode: 2, removalUnderSession: 2, clusterOutage: 2,
-	diskNearlyFull: 2, databaseOutage: 2, subordinateStops: 2, slurmUpgraded: 2, scaledUp: 1,
+	diskNearlyFull: 2, stateRestored: 1, databaseOutage: 2, subordinateStops: 2, slurmUpgraded: 2, scaledUp: 1,
 }
 
 // noteStandingFeatures looks, after some time has passed, for those that leave no trace later.

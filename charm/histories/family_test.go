@@ -20,7 +20,7 @@ type family struct {
 }
 
 var families = []family{
-	controllerFamily, diskFamily, churnFamily, sessionFamily, accountingFamily, subordinateFamily, upgradeFamily, autoscaleFamily,
+	controllerFamily, diskFamily, churnFamily, backupFamily, sessionFamily, accountingFamily, subordinateFamily, upgradeFamily, autoscaleFamily,
 	releaseFamily,
 }
 

@@ -81,6 +81,9 @@ type history struct {
 	// The rest is the checker's. jobs is keyed by the ids that sbatch gave.
 	jobs map[string]*followedJob
 	records
+	// restoreBegan is zero unless a restore is under way.
+	restoreBegan time.Time
+	backups      []backup
 	// ordered is when the operator last drained or resumed each node, and doubted holds those for which a rollback may have undone that.
 	ordered map[string]time.Time
 	doubted map[string]bool

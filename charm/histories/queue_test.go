@@ -19,6 +19,8 @@ type followedJob struct {
 	finished bool
 	// revived holds the records that a rollback has brought back after their run had ended.
 	revived map[string]bool
+	// awaitsRelease is set if that was a restore. The job may then run again only once the operator lets it.
+	awaitsRelease bool
 	// started holds the records that have started, and not been requeued since.
 	started map[string]bool
 }
@@ -82,7 +84,11 @@ func (h *history) noteRevivals(job *followedJob, records []slurm.Job) {
 
 // release lets a held job run, and reports whether Slurm has accepted that.
 func (h *history) release(id string) bool {
+	job := h.followed(id)
+	awaited := job.awaitsRelease
+	job.awaitsRelease = false
 	if h.ByHand("scontrol", "release", id) != nil {
+		job.awaitsRelease = awaited
 		return false
 	}
 	delete(h.heldJobs, id)
@@ -119,15 +125,23 @@ func (h *history) judge(event slurmtest.Event) (excused bool) {
 	case slices.Contains(staleCauses, event.Cause):
 		// Slurm finds only later that a revived job has no process.
 		why := h.rolledBack(job, event.Cause)
+		// A job can end between a restore's look and its stop. It is no loss unless it runs again.
+		if why == "" && event.Kind == slurmtest.Revived && !h.restoreBegan.IsZero() && !job.changed.Before(h.restoreBegan) {
+			why = restored
+		}
 		excused = job.revived[event.Subject] || why != ""
 		if why != "" && event.Kind != slurmtest.Killed {
 			job.revived[event.Subject] = true
+			job.awaitsRelease = job.awaitsRelease || why == restored
 		}
+	case event.Cause == slurmtest.Requested:
+		// The charm ends the run that a restore has brought back.
+		excused = job.revived[event.Subject] || !job.started[event.Subject] && h.rolledBack(job, "") == restored
 	case event.Cause == slurmtest.NodeFailed, event.Cause == slurmtest.NodeSetDown, event.Cause == slurmtest.ProcessLost:
 		// The node of a run that had ended may have left since.
 		excused = job.revived[event.Subject] && !job.started[event.Subject]
 	case event.Kind == slurmtest.Started:
-		if job.started[event.Subject] {
+		if job.started[event.Subject] || job.revived[event.Subject] && job.awaitsRelease {
 			h.breach("a job ran twice: %v", event)
 		}
 		delete(job.revived, event.Subject)

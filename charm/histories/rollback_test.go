@@ -14,6 +14,7 @@ import (
 const (
 	unsaved   clustertest.Excuse = "slurmctld died before it had saved"
 	abandoned clustertest.Excuse = "the operator gave up the queue"
+	restored  clustertest.Excuse = "the operator restored a backup with force"
 )
 
 const (
@@ -52,6 +53,9 @@ func (h *history) slurmAnswers() bool {
 func (h *history) endRollbacks() {
 	if h.slurmAnswers() {
 		h.rollbacks = slices.DeleteFunc(h.rollbacks, func(r rollback) bool { return r.over() })
+		if h.isIdle(h.primary) && h.Now().After(h.restoreBegan) {
+			h.restoreBegan = time.Time{}
+		}
 	}
 }
 
