@@ -85,6 +85,23 @@ func TestDeadLeavingNodeIsLostThroughReconfigures(t *testing.T) {
 	assert.Less(t, took, 2*time.Minute)
 }
 
+func TestLeavingNodeWhoseSlurmdStopsHasTheWholeTimeout(t *testing.T) {
+	cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+	job := cluster.Submit(onNode("compute-1"))
+	cluster.Model.RemoveUnit("compute/1")
+	cluster.Advance(time.Minute)
+
+	machine := cluster.Machine("compute/1")
+	machine.Slurm.StopSlurmd()
+	cluster.Advance(slurmdTimeout - time.Minute)
+	require.True(t, cluster.Node("compute-1").Flags.HasAny(slurm.FlagNotResponding))
+	assertUndisturbed(t, cluster, job)
+
+	cluster.Tolerate(slurmtest.NodeSetDown)
+	cluster.Advance(2 * time.Minute)
+	assert.Equal(t, 1, cluster.Job(job).Restarts)
+}
+
 // slurmctld asks a silent node again only every 100 s, so it can show NOT_RESPONDING long after the node is back.
 func TestNodeThatIsBackInTimeKeepsItsJob(t *testing.T) {
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {

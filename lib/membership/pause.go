@@ -25,7 +25,7 @@ func (p *planner) planPause() {
 		if !n.takesCommands() {
 			continue
 		}
-		if at := p.lostAt(&n.record); !at.IsZero() && p.atStake(n.seen) && !p.lost(n) {
+		if at := p.lostAt(&n.record, n.name); !at.IsZero() && p.atStake(n.seen) && !p.lost(n) {
 			p.pauseBefore(at, lostAfter, n.name+" is silent, and a reconfigure would put off setting it down")
 		}
 		if n.record.Missing != nil {

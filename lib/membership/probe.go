@@ -17,8 +17,8 @@ const (
 
 // Probe is the result of asking a node's slurmd directly. The zero value is a probe that failed for some other reason.
 type Probe struct {
-	// Silent is set if slurmd could not be reached.
-	Silent bool
+	// Silent is set if slurmd could not be reached. MachineUp is set too if its machine refused the connection.
+	Silent, MachineUp bool
 	// Status is set if slurmd answered.
 	Status *slurm.SlurmdStatus
 }
@@ -39,6 +39,9 @@ func ToProbe(observed Observed, ledger Ledger, now time.Time, sweep bool) (nodes
 		case record == nil:
 		case p.overdue(record, seen) && p.atStake(seen):
 			nodes = append(nodes, *seen)
+		// A leaving node has only a minute, which can pass between two of slurmctld's pings.
+		case record.Phase.Leaving() && !record.SilentSince.IsZero() && p.atStake(seen):
+			later = append(later, *seen)
 		case seen.Flags.HasAny(slurm.FlagNotResponding) || seen.SlurmdStartTime.IsZero():
 		case record.Missing != nil && !now.Before(p.missingAt(record.Missing)), slices.Contains(swept, seen.Name):
 			later = append(later, *seen)

@@ -70,14 +70,15 @@ func (n *node) away() bool {
 }
 
 // lostAt returns when a silent node counts as lost, or zero for never. That is never just after a reconfigure.
-func (p *planner) lostAt(record *nodeRecord) time.Time {
+func (p *planner) lostAt(record *nodeRecord, name string) time.Time {
 	if record.SilentSince.IsZero() {
 		return time.Time{}
 	}
 	at := latest(record.SilentSince, p.observed.Started).Add(lostAfter)
 	timeout := p.observed.Timers.SlurmdTimeout
 	switch {
-	case record.Phase.Leaving():
+	// If only slurmd has stopped, the jobs run on, and even a leaving node has the whole timeout.
+	case record.Phase.Leaving() && !p.observed.Probes[name].MachineUp:
 		return at
 	case timeout == 0 || p.observed.Probes == nil || record.LastHeard.IsZero():
 		return time.Time{}
@@ -87,7 +88,7 @@ func (p *planner) lostAt(record *nodeRecord) time.Time {
 
 // overdue reports that the node has been silent for long enough, as far as slurmctld knows.
 func (p *planner) overdue(record *nodeRecord, seen *slurm.Node) bool {
-	at := p.lostAt(record)
+	at := p.lostAt(record, seen.Name)
 	return !at.IsZero() && !p.now.Before(at) && seen.State != slurm.NodeDown && seen.Flags.HasAny(slurm.FlagNotResponding)
 }
 

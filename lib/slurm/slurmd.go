@@ -16,6 +16,9 @@ import (
 // ErrSlurmdSilent means that the node's slurmd could not be reached. A slurmd that refuses the request is not silent.
 var ErrSlurmdSilent = errors.New("slurmd did not answer")
 
+// ErrSlurmdStopped is the kind of [ErrSlurmdSilent] in which the machine is up, so its jobs may be running.
+var ErrSlurmdStopped = fmt.Errorf("%w", ErrSlurmdSilent)
+
 const (
 	probeTimeout = 10 * time.Second
 	// probeNode stands for the node in the slurm.conf of a probe.
@@ -78,10 +81,12 @@ func (p Prober) probe(ctx context.Context, node Node) (SlurmdStatus, error) {
 		return SlurmdStatus{}, err
 	case out.ExitCode == 0:
 		return parseSlurmdStatus(string(out.Stdout), node.Name)
-	case couldNotConnect(string(out.Stderr)):
-		return SlurmdStatus{}, fmt.Errorf("%w: %s", ErrSlurmdSilent, complaint(out))
+	case !couldNotConnect(string(out.Stderr)):
+		return SlurmdStatus{}, failure("scontrol", out)
+	case strings.Contains(string(out.Stderr), "Connection refused"):
+		return SlurmdStatus{}, fmt.Errorf("%w: %s", ErrSlurmdStopped, complaint(out))
 	}
-	return SlurmdStatus{}, failure("scontrol", out)
+	return SlurmdStatus{}, fmt.Errorf("%w: %s", ErrSlurmdSilent, complaint(out))
 }
 
 func (p Prober) conf(node Node) (string, error) {

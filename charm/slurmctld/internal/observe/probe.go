@@ -54,7 +54,7 @@ func (o *Observer) probeNode(ctx context.Context, w *pass.World, node slurm.Node
 	}
 	status, err := slurm.Prober{Host: o.host, Hostname: hostname, Globals: w.Disk.Conf.Globals, Dir: probeDir}.Probe(ctx, node)
 	if err != nil {
-		return membership.Probe{Silent: errors.Is(err, slurm.ErrSlurmdSilent)}
+		return membership.Probe{Silent: errors.Is(err, slurm.ErrSlurmdSilent), MachineUp: errors.Is(err, slurm.ErrSlurmdStopped)}
 	}
 	return membership.Probe{Status: &status}
 }
