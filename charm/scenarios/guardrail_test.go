@@ -67,7 +67,7 @@ func TestImpossibleStatesAreSetAside(t *testing.T) {
 		"a malformed databag": {forge("configured", "perhaps"), "compute/1", "malformed"},
 		"an added line":       {forge("parameters", "CPUs=4\nPartitionName=x"), "compute/1", ""},
 		"an oversized one":    {forge("health-detail", strings.Repeat("x", 1<<20)), "compute/1", "over the limit"},
-		"a newer one":         {forge("version", "2"), "compute/1", "newer release"},
+		"a newer one":         {forge("version", "3"), "compute/1", "newer release"},
 		"leaving and joining": {forge("instance", "another"), "compute-1", "both leaving and joining"},
 		"a node's state":      {reword("scontrol", `State=MIXED`, "State=MIXED+HIBERNATING"), "compute-1", "HIBERNATING"},
 		"a job's state":       {reword("squeue", `RUNNING`, "MIGRATING"), "job 1", "MIGRATING"},

@@ -39,6 +39,8 @@ func TestHistoryTellsANodesLife(t *testing.T) {
 	cluster.Advance(3 * time.Minute)
 	cluster.Run(controller, "drain", values{"nodename": "compute-1", "reason": "fan"})
 	cluster.Run(controller, "resume", values{"nodename": "compute-1"})
+	// The pass that the action asks for would otherwise race the unit to the drain.
+	cluster.Advance(5 * time.Second)
 	cluster.Model.RemoveUnit("compute/1")
 	cluster.Advance(time.Minute)
 	cluster.Finish(job)

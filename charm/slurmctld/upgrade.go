@@ -41,15 +41,29 @@ func (k keeper) CheckSettings(ctx context.Context, trial packages.Trial) error {
 
 func (k keeper) BackUp(ctx context.Context) (string, error) {
 	// A killed action may have stopped slurmctld. Only a running one can list its jobs, for a restore to compare with.
-	if h := k.unit.Host(); !k.Serves(ctx) && (systemd.Service{Host: h, Name: "slurmctld"}).Restart(ctx) == nil {
-		for deadline := h.Clock.Now().Add(time.Minute); !k.Serves(ctx) && h.Clock.Now().Before(deadline); {
-			if err := h.Clock.Sleep(ctx, time.Second); err != nil {
-				return "", err
-			}
+	if !k.Serves(ctx) {
+		if err := k.restart(ctx); err != nil {
+			return "", err
 		}
 	}
 	made, err := createBackup(ctx, k.unit, pass.CreateBackup{})
 	return made.Path, err
+}
+
+// restart fails only if slurmctld has no room to save. One that does not come up is backed up as it is.
+func (k keeper) restart(ctx context.Context) error {
+	h := k.unit.Host()
+	if err := state.Open(h, k.look(ctx).Store()).PrepareStop(ctx); err != nil {
+		return err
+	}
+	restarted := systemd.Service{Host: h, Name: "slurmctld"}.Restart(ctx) == nil
+	deadline := h.Clock.Now().Add(time.Minute)
+	for restarted && !k.Serves(ctx) && h.Clock.Now().Before(deadline) {
+		if err := h.Clock.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (k keeper) Serves(ctx context.Context) bool {

@@ -104,7 +104,7 @@ func (a accountant) withHosts(typed slurmconf.Params) slurmconf.Params {
 }
 
 // localConfig has Slurm's clients ask the slurmdbd on this machine, which signs their requests too.
-const localConfig = "ClusterName=local\nSlurmctldHost=localhost\nAuthType=auth/slurm\n" +
+const localConfig = "ClusterName=local\nSlurmctldHost=localhost\nAuthType=auth/slurm\nCredType=cred/slurm\n" +
 	"AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=127.0.0.1\n"
 
 // checkDatabase returns the status of a slurmdbd that listens. It goes on listening when its database

@@ -204,7 +204,7 @@ func (l *look) allAnswer(ctx context.Context) bool {
 
 // answersInControl asks this machine's slurmctld a question that a backup refuses.
 func (l *look) answersInControl(ctx context.Context) bool {
-	conf := fmt.Sprintf("ClusterName=%s\nSlurmctldHost=%s\nAuthType=auth/slurm\nAuthInfo=%s\n", l.files.Line("ClusterName"), l.self.Entry(), l.files.Line("AuthInfo"))
+	conf := fmt.Sprintf("ClusterName=%s\nSlurmctldHost=%s\nAuthType=auth/slurm\nCredType=cred/slurm\nAuthInfo=%s\n", l.files.Line("ClusterName"), l.self.Entry(), l.files.Line("AuthInfo"))
 	if strings.Contains(l.self.Address, ":") {
 		conf += "CommunicationParameters=EnableIPv6\n"
 	}

@@ -78,7 +78,7 @@ func measureIdle(ctx context.Context, h host.Host, metadata Metadata, earlier de
 
 // localConfig is all that scontrol needs to find the jobs on this machine. The cluster's own file
 // can take half a second to parse, and is not there while slurmd is down.
-const localConfig = "ClusterName=local\nSlurmctldHost=localhost\nAuthType=auth/slurm\nSlurmdSpoolDir=" + settings.SlurmdSpoolDir + "\n"
+const localConfig = "ClusterName=local\nSlurmctldHost=localhost\nAuthType=auth/slurm\nCredType=cred/slurm\nSlurmdSpoolDir=" + settings.SlurmdSpoolDir + "\n"
 
 // LocalJobs reads what this machine shows of its jobs. It contacts no daemon.
 func LocalJobs(ctx context.Context, h host.Host, node string) (m decide.Machine) {
