@@ -118,7 +118,7 @@ func newHistory(r *run, number uint64) *history {
 	h.firstRelease = slurmVersions[number/2%4]
 	spec := clustertest.Spec{
 		Juju:            jujutest.Options{Juju: jujuVersions[number%2], Seed: h.dice.Uint64(), KeepMachines: h.oneIn(3)},
-		Slurm:           slurmtest.Options{Version: h.firstRelease, Strict: true, StrandRequeuedJobs: h.oneIn(3)},
+		Slurm:           slurmtest.Options{Version: h.firstRelease, StrandRequeuedJobs: h.oneIn(3)},
 		Controller:      values{"slurm-conf-parameters": shortTimers, "health-check-interval": 60},
 		ControllerCharm: h.controllerCharm,
 		Compute:         []clustertest.App{h.nextApp(2, "idle")},

@@ -46,7 +46,7 @@ func TestDeadNodeGoesDownWithinAMinuteOfItsTimeout(t *testing.T) {
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {
 		// The time of death falls at each point between Slurm's messages and the controller's passes.
 		for phase := time.Duration(0); phase < time.Minute; phase += 13 * time.Second {
-			cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+			cluster := newCluster(t, withNodes("compute", 2))
 			job := cluster.Submit(onNode("compute-1"))
 			cluster.Advance(3*time.Minute + phase)
 
@@ -63,7 +63,7 @@ func TestDeadNodeGoesDownWithinAMinuteOfItsTimeout(t *testing.T) {
 }
 
 func TestDeadNodeGoesDownWhileOthersJoinAndLeave(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1), withNodes("burst", 1))
+	cluster := newCluster(t, withNodes("compute", 1), withNodes("burst", 1))
 	job := cluster.Submit(onNode("compute-0"), inPartition("compute"))
 	drainByHand(cluster, "compute-0", "noisy fan")
 	cluster.Machine("compute/0").PowerOff()
@@ -78,7 +78,7 @@ func TestDeadNodeGoesDownWhileOthersJoinAndLeave(t *testing.T) {
 }
 
 func TestDeadLeavingNodeIsLostThroughReconfigures(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+	cluster := newCluster(t, withNodes("compute", 2))
 	job := cluster.Submit(onNode("compute-1"))
 	cluster.Machine("compute/1").ForceRemove()
 	took := churnUntil(cluster, 5*time.Second, time.Hour, func() bool { return cluster.Job(job).Restarts == 1 })
@@ -86,7 +86,7 @@ func TestDeadLeavingNodeIsLostThroughReconfigures(t *testing.T) {
 }
 
 func TestLeavingNodeWhoseSlurmdStopsHasTheWholeTimeout(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+	cluster := newCluster(t, withNodes("compute", 2))
 	job := cluster.Submit(onNode("compute-1"))
 	cluster.Model.RemoveUnit("compute/1")
 	cluster.Advance(time.Minute)
@@ -106,7 +106,7 @@ func TestLeavingNodeWhoseSlurmdStopsHasTheWholeTimeout(t *testing.T) {
 func TestNodeThatIsBackInTimeKeepsItsJob(t *testing.T) {
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {
 		for phase := time.Duration(0); phase < 100*time.Second; phase += 23 * time.Second {
-			cluster := newCluster(t, savingStrictly, withNodes("compute", 3))
+			cluster := newCluster(t, withNodes("compute", 3))
 			staying := cluster.Submit(onNode("compute-1"))
 			leaving := cluster.Submit(onNode("compute-2"))
 			cluster.Model.RemoveUnit("compute/2")
@@ -129,7 +129,7 @@ func TestNodeThatIsBackInTimeKeepsItsJob(t *testing.T) {
 func TestRecordsArePurgedHoweverOftenTheModelChanges(t *testing.T) {
 	const minJobAge = 5 * time.Minute
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {
-		cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+		cluster := newCluster(t, withNodes("compute", 1))
 		cluster.Submit("--array=0-2", lasting(time.Second))
 		cluster.Finish(cluster.Submit())
 		took := churnUntil(cluster, period, time.Hour, func() bool { return len(cluster.Slurm.Jobs()) == 0 })
@@ -138,7 +138,7 @@ func TestRecordsArePurgedHoweverOftenTheModelChanges(t *testing.T) {
 }
 
 func TestRecordThatWaitsForItsArrayDelaysNoChange(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	array := cluster.Submit("--array=0-1")
 	cluster.Finish(array + "_1")
 	cluster.Advance(time.Hour)
@@ -151,7 +151,7 @@ func TestRecordThatWaitsForItsArrayDelaysNoChange(t *testing.T) {
 
 func TestJobWithoutAProcessEnds(t *testing.T) {
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {
-		cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+		cluster := newCluster(t, withNodes("compute", 2))
 		cluster.Tolerate(slurmtest.ProcessLost)
 		neighbour := cluster.Submit(onNode("compute-0"))
 		inService := cluster.Submit(onNode("compute-0"), "--no-requeue")
@@ -172,7 +172,7 @@ func TestJobWithoutAProcessEnds(t *testing.T) {
 
 func TestJobWithoutAProcessHarmsNoOtherOnADrainedNode(t *testing.T) {
 	for _, program := range []string{"sbatch", "salloc"} {
-		cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+		cluster := newCluster(t, withNodes("compute", 1))
 		cluster.Tolerate(slurmtest.ProcessLost)
 		missing := cluster.Submit()
 		require.NoError(t, cluster.ByHand(program, "--no-shell", "--wrap=sleep infinity"))
@@ -192,7 +192,7 @@ func TestJobWithoutAProcessHarmsNoOtherOnADrainedNode(t *testing.T) {
 }
 
 func TestJobInALongPrologIsNotTakenForMissing(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1), withParameters("Prolog=/bin/sh"))
+	cluster := newCluster(t, withNodes("compute", 1), withParameters("Prolog=/bin/sh"))
 	require.Contains(t, slurmConf(cluster), "Prolog=/bin/sh")
 	job := cluster.Submit()
 	cluster.Machine("compute/0").Slurm.KillStep(cluster.Job(job).Number)

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
 const takeoverTimeout = time.Minute
@@ -75,6 +76,7 @@ func TestMoveOfTheStateSurvivesAKillAtAnyStep(t *testing.T) {
 		for step, struck := 1, true; struck; step++ {
 			cluster := newCluster(t, withNodes("compute", 1))
 			job, queued, want := cluster.Submit(), cluster.Submit("--hold"), clustertest.SharedStorage
+			cluster.Advance(slurmtest.SaveInterval)
 			if shareState(cluster); back {
 				cluster.Advance(time.Minute)
 				cluster.Model.SetConfig(controllerApp, values{"state-directory": ""})

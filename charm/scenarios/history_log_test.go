@@ -41,7 +41,7 @@ func TestCommentCannotForgeTheCauseOfARequeue(t *testing.T) {
 }
 
 func TestHistoryNamesTheJobsThatAPowerCutLoses(t *testing.T) {
-	cluster := newCluster(t, withNodes("compute", 1), func(spec *clustertest.Spec) { spec.Slurm.Strict = true })
+	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.Tolerate(slurmtest.KilledUnsaved)
 	cluster.Advance(time.Minute)
 	logComment(cluster, "\n"+logStamp(cluster)+"Purged files for defunct batch JobId=1\n")

@@ -12,8 +12,6 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
-func losingUnsavedJobs(spec *clustertest.Spec) { spec.Slurm.Strict = true }
-
 // nextJobID submits a job as soon as Slurm takes one.
 func nextJobID(t *testing.T, cluster *clustertest.Cluster) (number int) {
 	t.Helper()
@@ -34,7 +32,7 @@ func unsavedJobID(t *testing.T, cluster *clustertest.Cluster) int {
 }
 
 func TestPowerCutsReuseNoJobID(t *testing.T) {
-	cluster := newCluster(t, losingUnsavedJobs, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.Tolerate(slurmtest.KilledUnsaved)
 	for range 3 {
 		lost := unsavedJobID(t, cluster)
@@ -45,7 +43,7 @@ func TestPowerCutsReuseNoJobID(t *testing.T) {
 }
 
 func TestCleanStopsAndRefusalsSkipNoJobID(t *testing.T) {
-	cluster := newCluster(t, losingUnsavedJobs, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	require.Equal(t, 1, nextJobID(t, cluster))
 	cluster.Run(controller, "create-backup", nil)
 	setParameters(cluster, "SchedulerType=sched/nosuch")
@@ -63,7 +61,7 @@ func TestRestoreReusesNoJobID(t *testing.T) {
 }
 
 func TestTakeoversReuseNoJobID(t *testing.T) {
-	cluster, _ := newPair(t, losingUnsavedJobs)
+	cluster, _ := newPair(t)
 	cluster.Tolerate(slurmtest.KilledUnsaved)
 	for _, pair := range [][2]string{{controller, standby}, {standby, controller}} {
 		lost := unsavedJobID(t, cluster)

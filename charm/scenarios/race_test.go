@@ -147,6 +147,7 @@ func TestControllerCanBeKilledAtAnyStep(t *testing.T) {
 			for killed := true; killed; steps++ {
 				cluster := newCluster(t, withNewNodes("a", 1), withNodes("b", 2), withParameters(shortTimers))
 				job, queued := cluster.Submit(onNode("b-1"), inPartition("b"), lasting(15*time.Second)), cluster.Submit(inPartition("a"))
+				cluster.Advance(slurmtest.SaveInterval)
 				left := steps
 				killed = false
 				cluster.BeforeOperation = func(op jujutest.Operation) {

@@ -17,8 +17,6 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
-func savingStrictly(spec *clustertest.Spec) { spec.Slurm.Strict = true }
-
 // leaveTooLittleRoom leaves room for the charm's small files, and none for slurmctld's jobs.
 func leaveTooLittleRoom(t *testing.T, cluster *clustertest.Cluster) {
 	machine := cluster.Machine(controller)
@@ -43,7 +41,7 @@ func TestNothingLoadsOrStopsWhileSlurmctldHasNoRoomToSave(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster := newCluster(t, savingStrictly, withNodes("compute", 2))
+			cluster := newCluster(t, withNodes("compute", 2))
 			leaveTooLittleRoom(t, cluster)
 			running := cluster.Submit(onNode("compute-0"))
 			queued := cluster.Submit("--hold")
@@ -65,7 +63,7 @@ func TestNothingLoadsOrStopsWhileSlurmctldHasNoRoomToSave(t *testing.T) {
 }
 
 func TestDiskThatFillsDuringAPassStopsItsLoad(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	leaveTooLittleRoom(t, cluster)
 	machine := cluster.Machine(controller)
 	machine.SetFreeBytes(clustertest.PlentyOfRoom)
@@ -82,7 +80,7 @@ func TestDiskThatFillsDuringAPassStopsItsLoad(t *testing.T) {
 }
 
 func TestDiskIsNamedBeforeItIsFull(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.Machine(controller).SetFreeBytes(3 << 20)
 	setParameters(cluster, "KillWait=41")
 	cluster.Advance(2 * time.Minute)
@@ -91,7 +89,7 @@ func TestDiskIsNamedBeforeItIsFull(t *testing.T) {
 }
 
 func TestStopOnAReleaseThatDiesOnSIGTERMKeepsTheLatestJob(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withSlurm(23, 11), withNodes("compute", 1))
+	cluster := newCluster(t, withSlurm(23, 11), withNodes("compute", 1))
 	cluster.Machine(controller).System.Crash("slurmctld")
 	assertAtRest(t, cluster)
 	cluster.Submit("--hold")
@@ -105,7 +103,7 @@ func TestStopOnAReleaseThatDiesOnSIGTERMKeepsTheLatestJob(t *testing.T) {
 }
 
 func TestStopJustAfterAStartSavesOnThatReleaseAndOpensNoPartition(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withSlurm(23, 11), withNodes("compute", 1))
+	cluster := newCluster(t, withSlurm(23, 11), withNodes("compute", 1))
 	cluster.Run(controller, "create-backup", nil)
 	cluster.Until("slurmctld answers", func() bool { return cluster.Machine(controller).Ping() == nil })
 	cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
@@ -125,7 +123,7 @@ func TestStopJustAfterAStartSavesOnThatReleaseAndOpensNoPartition(t *testing.T) 
 }
 
 func TestStopThatDidNotSaveMakesNoBackup(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
 	machine := cluster.Machine(controller)
 	cluster.BeforeOperation = func(op jujutest.Operation) {
@@ -140,7 +138,7 @@ func TestStopThatDidNotSaveMakesNoBackup(t *testing.T) {
 }
 
 func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
 	machine := cluster.Machine(controller)
 	machine.Juju.Intercept(func(next host.Runner) host.Runner {
@@ -162,7 +160,7 @@ func TestSlurmctldThatCannotBeAskedIsRestarted(t *testing.T) {
 }
 
 func TestRepairThatDoesNotHelpIsNotRepeatedAtEveryPass(t *testing.T) {
-	cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+	cluster := newCluster(t, withNodes("compute", 1))
 	machine := cluster.Machine(controller)
 	load := machine.System.Load
 	machine.System.Load = func(daemon string) error {
@@ -178,7 +176,7 @@ func TestRepairThatDoesNotHelpIsNotRepeatedAtEveryPass(t *testing.T) {
 func TestCommandsWorkWithinSecondsOfALoadThatTakesTheSocket(t *testing.T) {
 	for name, lostAtRequest := range map[string]int{"with the reply": 1, "after the refusal": 2} {
 		t.Run(name, func(t *testing.T) {
-			cluster := newCluster(t, savingStrictly, withNodes("compute", 1))
+			cluster := newCluster(t, withNodes("compute", 1))
 			job := cluster.Submit()
 			machine := cluster.Machine(controller)
 			cluster.Advance(time.Minute)

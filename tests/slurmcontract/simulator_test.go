@@ -24,7 +24,7 @@ func runOn(t *testing.T, version slurm.Version) {
 	slurmcontract.Run(t, func(t *testing.T) slurmcontract.Site {
 		model := jujutest.New(t, jujutest.Options{})
 		clock := &steppedClock{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-		cluster := slurmtest.New(clock, slurmtest.Options{Version: version, Strict: true})
+		cluster := slurmtest.New(clock, slurmtest.Options{Version: version})
 		add := func(n int) simulated {
 			return simulated{cluster.AddMachine(slurmtest.MachineSpec{
 				FS: model.NewDisk(), Hostname: fmt.Sprint("host", n), Address: fmt.Sprint("10.0.0.", n), CPUs: 2, RealMemory: 4000,

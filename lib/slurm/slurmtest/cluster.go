@@ -17,8 +17,6 @@ type Options struct {
 	StrandRequeuedJobs bool
 	// JobStateBytes is the least size of job_state, which also grows by [BytesPerJob].
 	JobStateBytes int
-	// Strict has slurmctld lose what it has not saved, and restart its timers at each start.
-	Strict bool
 }
 
 // Cluster is slurmctld's state, and the machines that it may reach.

@@ -38,7 +38,7 @@ const twoPartitions = "PartitionName=a Nodes=n1 Default=YES\nPartitionName=b Nod
 
 func newSite(t *testing.T, major, minor int) *site {
 	s := &site{t: t, clock: &clock{now: time.Unix(1e9, 0)}}
-	s.Cluster = slurmtest.New(s.clock, slurmtest.Options{Version: slurm.Version{Major: major, Minor: minor}, Strict: true})
+	s.Cluster = slurmtest.New(s.clock, slurmtest.Options{Version: slurm.Version{Major: major, Minor: minor}})
 	s.OnEvent(func(event slurmtest.Event) {
 		if event.Cause != "" {
 			s.losses = append(s.losses, fmt.Sprint(event.Subject, " ", event.Kind, ": ", event.Cause))

@@ -40,8 +40,8 @@ type node struct {
 	boots    int
 	bootTime time.Time
 	// recheck asks for a registration, and deafUntil delays it.
-	recheck                bool
-	deafUntil, silentSince time.Time
+	recheck   bool
+	deafUntil time.Time
 	// askedAt is when a ping next asks for a registration, if that would end a job.
 	askedAt time.Time
 	// lastResponse is where SlurmdTimeout counts from. noticeAt is when a message to the silent node first fails.
@@ -88,10 +88,9 @@ func (c *Cluster) watch(n *node) {
 		c.miss(n)
 		return
 	}
-	n.silentSince = time.Time{}
 	c.noteAnswer(n, m)
 	// After a boot slurmd registers at once, without being asked.
-	if n.boots == m.boots && (m.slurmd.started.Before(c.now) || !c.options.Strict) && !c.due(n.deafUntil) {
+	if n.boots == m.boots && m.slurmd.started.Before(c.now) && !c.due(n.deafUntil) {
 		return
 	}
 	if n.notResponding {
@@ -191,7 +190,7 @@ func (c *Cluster) setState(n *node, state string) bool {
 		if n.invalid || !n.down && !n.drain && !n.fail && !n.rebootRequested {
 			return false
 		}
-		n.down, n.rebootRequested, n.rebootIssued, n.silentSince = false, false, false, time.Time{}
+		n.down, n.rebootRequested, n.rebootIssued = false, false, false
 		c.bringBack(n)
 	}
 	return true

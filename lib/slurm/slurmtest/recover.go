@@ -34,11 +34,9 @@ func (f *stateFile[State]) read(c *Cluster, disk afero.Fs, dir, file string) err
 	if len(f.data) == 0 {
 		f.data, _ = afero.ReadFile(disk, dir+"/"+file+".old")
 	}
-	switch {
-	case !bytes.Equal(f.data, c.saves.newest[file]):
+	f.stale = c.saves.unsaved[file]
+	if !bytes.Equal(f.data, c.saves.newest[file]) {
 		f.stale = StateLost
-	case c.options.Strict:
-		f.stale = c.saves.unsaved[file]
 	}
 	if f.stale == "" || len(f.data) == 0 {
 		return nil

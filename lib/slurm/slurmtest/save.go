@@ -119,7 +119,7 @@ func (c *Cluster) abandonSaves(cause Cause) {
 // diesOfSIGTERM reports a slurmctld that has started threads before it blocked the signal. A reconfigure
 // hands the blocked signals down. In real Slurm it is a race, which the simulator always loses.
 func (c *Cluster) diesOfSIGTERM() bool {
-	return c.options.Strict && !c.reconfigured && c.options.Version.DiesOnSIGTERM()
+	return !c.reconfigured && c.options.Version.DiesOnSIGTERM()
 }
 
 // writeState replaces a file of the state. Like Slurm it does not try again, and only logs a failure.

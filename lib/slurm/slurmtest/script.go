@@ -23,9 +23,6 @@ func (c *Cluster) scriptDir(number uint32) string {
 func (j *job) scriptOwner() uint32 { return cmp.Or(j.array, j.together()[0].number) }
 
 func (c *Cluster) writeScript(number uint32, script string) error {
-	if !c.options.Strict {
-		return nil
-	}
 	disk := c.controller.spec.FS
 	if _, err := disk.Stat(c.config.stateDir()); err != nil {
 		return err
@@ -47,9 +44,6 @@ func (c *Cluster) removeScript(number uint32) {
 
 // syncScripts fails each pending job that has no script, and deletes each script that has no job.
 func (c *Cluster) syncScripts() {
-	if !c.options.Strict {
-		return
-	}
 	dirs, _ := afero.Glob(c.controller.spec.FS, c.config.stateDir()+"/hash.*/job.*")
 	var numbers []uint32
 	onDisk := map[uint32]bool{}

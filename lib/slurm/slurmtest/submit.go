@@ -179,7 +179,7 @@ func (c *Cluster) takeID() uint32 {
 func (c *Cluster) addJob(j *job) {
 	c.jobs = append(c.jobs, j)
 	c.saves.jobsDue = true
-	if c.givenIDs[j.number] && c.options.Strict {
+	if c.givenIDs[j.number] {
 		c.emit(Reissued, strconv.Itoa(int(j.number)), c.lastLoss)
 	}
 	c.givenIDs[j.number] = true

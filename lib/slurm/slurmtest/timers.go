@@ -38,11 +38,7 @@ func (c *Cluster) pingTimer() timer {
 }
 
 func (c *Cluster) purgeTimer() timer {
-	period := min(max(c.config.minJobAge, 10*time.Second), time.Minute)
-	if !c.options.Strict {
-		return timer{c.started.Truncate(period), period}
-	}
-	return c.every(period)
+	return c.every(min(max(c.config.minJobAge, 10*time.Second), time.Minute))
 }
 
 // contacts lists the timers that send a message to every node that responds.
@@ -65,11 +61,6 @@ func (c *Cluster) restartTimers(n *node) {
 	if c.machineOf(n) != nil {
 		return
 	}
-	if !c.options.Strict {
-		n.silentSince = time.Time{}
-		n.notResponding = true
-		return
-	}
 	// The state has neither NOT_RESPONDING nor what the node last registered.
 	n.slurmd = nil
 	n.unknown = !n.down && len(n.jobs)+n.completing == 0
@@ -82,10 +73,6 @@ func (c *Cluster) restartTimers(n *node) {
 
 // miss is slurmctld finding that a node does not answer.
 func (c *Cluster) miss(n *node) {
-	if !c.options.Strict {
-		c.missLeniently(n)
-		return
-	}
 	if n.noticeAt.IsZero() {
 		c.noteSilence(n)
 	}
@@ -122,18 +109,6 @@ func (c *Cluster) noteAnswer(n *node, m *Machine) {
 		n.deafUntil = c.pingTimer().next(c.now)
 	}
 	n.noticeAt = time.Time{}
-}
-
-func (c *Cluster) missLeniently(n *node) {
-	if n.silentSince.IsZero() {
-		n.silentSince = c.now
-	}
-	timeout := c.config.slurmdTimeout
-	n.notResponding = n.notResponding || timeout > 0 && c.due(n.silentSince.Add(timeout/3))
-	if !n.down && timeout > 0 && c.due(n.silentSince.Add(timeout*3/2)) {
-		n.appendReason(notResponding, c.now)
-		c.setDown(n, NodeFailed)
-	}
 }
 
 // lacksProcess reports a batch job that Slurm shows on a node where its script is not.
