@@ -383,38 +383,55 @@ func TestRestoredQueueCannotBeStartedByHand(t *testing.T) {
 	untilStatus(cluster, controller, "active: 1 node")
 }
 
-func TestRecordsOfLostJobsAreClosedOnceTheDatabaseAnswers(t *testing.T) {
+// runaway is the open record of a job that a restore has lost.
+type runaway struct{ answers, open bool }
+
+// loseJob restores over a job, which sacctmgr then shows as submitted that long ago.
+func loseJob(t *testing.T, age time.Duration) (*clustertest.Cluster, *runaway) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.DeployAccounting()
 	cluster.Advance(3 * time.Minute)
 	archive := backUp(cluster, nil)
 	lost := cluster.Submit()
-	submitted := cluster.Now()
-	answers, open := false, true
+	submitted := cluster.Now().Add(-age)
+	record := &runaway{open: true}
 	cluster.Machine(controller).Juju.Intercept(func(next host.Runner) host.Runner {
 		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 			switch {
 			case cmd.Name == "sacct":
 				return host.Output{Stdout: []byte(lost + "|" + lost + "|alice\n")}, nil
-			case !slices.Contains(cmd.Args, "runawayjobs") || !open:
+			case !slices.Contains(cmd.Args, "runawayjobs") || !record.open:
 				return next.Run(ctx, cmd)
-			case !answers:
+			case !record.answers:
 				return host.Output{Stderr: []byte("sacctmgr: error: Sending PersistInit msg: Connection refused"), ExitCode: 1}, nil
 			}
-			open = !slices.Contains(cmd.Args, "--immediate")
+			record.open = !slices.Contains(cmd.Args, "--immediate")
 			return host.Output{Stdout: fmt.Appendf(nil, "NOTE: Runaway jobs are jobs that\n%s|%d\n", lost, submitted.Unix())}, nil
 		})
 	})
 	forceRestore(cluster, controller, archive)
+	return cluster, record
+}
+
+func TestRecordsOfLostJobsAreClosedOnceTheDatabaseAnswers(t *testing.T) {
+	cluster, record := loseJob(t, 0)
 	cluster.Advance(time.Hour)
-	answers = true
+	record.answers = true
 	cluster.Advance(time.Hour)
-	assert.False(t, open)
+	assert.False(t, record.open)
 	assert.Equal(t, []string{
 		"lost job 1: a restore killed or forgot it; owner: alice",
 		"lost job 1: slurmctld no longer has this run, so Muster closed its record in accounting; owner: alice",
 	}, history(t, cluster, controller, values{"job": 1}))
 	assertAtRest(t, cluster)
+}
+
+func TestRecordFromLongAgoIsNamedAndNotClosed(t *testing.T) {
+	cluster, record := loseJob(t, 90*24*time.Hour)
+	record.answers = true
+	cluster.Advance(time.Hour)
+	assert.True(t, record.open)
+	assert.Contains(t, history(t, cluster, controller, values{"job": 1})[1], "its record is left open")
 }
 
 func TestLastBackupWaitsForTheJobsOfANodeThatHasLeftItsMachine(t *testing.T) {

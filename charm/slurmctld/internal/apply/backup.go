@@ -31,6 +31,9 @@ func (a *applier) doBackup(ctx context.Context, step pass.Step) error {
 		return state.BeginRestore(a.host, backup.Locate(step.Path), step.Manifest, step.Aftermath)
 	case pass.FinishRestore:
 		return a.finishRestore(ctx, step.Place)
+	case pass.AbandonRestore:
+		a.unit.Log().Warn("the restore is given up", "why", step.Reason())
+		return state.EndRestore(a.host)
 	case pass.SettleRestore:
 		return unlessSilent(a.settleRestore(ctx, step))
 	case pass.CloseRecords:
@@ -73,13 +76,24 @@ func (a *applier) reopenQueue(ctx context.Context, partitions map[string]slurm.P
 func (a *applier) archive(ctx context.Context, step pass.Archive) (err error) {
 	// Whatever happens here, a pass follows, which starts a slurmctld that is down.
 	a.unit.ReconcileAgain()
-	if step.Force {
-		if err := a.stopEvenUnsaved(ctx); err != nil {
+	if step.BeforeRestore {
+		if err := a.stopForRestore(ctx, step.Force); err != nil {
 			return err
 		}
 	}
 	a.outcome.Archive, err = a.store.StopAndArchive(ctx, step.Manifest)
 	return err
+}
+
+func (a *applier) stopForRestore(ctx context.Context, force bool) error {
+	stop := a.stopSaved
+	if force {
+		stop = a.stopEvenUnsaved
+	}
+	if err := stop(ctx); err != nil {
+		return err
+	}
+	return a.store.PreventTakeover()
 }
 
 // stopEvenUnsaved is for a state that is about to be replaced, which may be the remedy for a slurmctld that cannot save.

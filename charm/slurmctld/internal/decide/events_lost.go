@@ -37,6 +37,10 @@ func (t *telling) tellOwners(kind report.EventKind, jobs map[string][]string, ca
 	}
 }
 
+// oldestToClose bounds the age of the records that are closed unasked. Slurm closes all or none, and then works usage out
+// again from the oldest one's month, which loses the usage of jobs that PurgeJobAfter has deleted.
+const oldestToClose = 28 * 24 * time.Hour
+
 // tellPurged names the jobs that slurmctld had accepted and not yet saved when it died. It reports whether there are any.
 func (t *telling) tellPurged() bool {
 	t.is.Purged = t.w.Backups.Purged
@@ -67,7 +71,8 @@ func (t *telling) tellLostJobs() (mustClose bool) {
 	case purged || t.was.Restored || t.first:
 		*records = pass.Records{LostBefore: t.now, Due: t.now.Add(recordsDelay)}
 	case runaways == nil:
-	case runaways.Err != nil:
+	// The ends of jobs that slurmctld has forgotten may still be on their way.
+	case runaways.Err != nil || t.w.Checks.Database.Backlog > 0:
 		records.Due = t.now.Add(recordsRetry)
 	default:
 		return t.tellRunaways()
@@ -90,6 +95,12 @@ func (t *telling) tellRunaways() (mustClose bool) {
 		}
 	}
 	if len(lost) == 0 {
+		t.is.Records = pass.Records{}
+		return false
+	}
+	isOld := func(job slurm.RunawayJob) bool { return t.now.Sub(job.Submitted) > oldestToClose }
+	if slices.ContainsFunc(t.w.Backups.Runaways.Value, isOld) {
+		t.tellOwners(report.Lost, foldEach(untold), "slurmctld no longer has this run; its record is left open, since `sacctmgr show runawayjobs` would also close one from long ago")
 		t.is.Records = pass.Records{}
 		return false
 	}

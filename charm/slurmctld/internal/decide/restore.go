@@ -18,6 +18,7 @@ func restore(w *pass.World, d *pass.Decision, intent pass.Restore) error {
 	}
 	manifest := w.Archive.Value
 	losses, aftermath := weighRestore(w, intent)
+	aftermath.Control = w.Store().Control
 	d.Losses = losses
 	if intent.DryRun {
 		d.Answer = "the backup can be restored; nothing was changed"
@@ -37,7 +38,7 @@ func restore(w *pass.World, d *pass.Decision, intent pass.Restore) error {
 		undo := manifestOf(w)
 		// The cluster carries on, so the copy is no last backup.
 		undo.Stopped = time.Time{}
-		d.Steps = append(d.Steps, pass.Archive{Why: "the restore can then be undone", Manifest: undo, Force: intent.Force})
+		d.Steps = append(d.Steps, pass.Archive{Why: "the restore can then be undone", Manifest: undo, Force: intent.Force, BeforeRestore: true})
 	}
 	const why = "an operator has asked for it"
 	d.Steps = append(d.Steps,

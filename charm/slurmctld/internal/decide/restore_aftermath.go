@@ -36,6 +36,8 @@ func followRestore(w *pass.World, d *pass.Decision) bool {
 	b := &w.Backups
 	var step pass.Step
 	switch {
+	case w.Failover.Restoring && restoreIsOvertaken(w):
+		step = pass.AbandonRestore{Why: "another controller has carried the cluster on since the restore began"}
 	case w.Failover.Restoring:
 		step = pass.FinishRestore{Why: "a restore was cut short", Place: placeOfRestore(w)}
 	case !w.IsPrimary():
@@ -58,6 +60,17 @@ func followRestore(w *pass.World, d *pass.Decision) bool {
 	d.Again = true
 	d.Err = juju.Waiting("a backup or a restore has yet to finish")
 	return true
+}
+
+// restoreIsOvertaken reports that a standby has taken over since the restore began. None can once the state has
+// been touched, so the state is the cluster's live one.
+func restoreIsOvertaken(w *pass.World) bool {
+	f := &w.Failover
+	if !f.Joined() || f.Shared.Err != nil {
+		return false
+	}
+	began := w.Backups.Aftermath.Control
+	return !w.IsPrimary() || began != pass.Control{} && began != f.Shared.Control
 }
 
 // closedPartitions gives the former state of each partition that is still as the closure left it.

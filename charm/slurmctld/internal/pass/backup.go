@@ -46,6 +46,8 @@ type (
 		Why
 		Manifest backup.Manifest
 		Force    bool
+		// BeforeRestore keeps a standby from taking over the state that is about to be replaced.
+		BeforeRestore bool
 	}
 	// ForgetLastBackup deletes the unit's record of its last backup.
 	ForgetLastBackup struct{ Why }
@@ -63,6 +65,8 @@ type (
 		Why
 		Place Place
 	}
+	// AbandonRestore forgets a restore that has not touched the state.
+	AbandonRestore struct{ Why }
 	// SettleRestore puts the restored jobs and nodes right while the partitions are closed, and then saves Aftermath.
 	SettleRestore struct {
 		Why
@@ -111,6 +115,8 @@ type Aftermath struct {
 	Closed bool `json:"closed"`
 	// Backup is when the backup was made.
 	Backup time.Time `json:"backup"`
+	// Control is the one under which a restore on shared storage began.
+	Control Control `json:"control,omitzero"`
 	// NextJobID is the higher of the backup's and the replaced state's, as far as they are known.
 	NextJobID uint32 `json:"next-job-id,omitempty"`
 	// NothingRan is set if, in Term, no slurmctld had served since the backup. Otherwise every job is held
