@@ -122,11 +122,11 @@ resource "juju_application" "this" {
   }
 }
 
-# This fails any plan that would replace or destroy the controller or slurmdbd. To mean it, first take this
+# This fails any plan that would replace or destroy the controller or slurmdbd, or its first machine. To mean it, first take this
 # resource out of the state: see docs/terraform.md.
 resource "terraform_data" "keeps_state" {
   count            = contains(["slurmctld", "slurmdbd"], local.charm) ? 1 : 0
-  triggers_replace = juju_application.this.id
+  triggers_replace = [juju_application.this.id, try(juju_machine.unit[0].machine_id, null)]
 
   lifecycle {
     prevent_destroy = true
