@@ -68,11 +68,22 @@ func (s *site) isPrivate(file string) bool {
 		return false
 	}
 	private := info.Mode()&othersRead == 0
-	for dir := filepath.Dir(file); dir != s.dir && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		info, err := s.fs.Stat(dir)
-		private = private || err == nil && info.Mode()&othersEnter == 0
+	for file, top := range map[string]string{file: s.dir, withoutLinks(file): withoutLinks(s.dir)} {
+		for dir := filepath.Dir(file); dir != top && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			info, err := s.fs.Stat(dir)
+			private = private || err == nil && info.Mode()&othersEnter == 0
+		}
 	}
 	return private
+}
+
+// withoutLinks returns where a file really lies, since a link can lead into a closed folder.
+func withoutLinks(file string) string {
+	resolved, err := filepath.EvalSymlinks(file)
+	if err != nil {
+		return file
+	}
+	return resolved
 }
 
 // locate finds a file that a setting names. The folder may be a copy, so for Slurm's own folder the places within it come first.

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// What the plugin asks of Juju, and the types in those calls.
+// Model is what the plugin asks of Juju. The others are the types in those calls.
 type (
 	Model         = cluster.Model
 	Application   = cluster.Application

@@ -18,6 +18,8 @@ var (
 	secretURI = regexp.MustCompile(`^secret:[\w/-]+$`)
 	// slurmPassword is a key of Slurm's files, with its value.
 	slurmPassword = regexp.MustCompile(`(?im)(^|[ \t])\w*pass(word)?[ \t]*=[ \t]*("[^"]*"|\S*)`)
+	// siteFilePassword names the keys, since a script among the site's files can have variables of any name.
+	siteFilePassword = regexp.MustCompile(`(?i)\b(ProfileInfluxDBPass|EnergyIPMIPassword)[ \t]*=[ \t]*("[^"]*"|\S*)`)
 	// addressLogin is what precedes the host in a URL. A token can stand there as the user.
 	addressLogin = regexp.MustCompile(`://[^\s/]*@`)
 	// anyLogin also takes a password with a slash for one, which only package-source can do without mistaking a path.
@@ -48,6 +50,9 @@ func withoutPasswords(option, value string) string {
 	}
 	if strings.HasSuffix(option, "-parameters") {
 		value = slurmPassword.ReplaceAllString(value, "")
+	}
+	if option == "site-files" {
+		value = siteFilePassword.ReplaceAllString(value, "")
 	}
 	return addressLogin.ReplaceAllString(value, "://")
 }

@@ -25,9 +25,10 @@ const (
 // unitProgress is what is known of one unit's refresh.
 type unitProgress struct {
 	question
-	// answered is set once the unit has named its charm, and hasCharm once that was the new one.
-	answered, hasCharm bool
-	failingSince       time.Time
+	// askedInError is set if the unit was in error when it was last asked. answeredInError is set once it has answered
+	// such a question, and hasCharm once an answer has named the new charm.
+	askedInError, answeredInError, hasCharm bool
+	failingSince                            time.Time
 }
 
 func (r *refresh) progressOf(unit cluster.Unit) *unitProgress {
@@ -64,7 +65,7 @@ func (r *refresh) excuse(target *refreshTarget, unit cluster.Unit) string {
 		return "until its machine is up"
 	case r.heldMachines[unit.Machine]:
 		return "until the hold on its machine has ended"
-	case unit.Trouble != "" && !progress.hasCharm && (progress.answered || !target.hasCharm()):
+	case unit.Trouble != "" && !progress.hasCharm && (progress.answeredInError || !target.hasCharm()):
 		return "until its error is resolved"
 	}
 	return ""
@@ -144,10 +145,11 @@ func (r *refresh) askForCharm(ctx context.Context, target *refreshTarget, unit c
 		return nil
 	}
 	task, err := progress.poll(ctx, r.Cluster, unit.Lost, func() (string, error) {
+		progress.askedInError = unit.Trouble != ""
 		return r.Cluster.StartCommand(ctx, unit.Name, showCharm, time.Minute)
 	})
 	if url := strings.TrimSpace(task.Results["stdout"]); task.Finished && url != "" {
-		progress.answered = true
+		progress.answeredInError = progress.askedInError
 		progress.hasCharm = strings.HasPrefix(url, "local:") && strings.HasSuffix(url, fmt.Sprint("-", target.has.Revision))
 	}
 	return err
