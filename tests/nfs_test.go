@@ -28,7 +28,7 @@ func newPairOnNFS(t *testing.T) (p pair, server *labtest.Machine) {
 	controllerCharm, computeCharm, loginCharm := suite.Charm(t, "slurmctld"), suite.Charm(t, "slurmd"), suite.Charm(t, "sackd")
 	server = suite.NewMachines(t, lab.FileServer, 1, lab.VM)[0]
 	server.Run("sh", "-ec", `mkdir /srv/export; echo '/srv/export *(rw,sync,fsid=0,no_root_squash,no_subtree_check)' >/etc/exports
-		sync; systemctl start nfs-server; exportfs -r`)
+		sync; systemctl start nfs-server; exportfs -r`) //nolint:misspell // exportfs is a program.
 	model := suite.NewModel(t)
 	heads := model.AddMachines(lab.Slurm, 2, lab.VM, lab.Head)
 	for _, head := range heads {

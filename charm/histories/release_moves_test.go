@@ -28,7 +28,7 @@ type release struct {
 // releases is empty unless the test is built with the overlay that ./overlay writes.
 var releases []release
 
-type dispatcher = func(context.Context, juju.Environment) error
+type dispatcher = func(context.Context, juju.Environment) error //nolint:unused // The overlay uses it.
 
 // addRelease is called by the overlay.
 //

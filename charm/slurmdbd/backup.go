@@ -54,11 +54,12 @@ func (a accountant) isHalfRestored() bool {
 
 func createBackup(ctx context.Context, unit *juju.Unit, _ struct{}) (backup.CreateResult, error) {
 	a, db, err := open(ctx, unit)
-	if err != nil {
+	switch {
+	case err != nil:
 		return backup.CreateResult{}, err
-	} else if a.isHalfRestored() {
+	case a.isHalfRestored():
 		return backup.CreateResult{}, errors.New("a restore has yet to finish; see the unit's status")
-	} else if a.shared.Work == converting {
+	case a.shared.Work == converting:
 		return backup.CreateResult{}, errors.New("the tables are half converted; see the unit's status")
 	}
 	archive, err := a.archive(ctx, db)

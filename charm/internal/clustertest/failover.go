@@ -112,7 +112,7 @@ func (m *Machine) StateDir() string {
 
 func (m *Machine) guardMachine(h host.Host) slurmctld.GuardMachine {
 	return slurmctld.GuardMachine{Host: h, Connect: func(_ context.Context, address string) error {
-		err := error(os.ErrDeadlineExceeded)
+		err := os.ErrDeadlineExceeded
 		for _, other := range m.cluster.all {
 			switch {
 			case other.Juju.Address() != address:
