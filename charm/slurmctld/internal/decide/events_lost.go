@@ -71,8 +71,7 @@ func (t *telling) tellLostJobs() (mustClose bool) {
 	case purged || t.was.Restored || t.first:
 		*records = pass.Records{LostBefore: t.now, Due: t.now.Add(recordsDelay)}
 	case runaways == nil:
-	// The ends of jobs that slurmctld has forgotten may still be on their way.
-	case runaways.Err != nil || t.w.Checks.Database.Backlog > 0:
+	case runaways.Err != nil:
 		records.Due = t.now.Add(recordsRetry)
 	default:
 		return t.tellRunaways()

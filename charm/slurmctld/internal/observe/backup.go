@@ -72,6 +72,10 @@ func (o *Observer) runaways(ctx context.Context, w *pass.World) *pass.Check[[]sl
 	if due.IsZero() || o.host.Clock.Now().Before(due) || w.Disk.LastGood().Accounting == "" {
 		return nil
 	}
+	// The ends of jobs that slurmctld has forgotten may still be on their way.
+	if w.Checks.Database.Backlog > 0 {
+		return nil
+	}
 	jobs, err := o.slurm.RunawayJobs(ctx)
 	if err != nil {
 		o.unit.Log().Warn("cannot look for the records of lost jobs", "cause", err)
