@@ -34,6 +34,8 @@ type refreshable struct {
 	unpacked map[string]int
 	// failing names a unit on which the new charm's hook fails.
 	failing string
+	// failsAtOnce has that hook fail as soon as the charm has arrived.
+	failsAtOnce bool
 	// controllerDone is set once each controller unit has run the new charm.
 	controllerDone bool
 }
@@ -109,6 +111,10 @@ func (r *refreshable) refreshUnit(unit *cluster.Unit) {
 		return
 	}
 	r.in(charmArrives, func() { r.unpacked[unit.Name] = 10 })
+	if unit.Name == r.failing && r.failsAtOnce {
+		r.in(charmArrives, func() { unit.Trouble = `hook failed: "upgrade-charm"` })
+		return
+	}
 	r.in(hookStarts, func() { unit.Hook = "upgrade-charm" })
 	r.in(hookEnds, func() {
 		unit.Hook = ""
@@ -210,6 +216,15 @@ func TestRefreshStopsAtAFailedHook(t *testing.T) {
 		assert.Contains(t, result.stderr, `ERROR the refresh has stopped at ctl/1: hook failed: "upgrade-charm"`)
 		assert.Equal(t, []string{"ctl"}, r.refreshed)
 	}
+}
+
+func TestRefreshStopsAtANodeWhoseNewCharmFailsBetweenTwoLooks(t *testing.T) {
+	r := newRefreshable(t)
+	r.failing = "c/1"
+	r.failsAtOnce = true
+	result := r.run("refresh --no-prompt", writeRelease(t, third))
+	assert.Contains(t, result.stderr, "ERROR the refresh has stopped at c/1")
+	assert.NotContains(t, r.refreshed, "login")
 }
 
 func TestRefreshNamesTheUnitsThatItCannotWaitFor(t *testing.T) {
