@@ -71,6 +71,21 @@ func TestControllerKeepsItsQueueAndItsJobIDs(t *testing.T) {
 		s.Controller.Run("timeout", "120", "systemctl", "start", tick)
 	})
 
+	s.scene("a pass that is asked for while the agent is down is made later", func() {
+		const tick = "juju-tick-slurmctld-0"
+		s.Controller.Run("sh", "-ec", "systemctl stop "+tick+".timer 'juju*machine-0*'; systemctl start --no-block "+tick+".service")
+		waitTick := func(state string) {
+			s.Eventually("the tick is "+state, func() error {
+				shown := s.Controller.Run("systemctl", "show", "--property=SubState", tick+".service")
+				return labtest.Expect(strings.Contains(shown, state), "it has %s", shown)
+			})
+		}
+		waitTick("auto-restart")
+		require.NoError(t, s.Controller.Lab.RestartAgent(t.Context()))
+		waitTick("dead")
+		s.Controller.Run("systemctl", "start", tick+".timer")
+	})
+
 	s.scene("the queue outlives remove-application of a busy controller that needs an operator", func() {
 		s.Configure(labtest.ControllerApp, labtest.Config{"stranded-job-retries": "-1"})
 		s.WaitBlocked(ctl, "stranded-job-retries")

@@ -11,6 +11,9 @@ import (
 	"github.com/muster-hpc/muster/internal/version"
 )
 
+// exitFailedPass differs from the 1 with which juju-exec says that it could not reach the agent.
+const exitFailedPass = 3
+
 // Main runs a charm for the hook or action that Juju started this process for, and exits. With the argument
 // --version it prints the one that the charm was packed with.
 //
@@ -26,7 +29,7 @@ func Main(charm Charm) {
 	release()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		os.Exit(exitFailedPass)
 	}
 	os.Exit(0)
 }

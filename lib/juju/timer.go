@@ -20,6 +20,7 @@ const (
 
 // tickService runs one pass. The condition quiets it if the unit was removed by force. The timeout
 // is for a request that Juju has dropped. It ends only juju-exec's wait, never a pass, which the agent runs.
+// A request that fails is made again, as when the agent is restarting, unless it was the pass that failed.
 const tickService = `[Unit]
 Description=Reconcile Juju unit %[1]s
 ConditionPathExists=%[2]s
@@ -28,6 +29,9 @@ StartLimitIntervalSec=0
 [Service]
 Type=oneshot
 TimeoutStartSec=15min
+Restart=on-failure
+RestartSec=10
+RestartPreventExitStatus=%[3]d
 ExecStart=/usr/bin/juju-exec -u %[1]s "JUJU_DISPATCH_PATH=hooks/tick ./dispatch"
 `
 
@@ -82,7 +86,7 @@ func systemctl(ctx context.Context, machine host.Host, args ...string) error {
 // installServices needs no daemon-reload, since systemd loads a new unit when it is first used.
 func (u *Unit) installServices() error {
 	tick, wake := systemdName("tick", u.Name(), "service"), systemdName("wake", u.Name(), "service")
-	_, tickErr := u.Host().WriteFile(host.File{Path: systemdDir + tick, Data: fmt.Appendf(nil, tickService, u.Name(), u.CharmDir())})
+	_, tickErr := u.Host().WriteFile(host.File{Path: systemdDir + tick, Data: fmt.Appendf(nil, tickService, u.Name(), u.CharmDir(), exitFailedPass)})
 	_, wakeErr := u.Host().WriteFile(host.File{Path: systemdDir + wake, Data: fmt.Appendf(nil, wakeService, u.Name(), tick)})
 	return errors.Join(tickErr, wakeErr)
 }
