@@ -5,6 +5,7 @@ package tests
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -255,11 +256,11 @@ func (h healthLab) awaitChecks(machine *labtest.Machine, n int) {
 var requestCount = regexp.MustCompile(`(?m)^\s+(\w+)\s+\(\s*\d+\) count:[1-9]`)
 
 // requests returns the kinds of RPC that slurmctld has served since sdiag was reset, less sdiag's own
-// and the one of each check.
+// and the two of each check's `scontrol show config`.
 func (h healthLab) requests() (kinds []string) {
 	byType, _, _ := strings.Cut(h.Controller.Run("sdiag"), "statistics by user")
 	for _, match := range requestCount.FindAllStringSubmatch(byType, -1) {
-		if match[1] != "REQUEST_STATS_INFO" && match[1] != "REQUEST_BUILD_INFO" {
+		if !slices.Contains([]string{"REQUEST_STATS_INFO", "REQUEST_BUILD_INFO", "REQUEST_PING"}, match[1]) {
 			kinds = append(kinds, match[1])
 		}
 	}
