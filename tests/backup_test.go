@@ -88,7 +88,7 @@ func TestMoveToANewController(t *testing.T) {
 		s.Machine(second).WriteFile(copied, s.Controller.ReadFile(last), 0o600)
 		s.WaitUnit(second, "waiting", "restore its last backup on this unit")
 		s.Run(second, "restore", labtest.Params{"backup": copied})
-		s.WaitUnit(second, "waiting", "this unit has restored a backup")
+		s.WaitUnit(ctl, "waiting", second+" has restored the last backup; remove this unit")
 		s.RemoveUnits(ctl)
 		s.WaitGone(ctl)
 		s.Eventually("the new unit is promoted", func() error {

@@ -144,7 +144,7 @@ func TestPrimaryLeavesOnceItsLastBackupIsRestored(t *testing.T) {
 		cluster.Machine(standby).WriteFile(path, cluster.Machine(controller).ReadFile(path))
 		cluster.Advance(time.Minute)
 		cluster.Run(standby, "restore", values{"backup": path, "force": true})
-		cluster.Advance(time.Minute)
+		untilStatus(cluster, controller, "slurmctld/1 has restored the last backup; remove this unit")
 		cluster.Model.RemoveUnit(controller)
 		untilRemoved(cluster, controller)
 

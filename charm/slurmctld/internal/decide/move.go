@@ -58,8 +58,10 @@ func keepPlace(w *pass.World, d *pass.Decision) {
 // whyNoStorage returns why the primary must leave Slurm and the state alone, if it must.
 func whyNoStorage(w *pass.World) error {
 	switch f := &w.Failover; {
+	case f.Place.Retired && w.Retirement.Heir != "":
+		return juju.Blocked("%s has restored the last backup; remove this unit", w.Retirement.Heir)
 	case f.Place.Retired:
-		return juju.Blocked("slurmctld was stopped for its last backup; remove this unit, or restore that backup to start it again")
+		return juju.Blocked("slurmctld was stopped for its last backup; restore that on the unit that takes over, or here to start it again")
 	case f.Joined() && f.Shared.Err != nil:
 		return juju.Blocked("%v; nothing changes until it is back", f.Shared.Err)
 	case f.Problem != "":

@@ -58,7 +58,7 @@ func withoutStorage(w *pass.World) juju.Status {
 	case primaryIsGone(w):
 		return juju.Blocked("the primary controller %s is gone; restore its state on the leader and run the promote action", w.Primary())
 	case primaryIsLeaving(w) && hasState:
-		return juju.Blocked("this unit has restored a backup; remove %s, or end its wait as its status says, and run the promote action", w.Primary())
+		return juju.Blocked("this unit has restored a backup; do as the status of %s says, and then run the promote action", w.Primary())
 	case primaryIsLeaving(w):
 		return juju.Blocked("the primary controller %s is leaving; restore its last backup on this unit", w.Primary())
 	case w.Failover.Wanted != "":

@@ -92,6 +92,9 @@ func (o *Observer) read(ctx context.Context, w *pass.World) {
 	default:
 		o.readCluster(ctx, w, readSlurm)
 	}
+	if w.Failover.Place.Retired {
+		w.Retirement.Heir = o.heir(ctx, w)
+	}
 	w.Backups = o.backups(ctx, w)
 	w.Stepmgr = o.stepmgrJobs(ctx, w)
 }

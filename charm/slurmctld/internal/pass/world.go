@@ -25,7 +25,7 @@ type World struct {
 	Failover Failover
 	Helpers  Helpers
 	Backups  Backups
-	// Retirement is read only on a unit that is leaving.
+	// Retirement is read on a unit that is leaving. One that was stopped for its last backup reads only the heir.
 	Retirement Retirement
 	// Disk, Slurm and Checks are read only on the primary, apart from Disk.HasJobState.
 	Disk    Disk
