@@ -346,6 +346,10 @@ func TestControlGoesBackAndForthWithoutAFight(t *testing.T) {
 			untilInControl(cluster, pair[1])
 			cluster.Advance(time.Minute)
 			system.Mask("slurmctld", false)
+			for range 30 {
+				cluster.Advance(time.Second)
+				require.Equal(t, pair[1], cluster.InControl(), "the controller that has come back must stand by")
+			}
 			untilReady(cluster, pair[1], pair[0])
 		}
 	}

@@ -152,6 +152,7 @@ var ofRaces = []mutant{
 	}},
 	{"a controller that cannot report starts", "TestControllerDoesNotStartOnFullStorageBesideOneThatIsPaused", []edit{
 		{"charm/slurmctld/internal/guard/gate.go", "if len(files.Entries()) == 1 {", "if MUTANT || len(files.Entries()) == 1 {"},
+		{"charm/slurmctld/internal/state/jobids.go", "if report.Unit == self && len(", "if !MUTANT && report.Unit == self && len("},
 	}},
 	{"a controller that was never seen in control is left to run", "TestControllerIsStoppedAlthoughItLostTheStorageAsItStarted", []edit{
 		{"charm/slurmctld/internal/guard/guard.go", "if problem != nil && known.Held", "if !MUTANT && problem != nil && known.Held"},
@@ -176,6 +177,7 @@ var ofRaces = []mutant{
 	}},
 	{"slurmctld starts on a bare mount point", "TestNoEmptyClusterStartsOnAMountPoint", []edit{
 		{"charm/slurmctld/internal/guard/gate.go", "if shared.Err != nil {", "if !MUTANT && shared.Err != nil {"},
+		{"charm/slurmctld/internal/state/jobids.go", "if shared.Err != nil {", "if !MUTANT && shared.Err != nil {"},
 	}},
 	{"the last controller takes the queue with it", "TestLastControllerWaitsForItsQueue", []edit{
 		{controller + "decide/last_controller.go", "case len(ids) > 0:", "case !MUTANT && len(ids) > 0:"},
