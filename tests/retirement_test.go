@@ -81,7 +81,7 @@ func TestControllerKeepsItsQueueAndItsJobIDs(t *testing.T) {
 			})
 		}
 		waitTick("auto-restart")
-		require.NoError(t, s.Controller.Lab.RestartAgent(t.Context()))
+		s.Controller.Run("sh", "-ec", "cd /etc/systemd/system; systemctl start juju*machine-0*.service")
 		waitTick("dead")
 		s.Controller.Run("systemctl", "start", tick+".timer")
 	})
