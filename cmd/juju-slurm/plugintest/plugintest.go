@@ -12,7 +12,9 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// Model is what the plugin asks of Juju. The others are the types in those calls.
+// What the plugin asks of Juju, and the types in those calls.
+//
+//nolint:revive // Package cluster describes each.
 type (
 	Model         = cluster.Model
 	Application   = cluster.Application
