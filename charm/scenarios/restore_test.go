@@ -494,3 +494,22 @@ func TestRestoreOfABackupFromBeforeAccountingLeavesItOn(t *testing.T) {
 	a.Advance(10 * time.Minute)
 	assert.Contains(t, slurmConf(a.Cluster), "AccountingStorageHost=10.9.9.9\n")
 }
+
+// The plugin waits out a plan that fails, and stops at one that has no JSON.
+func TestPlanFailsUntilARestoreHasSettled(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	archive := backUp(cluster, nil)
+	forceRestore(cluster, controller, archive)
+	refusals := 0
+	for range 30 {
+		result := cluster.Try(controller, "plan", nil)
+		if result.Status == jujutest.ActionFailed {
+			refusals++
+		} else {
+			require.NotEmpty(t, result.Results["json"])
+		}
+		cluster.Advance(time.Second)
+	}
+	assert.NotZero(t, refusals)
+	assert.Len(t, cluster.Plan().Nodes, 1)
+}

@@ -1,7 +1,9 @@
 package present
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -34,7 +36,8 @@ func Plan(w *pass.World, d *pass.Decision, intent pass.Plan) (PlanResult, error)
 		}
 	}
 	if d.Cluster == nil {
-		return result, d.Err
+		// The passes that follow a restore plan no nodes, and have not failed either.
+		return result, cmp.Or[error](d.Err, errors.New("there is no plan yet; see the unit's status"))
 	}
 	plan := describe(w, d)
 	plan.Nodes, plan.Running = describeNodes(d.Cluster.Result, w.Slurm.Jobs, named)
