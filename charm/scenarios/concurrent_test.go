@@ -13,6 +13,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
 // overlap lets the controller read Slurm beside the rest of its pass, as it does on a real machine. Only the
@@ -39,6 +40,18 @@ func (o *overlap) Call(ctx context.Context, call juju.ToolCall) (host.Output, er
 	return o.Tools.Call(ctx, call)
 }
 
+// catchingUp has the simulated Slurm do what is due as soon as time has passed. It would otherwise write its
+// files during the next reading, and the simulated disk, unlike a real one, is not safe for two goroutines.
+type catchingUp struct {
+	host.Clock
+	slurm *slurmtest.Cluster
+}
+
+func (c catchingUp) Sleep(ctx context.Context, d time.Duration) error {
+	defer c.slurm.CatchUp()
+	return c.Clock.Sleep(ctx, d)
+}
+
 func TestPassThatReadsSlurmAheadKeepsThePromises(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2), withParameters(shortTimers))
 	var overlaps atomic.Int64
@@ -48,6 +61,8 @@ func TestPassThatReadsSlurmAheadKeepsThePromises(t *testing.T) {
 		o := &overlap{Tools: env.Tools, reading: make(chan struct{}), seen: &overlaps}
 		begin, others := sync.OnceFunc(func() { close(o.reading) }), env.Host.Runner
 		env.Tools, env.Host.Concurrent = o, true
+		cluster.Slurm.CatchUp()
+		env.Host.Clock = catchingUp{Clock: env.Host.Clock, slurm: cluster.Slurm}
 		env.Host.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 			if cmd.Name != "squeue" && cmd.Name != "scontrol" {
 				return others.Run(ctx, cmd)
