@@ -195,3 +195,13 @@ func TestLeaderRaisesTheVersionOfThePeerData(t *testing.T) {
 	assert.Equal(t, controller, peers.Data(controllerApp)["primary"])
 	assertUndisturbed(t, cluster, job)
 }
+
+func TestNodesThatAreRemovedJustAfterTheLastControllerLeaveItsQueueAlone(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	queued := cluster.Submit("--hold")
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(time.Second)
+	cluster.Model.RemoveUnit("compute/0")
+	cluster.Advance(time.Hour)
+	assertWaitsWith(t, cluster, queued)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // cluster is what the primary concludes from the world. Passes and actions both start from it.
@@ -73,6 +74,9 @@ func ownProblems(w *pass.World, c *cluster) (problems []juju.Status) {
 	if cause := refusalOfFiles(w, c); cause != "" {
 		problems = append(problems, juju.Blocked("slurmctld refused the new slurm.conf and runs the old one: %s; put that right, then run scontrol reconfigure", cause))
 	}
+	if everyNodeIsLost(c.plan.Nodes) {
+		problems = append(problems, juju.Waiting("no job can start, since every node is down"))
+	}
 	closing := func(p membership.PartitionStatus) bool { return p.Closing }
 	if c.compute.unsure != "" && (len(c.plan.Nodes) > 0 || slices.ContainsFunc(c.plan.Partitions, closing)) {
 		problems = append(problems, juju.Waiting("no node joins or leaves: %s", c.compute.unsure))
@@ -87,6 +91,22 @@ func ownProblems(w *pass.World, c *cluster) (problems []juju.Status) {
 		}
 	}
 	return problems
+}
+
+// everyNodeIsLost reports a cluster whose nodes have all stopped responding. Their units may not know, and stay active.
+func everyNodeIsLost(nodes []membership.NodeStatus) bool {
+	lost := false
+	for i := range nodes {
+		node := &nodes[i]
+		if node.Phase.Leaving() {
+			continue
+		}
+		if node.Seen == nil || node.Seen.State != slurm.NodeDown || node.OutBy == membership.ByOperator || needsOperator(*node) {
+			return false
+		}
+		lost = true
+	}
+	return lost
 }
 
 // runCluster decides the primary's part of a pass, and returns what the primary then says of itself.

@@ -95,7 +95,7 @@ func reopenPartitions(d *pass.Decision, record pass.RetirementRecord) {
 // isRemovedAlone reports any sign that the unit and the nodes were not removed by one command, such as
 // destroy-model. Juju does not tell a unit which command has removed it.
 func isRemovedAlone(w *pass.World, record pass.RetirementRecord) bool {
-	nodesStay := computeStays(w) && w.Now.Sub(record.Began) >= togetherWithin
+	nodesStay := computeStays(w) && (w.Retirement.DiesAtOnce || w.Now.Sub(record.Began) >= togetherWithin)
 	if nodesStay || !w.Unit.Compute.Staying {
 		return true
 	}

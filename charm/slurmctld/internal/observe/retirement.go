@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -23,6 +24,7 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 		return
 	}
 	r.RunsDaemon = o.daemon.Managed()
+	r.DiesAtOnce = !strings.HasPrefix(o.unit.JujuVersion(), "3.")
 	r.Released = r.Record.Instance != "" && machine.Exists(o.host, pass.DropQueuePath)
 	w.Peers = o.peers(ctx)
 	_ = o.unit.State(ctx, &w.Unit.Compute)

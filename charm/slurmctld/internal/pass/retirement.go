@@ -13,6 +13,8 @@ type Retirement struct {
 	// RunsDaemon is set while slurmctld is set up here. Restored is set if a backup was restored here,
 	// and slurmctld has yet to be set up for it.
 	RunsDaemon, Restored bool
+	// DiesAtOnce is set if Juju marks every unit of a destroyed model as dying in one step, as Juju 4 does.
+	DiesAtOnce bool
 	// Released is set if an operator has made [DropQueuePath] since the removal began.
 	Released bool
 	// Backlog counts the accounting records that slurmctld has yet to deliver. It is read while a slurmdbd unit stays.
