@@ -205,7 +205,7 @@ func fallbackFiles(w *pass.World, c *cluster) conffile.Files {
 	onDisk := w.Disk.Conf.Files
 	// After a kill, the files on disk may be ones that the daemon never took.
 	runs := func(files conffile.Files) bool {
-		return w.Slurm.Known && conffile.ReadIDs(files.Line("SlurmctldParameters")) == w.Slurm.Loaded
+		return w.Slurm.Known && files.IDs() == w.Slurm.Loaded
 	}
 	taken := runs(onDisk) && !runs(w.Disk.Fallback)
 	switch {

@@ -24,7 +24,7 @@ func moveState(w *pass.World, d *pass.Decision, c *cluster) bool {
 	case w.Slurm.Known && len(c.plan.Steps) > 0 && w.Earlier.Passes < commandPasses, w.Earlier.Passes >= pass.MaxPerHook-2:
 		// The commands come first, and a later pass of the same hook must be left to start slurmctld again.
 		return false
-	case len(w.Disk.Conf.Files.Entries()) > 1 || w.Slurm.Known && w.Slurm.Loaded != conffile.ReadIDs(w.Disk.Conf.Files.Line("SlurmctldParameters")):
+	case len(w.Disk.Conf.Files.Entries()) > 1 || w.Slurm.Known && w.Slurm.Loaded != w.Disk.Conf.Files.IDs():
 		// A backup that is still listed could take over on the old copy.
 		return false
 	case f.Joined() && (w.Peers.Primary != w.Unit.Name || w.Peers.Term < f.Shared.Control.Term):

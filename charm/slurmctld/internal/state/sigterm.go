@@ -15,7 +15,7 @@ import (
 func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	client := slurm.NewClient(s.host)
 	record, _ := s.ReadSettings()
-	onDisk := conffile.ReadIDs(ReadFiles(s.host, conffile.Dir).Line("SlurmctldParameters"))
+	onDisk := ReadFiles(s.host, conffile.Dir).IDs()
 	// Other files than those that it runs are not for a stop to load.
 	if record.Reconfigured.Equal(loaded.BootTime) || onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
 		return nil
