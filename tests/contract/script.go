@@ -55,7 +55,15 @@ func (s *suite) try(unit string, call step) host.Output {
 func (s *suite) perform(unit string, steps []step) {
 	s.t.Helper()
 	s.leave(steps)
-	out := s.Run("juju-exec", "-u", unit, probe.ScriptCommand)
+	var out host.Output
+	run := func() error {
+		out = s.Run("juju-exec", "-u", unit, probe.ScriptCommand)
+		return expect(!strings.Contains(string(out.Stderr), "dialing juju run socket"), "%s", out.Stderr)
+	}
+	// Juju restarts a unit's agent for reasons of its own. A script that could not reach it has not run.
+	if run() != nil {
+		s.Eventually("the agent of "+unit+" is back", run)
+	}
 	require.Zero(s.t, out.ExitCode, "the script failed on %s: %s", unit, out.Stderr)
 }
 

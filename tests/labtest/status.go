@@ -51,7 +51,7 @@ func (m *Model) TryStatus() (Status, error) {
 		return status, err
 	}
 	for _, application := range status.Applications {
-		for name, unit := range application.Units {
+		for name, unit := range withSubordinates(application.Units) {
 			status.Units[name] = Unit{
 				Workload: unit.WorkloadStatus.Status, Message: unit.WorkloadStatus.Info, Agent: unit.AgentStatus.Status,
 				Version: unit.WorkloadVersion, Ports: unit.OpenedPorts, Leader: unit.Leader,
@@ -62,6 +62,15 @@ func (m *Model) TryStatus() (Status, error) {
 		}
 	}
 	return status, nil
+}
+
+// withSubordinates adds the units that Juju lists only under their principals.
+func withSubordinates(principals map[string]params.UnitStatus) map[string]params.UnitStatus {
+	units := maps.Clone(principals)
+	for _, principal := range principals {
+		maps.Copy(units, principal.Subordinates)
+	}
+	return units
 }
 
 // Status returns the model's status. Juju can fail to give one while something is being removed,
