@@ -117,7 +117,8 @@ func (a *Accounting) stop(m *Machine, killed bool) {
 	if a == nil || a.sender != m {
 		return
 	}
-	if !killed && len(a.backlog) > 0 {
+	// Slurm makes the file even if it has no record to put there.
+	if !killed {
 		_ = afero.WriteFile(m.Juju.FS(), m.StateDir()+backlogFile, []byte(strings.Join(a.backlog, "\n")), 0o600)
 	}
 	a.backlog = nil

@@ -57,6 +57,8 @@ type Spec struct {
 	ControllerCharm func() jujutest.Charm
 	// Health, if set, gives the program that a machine runs outside hooks in place of the usual one.
 	Health func(*Machine) HealthProgram
+	// Trace, if set, is told of each operation of a charm.
+	Trace func(jujutest.Operation)
 	// Compute lists the slurmd applications, the oldest first.
 	Compute []App
 }

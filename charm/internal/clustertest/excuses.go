@@ -23,6 +23,7 @@ const (
 	Forced     Excuse = "its machine was removed with --force"
 	TimedOut   Excuse = "the operator's drain-timeout ran out"
 	Released   Excuse = "the operator ended the hold"
+	Strayed    Excuse = "its slurmd was down and unrelated when the controller moved"
 	Unreported Excuse = "it ended while the last controller was down and being removed"
 )
 

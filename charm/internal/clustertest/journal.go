@@ -15,6 +15,8 @@ import (
 type Request struct {
 	Time    time.Time
 	Machine *Machine
+	// Unit is the one whose hook or action runs the command, if any.
+	Unit string
 	host.Command
 }
 
@@ -40,6 +42,11 @@ func (c *Cluster) Events() []slurmtest.Event {
 
 func (c *Cluster) onRequest(machine *slurmtest.Machine, cmd host.Command) (fault slurmtest.Fault) {
 	request := Request{Time: c.Now(), Machine: c.bySlurm[machine], Command: cmd}
+	// A program outside any hook, such as the health check, makes no operation.
+	if op := c.watch.nextOperation; op.Name == cmd.Name && slices.Equal(op.Args, cmd.Args) {
+		request.Unit = op.Unit
+	}
+	c.watch.nextOperation = jujutest.Operation{}
 	if c.Fault != nil {
 		fault = c.Fault(request)
 	}
@@ -51,9 +58,13 @@ func (c *Cluster) onRequest(machine *slurmtest.Machine, cmd host.Command) (fault
 }
 
 func (c *Cluster) onOperation(op jujutest.Operation) {
+	if c.spec.Trace != nil {
+		c.spec.Trace(op)
+	}
 	if c.BeforeOperation != nil {
 		c.BeforeOperation(op)
 	}
+	c.watch.nextOperation = op
 	if c.noteJoining(op); op.Index == 1 {
 		c.watch.noteUnit(op.Unit)
 	}

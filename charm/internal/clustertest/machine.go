@@ -165,6 +165,11 @@ func (m *Machine) ReadFile(name string) string {
 	return string(data)
 }
 
+// CachedConf returns the slurm.conf that slurmd has last fetched or been sent.
+func (m *Machine) CachedConf() string {
+	return m.ReadFile("/var/lib/slurm/slurmd/conf-cache/slurm.conf")
+}
+
 // WriteFile replaces a file, making its folders.
 func (m *Machine) WriteFile(name, content string) {
 	fs := m.Juju.FS()
@@ -245,7 +250,11 @@ func (m *Machine) load(daemon string) (err error) {
 	return err
 }
 
+// followPackage goes by slurmctld where there is one, since the simulated Slurm has one release for each machine.
 func (m *Machine) followPackage(daemon string) {
+	if m.System.Running("slurmctld") {
+		daemon = "slurmctld"
+	}
 	if version, err := slurm.ParseVersion(m.System.Installed(daemon)); err == nil && m.cluster.upgrades {
 		m.Slurm.SetRelease(version)
 	}

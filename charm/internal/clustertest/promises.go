@@ -18,6 +18,8 @@ type watch struct {
 	broken    []string
 	hooksSeen int
 
+	// nextOperation is the one that a charm is about to make.
+	nextOperation jujutest.Operation
 	// byHand is set while the test runs a command as an operator.
 	byHand bool
 	// asked is what the charm's latest request may do to jobs, because it comes from an action. An
@@ -35,14 +37,14 @@ type watch struct {
 	admitted map[string]bool
 	// The rest is by node.
 	drains map[string]string
-	// staying holds the nodes whose units were alive and related when the controller last read goal-state.
-	staying map[string]bool
+	// staying holds, for each controller unit, the nodes whose units were alive and related when it last read goal-state.
+	staying map[string]map[string]bool
 }
 
 func newWatch() watch {
 	return watch{
 		excused: map[Excuse]int{}, apps: map[string]appSettings{}, admitted: map[string]bool{},
-		drains: map[string]string{}, staying: map[string]bool{},
+		drains: map[string]string{}, staying: map[string]map[string]bool{},
 	}
 }
 
@@ -132,7 +134,8 @@ func (c *Cluster) onEvent(event slurmtest.Event) {
 }
 
 func (c *Cluster) noteDepartures(op jujutest.Operation) {
-	clear(c.watch.staying)
+	staying := map[string]bool{}
+	c.watch.staying[op.Unit] = staying
 	// This hook lists a unit that is not yet a member.
 	joining := strings.HasSuffix(op.Hook, "-relation-joined")
 	for _, app := range c.Model.Applications() {
@@ -141,7 +144,7 @@ func (c *Cluster) noteDepartures(op jujutest.Operation) {
 			for _, unit := range c.Model.Units(app) {
 				related := relation.Life() == jujutest.Alive || joining || slices.Contains(relation.Members(op.Unit), unit.Name())
 				node := c.NodeOf(unit.Name())
-				c.watch.staying[node] = c.watch.staying[node] || related && unit.Life() == jujutest.Alive
+				staying[node] = staying[node] || related && unit.Life() == jujutest.Alive
 			}
 		}
 	}
@@ -150,10 +153,8 @@ func (c *Cluster) noteDepartures(op jujutest.Operation) {
 // watchRequest judges a change that a charm is about to make.
 func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 	hook := ""
-	for _, unit := range c.Model.Units(ControllerApp) {
-		if unit.Machine() == request.Machine.Juju {
-			hook = unit.RunningHook()
-		}
+	if path.Dir(request.Unit) == ControllerApp {
+		hook = c.Model.Unit(request.Unit).RunningHook()
 	}
 	nodes, state, reason := readUpdate(request.Args)
 	switch {
@@ -166,7 +167,7 @@ func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 	}
 	lifts := state == "resume" || state == "undrain"
 	if hook != "" && lifts {
-		if at := slices.IndexFunc(nodes, func(node string) bool { return !c.watch.staying[node] }); at >= 0 {
+		if at := slices.IndexFunc(nodes, func(node string) bool { return !c.watch.staying[request.Unit][node] }); at >= 0 {
 			c.breach("a departed node was resumed: %s", request)
 		}
 	}

@@ -213,7 +213,7 @@ func (r *Relation) reap() {
 }
 
 // held reports whether a unit is in scope. Juju 4 does not wait for a last one that is dying and
-// blocked or in error.
+// blocked. A failed hook does not count, since Juju keeps that in the agent's status and not the workload's.
 func (r *Relation) held() bool {
 	var last *Unit
 	for _, end := range r.ends {
@@ -227,7 +227,7 @@ func (r *Relation) held() bool {
 	if last == nil {
 		return false
 	}
-	stuck := last.life == Dying && (last.failed || last.status.Kind == juju.StatusBlocked)
+	stuck := last.life == Dying && last.status.Kind == juju.StatusBlocked
 	return r.model.options.Juju != Juju4 || !stuck
 }
 

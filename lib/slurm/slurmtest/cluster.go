@@ -34,6 +34,8 @@ type Cluster struct {
 	config     *config
 	keys       keySet
 	started    time.Time
+	// startedInBoot counts the boots of the controller's machine before that start.
+	startedInBoot int
 	// reconfigured is set if slurmctld last started by a reconfigure.
 	reconfigured bool
 	// backups holds the controllers that stand by. beat is when the heartbeat is next written.

@@ -99,17 +99,40 @@ func (c *Cluster) controlJob(j *job, verb string) (complaint string) {
 		j.held = slurm.ReasonHeldByUser
 	case verb == "release":
 		j.held = ""
+	case j.together()[0] != j:
+		return notWholeJob
 	case verb == "suspend" && j.state == slurm.Running:
-		j.state, j.left = slurm.Suspended, max(j.exitAt.Sub(c.now), time.Second)
-		j.setExit(time.Time{})
+		c.suspend(j)
 	case verb == "resume" && j.state == slurm.Suspended:
-		if j.state = slurm.Running; j.Length > 0 {
-			j.setExit(c.now.Add(j.left))
-		}
+		c.resume(j)
 	default:
 		return notSupported
 	}
 	return ""
+}
+
+const notWholeJob = "Operation not permitted on individual component of heterogeneous job"
+
+func (c *Cluster) suspend(leader *job) {
+	for _, j := range leader.together() {
+		if j.state == slurm.Running {
+			j.state = slurm.Suspended
+			j.left = max(j.exitAt.Sub(c.now), time.Second)
+			j.setExit(time.Time{})
+		}
+	}
+}
+
+func (c *Cluster) resume(leader *job) {
+	for _, j := range leader.together() {
+		if j.state != slurm.Suspended {
+			continue
+		}
+		j.state = slurm.Running
+		if j.Length > 0 {
+			j.setExit(c.now.Add(j.left))
+		}
+	}
 }
 
 // requeueOnRequest also revives a finished record, even in a partition that is closed.
@@ -136,7 +159,7 @@ func (c *Cluster) cancel(id string) host.Output {
 		jobs := found.together()
 		if found.components != nil && id != strconv.Itoa(int(jobs[0].number)) {
 			if jobs = []*job{found}; found.state == slurm.Pending {
-				return refused("scancel: error: Kill job error on job id " + id + ": Operation not permitted on individual component of heterogeneous job")
+				return refused("scancel: error: Kill job error on job id " + id + ": " + notWholeJob)
 			}
 		}
 		for _, j := range jobs {

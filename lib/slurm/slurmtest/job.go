@@ -157,14 +157,22 @@ func (j *job) setExit(at time.Time) {
 	}
 }
 
-// progress ends a job whose script has exited, once its first node can say so.
+// progress ends a job whose script has exited, once its first node can say so. Every component ends with its leader.
 func (c *Cluster) progress(j *job) {
 	if j.state == slurm.Running && !j.exitAt.IsZero() && c.due(j.exitAt) {
 		if _, ran := j.machines[0].steps[j.number]; ran && c.machineOf(j.nodes[0]) != nil {
-			c.stop(j, slurm.Completed)
+			c.complete(j)
 		}
 	}
+	if j.state == slurm.Running && j.together()[0].state == slurm.Completed {
+		c.complete(j)
+	}
 	c.clearAway(j)
+}
+
+func (c *Cluster) complete(j *job) {
+	c.log("_job_complete: JobId=" + j.id() + " done")
+	c.stop(j, slurm.Completed)
 }
 
 func (c *Cluster) clearAway(j *job) {

@@ -73,7 +73,13 @@ func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 	c.options.Version = cmp.Or(m.release, c.firstVersion)
 	c.config = conf
 	c.keys = keys
-	c.started = c.now
+	// A simulated boot takes no time, but no real one ends in the second in which slurmctld last started.
+	if rebooted := m.boots != c.startedInBoot; rebooted && c.now.Unix() == c.started.Unix() {
+		c.started = c.now.Add(time.Second)
+	} else {
+		c.started = c.now
+	}
+	c.startedInBoot = m.boots
 	c.reconfigured = reconfigure
 	c.stalled = false
 	c.beat = c.now
@@ -229,6 +235,7 @@ func (c *Cluster) restartSlurmds() {
 		daemon.started = c.now
 		daemon.release = cmp.Or(m.release, c.firstVersion)
 		if c.identify(m, &daemon) == nil {
+			_ = c.cacheConf(m)
 			m.slurmd, m.lastNode = &daemon, daemon.node
 		}
 	}

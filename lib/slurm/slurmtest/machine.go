@@ -159,9 +159,9 @@ func (m *Machine) StartSlurmd(args ...string) (err error) {
 			return
 		}
 		if err = c.identify(m, daemon); err == nil && slices.Contains(args, "-G") {
-			_ = m.spec.FS.MkdirAll(path.Dir(cachedConf), 0o755)
-			err = afero.WriteFile(m.spec.FS, cachedConf, []byte(c.config.text), 0o644)
+			err = c.cacheConf(m)
 		} else if err == nil {
+			_ = c.cacheConf(m)
 			c.registerElsewhere(m, daemon)
 			m.slurmd, m.lastNode = daemon, daemon.node
 			if m.bootTime.IsZero() {
@@ -173,6 +173,12 @@ func (m *Machine) StartSlurmd(args ...string) (err error) {
 }
 
 const cachedConf = "/var/lib/slurm/slurmd/conf-cache/slurm.conf"
+
+// cacheConf is a slurmd keeping the slurm.conf that it has fetched or been sent.
+func (c *Cluster) cacheConf(m *Machine) error {
+	_ = m.spec.FS.MkdirAll(path.Dir(cachedConf), 0o755)
+	return afero.WriteFile(m.spec.FS, cachedConf, []byte(c.config.text), 0o644)
+}
 
 // registerElsewhere is a slurmd that registers as a node which Slurm has at another address. Slurm ends
 // the node's jobs that this machine does not report.

@@ -101,8 +101,6 @@ func (c *Cluster) recoverNode(line nodeLine) *node {
 		c.nodes = append(c.nodes, n)
 		c.nodeByName[line.name] = n
 	}
-	// Only a job's record knows the hardware.
-	n.hardware = cmp.Or(n.hardware, line.hardware)
 	return n
 }
 
@@ -183,6 +181,7 @@ func (c *Cluster) recoverJob(s savedJob) *job {
 		j.machines = append(j.machines, cmp.Or(c.machines[s.Nodes[i].Address], &Machine{}))
 		if j.live() {
 			n.jobs = append(n.jobs, j)
+			n.hardware = s.Nodes[i].hardware()
 			n.unknown = false
 		}
 	}
@@ -195,7 +194,7 @@ func (c *Cluster) recoverJob(s savedJob) *job {
 
 func (c *Cluster) recoverAllocation(allocation []allocatedNode) (nodes []*node) {
 	for _, a := range allocation {
-		nodes = append(nodes, c.recoverNode(nodeLine{name: a.Name, address: a.Address, hardware: hardware{cpus: a.CPUs, topology: a.Topology, gres: a.Gres}}))
+		nodes = append(nodes, c.recoverNode(nodeLine{name: a.Name, address: a.Address}))
 	}
 	return nodes
 }

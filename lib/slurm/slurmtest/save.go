@@ -245,6 +245,11 @@ type allocatedNode struct {
 	Topology, Gres string
 }
 
+// hardware is what slurmctld compares with slurm.conf, to find a job whose node has changed.
+func (a allocatedNode) hardware() hardware {
+	return hardware{cpus: a.CPUs, topology: a.Topology, gres: a.Gres}
+}
+
 func allocationOf(nodes []*node) (allocation []allocatedNode) {
 	for _, n := range nodes {
 		allocation = append(allocation, allocatedNode{Name: n.name, Address: n.address, CPUs: n.cpus, Topology: n.topology, Gres: n.gres})

@@ -51,6 +51,15 @@ func (c *Cluster) start(leader *job) bool {
 		}
 		taken, places = append(taken, nodes...), append(places, p)
 	}
+	if leader.Batch && c.lacks(c.scriptDir(leader.scriptOwner())) {
+		// Real slurmctld exits here. Once it can start again, it fails the job only if the script is still missing.
+		if !c.lacks(c.config.stateDir() + "/job_state") {
+			for _, j := range components {
+				c.failWithoutScript(j)
+			}
+		}
+		return false
+	}
 	for i, j := range components {
 		c.launch(c.splitTask(j, 0), places[i], slices.Clone(taken[:j.NodeCount]))
 		taken = taken[j.NodeCount:]

@@ -2,7 +2,9 @@ package slurmtest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"strconv"
 	"strings"
@@ -42,6 +44,17 @@ func (c *Cluster) removeScript(number uint32) {
 	_ = c.controller.spec.FS.Remove(c.scriptDir(number))
 }
 
+// lacks reports a file that the controller's disk is known not to have.
+func (c *Cluster) lacks(name string) bool {
+	_, err := c.controller.spec.FS.Stat(name)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (c *Cluster) failWithoutScript(j *job) {
+	c.log(fmt.Sprintf("error: Script for JobId=%d lost, state set to FAILED", j.number))
+	c.kill(j, slurm.Failed, cmp.Or(j.staleBy, StateLost))
+}
+
 // syncScripts fails each pending job that has no script, and deletes each script that has no job.
 func (c *Cluster) syncScripts() {
 	dirs, _ := afero.Glob(c.controller.spec.FS, c.config.stateDir()+"/hash.*/job.*")
@@ -57,8 +70,7 @@ func (c *Cluster) syncScripts() {
 	for _, j := range c.jobs {
 		recorded[j.number] = true
 		if j.Batch && j.state == slurm.Pending && !onDisk[j.scriptOwner()] {
-			c.log(fmt.Sprintf("error: Script for JobId=%d lost, state set to FAILED", j.number))
-			c.kill(j, slurm.Failed, cmp.Or(j.staleBy, StateLost))
+			c.failWithoutScript(j)
 		}
 	}
 	for _, number := range numbers {

@@ -151,6 +151,10 @@ func (c *Cluster) checkFit(j *job) (complaint string) {
 	j.number = c.takeID()
 	j.tasks = nil
 	j.reason = slurm.ReasonBadConstraints
+	if j.Batch {
+		// Slurm has stored the script by now, so the record can be requeued.
+		_ = c.writeScript(j.number, "")
+	}
 	c.stop(j, slurm.Failed)
 	c.jobs = append(c.jobs, j)
 	return "Requested node configuration is not available"
