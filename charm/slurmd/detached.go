@@ -9,6 +9,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/observe"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/present"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
@@ -21,8 +22,12 @@ import (
 // detachTimeout is how long that service may take to start.
 const detachTimeout = 30 * time.Second
 
-// mayDetach is false for a unit with subordinates, which would tear down under its jobs once it has left.
+// mayDetach is false for a unit with subordinates, which would tear down under its jobs once it has left. A node whose
+// slurmd has never started has nothing to wait for, and could no longer show that once its service was disabled.
 func (w *worker) mayDetach(ctx context.Context) bool {
+	if observe.Slurmd(ctx, w.unit.Host()).NeverStarted {
+		return false
+	}
 	return w.controller(ctx) != decide.ControllerLeaves && !hold.HasSubordinates(ctx, w.unit)
 }
 
@@ -84,6 +89,11 @@ func holdDetached(ctx context.Context, h host.Host) error {
 				return decide.ControllerLeaves
 			}
 			return decide.ControllerStays
+		},
+		follow: func(ctx context.Context, look decide.Look) {
+			if stillServes() {
+				followDetached(ctx, h, look)
+			}
 		},
 		onlySigner: func(ctx context.Context) bool { return stillServes() && !runsSlurmctld(ctx, h) },
 	}

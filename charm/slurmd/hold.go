@@ -18,16 +18,21 @@ type leavingNode struct {
 	hold decide.Hold
 	// controller asks Juju what will become of the controller.
 	controller func(context.Context) decide.Controller
+	// follow, if set, is called after each look that Slurm has not answered.
+	follow func(context.Context, decide.Look)
 	// onlySigner, if set, says before each look whether only this slurmd signs the machine's requests.
 	onlySigner func(context.Context) bool
 }
 
 func (w *worker) leavingNode(reason string) *leavingNode {
-	return &leavingNode{host: w.unit.Host(), name: w.name, hold: decide.Hold{Reason: reason, AwaitsSessions: true, NeedsSlurmd: true}, controller: w.controller}
+	return &leavingNode{
+		host: w.unit.Host(), name: w.name, hold: decide.Hold{Reason: reason, AwaitsSessions: true, NeedsSlurmd: true},
+		controller: w.controller, follow: w.followController,
+	}
 }
 
-// controllerStays stands in for Juju where that cannot be asked.
-func controllerStays(context.Context) decide.Controller { return decide.ControllerStays }
+// controllerUnknown stands in for Juju where that cannot be asked.
+func controllerUnknown(context.Context) decide.Controller { return decide.ControllerUnknown }
 
 func (w *worker) controller(ctx context.Context) decide.Controller {
 	if hold.AwaitsOwnController(w.unit.Host()) {
@@ -35,7 +40,7 @@ func (w *worker) controller(ctx context.Context) decide.Controller {
 	}
 	goal, err := w.unit.RefreshGoalState(ctx)
 	if err != nil {
-		return decide.ControllerStays
+		return decide.ControllerUnknown
 	}
 	allocated, _ := allocatedFile.Load(w.unit.Host())
 	return decide.ControllerOf(goal.Endpoints[daemon.Endpoint], allocated)
@@ -59,6 +64,9 @@ func (n *leavingNode) look(ctx context.Context) (look decide.Look, verdict decid
 	}
 	n.hold, verdict = n.hold.Next(look)
 	apply.Verdict(ctx, n.host, verdict)
+	if n.follow != nil && !look.Answered() && !verdict.Over {
+		n.follow(ctx, look)
+	}
 	return look, verdict
 }
 

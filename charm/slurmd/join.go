@@ -132,17 +132,21 @@ func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n 
 	if err := w.claimName(ctx, controller, n, servers, keys != n.Keys); err != nil {
 		return false, err
 	}
-	state, err := w.daemon.Ensure(ctx, systemd.Spec{
-		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", w.name, servers),
-		Settings: []string{forgetFailedScope, "ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.KillLeftovers("slurmd", claim.ProbeFlag)},
-		Reload:   []host.File{key}, ReloadBy: daemon.Reload,
-	})
+	state, err := w.daemon.Ensure(ctx, daemonSpec(w.name, servers, key))
 	if err != nil {
 		return false, err
 	}
 	w.note(hold.Keep(w.unit, w.daemon.Name))
 	n.Keys = keys
 	return state.Running(), nil
+}
+
+func daemonSpec(node, servers string, keys ...host.File) systemd.Spec {
+	return systemd.Spec{
+		Command:  fmt.Sprintf("/usr/sbin/slurmd --systemd -N %s --conf-server %s", node, servers),
+		Settings: []string{forgetFailedScope, "ExecStartPre=" + settings.HealthCheckProgram + " " + gateArgument, daemon.KillLeftovers("slurmd", claim.ProbeFlag)},
+		Reload:   keys, ReloadBy: daemon.Reload,
+	}
 }
 
 func readController(ctx context.Context, relation *juju.Relation) (slurmd.Controller, error) {

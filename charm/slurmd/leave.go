@@ -37,6 +37,8 @@ func (w *worker) leave(ctx context.Context) error {
 	if record.Detached || hold.ControllerKeeps(w.unit) && w.mayDetach(ctx) && w.detach(ctx, record) {
 		return leaving
 	}
+	// The first look can take seconds, in which the hook could be killed.
+	record.GuardLock(ctx, w.unit)
 	err := w.leavingNode(membership.CauseLeaving.Reason("")).wait(ctx, record, func(work decide.Work) {
 		record.GuardLock(ctx, w.unit)
 		hold.Show(ctx, w.unit, record.Progress(present.Awaited(work), present.IfCutShort(work), w.unit.MachineID()))

@@ -38,7 +38,7 @@ func (w *worker) awaitEarlierNode(ctx context.Context, last, next daemon.Served)
 	// The earlier slurmd will never reach a controller that has moved, so it is not started for that.
 	moved := last.Server != "" && last.Server != next.Server
 	earlier := leavingNode{
-		host: w.unit.Host(), name: last.Node, controller: controllerStays,
+		host: w.unit.Host(), name: last.Node, controller: controllerUnknown,
 		hold: decide.Hold{Reason: membership.CauseLeaving.Reason(""), NeedsSlurmd: !moved},
 	}
 	look, verdict := earlier.look(ctx)

@@ -38,7 +38,7 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 	}
 	leaving := w.leavingNode(membership.UnrelatedReason(relation.ID))
 	_, verdict := leaving.look(ctx)
-	if !verdict.Over && w.controller(ctx) == decide.ControllerStays {
+	if !verdict.Over && w.controller(ctx).MayStay() {
 		w.note(allocatedFile.Save(h, true))
 	}
 	// A controller unit here holds the machine in this unit's place, and its hooks must go on.
@@ -68,6 +68,9 @@ func (w *worker) withoutController(ctx context.Context) error {
 	// On a reused machine it is still the earlier unit's node that slurmd serves.
 	serving, _ := daemon.ServedFile.Load(h)
 	node := cmp.Or(serving.Node, w.name)
+	if slurmd := observe.Slurmd(ctx, h); !slurmd.Running {
+		w.followController(ctx, decide.Look{Err: slurm.ErrUnreachable, Slurmd: slurmd})
+	}
 	if found := w.localWork(ctx, node); found.Level >= decide.Reporting {
 		status := juju.Waiting("unrelated, and still running %s", present.Work(found))
 		if hold.NeedsRelation(w.unit) {

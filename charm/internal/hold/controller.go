@@ -20,8 +20,10 @@ type Controller struct {
 	Servers []string
 	// PackageSource is that option's value.
 	PackageSource string
-	// Last is set if no other unit takes the cluster over. The wait for the queue has then covered every job.
+	// Last is set if no other unit takes the cluster over.
 	Last bool
+	// Primary is the unit that has the state, if that is not shared.
+	Primary string
 }
 
 // KeepAsController is [Keep] for a controller unit.
@@ -77,8 +79,12 @@ func (c Controller) Machine(ctx context.Context, unit *juju.Unit) error {
 	if c.Last {
 		Withdraw(unit)
 		_ = controllersLeaveFile.Save(h, true)
-	} else if err := c.await(ctx, unit); err != nil {
-		return err
+	}
+	// The jobs of a queue that was dropped run on, here as on the machines that have a compute unit.
+	if !c.Last || HasJobs(ctx, h) {
+		if err := c.await(ctx, unit); err != nil {
+			return err
+		}
 	}
 	if err := stopSackd(ctx, h); err != nil {
 		unit.Log().WarnContext(ctx, "cannot stop sackd", "error", err)
@@ -93,8 +99,22 @@ func (c Controller) await(ctx context.Context, unit *juju.Unit) error {
 	return machineHold{
 		unit:        unit,
 		controllers: func(goal juju.GoalState) map[string]juju.Goal { return goal.Units },
-		meanwhile:   func() { c.sign(ctx, unit) },
+		meanwhile: func() {
+			c.sign(ctx, unit)
+			c.noteNoHeir(ctx, unit)
+		},
 	}.wait(ctx)
+}
+
+// noteNoHeir is for a leader whose primary has gone. Only the leader can be promoted, so none is until this one has gone too.
+func (c Controller) noteNoHeir(ctx context.Context, unit *juju.Unit) {
+	goal, err := unit.GoalState(ctx)
+	if _, listed := goal.Units[c.Primary]; listed || err != nil || c.Primary == "" {
+		return
+	}
+	if leader, _ := unit.IsLeader(ctx); leader {
+		_ = NoControllerUntilGone(unit)
+	}
 }
 
 func stopSackd(ctx context.Context, h host.Host) error {

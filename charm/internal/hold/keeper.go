@@ -77,7 +77,18 @@ func keepingDaemons(unit *juju.Unit) map[string]bool {
 
 // ControllerKeeps reports whether a controller unit will hold this unit's machine. A wait inside a hook
 // would then freeze the controller's hooks for nothing.
-func ControllerKeeps(unit *juju.Unit) bool { return keepingDaemons(unit)[controllerDaemon] }
+func ControllerKeeps(unit *juju.Unit) bool {
+	keepers, _ := otherKeepers(unit)
+	for _, k := range keepers {
+		if k.Daemon == controllerDaemon {
+			return true
+		}
+	}
+	return false
+}
+
+// controllerSigns is [ControllerKeeps] for a controller unit that runs slurmctld, and does not only stand by.
+func controllerSigns(unit *juju.Unit) bool { return keepingDaemons(unit)[controllerDaemon] }
 
 func service(h host.Host, name string) systemd.Service {
 	return systemd.Service{Host: h, Name: name, Background: true}

@@ -34,7 +34,7 @@ func HasSubordinates(ctx context.Context, unit *juju.Unit) bool {
 	return err != nil || slices.ContainsFunc(subordinateEndpoints, func(name string) bool { return len(goal.Endpoints[name].Units) > 0 })
 }
 
-// GuardLock has [KeepLock] stand by, if the unit has subordinates. Call it whenever a hold has found work, and
+// GuardLock has [KeepLock] stand by, if the unit has subordinates. Call it whenever a hold may have work, and
 // [End] when the hold is over.
 func (r Record) GuardLock(ctx context.Context, unit *juju.Unit) {
 	h := unit.Host()

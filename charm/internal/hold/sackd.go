@@ -22,7 +22,7 @@ func Sackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, timeout 
 	}
 	Withdraw(unit)
 	switch {
-	case ControllerKeeps(unit) && (!dying || !HasSubordinates(ctx, unit)):
+	case controllerSigns(unit) && (!dying || !HasSubordinates(ctx, unit)):
 		// slurmctld signs the commands' requests, and its unit holds the machine.
 		return dying, nil
 	case !ownsSocket || !sackd.Managed():

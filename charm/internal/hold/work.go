@@ -43,6 +43,15 @@ func MachineWork(ctx context.Context, h host.Host) Awaited {
 	return Awaited{}
 }
 
+// HasJobs reports whether the machine's node, with or without a unit, is known to have a job.
+func HasJobs(ctx context.Context, h host.Host) bool {
+	if machine.Exists(h, DetachedFile.Path) || len(machine.RunningJobs(machine.Processes(h))) > 0 {
+		return true
+	}
+	allocated, _ := allocatedJobs(ctx, h)
+	return len(allocated) > 0
+}
+
 // ForJobs is the wait for jobs, of which there may be none that can be named.
 func ForJobs(ids []string) Awaited {
 	if len(ids) == 0 {

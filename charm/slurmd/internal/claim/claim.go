@@ -50,6 +50,16 @@ func (c Claim) Renewed(node, address, servers string) Claim {
 	return Claim{Node: node, Addresses: c.Addresses, Servers: servers}
 }
 
+// SetServers changes where [Confirm] asks, on a machine that has a claim.
+func SetServers(h host.Host, servers string) error {
+	claim, err := File.Load(h)
+	if err != nil || claim.Node == "" {
+		return err
+	}
+	claim.Servers = servers
+	return File.Save(h, claim)
+}
+
 // Node reads Slurm's record of a node, provided that it is this machine's.
 func Node(ctx context.Context, h host.Host, client *slurm.Client, name string) (slurm.Node, error) {
 	node, err := client.Node(ctx, name)

@@ -63,12 +63,16 @@ type Controller int
 
 // What can become of it.
 const (
-	// ControllerStays also stands for not knowing.
-	ControllerStays Controller = iota
+	// ControllerUnknown is waited for like one that stays.
+	ControllerUnknown Controller = iota
+	ControllerStays
 	ControllerLeaves
 	// ControllerUnseen means that it has gone, or only that the relation has.
 	ControllerUnseen
 )
+
+// MayStay reports whether an answer from slurmctld must be waited for.
+func (c Controller) MayStay() bool { return c == ControllerUnknown || c == ControllerStays }
 
 // ControllerOf reads goal-state. allocated is set if the relation ended while the node had jobs.
 func ControllerOf(goal juju.EndpointGoal, allocated bool) Controller {
@@ -81,7 +85,7 @@ func ControllerOf(goal juju.EndpointGoal, allocated bool) Controller {
 	case len(goal.Units) > 0:
 		return ControllerLeaves
 	case allocated && len(goal.Apps) == 0:
-		return ControllerStays
+		return ControllerUnknown
 	}
 	return ControllerUnseen
 }
@@ -140,15 +144,15 @@ func (h Hold) work(look Look) Work {
 
 // NeedsController reports whether this look needs Juju's word on the controller. Juju is asked as soon as
 // there are jobs, because in destroy-model the controller vanishes from goal-state before a request to
-// Slurm has timed out. After that it is asked only while the answer could end the wait.
+// Slurm has timed out. After that it is asked only while the answer could decide the wait, or slurmd cannot start.
 func (h Hold) NeedsController(look Look) bool {
 	switch level := h.work(look).Level; {
-	case h.controller == ControllerLeaves || level == Idle:
+	case level == Idle:
 		return false
 	case look.Answered():
-		return !h.askedWhileSlurmUp
+		return !h.askedWhileSlurmUp && h.controller != ControllerLeaves
 	default:
-		return level != Working || !h.askedWhileSlurmDown
+		return level != Working || !h.askedWhileSlurmDown || !look.Slurmd.Running && !look.Slurmd.Stopped
 	}
 }
 
@@ -156,7 +160,8 @@ func (h Hold) NeedsController(look Look) bool {
 func (h Hold) Next(look Look) (Hold, Verdict) {
 	verdict := Verdict{Work: h.work(look)}
 	asked := h.NeedsController(look)
-	if asked {
+	// A controller that was seen leaving has gone once it is unseen. Only a unit that was added since undoes that.
+	if asked && (h.controller != ControllerLeaves || look.Controller == ControllerStays) {
 		h.controller = look.Controller
 	}
 	if look.Answered() {
@@ -180,7 +185,7 @@ func (h Hold) Next(look Look) (Hold, Verdict) {
 func (h Hold) quietFor(now time.Time, level Level) (since time.Time, over bool) {
 	// A slurmstepd holds its job's result. Without it, a controller that returns would run the job again.
 	// And only slurmctld knows whether a node that shows no job is part of one.
-	if level == Working || level != Idle && h.controller == ControllerStays {
+	if level == Working || level != Idle && h.controller.MayStay() {
 		return time.Time{}, false
 	}
 	if since = h.quietSince; since.IsZero() {

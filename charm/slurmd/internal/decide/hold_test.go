@@ -35,7 +35,7 @@ func TestHowLongASilentHoldLasts(t *testing.T) {
 		"working":                         {Working, ControllerLeaves, never, 1},
 		"working, and the model stays":    {Working, ControllerStays, never, 1},
 		"reporting to one that stays":     {Reporting, ControllerStays, never, 360},
-		"reporting to one that leaves":    {Reporting, ControllerLeaves, 20 * time.Second, 1},
+		"reporting to one that leaves":    {Reporting, ControllerLeaves, 20 * time.Second, 3},
 		"reporting to one that is unseen": {Reporting, ControllerUnseen, 5 * time.Minute, 31},
 	} {
 		var hold Hold
@@ -64,13 +64,18 @@ func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
 	busy.Controller = ControllerLeaves
 	hold, _ = hold.Next(busy)
 	silent := silentLook(Reporting)
-	assert.False(t, hold.NeedsController(busy) || hold.NeedsController(silent))
+	silent.Controller = ControllerUnseen
+	assert.False(t, hold.NeedsController(busy))
 
 	hold, verdict := hold.Next(silent)
 	assert.False(t, verdict.Over)
 	silent.Now = start.Add(IdlePatience)
 	_, verdict = hold.Next(silent)
 	assert.True(t, verdict.Over)
+
+	silent.Controller = ControllerStays
+	_, verdict = hold.Next(silent)
+	assert.False(t, verdict.Over, "a unit has been added, which may restore the queue")
 }
 
 func TestWhichReasonsAHoldReplaces(t *testing.T) {
