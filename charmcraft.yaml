@@ -209,7 +209,8 @@ actions:
   promote:
     description: >-
       Make this unit the primary controller after the primary has been removed. Run it on the
-      leader, once the controller's state is restored there or is on shared storage. Returns `status`.
+      leader, once the controller's state is restored there or is on shared storage. With shared storage,
+      the only unit that stays need not be the leader. Returns `status`.
     params:
       without-state:
         type: boolean

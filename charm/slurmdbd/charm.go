@@ -4,6 +4,7 @@ package slurmdbd
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/daemon"
@@ -61,6 +62,10 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		findings = a.setUp(ctx)
 	}
 	result, err := daemon.Result(ctx, unit, findings)
+	// Juju 4 fires no hook when another unit goes, and this one may have to take its place.
+	if goal, _ := unit.GoalState(ctx); len(goal.Units) > 1 && result.RequeueAfter == 0 {
+		result.RequeueAfter = time.Minute
+	}
 	var problem string
 	if a.mayHold() {
 		result.Status = daemon.NeverBlocked(result.Status)

@@ -14,6 +14,7 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 		return l
 	}
 	next := l.data
+	next.behind = later.Missing()
 	next.Nodes = map[string]*nodeRecord{}
 	next.Partitions = maps.Clone(next.Partitions)
 	next.Parked = merged(next.Parked, later.data.Parked)
@@ -24,8 +25,12 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 			record.Maintenance = since.Maintenance
 			record.Tag = since.Tag
 			record.Restore = since.Restore
+			// The restore sets a drain for health again, which must not pass for a check that has only just failed.
+			record.Doubted = record.Doubted || since.Doubted
 		}
-		record.Restore = cmp.Or(record.Restore, later.data.Parked[name].Reason)
+		if parked := later.data.Parked[name].Reason; !record.keepMaintenance(parked) {
+			record.Restore = cmp.Or(record.Restore, parked)
+		}
 		delete(next.Parked, name)
 		next.Nodes[name] = &record
 	}
@@ -44,10 +49,41 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 }
 
 // KeepDrain remembers an operator's drain of a node that the ledger lacks, to be set when the node joins.
+// With the reason of [CauseMaintenance] it keeps the maintenance, also of a node that the ledger has.
 func (l *Ledger) KeepDrain(name, reason string, now time.Time) {
-	if l.data.Nodes[name] == nil && !l.Missing() {
+	switch record := l.data.Nodes[name]; {
+	case l.Missing():
+	case record == nil:
 		l.data.Parked = merged(l.data.Parked, map[string]parkedReason{name: {Reason: reason, Since: now.UTC()}})
+	default:
+		kept := *record
+		kept.keepMaintenance(reason)
+		l.data.Nodes = merged(l.data.Nodes, map[string]*nodeRecord{name: &kept})
 	}
+}
+
+// KeptDrains gives the reason for each drain of an operator's that Slurm may not show, since its node has left or has yet to join.
+func (l Ledger) KeptDrains() map[string]string {
+	drains := map[string]string{}
+	for name, parked := range l.data.Parked {
+		drains[name] = parked.Reason
+	}
+	for name, record := range l.data.Nodes {
+		if record.Restore != "" {
+			drains[name] = record.Restore
+		}
+	}
+	return drains
+}
+
+// keepMaintenance reports whether a reason is that of a maintenance, which the record then has.
+func (r *nodeRecord) keepMaintenance(reason string) bool {
+	if cause, _ := CauseOf(reason); cause != CauseMaintenance {
+		return false
+	}
+	r.Maintenance = true
+	r.Tag = detailOf(reason, CauseMaintenance)
+	return true
 }
 
 func merged[V any](first, second map[string]V) map[string]V {

@@ -128,7 +128,7 @@ func (p *planner) checkNode(n *node) {
 
 // adopt makes a record for a node that exists without one, so that it is not dropped from slurm.conf.
 func (p *planner) adopt(n *node) {
-	rebuilding := p.before.Version == 0
+	rebuilding := p.before.Version == 0 || p.before.behind
 	if n.seen == nil && (n.defined == nil || !p.trustsFile()) || n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic) {
 		return
 	}

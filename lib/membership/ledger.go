@@ -28,6 +28,8 @@ type ledgerData struct {
 	LayoutID   string                     `json:"layout"`
 	Nodes      map[string]*nodeRecord     `json:"nodes"`
 	Partitions map[string]partitionRecord `json:"partitions"`
+	// behind is set on an earlier ledger whose successor was lost, so it may lack nodes that Muster has defined.
+	behind bool
 	// Parked keeps the reason of each node that an operator had drained before it left, in case it returns.
 	Parked map[string]parkedReason `json:"parked,omitempty"`
 	// ParkedStates does the same for the states that operators have given to partitions.

@@ -17,6 +17,7 @@ func (p *planner) vetMember(n *node) {
 	if !n.wanted() {
 		return
 	}
+	n.yieldToFormerMachine()
 	switch part := p.partitionByName[n.member.Partition]; {
 	case n.replaced() && n.occupied():
 		// The old machine's jobs come first: they end, or it is found to be lost.
@@ -81,7 +82,10 @@ func (n *node) replaced() bool {
 func (p *planner) admit(n *node) {
 	if !n.recorded {
 		n.recorded = true
-		n.record = nodeRecord{Phase: PhaseNew, Restore: p.parked[n.name].Reason}
+		n.record = nodeRecord{Phase: PhaseNew}
+		if reason := p.parked[n.name].Reason; !n.record.keepMaintenance(reason) {
+			n.record.Restore = reason
+		}
 		delete(p.parked, n.name)
 	}
 	if n.noteFormerMachine(); n.replaced() {

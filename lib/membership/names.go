@@ -47,6 +47,7 @@ func (p *planner) leaveUndecidedUnits() {
 	for _, n := range p.nodes {
 		unclaimed := n.record.Unit == "" && n.member == nil && n.record.Phase != PhaseForeign && (n.recorded || p.before.Version == 0)
 		n.leaveAlone = n.leaveAlone || undecided[n.record.Unit] || unclaimed
+		n.awaitsUnit = p.decided && undecided[n.record.Unit] && n.recorded && n.seen != nil
 	}
 }
 
@@ -59,6 +60,17 @@ func (n *node) noteFormerMachine() {
 		n.record.FormerStart = new(n.seen.SlurmdStartTime.UTC())
 	case former != nil && n.responds() && !n.seen.SlurmdStartTime.Equal(*former):
 		n.record.FormerStart = nil
+	}
+}
+
+// formerInstance stands for a machine whose own instance the ledger has forgotten.
+const formerInstance = "former"
+
+// yieldToFormerMachine takes a replacement back if the old machine has got a job before Slurm has loaded the new address.
+func (n *node) yieldToFormerMachine() {
+	if n.record.FormerStart != nil && n.seen != nil && n.seen.Address != n.member.Address && n.occupied() {
+		n.record.Instance = formerInstance
+		n.record.Definition.Address = n.seen.Address
 	}
 }
 

@@ -22,13 +22,13 @@ const (
 // time that is known at its start, so none can keep the files from being loaded.
 func (p *planner) planPause() {
 	for _, n := range p.nodes {
-		if !n.takesCommands() {
+		if !n.takesCommands() && !n.awaitsUnit {
 			continue
 		}
 		if at := p.lostAt(&n.record, n.name); !at.IsZero() && p.atStake(n.seen) && !p.lost(n) {
 			p.pauseBefore(at, lostAfter, n.name+" is silent, and a reconfigure would put off setting it down")
 		}
-		if n.record.Missing != nil {
+		if n.record.Missing != nil && n.takesCommands() {
 			p.pauseForMissingJobs(n)
 		}
 	}

@@ -89,6 +89,8 @@ type node struct {
 	// leaveAlone is set if this plan must neither move nor command the node: facts about it are
 	// missing, or contradict each other.
 	leaveAlone bool
+	// awaitsUnit is set if that is only because its unit has yet to speak, which one on a dead machine never does.
+	awaitsUnit bool
 	outBy      Actor
 	// references is filled only for nodes that have to become empty.
 	references []Blocker
@@ -136,6 +138,7 @@ func (p *planner) finish() Result {
 	p.partitions = slices.DeleteFunc(p.partitions, func(part *partition) bool { return !part.recorded })
 	result := &p.result
 	p.layOut()
+	result.Dropped = p.dropped()
 	p.expireParked()
 
 	next := ledgerData{
@@ -165,6 +168,7 @@ func (p *planner) setAside(subject, problem, remedy string) {
 
 func (p *planner) setNodeAside(n *node, problem, remedy string) {
 	n.leaveAlone = true
+	n.awaitsUnit = false
 	p.setAside(n.name, problem, remedy)
 }
 

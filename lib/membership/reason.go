@@ -48,6 +48,15 @@ func UnrelatedReason(relationID int) string {
 	return CauseLeaving.Reason("relation " + strconv.Itoa(relationID) + " was removed")
 }
 
+// UnrelatedFrom reports whether a reason is the [UnrelatedReason] of this relation or of a later one, which
+// can only have been made once this one had been removed.
+func UnrelatedFrom(reason string, relationID int) bool {
+	rest, found := strings.CutPrefix(reason, CauseLeaving.Reason("relation "))
+	number, _, _ := strings.Cut(rest, " ")
+	removed, err := strconv.Atoi(number)
+	return found && err == nil && removed >= relationID
+}
+
 // CauseOf returns the cause that a node's reason names, and false if the reason is not Muster's.
 func CauseOf(reason string) (Cause, bool) {
 	rest, ours := strings.CutPrefix(reason, reasonPrefix)

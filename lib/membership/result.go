@@ -15,6 +15,8 @@ type Result struct {
 	// Steps name only what Slurm has now, so they come before Layout is loaded.
 	Steps  []Step
 	Layout Layout
+	// Dropped is what Slurm loses as it loads Layout.
+	Dropped Dropped
 	// Reload is set if Slurm must load Layout even though it claims to have it.
 	Reload bool
 	// LoadWaits, if set, says why Slurm must not load anything yet. That lasts about a minute.

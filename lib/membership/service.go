@@ -38,7 +38,7 @@ func (p *planner) command(n *node) command {
 	const silent = "it has not responded for too long, and only DOWN frees the jobs of a dead machine"
 	cause, reason := n.cause()
 	switch {
-	case !n.takesCommands():
+	case !n.takesCommands() && (!n.awaitsUnit || !p.lost(n)):
 		return command{}
 	// If an operator has drained the lost node, their words stay on it.
 	case p.lost(n) && n.outBy == ByOperator:

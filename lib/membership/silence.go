@@ -37,6 +37,8 @@ func (p *planner) noteSilence(n *node) {
 	if record.SilentSince.IsZero() || unwatched {
 		record.SilentSince = p.now.UTC()
 		record.LastHeard = latest(p.now.Add(-noticeDelay), p.observed.Started).UTC()
+		// Most silences are short, as after a resume.
+		p.busy = p.busy || p.atStake(n.seen)
 	}
 	if p.atStake(n.seen) {
 		record.SilenceSeen = p.now.Truncate(time.Minute).UTC()

@@ -48,10 +48,15 @@ type ListResult struct {
 	Backups string `juju:"backups"`
 }
 
+// List returns the paths of a daemon's backups on this machine.
+func List(h host.Host, daemon string) ([]string, error) {
+	return afero.Glob(h.FS, Dir+"/"+daemon+"-*"+suffix)
+}
+
 // ListAction returns the list-backups action of a daemon's charm.
 func ListAction(daemon string) juju.Action {
 	return juju.NewAction("list-backups", func(_ context.Context, unit *juju.Unit, _ struct{}) (ListResult, error) {
-		paths, err := afero.Glob(unit.Host().FS, Dir+"/"+daemon+"-*"+suffix)
+		paths, err := List(unit.Host(), daemon)
 		lines := make([]string, len(paths))
 		for i, path := range paths {
 			lines[i] = describe(unit.Host(), path)

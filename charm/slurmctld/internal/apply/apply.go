@@ -69,6 +69,9 @@ func (a *applier) do(ctx context.Context, step pass.Step) error {
 		_, err := a.ensureDaemon(ctx, a.daemon)
 		return err
 	case pass.StopDaemon:
+		if step.Save {
+			a.note(a.stopSaved(ctx))
+		}
 		return a.stopDaemon(ctx, step.Place)
 	case pass.SaveLedger:
 		return a.store.WriteLedger(step.Was, step.Text)

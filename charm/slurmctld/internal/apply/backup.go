@@ -27,6 +27,8 @@ func (a *applier) doBackup(ctx context.Context, step pass.Step) error {
 		_, err := a.host.RemoveFile(state.LastBackupFile.Path)
 		return err
 	case pass.BeginRestore:
+		// Whatever happens next, a pass follows, which finishes the restore.
+		a.unit.ReconcileAgain()
 		step.Aftermath.Doubt(state.LoggedEnds(a.host, step.Closure.LogFile, step.Closure.LogSize))
 		return state.BeginRestore(a.host, backup.Locate(step.Path), step.Manifest, step.Aftermath)
 	case pass.FinishRestore:
@@ -106,7 +108,6 @@ func (a *applier) stopEvenUnsaved(ctx context.Context) error {
 }
 
 func (a *applier) finishRestore(ctx context.Context, place pass.Place) error {
-	a.unit.ReconcileAgain()
 	owner, err := machine.SlurmUser(ctx, a.host)
 	if err != nil {
 		return err
@@ -128,10 +129,16 @@ func (a *applier) finishRestore(ctx context.Context, place pass.Place) error {
 	}
 	aftermath, err := a.store.ReadAftermath()
 	if err == nil {
-		err = a.store.Unpack(ctx, state.Restore(a.host).Path(), owner)
+		err = a.store.MarkUnpacking(true)
+	}
+	if err == nil {
+		err = a.store.Unpack(ctx, state.Restore(a.host).Path(), owner, aftermath.KeepBacklog)
 	}
 	if err == nil {
 		err = a.store.WriteAftermath(aftermath)
+	}
+	if err == nil {
+		err = a.store.MarkUnpacking(false)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot finish the restore: %w", err)
@@ -160,6 +167,10 @@ func (a *applier) settleRestore(ctx context.Context, step pass.SettleRestore) er
 		if _, err := a.slurm.Drain(ctx, step.Drains[reason], reason); err != nil {
 			return fmt.Errorf("the partitions stay closed after the restore: %w", err)
 		}
+	}
+	// A crash would take back the holds that Slurm has not saved, and nothing would set them again.
+	if err := a.store.RequireSave(ctx); err != nil {
+		return err
 	}
 	return a.store.WriteAftermath(step.Aftermath)
 }

@@ -31,6 +31,10 @@ func (a *applier) giveCommands(ctx context.Context, commands pass.Commands) erro
 		return nil
 	}
 	a.changedSlurm = true
+	// A retry that the ledger has counted is not made again, so it must outlast a crash.
+	if err := a.store.RequireSave(ctx); err != nil {
+		return err
+	}
 	return a.saveChanged(commands.Ledger)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
 )
 
 const guardUnitPath = "/etc/systemd/system/" + pass.GuardService + ".service"
@@ -122,7 +123,7 @@ func (a *applier) publishedConf() []byte {
 // slurmctld also disables it, so not even a reboot starts it before the next pass has written its files.
 func (a *applier) moveState(ctx context.Context, step pass.MoveState) error {
 	if len(step.Partitions) > 0 {
-		if changed, err := a.partitionsChanged(ctx, step.Partitions); changed || err != nil {
+		if changed, err := a.slurmChanged(ctx, step.Partitions, membership.Dropped{}); changed || err != nil {
 			return err
 		}
 	}
@@ -171,15 +172,22 @@ func (a *applier) deleteFormer(ctx context.Context, place pass.Place) error {
 }
 
 func (a *applier) handOver(ctx context.Context, step pass.HandOver) error {
-	// The heir starts as soon as it sees the files, so slurmctld must have saved its state by then.
-	stop := a.stopSaved
 	if step.Back {
-		stop = a.daemon.Stop
+		return a.takeBack(ctx, step)
 	}
-	if err := stop(ctx); err != nil {
+	// The heir starts as soon as it sees the files, so slurmctld must have saved its state by then.
+	partitions, err := a.store.StopForHeir(ctx)
+	if err != nil {
 		return err
 	}
-	if err := a.store.Publish(pass.Published{Files: step.Files}); err != nil || !step.Back {
+	return a.store.Publish(pass.Published{Files: step.Files.WithStates(partitions), Fallback: step.Fallback.WithStates(partitions)})
+}
+
+func (a *applier) takeBack(ctx context.Context, step pass.HandOver) error {
+	if err := a.daemon.Stop(ctx); err != nil {
+		return err
+	}
+	if err := a.store.Publish(pass.Published{Files: step.Files, Fallback: step.Fallback}); err != nil {
 		return err
 	}
 	return a.start(ctx)

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -30,12 +31,13 @@ func (a *applier) load(ctx context.Context, load pass.Load) error {
 		return err
 	}
 	if load.How != pass.Start {
-		if changed, err := a.partitionsChanged(ctx, load.Partitions); changed || err != nil {
+		if changed, err := a.slurmChanged(ctx, load.Partitions, load.Dropped); changed || err != nil {
 			return err
 		}
 	}
 	a.unit.Log().Info(string(load.How)+" slurmctld", "why", load.Reason())
 	a.changedSlurm, a.outcome.Reloaded = true, load.How != pass.Start
+	a.outcome.Started = load.How == pass.Start
 	err := settings.Reader{Host: a.host}.CheckFile(ctx, load.New.Files[conffile.SlurmConf])
 	if complaint, refused := errors.AsType[settings.Complaint](err); refused {
 		a.outcome.Refusal = &pass.Refusal{Load: load, Cause: complaint.Error()}
@@ -88,14 +90,31 @@ func (a *applier) prepare(ctx context.Context, how pass.LoadMethod) error {
 	return a.store.PrepareStop(ctx)
 }
 
-// partitionsChanged reports that an operator has set a partition's state since it was observed.
-func (a *applier) partitionsChanged(ctx context.Context, seen []slurm.Partition) (bool, error) {
+// slurmChanged reports that the load would undo what someone has done since Slurm was observed, which can be
+// seconds ago: set a partition's state, or named something that the new files drop.
+func (a *applier) slurmChanged(ctx context.Context, seen []slurm.Partition, dropped membership.Dropped) (bool, error) {
+	named, err := a.namedSince(ctx, dropped)
+	if err != nil {
+		return false, pass.NoAnswer(err)
+	}
 	partitions, err := a.slurm.Partitions(ctx)
 	if err != nil {
 		return false, pass.NoAnswer(err)
 	}
-	a.outcome.PartitionsChanged = !slices.Equal(partitions, seen)
-	return a.outcome.PartitionsChanged, nil
+	a.outcome.SlurmChanged = named || !slices.Equal(partitions, seen)
+	return a.outcome.SlurmChanged, nil
+}
+
+func (a *applier) namedSince(ctx context.Context, dropped membership.Dropped) (bool, error) {
+	if dropped.Empty() {
+		return false, nil
+	}
+	jobs, err := a.slurm.Jobs(ctx)
+	if err != nil {
+		return false, err
+	}
+	reservations, err := a.slurm.Reservations(ctx)
+	return dropped.NamedBy(jobs, reservations), err
 }
 
 // activate returns what slurmctld then runs.

@@ -16,6 +16,10 @@ func (a *applier) doRetirement(ctx context.Context, step pass.Step) error {
 	switch step := step.(type) {
 	case pass.SaveRetirement:
 		return a.saveRetirement(step)
+	case pass.StartDaemon:
+		_, err := a.ensureDaemon(ctx, a.daemon)
+		a.note(err)
+		return nil
 	case pass.SetPartitionStates:
 		return a.setPartitionStates(ctx, step)
 	case pass.SignSessions:
@@ -50,5 +54,5 @@ func (a *applier) setPartitionStates(ctx context.Context, step pass.SetPartition
 }
 
 func machineHold(record pass.RetirementRecord, packageSource string) hold.Controller {
-	return hold.Controller{Servers: record.Servers, PackageSource: packageSource, Last: record.Last}
+	return hold.Controller{Servers: record.Servers, PackageSource: packageSource, Last: record.Last, Primary: record.Primary}
 }

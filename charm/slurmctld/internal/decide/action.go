@@ -73,11 +73,14 @@ func planKnownCluster(w *pass.World) (*cluster, error) {
 }
 
 func promote(w *pass.World, d *pass.Decision, intent pass.Promote) error {
+	// The leader may be a unit that is being removed, and that stays until a controller answers. The storage
+	// then records who is in control, and no other unit could be promoted meanwhile.
+	isOnlyHeir := w.Failover.Joined() && w.Model.GoalErr == nil && len(stayingControllers(w)) == 1
 	switch {
 	case w.IsPrimary():
 		d.Answer = "this unit is already the primary"
 		return nil
-	case !w.Unit.Leader:
+	case !w.Unit.Leader && !isOnlyHeir:
 		return fmt.Errorf("only the leader can become the primary: run the action on %s/leader", w.Unit.App)
 	case !primaryIsGone(w) && !w.Model.Goal.Units[w.Primary()].Dying():
 		return fmt.Errorf("%s is still the primary, and two would corrupt the cluster; remove it first", w.Primary())
@@ -99,6 +102,9 @@ func promote(w *pass.World, d *pass.Decision, intent pass.Promote) error {
 	if w.Failover.Joined() {
 		d.Steps = append(d.Steps, pass.Claim{Why: why, Control: pass.Control{Unit: w.Unit.Name, Term: named.Term}})
 	}
-	d.Steps, d.Answer = append(d.Steps, pass.NamePrimary{Why: why, PeerApp: named}), "this unit is now the primary"
+	if w.Unit.Leader {
+		d.Steps = append(d.Steps, pass.NamePrimary{Why: why, PeerApp: named})
+	}
+	d.Answer = "this unit is now the primary"
 	return nil
 }

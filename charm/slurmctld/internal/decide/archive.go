@@ -49,9 +49,9 @@ func LastManifest(w *pass.World) (backup.Manifest, error) {
 	switch {
 	case restoreIsUnsettled(w):
 		return backup.Manifest{}, errRestoring
-	// This unit holds its machine for those jobs, and no other can be promoted until it has gone.
-	case w.Backups.HoldsMachine && !w.Failover.Joined():
-		return backup.Manifest{}, errors.New("a node that is leaving still has jobs on this machine, and they need this controller to end; wait for them")
+	// If that node leaves, this unit holds its machine for those jobs, and no other can be promoted until it has gone.
+	case w.Backups.MachineHasJobs && !w.Failover.Joined():
+		return backup.Manifest{}, errors.New("a node still has jobs on this machine, and they need this controller to end; drain it, and wait for them")
 	}
 	manifest := manifestOf(w)
 	manifest.Stopped = cmp.Or(manifest.Stopped, w.Now.UTC())
@@ -159,20 +159,25 @@ func presentDrains(w *pass.World) map[string]string {
 		return drains
 	}
 	if w.Slurm.Known {
-		for _, node := range membership.Plan(membership.Desired{}, w.Slurm.Observed, w.Disk.Ledger.Ledger, w.Now).Nodes {
+		plan := membership.Plan(membership.Desired{}, w.Slurm.Observed, w.Disk.Ledger.Ledger, w.Now)
+		for _, node := range plan.Nodes {
 			if node.OutBy != "" && node.OutBy != membership.BySlurm {
 				drains[node.Name] = node.Seen.Reason
 			}
 		}
+		maps.Copy(drains, plan.Ledger.KeptDrains())
 		return drains
 	}
-	if !w.IsPrimary() || w.Disk.History.Seen.Primary == "" {
-		return drainsInJuju(w)
+	drains = drainsInJuju(w)
+	if !w.IsPrimary() {
+		return drains
 	}
+	// An earlier restore has set the history back, and no pass may have reached Slurm since.
 	for name, outage := range w.Disk.History.Seen.Out {
-		if outage.By != membership.BySlurm {
+		if outage.By == membership.ByOperator || outage.By == membership.ByMuster && drains[name] == "" {
 			drains[name] = outage.Reason
 		}
 	}
+	maps.Copy(drains, w.Disk.Ledger.KeptDrains())
 	return drains
 }

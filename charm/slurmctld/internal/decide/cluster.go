@@ -75,7 +75,7 @@ func ownProblems(w *pass.World, c *cluster) (problems []juju.Status) {
 		problems = append(problems, juju.Blocked("slurmctld refused the new slurm.conf and runs the old one: %s; put that right, then run scontrol reconfigure", cause))
 	}
 	if everyNodeIsLost(c.plan.Nodes) {
-		problems = append(problems, juju.Waiting("no job can start, since every node is down"))
+		problems = append(problems, juju.Waiting("no job can start, since every node is down or silent"))
 	}
 	closing := func(p membership.PartitionStatus) bool { return p.Closing }
 	if c.compute.unsure != "" && (len(c.plan.Nodes) > 0 || slices.ContainsFunc(c.plan.Partitions, closing)) {
@@ -93,15 +93,15 @@ func ownProblems(w *pass.World, c *cluster) (problems []juju.Status) {
 	return problems
 }
 
-// everyNodeIsLost reports a cluster whose nodes have all stopped responding. Their units may not know, and stay active.
+// everyNodeIsLost reports a cluster in which every node that should serve has stopped responding. Their units may not know, and stay active.
 func everyNodeIsLost(nodes []membership.NodeStatus) bool {
 	lost := false
 	for i := range nodes {
 		node := &nodes[i]
-		if node.Phase.Leaving() {
+		if node.Phase.Leaving() || node.OutBy == membership.ByOperator || node.Maintenance || needsOperator(*node) {
 			continue
 		}
-		if node.Seen == nil || node.Seen.State != slurm.NodeDown || node.OutBy == membership.ByOperator || needsOperator(*node) {
+		if node.Seen == nil || node.Seen.State != slurm.NodeDown && !node.Seen.Flags.HasAny(slurm.FlagNotResponding) {
 			return false
 		}
 		lost = true

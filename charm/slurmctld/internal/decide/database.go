@@ -110,7 +110,9 @@ func (o *options) forgetRefusalsOfOutage() {
 	case o.w.Earlier.Refusal != nil && o.values.Accounting != "" && !databaseAnswers(o.w, o.values):
 		o.record.RefusedInOutage = true
 	case o.w.Earlier.Refusal == nil && o.record.RefusedInOutage && o.w.Checks.Database.Answers():
-		o.record.ForgetRefusals()
+		// OneAtATime stays. If the move to a slurmdbd that answers went with a bad option each time, it would never be made.
+		o.record.Refused = nil
+		o.record.RefusedInOutage = false
 	}
 }
 

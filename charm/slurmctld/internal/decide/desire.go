@@ -32,10 +32,9 @@ func desire(w *pass.World, compute *compute, options *options) wanted {
 		}
 	}
 	for _, app := range compute.applications {
-		unrelated := membership.UnrelatedReason(app.relationID)
 		for _, member := range app.members {
 			// goal-state does not show that a relation is being removed, so the node can know it first.
-			if !strings.HasPrefix(reasons[member.Name], unrelated) {
+			if !membership.UnrelatedFrom(reasons[member.Name], app.relationID) {
 				want.admit(member, options, w.Disk.Conf.Layout)
 			}
 		}

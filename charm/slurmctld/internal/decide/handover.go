@@ -9,7 +9,14 @@ import (
 // through the shared storage, since Juju carries no word from a hook that waits.
 func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) bool {
 	shared, self := &w.Failover.Shared, w.Failover.Place.Self
-	files := shared.Published.Files
+	files, fallback := shared.Published.Files, shared.Published.Fallback
+	// A load that was cut short leaves files that slurmctld has yet to accept.
+	if w.Slurm.Known && fallback != (conffile.Files{}) {
+		if files.IDs() != w.Slurm.Loaded {
+			files = fallback
+		}
+		fallback = conffile.Files{}
+	}
 	var heirs []conffile.Host
 	for _, report := range shared.Reports {
 		if report.Unit == self.Unit || !shared.Fresh(report, w.Now) || w.Model.GoalErr == nil && !stays(w, report.Unit) {
@@ -26,12 +33,13 @@ func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) boo
 	switch {
 	case files == conffile.Files{}:
 	case len(heirs) > 0:
-		step := pass.HandOver{Why: "this unit is being removed", Files: files.WithHosts(heirs).WithStates(w.Slurm.Partitions)}
+		step := pass.HandOver{Why: "this unit is being removed", Files: files.WithHosts(heirs).WithStates(w.Slurm.Partitions), Fallback: fallback.WithHosts(heirs)}
 		d.Steps = append(d.Steps, signSessions(w, record), step)
 		d.Hold = "handing control over to " + heirs[0].Unit
 		return true
 	case files.Index(self) < 0 || !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked:
-		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts([]conffile.Host{self}), Back: true})
+		alone := []conffile.Host{self}
+		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts(alone), Fallback: fallback.WithHosts(alone), Back: true})
 	}
 	return false
 }

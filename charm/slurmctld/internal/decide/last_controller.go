@@ -122,5 +122,6 @@ func noteCompute(w *pass.World, d *pass.Decision) {
 		related = related || !relation.Dying
 	}
 	state := pass.ComputeState{Staying: related && computeStays(w)}
+	state.NoSlurmdbd = len(w.Model.Accounting) > 0 && !w.Model.UnitStays(pass.AccountingEndpoint)
 	d.Publish = append(d.Publish, pass.SetComputeState{Why: "queued jobs go with this unit only if the whole cluster is removed at once", State: state})
 }

@@ -157,7 +157,7 @@ func keepFiles(w *pass.World, c *cluster, d *pass.Decision) {
 func newLoad(w *pass.World, c *cluster, why pass.Why) pass.Load {
 	record, trial := c.options.record, c.options.trial
 	load := pass.Load{
-		Why: why, How: pass.Reconfigure, Controller: c.controller, Key: w.Disk.KeyFile, IDs: c.ids, Partitions: w.Slurm.Partitions, Trial: trial,
+		Why: why, How: pass.Reconfigure, Controller: c.controller, Key: w.Disk.KeyFile, IDs: c.ids, Partitions: w.Slurm.Partitions, Dropped: c.plan.Dropped, Trial: trial,
 		New:      pass.Configuration{Files: c.files, Values: c.options.values},
 		Fallback: pass.Configuration{Files: fallbackFiles(w, c), Values: *cmp.Or(record.Good, &c.options.values)},
 	}

@@ -11,9 +11,8 @@ import (
 
 // maxDrainReasons keeps the databag small. The nodes of further reasons share otherReason.
 const (
-	maxDrainReasons   = 200
-	otherReason       = "drained before the controller was replaced"
-	maintenanceReason = "in maintenance when the controller was replaced"
+	maxDrainReasons = 200
+	otherReason     = "drained before the controller was replaced"
 )
 
 // remember keeps in Juju what must outlive the state. c is nil unless this unit has planned the cluster.
@@ -35,22 +34,22 @@ func remember(w *pass.World, d *pass.Decision, c *cluster) {
 }
 
 func operatorDrains(c *cluster) map[string]string {
-	nodes := map[string][]string{}
+	reasons := c.plan.Ledger.KeptDrains()
 	for i := range c.plan.Nodes {
-		node := &c.plan.Nodes[i]
-		var reason string
-		switch {
+		switch node := &c.plan.Nodes[i]; {
 		case node.OutBy == membership.ByOperator && node.Seen != nil:
-			reason = node.Seen.Reason
-		case node.Maintenance:
-			reason = maintenanceReason
-		default:
-			continue
+			reasons[node.Name] = node.Seen.Reason
+		case node.Maintenance && reasons[node.Name] == "":
+			reasons[node.Name] = membership.CauseMaintenance.Reason(node.Tag)
 		}
+	}
+	nodes := map[string][]string{}
+	for _, name := range slices.SortedFunc(maps.Keys(reasons), hostlist.Compare) {
+		reason := reasons[name]
 		if reason == "" || nodes[reason] == nil && len(nodes) >= maxDrainReasons {
 			reason = otherReason
 		}
-		nodes[reason] = append(nodes[reason], node.Name)
+		nodes[reason] = append(nodes[reason], name)
 	}
 	if len(nodes) == 0 {
 		return nil

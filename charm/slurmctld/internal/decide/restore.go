@@ -83,6 +83,9 @@ func whyForce(losses pass.Losses) string {
 	if losses.Unknown != "" {
 		objections = append(objections, losses.Unknown+", so the jobs that this would lose cannot be named")
 	}
+	if losses.Unknown == noAnswer {
+		objections = append(objections, "a drain that was set since it last answered would be lost too")
+	}
 	if lost := losses.Words(pass.MaxNames); lost != "" {
 		objections = append(objections, "this would "+lost)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
@@ -117,11 +118,20 @@ func runClosed(w *pass.World, d *pass.Decision) bool {
 	d.Cluster = nil
 	for i, step := range d.Steps {
 		if load, loads := step.(pass.Load); loads && aftermath.Closed {
-			load.Fallback.Files = load.Fallback.Files.Closed()
+			load.Fallback.Files = closedFallback(w, load)
 			d.Steps[i] = load
 		}
 	}
 	return true
+}
+
+// closedFallback is none for the first start. The files on disk are those of the state that was replaced, and
+// may lack nodes and partitions that the backup's jobs name.
+func closedFallback(w *pass.World, load pass.Load) conffile.Files {
+	if !w.Slurm.Known {
+		return conffile.Files{}
+	}
+	return load.Fallback.Files.Closed()
 }
 
 // carriedLedger is the backup's, with what operators have asked for since.
@@ -131,7 +141,8 @@ func carriedLedger(w *pass.World) membership.Ledger {
 	replaced, _ := membership.DecodeLedger(aftermath.Ledger)
 	ledger := w.Disk.Ledger.CarryOver(replaced)
 	for name, reason := range aftermath.Drains {
-		if _, ours := membership.CauseOf(reason); !ours {
+		// A later ledger knows better than a reason whether a maintenance has ended.
+		if cause, ours := membership.CauseOf(reason); !ours || cause == membership.CauseMaintenance && replaced.Missing() {
 			ledger.KeepDrain(name, reason, w.Now)
 		}
 	}

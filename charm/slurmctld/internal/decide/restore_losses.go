@@ -31,6 +31,8 @@ func weighRestore(w *pass.World, intent pass.Restore) (pass.Losses, pass.Afterma
 		return pass.Losses{}, aftermath
 	}
 	aftermath.Drains = now.Drains
+	// An earlier release of Slurm could not read them.
+	aftermath.KeepBacklog = w.IsPrimary() && compareRelease(then.SlurmVersion, w.Packages.Version) == 0
 	aftermath.Accounting = w.Disk.LastGood().Accounting
 	aftermath.AccountingStandby = w.Disk.LastGood().AccountingBackup
 	if restoreIsUnsettled(w) {
@@ -79,6 +81,8 @@ func whyNotOurs(w *pass.World, manifest backup.Manifest) string {
 	return ""
 }
 
+const noAnswer = "slurmctld does not answer"
+
 func whyUnknown(w *pass.World, then backup.Manifest, now backup.Controller) string {
 	switch {
 	case !w.IsPrimary():
@@ -86,7 +90,7 @@ func whyUnknown(w *pass.World, then backup.Manifest, now backup.Controller) stri
 	case restoreIsUnsettled(w):
 		return "the restore of another backup is unfinished"
 	case now.Unlisted:
-		return "slurmctld does not answer"
+		return noAnswer
 	case then.Unlisted:
 		return "slurmctld did not answer when the backup was made"
 	}
@@ -139,7 +143,7 @@ func compareJobs(backedUp, present backup.Controller, sameCluster bool, losses *
 	for id, then := range before {
 		now, remains := after[id]
 		same := compared && remains && sameRun(then, now)
-		if same && (now.Hold == "" || then.Hold != "") {
+		if same && (now.Hold == "" || now.Hold == then.Hold || then.Hold == slurm.ReasonHeldByAdmin) {
 			unchanged = append(unchanged, id)
 			continue
 		}

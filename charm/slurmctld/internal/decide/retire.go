@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
@@ -19,6 +20,10 @@ func retire(w *pass.World, d *pass.Decision) {
 		record = pass.RetirementRecord{Instance: w.Unit.Instance(), Began: w.Now.UTC()}
 		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "only what an operator does from now on ends the wait", Record: record, Begin: true})
 	}
+	if w.Retirement.StillServes {
+		record.Cleared = false
+		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "slurmctld may have taken jobs since its queue was empty", Record: record})
+	}
 	if !record.Cleared {
 		record.Servers = servers(w)
 		if !record.Alone && isRemovedAlone(w, record) {
@@ -26,6 +31,7 @@ func retire(w *pass.World, d *pass.Decision) {
 			d.Steps = append(d.Steps, pass.SaveRetirement{Why: "queued jobs are waited for, even once the nodes have gone", Record: record})
 		}
 		if !w.Retirement.Released {
+			record = keepDaemon(w, d, record)
 			awaitSafeState(w, d, record)
 		}
 		if d.Hold != "" {
@@ -34,13 +40,41 @@ func retire(w *pass.World, d *pass.Decision) {
 		}
 		record.Cleared = true
 		record.Last = w.IsPrimary() && w.Model.GoalErr == nil && len(stayingControllers(w)) == 0
-		record.HeirWaits = w.IsPrimary() && !w.Failover.Joined() && !record.Last
+		record.HeirWaits = w.IsPrimary() && !w.Failover.Joined()
+		if !w.Failover.Joined() {
+			record.Primary = w.Primary()
+		}
+		record.QueueWasEmpty = record.Last && w.Slurm.Known && !w.Retirement.Released
 		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "the later hooks of the removal cannot ask slurmctld", Record: record})
 	}
 	place := pass.Place{Self: w.Failover.Place.Self, Retired: true}
-	d.Steps = append(d.Steps, signSessions(w, record), pass.StopDaemon{Why: "this unit is being removed", Place: place})
+	d.Steps = append(d.Steps, signSessions(w, record), pass.StopDaemon{Why: "this unit is being removed", Place: place, Save: w.Slurm.Known})
 	d.Publish = append(d.Publish, pass.HoldMachine{Why: "Juju takes the machine with its last unit", Record: record, PackageSource: w.Unit.Options.PackageSource})
 	d.Problems = []juju.Status{juju.Maintenance("slurmctld is stopped")}
+}
+
+// startAfter is far longer than a last backup takes from stopping slurmctld to recording why.
+const startAfter = 30 * time.Second
+
+// keepDaemon starts a slurmctld that was left stopped, as by a backup that failed. No other pass follows to do that.
+// With shared storage, [handOver] sees to it.
+func keepDaemon(w *pass.World, d *pass.Decision, record pass.RetirementRecord) pass.RetirementRecord {
+	r := &w.Retirement
+	isOurs := r.RunsDaemon && !w.Failover.Joined() && !w.Failover.Place.Retired
+	isDown := isOurs && !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked && !r.BackedUp && !r.Upgrading
+	switch {
+	case isDown && record.DownSince.IsZero():
+		record.DownSince = w.Now.UTC()
+	case isDown && w.Now.Sub(record.DownSince).Abs() >= startAfter:
+		record.DownSince = w.Now.UTC()
+		d.Steps = append(d.Steps, pass.StartDaemon{Why: "the jobs that this unit waits for need slurmctld"})
+	case !isDown && !record.DownSince.IsZero():
+		record.DownSince = time.Time{}
+	default:
+		return record
+	}
+	d.Steps = append(d.Steps, pass.SaveRetirement{Why: "a slurmctld that stays down is started", Record: record})
+	return record
 }
 
 func signSessions(w *pass.World, record pass.RetirementRecord) pass.Step {
@@ -57,12 +91,19 @@ func awaitSafeState(w *pass.World, d *pass.Decision, record pass.RetirementRecor
 		// The unit has no state.
 	case f.Place.Retired && f.Joined(), r.Heir != "":
 		// slurmctld has stopped, and its state outlives the machine.
-	case f.Place.Retired || r.Restored:
+	case r.BackupMissing && !w.Slurm.Running:
+		d.Hold = waitingFor(w, "its state", "its last backup was cut short or has been moved; `sudo /usr/local/libexec/muster-controller backup` makes another")
+	case f.Place.Retired || r.Restored || r.BackedUp && !w.Slurm.Running:
 		d.Hold = waitingFor(w, "its state", "slurmctld is stopped, and no other unit has this state; copy its backup away first")
 	case f.Shared.Err != nil && (f.InControl || len(staying) == 0):
 		d.Hold = waitingFor(w, "its storage", f.Shared.Err.Error())
+	case f.Shared.Err == nil && f.Joined() && !w.IsPrimary() && w.Slurm.Running && f.Shared.Published.Files.Index(f.Place.Self) == 0:
+		// The first controller takes control as it starts, and the guard records that only a moment later.
+		d.Hold = "taking control, which has been handed to this unit"
 	case f.Shared.Err != nil, f.Joined() && !w.IsPrimary() && !primaryIsGone(w):
 		// Another unit is in control.
+	case f.Joined() && !w.IsPrimary() && f.Shared.Published.Files.Index(f.Place.Self) < 0:
+		// The primary has gone, and this unit was no longer among those that could take over.
 	case len(staying) > 0 && len(record.Closed) > 0 && w.Slurm.Known:
 		reopenPartitions(d, record)
 		d.Hold = "opening the partitions again for " + staying[0]
@@ -86,6 +127,12 @@ func stayingControllers(w *pass.World) []string {
 
 func howToPassState(w *pass.World) string {
 	if w.Failover.Joined() {
+		own := w.Failover.Place.Self.SlurmVersion
+		for _, report := range w.Failover.Shared.Reports {
+			if stays(w, report.Unit) && compareRelease(report.SlurmVersion, own) != 0 {
+				return fmt.Sprintf("it has Slurm %s, and this unit %s; add one with the same release", report.SlurmVersion, own)
+			}
+		}
 		return "it is not ready to take over; see its status"
 	}
 	return fmt.Sprintf("it lacks the state, with %s; first run `sudo %s backup` here, and restore that backup there",

@@ -38,5 +38,6 @@ func keepRoom(w *pass.World, d *pass.Decision) {
 
 func saveIsOverdue(w *pass.World) bool {
 	savedAt := w.Checks.Room.SavedAt
-	return !savedAt.IsZero() && w.Now.Sub(savedAt) > overdueSave
+	// The interval counts from its start.
+	return !savedAt.IsZero() && w.Now.Sub(savedAt) > overdueSave && w.Now.Sub(w.Slurm.Started) > overdueSave
 }

@@ -61,6 +61,8 @@ func withoutStorage(w *pass.World) juju.Status {
 		return juju.Blocked("this unit has restored a backup; do as the status of %s says, and then run the promote action", w.Primary())
 	case primaryIsLeaving(w):
 		return juju.Blocked("the primary controller %s is leaving; restore its last backup on this unit", w.Primary())
+	case w.Model.GoalErr != nil:
+		return juju.Waiting("standing by; cannot tell whether the primary controller %s is there: %v", w.Primary(), w.Model.GoalErr)
 	case w.Failover.Wanted != "":
 		return juju.Waiting(standing+"failover begins once it has moved its state to the shared storage", w.Primary())
 	}

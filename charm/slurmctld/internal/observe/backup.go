@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/hold"
-	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
@@ -16,7 +15,10 @@ import (
 )
 
 func (o *Observer) backups(ctx context.Context, w *pass.World) pass.Backups {
-	b := pass.Backups{Model: o.unit.ModelUUID(), HoldsMachine: machine.Exists(o.host, hold.DetachedFile.Path)}
+	b := pass.Backups{Model: o.unit.ModelUUID()}
+	if asked, _ := w.Intent.(pass.CreateBackup); asked.Stop {
+		b.MachineHasJobs = hold.HasJobs(ctx, o.host)
+	}
 	var errs [3]error
 	b.Last, errs[0] = state.LastBackupFile.Load(o.host)
 	if b.Last.Unit != w.Unit.Name {
@@ -56,7 +58,7 @@ func WithoutJuju(ctx context.Context, h host.Host, place pass.Place) (*pass.Worl
 	w.Disk.History, _ = store.ReadHistory()
 	w.Unit.Name = w.Disk.History.Seen.Primary
 	w.Backups.Model = w.Disk.History.Seen.Model
-	w.Backups.HoldsMachine = machine.Exists(h, hold.DetachedFile.Path)
+	w.Backups.MachineHasJobs = hold.HasJobs(ctx, h)
 	w.Backups.Last, _ = state.LastBackupFile.Load(h)
 	w.Backups.Aftermath, _ = store.ReadAftermath()
 	w.Failover.Restoring = state.Restore(h).Exists()

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
@@ -20,13 +23,25 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 	_ = o.unit.Config(ctx, &w.Unit.Options)
 	r := &w.Retirement
 	r.Record = state.ReadRetirement(o.host, w.Unit.Instance())
-	if r.Record.Cleared {
+	if r.Record.Cleared && r.Record.QueueWasEmpty && o.daemon.Managed() {
+		daemon, err := o.daemon.State(ctx)
+		r.StillServes = err != nil || !daemon.Stopped()
+	}
+	if r.Record.Cleared && !r.StillServes {
 		return
 	}
 	r.RunsDaemon = o.daemon.Managed()
+	last, _ := state.LastBackupFile.Load(o.host)
+	r.BackedUp = last.Unit == o.unit.Name()
+	r.BackupMissing = r.BackedUp && !o.hasArchiveOf(last)
+	r.Upgrading = upgrade.Progress(o.host, packages.Slurmctld).Stopped
 	r.DiesAtOnce = !strings.HasPrefix(o.unit.JujuVersion(), "3.")
 	r.Released = r.Record.Instance != "" && machine.Exists(o.host, pass.DropQueuePath)
 	w.Peers = o.peers(ctx)
+	// Juju 3 can begin the removal with the end of the peer relation. Without shared storage only the primary runs slurmctld.
+	if w.Peers.Primary == "" && r.RunsDaemon && !w.Failover.Joined() {
+		w.Peers.Primary = w.Unit.Name
+	}
 	_ = o.unit.State(ctx, &w.Unit.Compute)
 	w.Model.Goal, w.Model.GoalErr = o.unit.RefreshGoalState(ctx)
 	if w.Failover.Shared.Err != nil {
@@ -45,15 +60,16 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 			r.Backlog.Value, r.Backlog.Err = o.slurm.AccountingBacklog(ctx)
 		}
 	default:
-		w.Slurm.Err = errors.New("another controller is in control")
+		w.Slurm = o.noAnswer(ctx, errors.New("another controller is in control"))
 	}
 }
 
-// accountingStays also counts a slurmdbd in another model, whose units goal-state does not list.
+// accountingStays also counts a slurmdbd in another model, whose units goal-state does not list, and
+// one that had lost its units before this removal.
 func accountingStays(w *pass.World) bool {
 	listed := w.Model.Goal.Endpoints[pass.AccountingEndpoint]
 	unlisted := len(listed.Apps) > 0 && len(listed.Units) == 0
-	return w.Model.UnitStays(pass.AccountingEndpoint) || unlisted && w.Retirement.Record.Alone
+	return w.Model.UnitStays(pass.AccountingEndpoint) || unlisted && (w.Retirement.Record.Alone || w.Unit.Compute.NoSlurmdbd)
 }
 
 // hasRestored tells this unit's state from what an earlier unit has left on the machine.
@@ -80,4 +96,13 @@ func (o *Observer) heir(ctx context.Context, w *pass.World) string {
 		}
 	}
 	return ""
+}
+
+// hasArchiveOf reports whether a last backup was written whole. Its record is written first.
+func (o *Observer) hasArchiveOf(last backup.Manifest) bool {
+	paths, _ := backup.List(o.host, last.Daemon)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		manifest, err := backup.ReadManifest(o.host, path)
+		return err == nil && manifest.Stopped.Equal(last.Stopped)
+	})
 }

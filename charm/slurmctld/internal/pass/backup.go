@@ -89,8 +89,8 @@ type Backups struct {
 	Last      backup.Manifest
 	Closure   Closure
 	Aftermath Aftermath
-	// HoldsMachine is set while a compute unit that has left this machine still has work on it.
-	HoldsMachine bool
+	// MachineHasJobs is set while a node on this machine has some. It is read only for a last backup.
+	MachineHasJobs bool
 	// Reservations is read for the backup actions.
 	Reservations Check[[]slurm.Reservation]
 	// Purged has the jobs whose scripts slurmctld has logged that it purged, in order.
@@ -111,6 +111,8 @@ type Closure struct {
 // Aftermath is what a restore must put right before a job may start. It lies beside the restored state.
 // Its lists of jobs give an array's tasks in any grouping.
 type Aftermath struct {
+	// KeepBacklog is set if the accounting records that the replaced state has yet to send stay.
+	KeepBacklog bool `json:"keep-backlog,omitempty"`
 	// Closed is set until the jobs and nodes have been put right.
 	Closed bool `json:"closed"`
 	// Backup is when the backup was made.

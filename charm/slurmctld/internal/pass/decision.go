@@ -83,10 +83,12 @@ type Outcome struct {
 	Problems []error
 	// Again is set if there is something new to observe, and so another pass follows.
 	Again bool
-	// Reloaded is set if a running slurmctld was asked to load files. PartitionsChanged is set if it was not
-	// asked after all, because a partition had changed since it was observed.
-	Reloaded, PartitionsChanged bool
-	Refusal                     *Refusal
+	// Reloaded is set if a running slurmctld was asked to load files. SlurmChanged is set if it was not
+	// asked after all, because Slurm had changed since it was observed.
+	Reloaded, SlurmChanged bool
+	// Started is set if one that did not answer was started.
+	Started bool
+	Refusal *Refusal
 
 	// Nodes is what the last [UpdateNodes] did, and Evictions holds the failure of each [Eviction], or nil.
 	Nodes     slurm.Outcome
@@ -102,9 +104,9 @@ const MaxPerHook = 5
 
 // Earlier is what the passes before this one have done in the same hook.
 type Earlier struct {
-	Passes               int
-	Problems             []error
-	Reloaded, MoveFailed bool
+	Passes                        int
+	Problems                      []error
+	Reloaded, Started, MoveFailed bool
 	// Refusal is that of the pass just before.
 	Refusal *Refusal
 }
@@ -113,7 +115,7 @@ type Earlier struct {
 func (e Earlier) After(last Outcome) Earlier {
 	return Earlier{
 		Passes: e.Passes + 1, Problems: slices.Concat(e.Problems, last.Problems), Refusal: last.Refusal,
-		Reloaded: e.Reloaded || last.Reloaded, MoveFailed: e.MoveFailed || last.MoveFailed,
+		Reloaded: e.Reloaded || last.Reloaded, Started: e.Started || last.Started, MoveFailed: e.MoveFailed || last.MoveFailed,
 	}
 }
 

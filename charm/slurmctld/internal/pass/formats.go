@@ -61,4 +61,6 @@ type UnitState struct {
 type ComputeState struct {
 	// Staying is set if the last pass saw a compute unit that was to stay.
 	Staying bool `juju:"v1-compute-stays,omitempty"`
+	// NoSlurmdbd is set if that pass saw a related accounting application without a unit that was to stay.
+	NoSlurmdbd bool `juju:"v1-no-slurmdbd,omitempty"`
 }

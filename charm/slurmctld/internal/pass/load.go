@@ -4,6 +4,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
+	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -25,6 +26,8 @@ type Load struct {
 	Repair bool
 	// Partitions is what the files were planned from. A load would undo a state that an operator has set since.
 	Partitions []slurm.Partition
+	// Dropped is what the new files leave out, which nothing named then.
+	Dropped membership.Dropped
 	// Trial names the options that slurmctld has not accepted before.
 	Trial []Option
 	// During is the record to save before the attempt, and After the one to save if it succeeds.

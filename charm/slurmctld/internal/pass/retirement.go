@@ -13,6 +13,12 @@ type Retirement struct {
 	// RunsDaemon is set while slurmctld is set up here. Restored is set if a backup was restored here,
 	// and slurmctld has yet to be set up for it.
 	RunsDaemon, Restored bool
+	// BackedUp is set if slurmctld was stopped for its last backup, and Upgrading if for an upgrade.
+	BackedUp, Upgrading bool
+	// BackupMissing is set if the archive of that backup is not on the machine.
+	BackupMissing bool
+	// StillServes is set if slurmctld has not been stopped since the queue was found empty.
+	StillServes bool
 	// DiesAtOnce is set if Juju marks every unit of a destroyed model as dying in one step, as Juju 4 does.
 	DiesAtOnce bool
 	// Released is set if an operator has made [DropQueuePath] since the removal began.
@@ -32,12 +38,18 @@ type RetirementRecord struct {
 	Alone bool `json:"alone,omitempty"`
 	// Closed gives the earlier state of each partition that the unit has closed.
 	Closed map[string]slurm.PartitionState `json:"closed,omitempty"`
+	// DownSince is when slurmctld was found down for no reason, or last started for that.
+	DownSince time.Time `json:"down-since,omitzero"`
 	// Cleared is set once the unit has found that it may stop slurmctld. The later hooks of the removal cannot ask again.
 	Cleared bool `json:"cleared,omitempty"`
+	// QueueWasEmpty is set if that was why. It no longer holds for a slurmctld that a reboot has started again.
+	QueueWasEmpty bool `json:"queue-was-empty,omitempty"`
 	// Last is set if the cluster has ended with this unit.
 	Last bool `json:"last,omitempty"`
-	// HeirWaits is set if another unit stays, and can take the cluster over only once this one has gone.
+	// HeirWaits is set if a unit that stays, or is added later, can take the cluster over only once this one has gone.
 	HeirWaits bool `json:"heir-waits,omitempty"`
+	// Primary is the unit that has the state, if that is not shared.
+	Primary string `json:"primary,omitempty"`
 	// Servers holds the address:port of each controller.
 	Servers []string `json:"servers,omitempty"`
 }
@@ -53,6 +65,8 @@ type (
 		Record RetirementRecord
 		Begin  bool
 	}
+	// StartDaemon starts slurmctld with the files that it has.
+	StartDaemon struct{ Why }
 	// SetPartitionStates gives each partition a state.
 	SetPartitionStates struct {
 		Why

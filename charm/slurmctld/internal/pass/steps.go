@@ -31,6 +31,8 @@ type (
 	StopDaemon struct {
 		Why
 		Place Place
+		// Save is set if it is in control, and its state may be used again. A save that fails does not keep it running.
+		Save bool
 	}
 	// SaveLedger replaces the ledger, provided that its file still holds Was.
 	SaveLedger struct {
@@ -82,8 +84,9 @@ type (
 	// HandOver stops slurmctld, and publishes files that put another unit first. With Back, that is this unit again.
 	HandOver struct {
 		Why
-		Files conffile.Files
-		Back  bool
+		// Fallback is set if slurmctld may refuse Files.
+		Files, Fallback conffile.Files
+		Back            bool
 	}
 	// InstallProgram installs [Program].
 	InstallProgram struct{ Why }

@@ -30,9 +30,9 @@ func Result(w *pass.World, d *pass.Decision, outcome pass.Outcome) juju.Result {
 		failures = append(failures, err)
 	}
 	result := juju.Result{Status: status(w, d, failures), Coalesce: true, RememberOwnData: true}
-	result.Stalled = errors.Is(w.Slurm.Err, slurm.ErrUnreachable) || pass.IsNoAnswer(outcome.Err)
+	result.Stalled = errors.Is(w.Slurm.Err, slurm.ErrUnreachable) || pass.IsNoAnswer(outcome.Err) || w.Earlier.Started
 	switch {
-	case len(failures) > 0 || d.Waiting || outcome.PartitionsChanged:
+	case len(failures) > 0 || d.Waiting || outcome.SlurmChanged:
 		result.RequeueAfter = soon
 	case d.Cluster != nil:
 		result.RequeueAfter = d.Cluster.LookAgain

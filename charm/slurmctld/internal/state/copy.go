@@ -57,15 +57,15 @@ func (s Store) filesIn(folder string) (names []string, err error) {
 	return names, nil
 }
 
-// empty deletes the state, and leaves its folder to the user slurm alone.
-func (s Store) empty(owner host.Owner) error {
+// empty deletes the state, but for the files to keep, and leaves its folder to the user slurm alone.
+func (s Store) empty(owner host.Owner, keep ...string) error {
 	disk, dir := s.host.FS, s.Dir()
 	if err := cmp.Or(disk.MkdirAll(dir, 0o700), disk.Chown(dir, owner.UID, owner.GID)); err != nil {
 		return err
 	}
 	entries, err := afero.ReadDir(disk, dir)
 	for _, entry := range entries {
-		if entry.Name() != failoverDir && entry.Name() != "lost+found" {
+		if entry.Name() != failoverDir && entry.Name() != "lost+found" && !slices.Contains(keep, entry.Name()) {
 			err = cmp.Or(err, disk.RemoveAll(dir+"/"+entry.Name()))
 		}
 	}
@@ -213,20 +213,49 @@ func (s Store) Archive(manifest backup.Manifest) (backup.Archive, error) {
 	})
 }
 
-// Unpack replaces the state with that in an archive. slurmctld must be stopped.
-func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner) error {
+// backlogName is where a slurmctld that stops keeps the accounting records that it has yet to send.
+const backlogName = "dbd.messages"
+
+// Unpack replaces the state with that in an archive. slurmctld must be stopped. With keepBacklog, the
+// unsent accounting records of the present state stay, if there are any.
+func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, keepBacklog bool) error {
+	var keep []string
+	if keepBacklog {
+		keep = append(keep, backlogName)
+	}
+	put := func(file backup.File) error {
+		if file.Name == backlogName {
+			return s.putBacklog(file, owner)
+		}
+		return s.put(file, owner)
+	}
 	return s.do(copyPatience, func() error {
 		if err := s.fence(); err != nil {
 			return err
 		}
-		if err := s.empty(owner); err != nil {
+		if err := s.empty(owner, keep...); err != nil {
 			return err
 		}
-		if _, err := backup.Unpack(s.host, archive, func(file backup.File) error { return s.put(file, owner) }); err != nil {
+		if _, err := backup.Unpack(s.host, archive, put); err != nil {
 			return err
 		}
 		return machine.SyncAll(ctx, s.host, s.Dir())
 	})
+}
+
+// putBacklog writes the file whole or not at all, since a restore that was cut short would keep a part of it.
+func (s Store) putBacklog(file backup.File, owner host.Owner) error {
+	name := s.Dir() + "/" + backlogName
+	// A slurmctld with nothing to send leaves an empty file.
+	if present, err := s.host.FS.Stat(name); err == nil && present.Size() > 0 {
+		_, err := io.Copy(io.Discard, file.Content)
+		return err
+	}
+	file.Name += ".partial"
+	if err := s.put(file, owner); err != nil {
+		return err
+	}
+	return s.host.FS.Rename(name+".partial", name)
 }
 
 // Size returns the bytes of the state.

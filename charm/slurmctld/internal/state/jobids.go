@@ -181,8 +181,11 @@ func AfterStop(h host.Host, exit Exit) error {
 		return err
 	}
 	savedAt, _ := store.SavedAt()
+	// On a full disk that recent save can be an earlier one than the last, which has failed.
+	room, err := store.ReadRoom()
+	hadRoom := err == nil && !room.Full()
 	switch {
-	case exit == Stopped && now.Sub(savedAt) < finalSaveWithin:
+	case exit == Stopped && now.Sub(savedAt) < finalSaveWithin && hadRoom:
 		// The saved id is lower than the floor only if Slurm has wrapped round at MaxJobId.
 		record = jobIDs{Floor: saved, Started: now.UTC()}
 	case exit == Fatal && now.Sub(record.Started) < time.Minute && !savedAt.After(record.Started):

@@ -8,8 +8,10 @@ import (
 	"io/fs"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
 )
 
 const ledgerName, lockName = "muster-ledger.json", "muster-ledger.lock"
@@ -47,4 +49,23 @@ func (s Store) WriteLedger(was, text []byte) error {
 		return fmt.Errorf("%w; nothing changes until the ledger can be saved", err)
 	}
 	return nil
+}
+
+// rebuildLostLedger comes before a backup. That holds no slurm.conf, so another unit could not start from it without a ledger.
+func (s Store) rebuildLostLedger() error {
+	was, err := s.ReadLedger()
+	if err != nil {
+		return err
+	}
+	_, corrupt := membership.DecodeLedger(was)
+	conf := conffile.Parse(ReadFiles(s.host, conffile.Dir))
+	if corrupt == nil || errors.Is(corrupt, membership.ErrNewerLedger) || !conf.Usable {
+		return nil
+	}
+	rebuilt := membership.Plan(membership.Desired{}, membership.Observed{Defined: conf.Layout}, membership.Ledger{}, s.host.Clock.Now())
+	text, err := rebuilt.Ledger.Encode()
+	if err != nil {
+		return err
+	}
+	return s.WriteLedger(was, text)
 }

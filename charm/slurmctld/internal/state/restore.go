@@ -1,8 +1,11 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -38,6 +41,30 @@ func (s Store) ReadAftermath() (pass.Aftermath, error) {
 // WriteAftermath replaces it.
 func (s Store) WriteAftermath(aftermath pass.Aftermath) error {
 	return s.write(func() error { return s.aftermathFile().Save(s.host, aftermath) })
+}
+
+// MarkUnpacking tells the other controllers whether the shared state is being replaced. The first of them
+// takes control as it starts, and would find a part of the state or none.
+func (s Store) MarkUnpacking(unpacking bool) error {
+	if !s.isShared() {
+		return nil
+	}
+	return s.write(func() error {
+		if unpacking {
+			return s.unpackingFile().Save(s.host, true)
+		}
+		_, err := s.host.RemoveFile(s.unpackingFile().Path)
+		return err
+	})
+}
+
+func (s Store) unpackingFile() stored.File[bool] { return sharedFile[bool](s, "unpacking") }
+
+func (s Store) isUnpacking() (bool, error) {
+	if !s.isShared() {
+		return false, nil
+	}
+	return read(s, patience, func() (bool, error) { return s.unpackingFile().Load(s.host) })
 }
 
 // BeginRestore commits the unit to restoring the archive at a path, which must have that manifest.
@@ -81,6 +108,9 @@ func (s Store) StopAndArchive(ctx context.Context, manifest backup.Manifest) (ba
 	if err := s.StopSaved(ctx); err != nil {
 		return backup.Archive{}, err
 	}
+	if err := s.rebuildLostLedger(); err != nil {
+		return backup.Archive{}, err
+	}
 	before, err := LastBackupFile.Load(s.host)
 	if manifest.Stopped.IsZero() || err == nil && before.Stopped.Equal(manifest.Stopped) {
 		return s.Archive(manifest)
@@ -103,9 +133,29 @@ func CheckRestored(h host.Host) error {
 	if standsBy := files.Index(place.Self) > 0; err != nil || standsBy {
 		return err
 	}
-	aftermath, err := Open(h, pass.Store{Directory: place.Directory}).ReadAftermath()
+	store := Open(h, pass.Store{Directory: place.Directory})
+	unpacking, err := store.isUnpacking()
+	if err != nil {
+		return err
+	}
+	aftermath, err := store.ReadAftermath()
+	if unpacking && !Restore(h).Exists() {
+		return fmt.Errorf("another unit has replaced only a part of the state; if that unit has gone, run the restore action here, "+
+			"or delete %s to start on that part", store.unpackingFile().Path)
+	}
 	if err == nil && (Restore(h).Exists() || aftermath.Closed && !files.IDs().Closed()) {
 		return errors.New("a restore has yet to finish, and the charm will start slurmctld itself; see the unit's status")
 	}
-	return err
+	return cmp.Or(err, checkNotRetired(h, place))
+}
+
+// checkNotRetired keeps a boot from starting slurmctld after the last backup of a unit that is being removed. No
+// pass would tell the next controller that this one has run on.
+func checkNotRetired(h host.Host, place pass.Place) error {
+	last, _ := LastBackupFile.Load(h)
+	record, _ := retirementOnDisk.Load(h)
+	if last.Unit != "" && last.Unit == place.Self.Unit && strings.HasSuffix(record.Instance, " "+last.Unit) {
+		return errors.New("this unit has made its last backup and is being removed; restore that backup on another unit")
+	}
+	return nil
 }

@@ -57,7 +57,16 @@ func (s Store) PrepareReconfigure(ctx context.Context) error {
 	if age := s.host.Clock.Now().Sub(room.SavedAt); !room.Low() && age >= 0 && age < recentSave {
 		return nil
 	}
-	return s.RequireSave(ctx)
+	return s.saveWithRoom(ctx)
+}
+
+// saveWithRoom looks at the room again after the save, since the disk can fill while that is waited for.
+func (s Store) saveWithRoom(ctx context.Context) error {
+	if err := s.RequireSave(ctx); err != nil {
+		return err
+	}
+	_, err := s.requireRoom(ctx)
+	return err
 }
 
 // RequireSave has the slurmctld in control save its jobs, and fails if it does not. That also finds what free
@@ -108,7 +117,7 @@ func (s Store) PrepareStop(ctx context.Context) error {
 	// The query comes first, since scontrol requeue does not say plainly that it could not authenticate.
 	loaded, err := slurm.NewClient(s.host).Config(ctx)
 	if err == nil {
-		err = s.RequireSave(ctx)
+		err = s.saveWithRoom(ctx)
 	}
 	if err == nil && loaded.Version.DiesOnSIGTERM() {
 		err = s.makeSIGTERMSafe(ctx, loaded)
@@ -121,7 +130,16 @@ func (s Store) PrepareStop(ctx context.Context) error {
 
 // StopSaved stops the slurmctld that is in control, and keeps it from starting at boot. If slurmctld cannot save,
 // it runs on. After [ErrStoppedUnsaved] it has stopped, and its state may lack the last seconds.
-func (s Store) StopSaved(ctx context.Context) error {
+func (s Store) StopSaved(ctx context.Context) error { return s.stopSaved(ctx, func() {}) }
+
+// StopForHeir is [Store.StopSaved], and also returns the partitions as slurmctld last showed them. It does not
+// save their states, which an operator may have set while it was waited for.
+func (s Store) StopForHeir(ctx context.Context) (partitions []slurm.Partition, err error) {
+	err = s.stopSaved(ctx, func() { partitions, _ = slurm.NewClient(s.host).Partitions(ctx) })
+	return partitions, err
+}
+
+func (s Store) stopSaved(ctx context.Context, lastLook func()) error {
 	daemon := systemd.Service{Host: s.host, Name: "slurmctld"}
 	before, err := daemon.State(ctx)
 	if err != nil {
@@ -136,6 +154,7 @@ func (s Store) StopSaved(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	lastLook()
 	if err := daemon.Stop(ctx); err != nil {
 		return err
 	}

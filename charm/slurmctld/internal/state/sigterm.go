@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -33,9 +34,18 @@ func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 		return err
 	}
 	// A refused reconfigure has saved the state too, and the check after the stop has the last word.
-	_ = client.Reconfigure(ctx)
+	lost := errors.Is(client.Reconfigure(ctx), slurm.ErrUnreachable) && stillRuns(ctx, client, loaded)
 	_, err = s.host.WriteFile(host.File{Path: SlurmConfPath, Data: text})
+	if err == nil && lost {
+		err = juju.Waiting("slurmctld saves its jobs at a stop only after a reconfigure, and the request did not reach it")
+	}
 	return errors.Join(err, ctx.Err())
+}
+
+// stillRuns reports a slurmctld that answers, and has not loaded its files again.
+func stillRuns(ctx context.Context, client *slurm.Client, before slurm.Config) bool {
+	now, err := client.Config(ctx)
+	return err == nil && now.BootTime.Equal(before.BootTime)
 }
 
 var partitionUpToState = regexp.MustCompile(`(?m)^(PartitionName=(\S+)(?: Nodes=\S+)? State=)\S+`)
