@@ -35,7 +35,9 @@ func (u *upgrader) stop(ctx context.Context) (err error) {
 	}
 	if u.answer.Leads && u.Backup == "" {
 		if u.Backup, err = u.keeper.BackUp(ctx); err != nil {
-			return err
+			// Nothing has changed yet, and it may take a pass to clear the cause.
+			u.Stopped = false
+			return errors.Join(err, u.save())
 		}
 	}
 	return errors.Join(u.daemon.Stop(ctx), u.save())
@@ -44,6 +46,10 @@ func (u *upgrader) stop(ctx context.Context) (err error) {
 func (u *upgrader) install(ctx context.Context) error {
 	if !u.has(u.release.Release()) {
 		for _, set := range keepers {
+			// One that was added in the middle of the upgrade has had the new release from its start.
+			if version, _ := set.Version(ctx, u.host); sameRelease(version, u.release.Release()) {
+				continue
+			}
 			if (systemd.Service{Host: u.host, Name: set.Daemon}).Managed() && !Progress(u.host, set).Stopped {
 				return fmt.Errorf("%s on this machine has not been stopped and backed up", set.Daemon)
 			}

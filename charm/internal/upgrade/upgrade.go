@@ -139,8 +139,10 @@ func (u *upgrader) take(ctx context.Context, step report.UpgradeStep) error {
 }
 
 // has reports whether a release is installed. It takes a version too.
-func (u *upgrader) has(release string) bool {
-	installed, installedErr := slurm.ParseVersion(u.answer.Installed)
-	wanted, wantedErr := slurm.ParseVersion(release)
-	return installedErr == nil && wantedErr == nil && installed.CompareRelease(wanted) == 0
+func (u *upgrader) has(release string) bool { return sameRelease(u.answer.Installed, release) }
+
+func sameRelease(one, other string) bool {
+	first, firstErr := slurm.ParseVersion(one)
+	second, secondErr := slurm.ParseVersion(other)
+	return firstErr == nil && secondErr == nil && first.CompareRelease(second) == 0
 }

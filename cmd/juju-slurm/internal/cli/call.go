@@ -23,6 +23,8 @@ type call struct {
 
 	modelName, application string
 	format                 view.Format
+	// typedFormat lies apart, since cobra keeps a flag that has a completion for good, with all that it points into.
+	typedFormat *string
 
 	model cluster.Model
 	// helpErr is set if --help came with an unknown command. cobra lets a help function return no error.
@@ -38,7 +40,7 @@ func (c *call) defineSharedFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&c.modelName, "model", "m", "", "The `model` to work in, as [CONTROLLER:]MODEL")
 	flags.StringVar(&c.application, "cluster", "", "The slurmctld `application`, if the model has several")
-	flags.StringVar((*string)(&c.format), "format", string(view.Tabular), "The output's `format`: tabular, json or yaml")
+	c.typedFormat = flags.String("format", string(view.Tabular), "The output's `format`: tabular, json or yaml")
 	flags.BoolP("help", "h", false, "Show this help")
 	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)

@@ -89,7 +89,7 @@ func (c *call) rootCommand() *cobra.Command {
 			if isOverview(command) {
 				return nil // It only prints help.
 			}
-			if c.format = view.Format(strings.ToLower(string(c.format))); !slices.Contains(formats, string(c.format)) {
+			if c.format = view.Format(strings.ToLower(*c.typedFormat)); !slices.Contains(formats, string(c.format)) {
 				return usagef("--format is %q, not tabular, json or yaml", c.format)
 			}
 			return nil

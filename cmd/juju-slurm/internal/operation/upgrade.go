@@ -29,6 +29,8 @@ type upgrade struct {
 	Session
 	UpgradeSpec
 	members []*cluster.Member
+	// stillTagged holds the lost units whose nodes an earlier run has drained.
+	stillTagged []*cluster.Member
 }
 
 // Upgrade takes the cluster to another release of Slurm, or continues to.
@@ -40,7 +42,9 @@ func (s Session) Upgrade(ctx context.Context, spec UpgradeSpec) (*Outcome, error
 	if err := u.check(ctx); err != nil {
 		return u.outcome(), err
 	}
-	if len(u.where(u.unfinished)) == 0 && !u.hasRoll(ctx) {
+	if left, err := u.hasWork(ctx); err != nil {
+		return u.outcome(), err
+	} else if !left {
 		s.Preview.Say(fmt.Sprintf("There is nothing to upgrade. For a release after %s, set package-source on each application.", u.To))
 		return u.outcome(), nil
 	}
@@ -152,7 +156,8 @@ func (u *upgrade) install(ctx context.Context, member *cluster.Member) error {
 }
 
 func (u *upgrade) checkAllDone(context.Context) error {
-	if left := u.where(u.behind); len(left) > 0 {
+	left := u.where(func(m *cluster.Member) bool { return u.behind(m) || slices.Contains(u.stillTagged, m) })
+	if len(left) > 0 {
 		return leftBehind(left)
 	}
 	return nil

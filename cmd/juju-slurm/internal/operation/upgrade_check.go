@@ -52,8 +52,12 @@ func (u *upgrade) chooseRelease(ctx context.Context) error {
 		has, err := slurm.ParseVersion(m.Installed)
 		return reachable(m) && err == nil && has.CompareRelease(current) < 0
 	}
-	if u.To = current.Release(); len(u.where(older)) > 0 || u.hasRoll(ctx) {
+	u.To = current.Release()
+	if len(u.where(older)) > 0 {
 		return nil
+	}
+	if rolling, err := u.hasRoll(ctx); rolling || err != nil {
+		return err
 	}
 	if err := u.Cluster.Step(ctx, cluster.UpgradeParams{Step: report.StepCheck}, controller); err != nil {
 		return err

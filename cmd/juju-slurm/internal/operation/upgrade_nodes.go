@@ -3,6 +3,7 @@ package operation
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
@@ -27,6 +28,11 @@ func inUpgrade(n cluster.Node) bool {
 	return id.work == upgradeWork
 }
 
+// onlyDrained reports a node of the upgrade on which no work has begun.
+func onlyDrained(n cluster.Node) bool {
+	return inUpgrade(n) && (rollStage(n) == Untouched || rollStage(n) == Draining)
+}
+
 func (u *upgrade) newRoll(snapshot *cluster.Snapshot) *roll {
 	r := &roll{Session: u.Session, id: newRollID("", u.Cluster.Now()), visits: map[string]*visit{}}
 	if begun := cluster.Filter(snapshot.Nodes, inUpgrade); len(begun) > 0 {
@@ -42,10 +48,20 @@ func (u *upgrade) newRoll(snapshot *cluster.Snapshot) *roll {
 	return r
 }
 
-// hasRoll reports nodes that an earlier run has left tagged.
-func (u *upgrade) hasRoll(ctx context.Context) bool {
+// hasWork reports units that are not done, or nodes that an earlier run has left tagged.
+func (u *upgrade) hasWork(ctx context.Context) (bool, error) {
+	if len(u.where(u.unfinished)) > 0 {
+		return true, nil
+	}
+	return u.hasRoll(ctx)
+}
+
+func (u *upgrade) hasRoll(ctx context.Context) (bool, error) {
 	snapshot, err := u.observe(ctx, nil)
-	return err == nil && slices.ContainsFunc(snapshot.Nodes, inUpgrade)
+	if err != nil {
+		return false, fmt.Errorf("cannot tell whether a node is still drained for an upgrade, so run this again: %w", err)
+	}
+	return slices.ContainsFunc(snapshot.Nodes, inUpgrade), nil
 }
 
 // procedureFunc is a procedure of one function.
@@ -103,6 +119,16 @@ func (u *upgrade) upgradeNodes(ctx context.Context) error {
 	for _, m := range u.members {
 		byUnit[m.Name] = m
 	}
+	// A node that has left the cluster would otherwise come back drained for an upgrade that is over.
+	departed := cluster.Filter(snapshot.Nodes, func(n cluster.Node) bool { return (n.Going() || byUnit[n.Unit] == nil) && onlyDrained(n) })
+	if err := u.mark(ctx, departed, func(cluster.Node) cluster.Maintenance { return cluster.Maintenance{} }); err != nil {
+		return err
+	}
+	for _, n := range cluster.Filter(snapshot.Nodes, inUpgrade) {
+		if m := byUnit[n.Unit]; m != nil && m.Lost && !m.Dying {
+			u.stillTagged = append(u.stillTagged, m)
+		}
+	}
 	nodes := cluster.Filter(snapshot.Nodes, func(n cluster.Node) bool {
 		m := byUnit[n.Unit]
 		return m != nil && reachable(m) && !n.Going() && (inUpgrade(n) || u.behind(m) && !n.Maintenance && !inRoll(n))
@@ -131,9 +157,7 @@ func (u *upgrade) releaseNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	nodes := cluster.Filter(snapshot.Nodes, func(n cluster.Node) bool {
-		return inUpgrade(n) && (rollStage(n) == Untouched || rollStage(n) == Draining)
-	})
+	nodes := cluster.Filter(snapshot.Nodes, onlyDrained)
 	if len(nodes) == 0 {
 		return nil
 	}
