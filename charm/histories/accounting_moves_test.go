@@ -181,14 +181,21 @@ func (h *history) repairAccounting() {
 	}
 }
 
-// convertDatabase does what a slurmdbd asks for when it is newer than its database.
+// convertDatabase does what a slurmdbd asks for when it is newer than its database, or another's conversion was cut short.
 func (h *history) convertDatabase() {
 	for _, unit := range h.Model.Units(accountingApp) {
-		if !strings.Contains(unit.Status().Message, "run create-backup and restore that backup") || !h.isIdle(unit.Name()) {
+		status := unit.Status().Message
+		asks := strings.Contains(status, "run create-backup and restore that backup") || strings.Contains(status, "run the restore action here")
+		if !asks || !h.isIdle(unit.Name()) {
 			continue
 		}
-		if made := h.perform(unit.Name(), "create-backup", nil); made.Status == jujutest.ActionCompleted {
-			h.act(unit.Name(), "restore", values{"backup": made.Results["path"]})
+		made := h.perform(unit.Name(), "create-backup", nil)
+		if made.Status != jujutest.ActionCompleted {
+			continue
+		}
+		refusal := h.perform(unit.Name(), "restore", values{"backup": made.Results["path"]}).Message
+		if other, found := strings.CutSuffix(refusal, " would write to the database meanwhile; remove every other unit first"); found {
+			h.remove(other)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -50,11 +51,18 @@ func (h *history) restore() {
 	}
 	var run *jujutest.Action
 	h.followJobs()
-	h.excuseUnsent()
+	// A backup from before an upgrade goes without the records that a later release has yet to send.
+	if h.upgradeTo != (slurm.Version{}) {
+		h.excuseUnsent()
+	}
 	h.rollbacks = append(h.rollbacks, rollback{why: restored, causes: []slurmtest.Cause{slurmtest.StateLost}, since: old.made, over: func() bool {
 		return run != nil && hasEnded(run)
 	}})
 	h.forgetHoldsSince(old.made)
+	// Only slurmctld can tell of a drain that no pass has seen.
+	if !h.slurmAnswers() || len(h.ambushes) > 0 {
+		h.forgetDrainsSince(h.seenUntil)
+	}
 	run = h.perform(h.primary, "restore", values{"backup": backupPath, "force": true})
 	h.run.reached[stateRestored] = h.run.reached[stateRestored] || run.Status == jujutest.ActionCompleted
 }

@@ -71,6 +71,7 @@ func (h *history) await(failure string, wrong func() string) {
 		}
 		h.recoverController()
 		h.releaseControllers()
+		h.releaseStrays()
 		h.finishUpgrade()
 		h.convertDatabase()
 		h.stopAutoscaling()
@@ -132,8 +133,11 @@ func isHeld(job slurm.Job) bool {
 func (h *history) reopen() {
 	// Without the ledger nothing tells who closed a partition.
 	for _, partition := range h.Slurm.Partitions() {
-		if h.lostLedger && strings.Contains(h.Status(h.primary), "partition "+partition.Name+" is ") && !h.paused[partition.Name] {
+		switch named := h.lostLedger && strings.Contains(h.Status(h.primary), "partition "+partition.Name+" is "); {
+		case named && !h.paused[partition.Name]:
 			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=UP")
+		case named && partition.State == slurm.PartitionInactive && h.related(partition.Name):
+			_ = h.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=DOWN")
 		}
 	}
 	// A rollback can bring back a drain that the operator has lifted, or keep one that the checker has let go.

@@ -153,10 +153,13 @@ func (h *history) repairController() {
 	h.reconnect(h.Machine(h.primary))
 }
 
-// unmask leaves the start to the charm, unless its unit is being removed.
+// unmask leaves the start to the charm, unless its unit is being removed or another holds its machine.
 func (h *history) unmask(m *clustertest.Machine, unit *jujutest.Unit) {
 	m.System.Mask("slurmctld", false)
-	if unit.Life() == jujutest.Dying && h.archive == "" {
+	frozen := unit.Name() == h.primary && slices.ContainsFunc(h.unitsOn(m.Juju), func(other string) bool {
+		return h.Model.Unit(other).Life() == jujutest.Dying && h.Model.Unit(other).RunningHook() != ""
+	})
+	if (unit.Life() == jujutest.Dying || frozen) && h.archive == "" && !h.copied[unit.Name()] {
 		m.Juju.Go(func(ctx context.Context, machine host.Host) {
 			_, _ = machine.Run(ctx, host.Command{Name: "systemctl", Args: []string{"restart", "slurmctld"}})
 		})
@@ -227,6 +230,7 @@ func (h *history) crashPass() {
 			h.beforePowerCut(op.Unit)
 			h.machine(op.Unit).Reboot()
 		} else {
+			h.unguarded[op.Unit] = h.unguarded[op.Unit] || h.Model.Unit(op.Unit).Life() == jujutest.Dying && !h.holding[op.Unit]
 			h.Model.Unit(op.Unit).Kill()
 		}
 	}

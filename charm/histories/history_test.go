@@ -38,11 +38,19 @@ type history struct {
 	// primary is the controller's unit that has the state, or had it last.
 	primary string
 	succession
+	// copied holds the controller units whose state is that of a last backup, which the operator has.
+	copied map[string]bool
+	// untold holds the compute units that Juju cannot tell of the controller that has been promoted.
+	untold map[string]bool
 	// controllerRemoved is set once its application is removed. The other two say what was there then.
 	controllerRemoved, removedAmongNodes bool
 	forced                               map[string]bool
-	removedAt                            map[string]time.Time
+	removedAt, toldAt                    map[string]time.Time
 	relatedAtRemoval                     map[string]bool
+	// holding has the removed units that have got as far as asking Slurm, and unguarded those that were killed before that.
+	holding, unguarded map[string]bool
+	// withoutRuntime has the runs of jobs that have lost their subordinate already.
+	withoutRuntime map[string]bool
 
 	deployed, reservations int
 	parameters             string
@@ -73,6 +81,8 @@ type history struct {
 	released string
 	// unrefreshed lists the applications that still have a released charm.
 	unrefreshed []string
+	// inReleasedHook holds the compute units that are in a hook of that charm, which no refresh can reach.
+	inReleasedHook map[string]bool
 	// clients lists the login and REST applications that have not been removed.
 	clients  []string
 	sessions []*session
@@ -112,7 +122,9 @@ func newHistory(r *run, number uint64) *history {
 		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
 		mayBePaused: map[string]bool{}, resumed: map[string]bool{}, relatedAtRemoval: map[string]bool{},
 		jobs: map[string]*followedJob{}, forced: map[string]bool{}, drainedByPlugin: map[string]bool{},
-		removedAt: map[string]time.Time{}, ordered: map[string]time.Time{}, doubted: map[string]bool{},
+		removedAt: map[string]time.Time{}, toldAt: map[string]time.Time{}, ordered: map[string]time.Time{}, doubted: map[string]bool{},
+		holding: map[string]bool{}, unguarded: map[string]bool{}, withoutRuntime: map[string]bool{},
+		copied: map[string]bool{}, untold: map[string]bool{}, inReleasedHook: map[string]bool{},
 	}
 	h.seedDice(1)
 	h.firstRelease = slurmVersions[number/2%4]
@@ -123,6 +135,7 @@ func newHistory(r *run, number uint64) *history {
 		ControllerCharm: h.controllerCharm,
 		Compute:         []clustertest.App{h.nextApp(2, "idle")},
 	}
+	spec.Trace = h.trace
 	if playsFamily(number, diskFamily.name) {
 		spec.Slurm.JobStateBytes = jobStateBytes
 	}
@@ -175,6 +188,19 @@ func with[T any](h *history, choices []T, f func(T)) {
 func (h *history) note(format string, args ...any) {
 	h.notes++
 	h.run.Logf("%s "+format, append([]any{h.Now().Format(time.TimeOnly)}, args...)...)
+}
+
+// trace logs an operation if asked to, and notes when a unit first looks at the model after its removal.
+func (h *history) trace(op jujutest.Operation) {
+	if op.Name == "goal-state" && !h.removedAt[op.Unit].IsZero() && h.toldAt[op.Unit].IsZero() {
+		h.toldAt[op.Unit] = h.Now()
+	}
+	if op.Name == "scontrol" && !h.removedAt[op.Unit].IsZero() {
+		h.holding[op.Unit] = true
+	}
+	if h.Cluster != nil && h.run.traced != "" && strings.HasPrefix(op.Unit, h.run.traced) {
+		h.run.Logf("%s   %s in %s: %.200s", h.Now().Format(time.TimeOnly), op.Unit, op.Hook, op)
+	}
 }
 
 // take makes a step's move, and then lets a few hooks or some time go by.

@@ -67,6 +67,8 @@ func (h *history) handleJob() {
 			}
 		}
 		h.followed(job.ID).changed = h.Now()
+		// The record of a refused submission is followed from here on, and may be purged before the next look.
+		h.followJobs()
 	})
 }
 

@@ -43,7 +43,7 @@ func (h *history) configureNode() {
 func (h *history) drainOrResume() {
 	h.restartClocks()
 	with(h, h.written(), func(node string) {
-		defer h.noteOrder(node)
+		defer h.noteOrder(node)()
 		switch {
 		case !h.DrainedByOperator(node):
 			state := pick(h, "drain", "drain", "down")
@@ -58,8 +58,12 @@ func (h *history) drainOrResume() {
 	})
 }
 
-// noteOrder follows an operator's drain or resume.
-func (h *history) noteOrder(node string) { h.ordered[node] = h.Now() }
+// noteOrder follows an operator's drain or resume from its start to its end, since a fault can come in between.
+func (h *history) noteOrder(node string) (end func()) {
+	note := func() { h.ordered[node] = h.Now() }
+	note()
+	return note
+}
 
 func (h *history) pausePartition() {
 	with(h, h.Slurm.Partitions(), func(partition slurm.Partition) {
@@ -69,7 +73,8 @@ func (h *history) pausePartition() {
 		}
 		h.note("set partition %s %s by hand", partition.Name, state)
 		h.paused[partition.Name] = state == "DOWN"
-		delete(h.mayBePaused, partition.Name)
+		// The ledger of the first release does not tell this from a restart with an older file.
+		h.mayBePaused[partition.Name] = state == "UP" && h.released == firstCommit && len(h.unrefreshed) > 0
 	})
 }
 
@@ -79,12 +84,12 @@ func (h *history) runAction() {
 		case 0:
 			h.restartClocks()
 			for _, name := range h.realNodes() {
-				defer h.noteOrder(name)
+				defer h.noteOrder(name)()
 				h.resumed[name] = h.resumed[name] || h.DrainedByOperator(name)
 			}
 			h.act(h.primary, "resume", values{"nodename": hostlist.Compress(h.realNodes())})
 		case 1:
-			defer h.noteOrder(node)
+			defer h.noteOrder(node)()
 			h.act(h.primary, "drain", values{"nodename": node, "reason": reasonByAction})
 		case 2:
 			on := !h.maintenance[node]

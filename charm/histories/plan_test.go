@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -30,6 +31,10 @@ func (h *history) comparePlan(ctx context.Context, env juju.Environment, dispatc
 	if h.Cluster == nil || len(h.ambushes) > 0 || h.BeforeOperation != nil || !strings.HasPrefix(env.Getenv("JUJU_DISPATCH_PATH"), "hooks/") {
 		return dispatch(ctx, env)
 	}
+	// A unit that is being removed makes another kind of pass, while no action can reach it.
+	if h.Model.Unit(env.Getenv("JUJU_UNIT_NAME")).Life() != jujutest.Alive {
+		return dispatch(ctx, env)
+	}
 	// Only a write shows that the storage is full, and plan makes none.
 	if h.Machine(env.Getenv("JUJU_UNIT_NAME")).Storage() == clustertest.Full {
 		return dispatch(ctx, env)
@@ -39,12 +44,20 @@ func (h *history) comparePlan(ctx context.Context, env juju.Environment, dispatc
 	planned = planned && h.Now().Equal(start)
 
 	did := &firstPass{Runner: env.Host.Runner}
+	// A pass that installs does nothing else, and plan shows the one after it.
+	if !packages.Slurmctld.UpToDate(env.Host, "") {
+		did.installs = true
+	}
 	env.Host.Runner = did
 	notes := h.notes
 	err := dispatch(ctx, env)
 	// A move can come while the pass waits for a save.
 	if !planned || h.notes != notes || did.readings == 0 || ctx.Err() != nil {
 		return err
+	}
+	// A release that can die of SIGTERM is reconfigured as part of its restart.
+	if last := len(did.commands) - 1; did.restarted && last >= 0 && slices.Contains(said, "start") {
+		did.commands[last] = "start"
 	}
 	if !slices.Equal(said, did.commands) {
 		h.run.Errorf("broken promise: plan said %q, and the pass did %q", said, did.commands)
@@ -98,7 +111,9 @@ type firstPass struct {
 	host.Runner
 	readings           int
 	askedAgain, loaded bool
-	commands           []string
+	// installs is set until the pass that only installs is over. restarted is set if a restart has followed the load.
+	installs, restarted bool
+	commands            []string
 }
 
 func (f *firstPass) Run(ctx context.Context, cmd host.Command) (host.Output, error) {
@@ -112,6 +127,10 @@ func (f *firstPass) Run(ctx context.Context, cmd host.Command) (host.Output, err
 	if f.askedAgain && strings.Contains(request, "show nodes") {
 		f.readings++
 	}
+	if f.installs && f.readings == 2 {
+		*f = firstPass{Runner: f.Runner, readings: 1}
+	}
+	f.restarted = f.restarted || f.readings == 1 && f.loaded && line == "systemctl restart slurmctld"
 	if f.readings == 1 && !f.loaded {
 		f.note(line, cmd.Args)
 	}

@@ -129,14 +129,16 @@ func (h *history) judge(event slurmtest.Event) (excused bool) {
 		if why == "" && event.Kind == slurmtest.Revived && !h.restoreBegan.IsZero() && !job.changed.Before(h.restoreBegan) {
 			why = restored
 		}
-		excused = job.revived[event.Subject] || why != ""
+		// Nor is a run that had been requeued already, and that an older state still shows.
+		requeuedAgain := event.Kind == slurmtest.Requeued && !job.started[event.Subject]
+		excused = job.revived[event.Subject] || why != "" || requeuedAgain
 		if why != "" && event.Kind != slurmtest.Killed {
 			job.revived[event.Subject] = true
 			job.awaitsRelease = job.awaitsRelease || why == restored
 		}
 	case event.Cause == slurmtest.Requested:
 		// The charm ends the run that a restore has brought back.
-		excused = job.revived[event.Subject] || !job.started[event.Subject] && h.rolledBack(job, "") == restored
+		excused = job.revived[event.Subject] || !job.started[event.Subject] && h.rolledBack(job, slurmtest.StateLost) == restored
 	case event.Cause == slurmtest.NodeFailed, event.Cause == slurmtest.NodeSetDown, event.Cause == slurmtest.ProcessLost:
 		// The node of a run that had ended may have left since.
 		excused = job.revived[event.Subject] && !job.started[event.Subject]
@@ -196,9 +198,17 @@ func (h *history) checkOnlyCopy() {
 // unit that its application is going, so it can only tell that from the two removals coming at once.
 func (h *history) modelIsGoing() bool {
 	const atOnce = 10 * time.Second
-	if h.controllerRemoved {
-		return h.removedAmongNodes && !slices.ContainsFunc(h.aliveApps(), func(app string) bool { return h.relatedAtRemoval[app] })
+	// A busy agent tells the unit of its removal only later, and never when that was.
+	together := func(unit string) bool {
+		removed := h.removedAt[unit]
+		return !removed.Before(h.removedAt[h.primary].Add(-atOnce)) && !removed.After(h.toldAt[h.primary].Add(atOnce))
 	}
-	together := func(unit string) bool { return h.removedAt[unit].Sub(h.removedAt[h.primary]).Abs() <= atOnce }
-	return len(h.wantedNodes()) == 0 && slices.ContainsFunc(h.removedUnits, together)
+	if !h.controllerRemoved {
+		return len(h.wantedNodes()) == 0 && slices.ContainsFunc(h.removedUnits, together)
+	}
+	stays := func(app string) bool {
+		staying := slices.ContainsFunc(h.Model.Units(app), func(unit *jujutest.Unit) bool { return unit.Life() == jujutest.Alive })
+		return h.relatedAtRemoval[app] && (staying || !slices.ContainsFunc(h.removedUnits, together))
+	}
+	return h.removedAmongNodes && !slices.ContainsFunc(h.aliveApps(), stays)
 }

@@ -28,7 +28,7 @@ type release struct {
 // releases is empty unless the test is built with the overlay that ./overlay writes.
 var releases []release
 
-type dispatcher = func(context.Context, juju.Environment) error //nolint:unused // The overlay uses it.
+type dispatcher = func(context.Context, juju.Environment) error
 
 // addRelease is called by the overlay.
 //
@@ -64,6 +64,7 @@ func (h *history) startFromRelease(spec *clustertest.Spec) string {
 		return ""
 	}
 	old := pick(h, choices...)
+	old.compute.Dispatch = h.followReleasedHooks(old.compute.Dispatch)
 	h.unrefreshed = []string{controllerApp}
 	for i, app := range spec.Compute {
 		h.unrefreshed = append(h.unrefreshed, app.Name)
@@ -83,6 +84,15 @@ func (h *history) startFromRelease(spec *clustertest.Spec) string {
 		return slurmd.RunHealth
 	}
 	return old.commit
+}
+
+func (h *history) followReleasedHooks(dispatch dispatcher) dispatcher {
+	return func(ctx context.Context, env juju.Environment) error {
+		unit := env.Getenv("JUJU_UNIT_NAME")
+		h.inReleasedHook[unit] = true
+		defer delete(h.inReleasedHook, unit)
+		return dispatch(ctx, env)
+	}
 }
 
 // refreshFromRelease refreshes the applications in any order, with moves before each.

@@ -111,11 +111,16 @@ func (h *history) beforeFencing() {
 // giveUpQueue goes with a command that says to drop the queue. The drains that a pass has seen must outlive it.
 func (h *history) giveUpQueue() {
 	h.givenUp = true
+	// Shared storage keeps all but what could not be saved there.
+	cause := slurmtest.StateLost
 	if h.sharesState() {
+		cause = slurmtest.SaveFailed
+	}
+	if h.sharesState() && !h.savesMayHaveFailed() {
 		return
 	}
 	holder := h.primary
-	h.rollbacks = append(h.rollbacks, rollback{why: abandoned, causes: []slurmtest.Cause{slurmtest.StateLost}, over: func() bool {
+	h.rollbacks = append(h.rollbacks, rollback{why: abandoned, causes: []slurmtest.Cause{cause}, over: func() bool {
 		return h.primary != holder && h.Slurm.InControl() == h.Machine(h.primary).Slurm
 	}})
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -20,6 +21,7 @@ var (
 	first      = flag.Uint64("first", 1, "the number of the first history")
 	replay     = flag.Uint64("replay", 0, "play only this history, and print its steps")
 	whole      = flag.Bool("whole", false, "with -replay, drop no step")
+	traced     = flag.String("trace", "", "with -replay, also print each operation of the units whose names start with this")
 	onlyFamily = flag.String("family", "", "of these histories, play only those that have just this family of moves, or \"none\"; with a + after it, others too")
 	mostFailed = flag.Uint64("failures", 5, "stop after this many histories have failed")
 )
@@ -29,7 +31,9 @@ func TestHistories(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	runtime.MemProfileRate = 0
 	if *replay != 0 {
-		shortest := shorten(newScript(*replay))
+		steps := shorten(newScript(*replay))
+		steps.traced = *traced
+		shortest := play(steps)
 		t.Log(shortest.log())
 		assert.Empty(t, shortest.failure)
 		return
@@ -42,6 +46,11 @@ func TestHistories(t *testing.T) {
 	}
 }
 
+// longestHistory is a thousand times what one takes. One that spins would otherwise go unnoticed until memory ran out.
+const longestHistory = time.Minute
+
+const progressEvery = 2000
+
 // playAll shares the histories among the processors.
 func playAll(t *testing.T) (reached coverage) {
 	var next, failed atomic.Uint64
@@ -53,13 +62,18 @@ func playAll(t *testing.T) (reached coverage) {
 				if *onlyFamily != "" && !isChosen(*first+index, *onlyFamily) {
 					continue
 				}
+				endless := time.AfterFunc(longestHistory, func() { panic(fmt.Sprintf("history %d does not end", *first+index)) })
 				played := play(newScript(*first + index))
+				endless.Stop()
 				if played.Failed() {
 					failed.Add(1)
 					t.Errorf("with -replay %d: %s", played.number, played.failure)
 				}
 				lock.Lock()
 				reached.add(played.reached)
+				if reached.histories%progressEvery == 0 {
+					t.Logf("%d have been played", reached.histories)
+				}
 				lock.Unlock()
 			}
 		})
@@ -72,7 +86,7 @@ func playAll(t *testing.T) (reached coverage) {
 var particulars = regexp.MustCompile(`\b[a-z]\b|[\d_+/-]`)
 
 // shorten drops each step without which the history still fails in the same way.
-func shorten(s script) *run {
+func shorten(s script) script {
 	shortest := play(s)
 	kind := func(r *run) string { return particulars.ReplaceAllString(r.failure, "") }
 	for progress := shortest.failure != "" && !*whole; progress; {
@@ -85,12 +99,13 @@ func shorten(s script) *run {
 			}
 		}
 	}
-	return shortest
+	return s
 }
 
 // run is one playing of a history. It stands in for [testing.T], so that a failure ends only that history.
 type run struct {
 	number  uint64
+	traced  string
 	failure string
 	reached map[feature]bool
 
@@ -102,7 +117,7 @@ type run struct {
 type ended struct{}
 
 func play(s script) (r *run) {
-	r = &run{number: s.number, reached: map[feature]bool{}}
+	r = &run{number: s.number, traced: s.traced, reached: map[feature]bool{}}
 	defer func() {
 		if cause := recover(); cause != nil && cause != (ended{}) {
 			r.Errorf("panic: %v\n%s", cause, debug.Stack())

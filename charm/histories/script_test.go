@@ -64,6 +64,8 @@ type step struct {
 }
 
 type script struct {
+	// traced is the start of the names of the units whose operations are logged, or "" for none.
+	traced string
 	number uint64
 	steps  []step
 }

@@ -58,6 +58,10 @@ func (h *history) startSession() {
 		if !slices.ContainsFunc(signers, m.System.Running) || !m.Slurm.ReachesController() {
 			return
 		}
+		// The first release waits for no session, and its hold runs on to the end.
+		if h.released == firstCommit && slices.ContainsFunc(h.unitsOn(m.Juju), func(unit string) bool { return h.inReleasedHook[unit] }) {
+			return
+		}
 		job, err := h.sbatch("--no-requeue")
 		if err != nil {
 			return

@@ -45,7 +45,12 @@ func warns(status juju.Status) bool { return status.Message != "" && status.Kind
 
 // outage says what a user cannot do, or "". What the operator has asked for is no outage.
 func (h *history) outage() string {
-	serving := slices.DeleteFunc(h.wantedNodes(), func(node string) bool { return !h.shouldServe(node) || h.drainedByPlugin[node] })
+	serving := slices.DeleteFunc(h.wantedNodes(), func(name string) bool {
+		// A rollback can keep a drain that the checker has let go, or bring one back.
+		node := h.Node(name)
+		stillDrained := h.doubted[name] && downOrDrained(node) && hasOperatorsReason(node)
+		return !h.shouldServe(name) || h.drainedByPlugin[name] || stillDrained
+	})
 	switch {
 	case !h.slurmAnswers():
 		return "no job can be submitted, since no slurmctld is in control,"

@@ -2,6 +2,7 @@ package histories
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/muster-hpc/muster/lib/juju"
@@ -43,7 +44,15 @@ func (h *history) relateSubordinate() {
 func (h *history) tearDown(unit string) {
 	h.note("%s tears down", unit)
 	h.run.reached[subordinateStops] = true
-	if m := h.Machine(unit); !m.GivenUp() && !h.forced[h.Model.Unit(unit).Principal().Name()] && len(m.UnexcusedJobs()) > 0 {
-		h.breach("a job was lost: %s tore down under jobs %v", unit, m.UnexcusedJobs())
+	// Only the machine's lock keeps a subordinate waiting, and a hook that is killed as it begins has had no time to secure that.
+	principal := h.Model.Unit(unit).Principal().Name()
+	m := h.Machine(unit)
+	excused := m.GivenUp() || h.forced[principal] || h.unguarded[principal]
+	for _, job := range m.UnexcusedJobs() {
+		run := fmt.Sprint(job, " on ", m.Juju.ID(), " ", h.Job(job).Restarts)
+		if !excused && !h.withoutRuntime[run] {
+			h.breach("a job was lost: %s tore down under job %s", unit, job)
+		}
+		h.withoutRuntime[run] = true
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/afero"
+
+	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/slurmctld"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -99,6 +102,9 @@ func (h *history) removeControllerApp() {
 	h.note("remove %s", controllerApp)
 	for _, app := range h.aliveApps() {
 		h.relatedAtRemoval[app] = h.related(app) && len(h.Model.Units(app)) > 0
+	}
+	for _, unit := range h.controllers() {
+		h.beforeRemoval(unit)
 	}
 	h.controllerRemoved = true
 	h.recording = false
@@ -256,7 +262,13 @@ func (h *history) recoverController() {
 	}
 	h.look()
 	leader := h.Model.Leader(controllerApp)
+	if h.sharesState() && leader != nil && leader.Life() == jujutest.Dying && len(h.controllers()) == 1 {
+		leader = h.Model.Unit(h.controllers()[0])
+	}
 	finished := h.Model.Unit(h.primary).Life() == jujutest.Gone || !h.sharesState() && (h.archive != "" || h.givenUp)
+	if finished && leader != nil {
+		h.freeMachineOf(leader)
+	}
 	if finished && leader != nil && h.isIdle(leader.Name()) {
 		h.promote(leader.Name())
 	}
@@ -267,6 +279,7 @@ func (h *history) restoreOn(heir string) bool {
 	if heir == "" || heir == h.restored {
 		return heir != ""
 	}
+	h.copied[heir] = true
 	if !h.isIdle(heir) || !h.copyBackup(heir, h.archive) || !h.act(heir, "restore", values{"backup": backupPath, "force": true}) {
 		return false
 	}
@@ -284,12 +297,15 @@ func (h *history) promote(heir string) {
 	}
 	if h.act(heir, "promote", values{"without-state": withoutState}) {
 		h.becomePrimary(heir)
+		h.noteMove()
 		h.run.reached[promotion] = true
 	}
 }
 
 func (h *history) becomePrimary(unit string) {
+	h.copied[h.primary] = h.archive != ""
 	h.primary = unit
+	h.copied[unit] = false
 	h.succession = succession{}
 }
 
@@ -320,13 +336,52 @@ func (h *history) loseState() {
 	}
 }
 
-// releaseControllers ends the wait of a primary that keeps its state for a unit that stays, once it has a backup or no job.
+// releaseControllers ends the wait of a unit whose state the operator has a backup of, and that of a primary
+// which has no job and keeps its state for a unit that stays.
 func (h *history) releaseControllers() {
-	waits := h.Model.Unit(h.primary).Life() == jujutest.Dying && h.standby() != "" && !h.sharesState()
+	for _, unit := range h.Model.Units(controllerApp) {
+		if unit.Life() == jujutest.Dying && unit.Name() != h.primary && h.copied[unit.Name()] {
+			h.dropQueueOn(unit.Name())
+		}
+	}
+	if h.Model.Unit(h.primary).Life() == jujutest.Dying && h.archive == "" {
+		h.obeyLeaver()
+	}
+	forStandby := h.standby() != "" && !h.sharesState()
+	waits := h.Model.Unit(h.primary).Life() == jujutest.Dying && (forStandby || h.archive != "" && h.controllerRemoved)
 	switch {
-	case !waits || h.restoredFirst == h.standby():
+	case !waits || forStandby && h.restoredFirst == h.standby():
 	// A file that was made before the wait began does not count, so the operator makes it again.
 	case h.archive != "" || h.givenUp || h.jobDifference() == "":
+		h.dropQueueOn(h.primary)
+	}
+}
+
+// freeMachineOf ends the hold of a node without a job, which keeps every action from the controller on its machine.
+func (h *history) freeMachineOf(heir *jujutest.Unit) {
+	m := h.Machine(heir.Name())
+	for _, unit := range h.unitsOn(m.Juju) {
+		if strings.Contains(h.Status(unit), "to confirm that no job is here") {
+			m.WriteFile(hold.ReleasePath, "")
+		}
+	}
+}
+
+// obeyLeaver does what the primary's status asks for, where nothing else can end its wait.
+func (h *history) obeyLeaver() {
+	m := h.Machine(h.primary)
+	switch status := h.Status(h.primary); {
+	// A last backup has been made after the operator had stopped waiting for the action.
+	case strings.Contains(status, "copy its backup away first"):
+		if made, _ := afero.Glob(m.Juju.FS(), "/var/backups/muster/slurmctld-*"); len(made) > 0 {
+			h.note("copy the last backup of %s away", h.primary)
+			h.archive = m.ReadFile(slices.Max(made))
+		}
+	// apt offers no unit the release of this one any more. The state stays on the shared storage.
+	case strings.Contains(status, "add one with the same release") && h.jobDifference() == "":
+		h.dropQueueOn(h.primary)
+	// No new slurmdbd unit can join an application that is being removed.
+	case strings.Contains(status, "waiting for slurmdbd") && h.controllerRemoved && !h.accounting.Works():
 		h.dropQueueOn(h.primary)
 	}
 }

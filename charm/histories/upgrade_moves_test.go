@@ -32,9 +32,9 @@ func (h *history) runUpgrade(limit time.Duration, meanwhile func()) {
 // finishUpgrade is the operator running the command again, as it asks.
 func (h *history) finishUpgrade() {
 	if h.upgradeTo != (slurm.Version{}) && !h.upgraded && h.controllerDifference() == "" {
-		// An upgrade leaves out a node that is in other maintenance.
+		// An upgrade leaves out a node that is in other maintenance. An action that had to wait may have begun one since.
 		for _, node := range h.realNodes() {
-			if h.maintenance[node] {
+			if h.maintenance[node] || h.Node(node).Reason == "muster: maintenance" {
 				h.maintenance[node] = !h.act(h.primary, "set-maintenance", values{"nodes": node, "drain": false})
 			}
 		}

@@ -118,7 +118,7 @@ func (h *history) unitDifference() string {
 		}
 		// After a rotation an unrelated unit cannot learn that its node has gone.
 		m := h.Machine(unit)
-		if !h.related(appOf(unit)) && (m.System.Starting("slurmd") || m.System.Running("slurmd") && m.Slurm.NodeName() == h.NodeOf(unit) && m.Ping() == nil) {
+		if !h.related(appOf(unit)) && !h.isStray(unit) && (m.System.Starting("slurmd") || m.System.Running("slurmd") && m.Slurm.NodeName() == h.NodeOf(unit) && m.Ping() == nil) {
 			return unit + " is unrelated, and has not stopped slurmd"
 		}
 	}

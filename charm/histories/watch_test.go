@@ -25,6 +25,7 @@ func (h *history) look() {
 	h.followSaves()
 	h.followPasses()
 	h.excuseUnreported()
+	h.excuseStrays()
 	h.checkOnlyCopy()
 	h.checkSessions()
 	h.checkDeadNodes()

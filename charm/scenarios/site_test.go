@@ -159,7 +159,7 @@ func TestNodeInServiceShowsNoStaleReason(t *testing.T) {
 	assert.Equal(t, "none ", cluster.Node("compute-0").Reason, "as sinfo shows no reason")
 	cluster.Machine("compute/0").PowerOff()
 	cluster.Advance(10 * time.Minute)
-	assert.Contains(t, cluster.Status(controller), "waiting: no job can start, since every node is down; 1 node; compute-0 down (muster: lost: not responding)")
+	assert.Contains(t, cluster.Status(controller), "waiting: no job can start, since every node is down or silent; 1 node; compute-0 down (muster: lost: not responding)")
 }
 
 func TestKeyThatWaitsKeepsItsFile(t *testing.T) {

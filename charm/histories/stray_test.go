@@ -1,0 +1,50 @@
+package histories
+
+import (
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
+)
+
+// A stray is a node that nothing can tell of a promoted controller. Juju does not, since its relation is being
+// removed or has gone. Slurm does not, since it sends its files only to a slurmd that runs, and none starts without its controller.
+
+// noteMove goes with the promotion of a controller. The hold of a released charm reads no news from Juju either.
+func (h *history) noteMove() {
+	for _, unit := range h.units() {
+		h.untold[unit] = !h.related(appOf(unit)) || h.inReleasedHook[unit]
+	}
+}
+
+func (h *history) isStray(unit string) bool {
+	if !h.untold[unit] || h.isWanted(unit) {
+		return false
+	}
+	m := h.Machine(unit)
+	sent := strings.Contains(m.CachedConf(), "("+h.Machine(h.primary).Juju.Address()+")")
+	return !m.System.Running("slurmd") && (!sent || h.inReleasedHook[unit])
+}
+
+func (h *history) excuseStrays() {
+	for _, unit := range h.units() {
+		if h.isStray(unit) {
+			h.Machine(unit).Excuse(clustertest.Strayed)
+		}
+	}
+}
+
+// releaseStrays ends their waits with the commands in their statuses.
+func (h *history) releaseStrays() {
+	h.excuseStrays()
+	for _, name := range h.units() {
+		switch unit := h.Model.Unit(name); {
+		case !h.isStray(name) || unit.RunningHook() == "":
+		case unit.Life() == jujutest.Dying:
+			h.Machine(name).WriteFile(hold.ReleasePath, "")
+		case h.Model.Relation(controllerApp, appOf(name)) != nil && !h.related(appOf(name)):
+			h.ForceUnrelate(appOf(name))
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package scenarios
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
+)
+
+// moveController follows the manual. It calls meanwhile when no slurmctld runs.
+func moveController(cluster *clustertest.Cluster, meanwhile func()) {
+	archive := backUp(cluster, values{"stop": true})
+	meanwhile()
+	cluster.Run(standby, "restore", values{"backup": replaceController(cluster, archive)})
+	cluster.Run(standby, "promote", nil)
+	cluster.Advance(time.Minute)
+}
+
+func TestHeldNodeWhoseSlurmdIsDownFollowsTheController(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		job := cluster.Submit("--no-requeue")
+		cluster.Model.RemoveUnit("compute/0")
+		cluster.Advance(time.Minute)
+		moveController(cluster, func() { cluster.Machine("compute/0").System.Crash("slurmd") })
+		cluster.Advance(time.Hour)
+		assertUndisturbed(t, cluster, job)
+		cluster.Finish(job)
+		untilRemoved(cluster, "compute/0")
+	})
+}
+
+func TestUnrelatedNodeStartsSlurmdForTheControllerThatLastSentItsFiles(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		job := cluster.Submit("--no-requeue")
+		cluster.Model.RemoveRelation(controllerApp, "compute")
+		cluster.Advance(time.Minute)
+		moveController(cluster, func() {})
+		cluster.Machine("compute/0").System.Crash("slurmd")
+		cluster.Advance(time.Hour)
+		assertUndisturbed(t, cluster, job)
+	})
+}
+
+func TestLastBackupWaitsForTheJobsOfANodeOnItsMachine(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	cluster.Model.AddUnitOn("compute", cluster.Machine(controller).Juju)
+	cluster.UntilIdle("compute-1")
+	job := cluster.Submit(onNode("compute-1"))
+	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "still has jobs on this machine")
+	cluster.Finish(job)
+	cluster.UntilIdle("compute-1")
+	cluster.Run(controller, "create-backup", values{"stop": true})
+}
+
+func TestMaintenanceOutlivesTheStateAndEndsAsUsual(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	cluster.Model.AddUnit(controllerApp)
+	cluster.Run(controller, "set-maintenance", values{"nodes": "compute-0", "drain": true, "tag": "bios"})
+	cluster.Advance(2 * time.Minute)
+	cluster.Machine(controller).ForceRemove()
+	cluster.Advance(2 * time.Minute)
+	cluster.Run(standby, "promote", values{"without-state": true})
+	cluster.Advance(time.Minute)
+	cluster.UntilIdle("compute-1")
+	require.Equal(t, "muster: maintenance: bios", cluster.Node("compute-0").Reason)
+
+	cluster.Run(standby, "set-maintenance", values{"nodes": "compute-0", "drain": false})
+	cluster.UntilIdle("compute-0")
+}
+
+func TestRestoreUnderARefusedOptionKeepsTheNodesOfItsJobs(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2))
+	cluster.Tolerate(slurmtest.StateLost)
+	job := cluster.Submit("--hold", onNode("compute-1"))
+	archive := backUp(cluster, nil)
+	require.NoError(t, cluster.ByHand("scancel", job))
+	cluster.Model.RemoveUnit("compute/1")
+	cluster.UntilGone("compute-1")
+	setParameters(cluster, "SchedulerType=sched/none-such")
+	cluster.Advance(time.Minute)
+
+	forceRestore(cluster, controller, archive)
+	cluster.Advance(5 * time.Minute)
+	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
+	assert.Contains(t, cluster.NodeNames(), "compute-1")
+}
+
+func TestLeavingControllerStartsASlurmctldThatWasLeftStopped(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	job := cluster.Submit()
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(time.Minute)
+	cluster.Machine(controller).System.Mask("slurmctld", true)
+	cluster.Machine(controller).System.Mask("slurmctld", false)
+	require.False(t, cluster.Machine(controller).System.Running("slurmctld"))
+	cluster.Advance(2 * time.Minute)
+	assert.Contains(t, cluster.Status(controller), "it has job "+job)
+}
