@@ -15,7 +15,7 @@ import (
 type Request struct {
 	Time    time.Time
 	Machine *Machine
-	// Unit is the one whose hook or action runs the command, if any.
+	// Unit is the one whose hook or action runs the command, if any. It is known only for scontrol and scancel.
 	Unit string
 	host.Command
 }
@@ -64,7 +64,10 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 	if c.BeforeOperation != nil {
 		c.BeforeOperation(op)
 	}
-	c.watch.nextOperation = op
+	// No other operation is noted, since a pass can make those while it reads Slurm in another goroutine.
+	if op.Name == "scontrol" || op.Name == "scancel" {
+		c.watch.nextOperation = op
+	}
 	if c.noteJoining(op); op.Index == 1 {
 		c.watch.noteUnit(op.Unit)
 	}
