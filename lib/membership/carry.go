@@ -28,9 +28,7 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 			// The restore sets a drain for health again, which must not pass for a check that has only just failed.
 			record.Doubted = record.Doubted || since.Doubted
 		}
-		if parked := later.data.Parked[name].Reason; !record.keepMaintenance(parked) {
-			record.Restore = cmp.Or(record.Restore, parked)
-		}
+		record.unpark(later.data.Parked[name].Reason)
 		delete(next.Parked, name)
 		next.Nodes[name] = &record
 	}
@@ -74,6 +72,13 @@ func (l Ledger) KeptDrains() map[string]string {
 		}
 	}
 	return drains
+}
+
+// unpark gives the record the maintenance or the drain that was kept for its node.
+func (r *nodeRecord) unpark(reason string) {
+	if !r.keepMaintenance(reason) {
+		r.Restore = cmp.Or(r.Restore, reason)
+	}
 }
 
 // keepMaintenance reports whether a reason is that of a maintenance, which the record then has.

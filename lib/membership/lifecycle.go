@@ -83,9 +83,7 @@ func (p *planner) admit(n *node) {
 	if !n.recorded {
 		n.recorded = true
 		n.record = nodeRecord{Phase: PhaseNew}
-		if reason := p.parked[n.name].Reason; !n.record.keepMaintenance(reason) {
-			n.record.Restore = reason
-		}
+		n.record.unpark(p.parked[n.name].Reason)
 		delete(p.parked, n.name)
 	}
 	if n.noteFormerMachine(); n.replaced() {
