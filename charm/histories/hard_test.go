@@ -26,6 +26,7 @@ var hardHistories = map[uint64]string{
 	17448: "the last controller leaves after the last slurmdbd",
 	17696: "a controller is added beside a node in the middle of an upgrade",
 	18074: "a partition is stopped during a handover",
+	19189: "slurmctld crashes just before the last controller stops it",
 	19432: "a standby is removed after the last primary",
 	21976: "the removal of a controller begins with the end of its peer relation",
 	25011: "a slurmdbd unit goes without a hook on the other",

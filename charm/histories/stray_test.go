@@ -19,7 +19,10 @@ func (h *history) noteMove() {
 }
 
 func (h *history) isStray(unit string) bool {
-	if !h.untold[unit] || h.isWanted(unit) {
+	untold, moved := h.untold[unit]
+	// Juju refreshes no unit that is being removed, so after a power cut its hold is the released one again.
+	untold = untold || moved && h.inReleasedHook[unit]
+	if !untold || h.isWanted(unit) {
 		return false
 	}
 	m := h.Machine(unit)

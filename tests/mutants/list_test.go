@@ -71,7 +71,7 @@ var ofFamilies = map[string][]mutant{
 			{controller + "decide/retire.go", "if !record.Alone && isRemovedAlone(", "if !MUTANT && !record.Alone && isRemovedAlone("},
 		}},
 		{"8: the last controller stops with its partitions open", "queue was destroyed", []edit{
-			{controller + "decide/last_controller.go", "if closePartitions(w, d, record) {", "if !MUTANT && closePartitions(w, d, record) {"},
+			{controller + "pass/retirement.go", "return slurm.PartitionDrain, true", "return slurm.PartitionDrain, !MUTANT"},
 		}},
 		{"8: an old drop-queue file ends the wait", "queue was destroyed|state was destroyed", []edit{
 			{controller + "apply/retirement.go", "if step.Begin {", "if !MUTANT && step.Begin {"},
@@ -180,7 +180,7 @@ var ofRaces = []mutant{
 		{"charm/slurmctld/internal/state/jobids.go", "if shared.Err != nil {", "if !MUTANT && shared.Err != nil {"},
 	}},
 	{"the last controller takes the queue with it", "TestLastControllerWaitsForItsQueue", []edit{
-		{controller + "decide/last_controller.go", "case len(ids) > 0:", "case !MUTANT && len(ids) > 0:"},
+		{controller + "pass/retirement.go", "return ids\n", "if MUTANT {\nreturn nil\n}\nreturn ids\n"},
 	}},
 	{"a restore loses jobs unasked", "TestRestoreNamesTheJobsThatItWouldLose", []edit{
 		{"charm/slurmctld/internal/decide/restore.go", "&& !intent.Force {", "&& !intent.Force && !MUTANT {"},

@@ -20,6 +20,8 @@ func (a *applier) doRetirement(ctx context.Context, step pass.Step) error {
 		_, err := a.ensureDaemon(ctx, a.daemon)
 		a.note(err)
 		return nil
+	case pass.StopIdle:
+		return a.stopIdle(ctx, step)
 	case pass.SetPartitionStates:
 		return a.setPartitionStates(ctx, step)
 	case pass.SignSessions:
@@ -44,6 +46,26 @@ func (a *applier) saveRetirement(step pass.SaveRetirement) error {
 		}
 	}
 	return state.WriteRetirement(a.host, step.Record)
+}
+
+// stopIdle looks again after the save, which takes seconds. A restart in that time opens the partitions,
+// and can bring back jobs from an older state.
+func (a *applier) stopIdle(ctx context.Context, step pass.StopIdle) error {
+	a.note(a.store.PrepareStop(ctx))
+	partitions, err := a.slurm.Partitions(ctx)
+	if err != nil {
+		return err
+	}
+	for _, partition := range partitions {
+		if _, isOpen := pass.ClosedState(partition.State); isOpen {
+			return nil
+		}
+	}
+	jobs, err := a.slurm.Jobs(ctx)
+	if err != nil || len(pass.AwaitedJobs(jobs, step.OnlyAlive)) > 0 {
+		return err
+	}
+	return a.daemon.Stop(ctx)
 }
 
 func (a *applier) setPartitionStates(ctx context.Context, step pass.SetPartitionStates) (err error) {

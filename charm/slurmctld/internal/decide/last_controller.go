@@ -13,12 +13,6 @@ import (
 // togetherWithin is how far apart Juju may start the removals of one command, such as destroy-model.
 const togetherWithin = 10 * time.Second
 
-// closedStates gives the state in which a partition accepts no job, and is otherwise as it was.
-var closedStates = map[slurm.PartitionState]slurm.PartitionState{
-	slurm.PartitionUp:   slurm.PartitionDrain,
-	slurm.PartitionDown: slurm.PartitionInactive,
-}
-
 // awaitQueue decides the wait of the last controller. The queue counts as empty only in a reading that has found
 // every partition closed, since an open one could accept a job just before slurmctld stops.
 func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
@@ -29,9 +23,9 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	if closePartitions(w, d, record) {
 		d.Hold = "closing the partitions"
 	}
-	ids := awaitedJobs(w, !record.Alone && !computeStays(w))
+	ids := pass.AwaitedJobs(w.Slurm.Jobs, dropsQueued(w, record))
 	switch backlog := w.Retirement.Backlog; {
-	case len(ids) > 0 && !hasNodeInService(w) && len(awaitedJobs(w, true)) == 0:
+	case len(ids) > 0 && !hasNodeInService(w) && len(pass.AwaitedJobs(w.Slurm.Jobs, true)) == 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames)+", and no node in service; "+howToKeepQueue(w))
 	case len(ids) > 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
@@ -53,15 +47,9 @@ func howToKeepQueue(w *pass.World) string {
 	return "to keep the queue, first run `sudo " + pass.Program + " backup` here, and copy that away"
 }
 
-// awaitedJobs lists those that have not ended, or only those that are on a node.
-func awaitedJobs(w *pass.World, onlyAlive bool) (ids []string) {
-	for i := range w.Slurm.Jobs {
-		job := &w.Slurm.Jobs[i]
-		if job.State.Alive() || job.State.Stage() != slurm.StageFinished && !onlyAlive {
-			ids = append(ids, job.ID)
-		}
-	}
-	return ids
+// dropsQueued reports whether jobs that are on no node go with the unit, as the whole cluster does.
+func dropsQueued(w *pass.World, record pass.RetirementRecord) bool {
+	return !record.Alone && !computeStays(w)
 }
 
 // closePartitions reports whether any was open. A restart of slurmctld opens them again.
@@ -70,7 +58,7 @@ func closePartitions(w *pass.World, d *pass.Decision, record pass.RetirementReco
 	earlier := map[string]slurm.PartitionState{}
 	maps.Copy(earlier, record.Closed)
 	for _, partition := range w.Slurm.Partitions {
-		if closed, isOpen := closedStates[partition.State]; isOpen {
+		if closed, isOpen := pass.ClosedState(partition.State); isOpen {
 			closing[partition.Name] = closed
 			earlier[partition.Name] = partition.State
 		}

@@ -46,6 +46,11 @@ func retire(w *pass.World, d *pass.Decision) {
 		}
 		record.QueueWasEmpty = record.Last && w.Slurm.Known && !w.Retirement.Released
 		d.Steps = append(d.Steps, pass.SaveRetirement{Why: "the later hooks of the removal cannot ask slurmctld", Record: record})
+		if record.QueueWasEmpty {
+			d.Hold = "stopping slurmctld"
+			d.Steps = append(d.Steps, signSessions(w, record), pass.StopIdle{Why: "its queue is empty", OnlyAlive: dropsQueued(w, record)})
+			return
+		}
 	}
 	place := pass.Place{Self: w.Failover.Place.Self, Retired: true}
 	d.Steps = append(d.Steps, signSessions(w, record), pass.StopDaemon{Why: "this unit is being removed", Place: place, Save: w.Slurm.Known})
@@ -136,7 +141,7 @@ func howToPassState(w *pass.World) string {
 		return "it is not ready to take over; see its status"
 	}
 	return fmt.Sprintf("it lacks the state, with %s; first run `sudo %s backup` here, and restore that backup there",
-		words.Count(len(awaitedJobs(w, false)), "job"), pass.Program)
+		words.Count(len(pass.AwaitedJobs(w.Slurm.Jobs, false)), "job"), pass.Program)
 }
 
 // servers lists every controller that the unit knows of, for the sessions on its machine.

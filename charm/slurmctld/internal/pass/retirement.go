@@ -42,7 +42,7 @@ type RetirementRecord struct {
 	DownSince time.Time `json:"down-since,omitzero"`
 	// Cleared is set once the unit has found that it may stop slurmctld. The later hooks of the removal cannot ask again.
 	Cleared bool `json:"cleared,omitempty"`
-	// QueueWasEmpty is set if that was why. It no longer holds for a slurmctld that a reboot has started again.
+	// QueueWasEmpty is set if that was why. It counts only once slurmctld has stopped.
 	QueueWasEmpty bool `json:"queue-was-empty,omitempty"`
 	// Last is set if the cluster has ended with this unit.
 	Last bool `json:"last,omitempty"`
@@ -57,6 +57,29 @@ type RetirementRecord struct {
 // Instance identifies the unit among all that have ever been on its machine.
 func (u *Unit) Instance() string { return u.ModelUUID + " " + u.Name }
 
+// AwaitedJobs lists those that have not ended, or only those that are on a node.
+func AwaitedJobs(jobs []slurm.Job, onlyAlive bool) (ids []string) {
+	for i := range jobs {
+		job := &jobs[i]
+		if job.State.Alive() || job.State.Stage() != slurm.StageFinished && !onlyAlive {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids
+}
+
+// ClosedState gives the state in which an open partition accepts no job, and is otherwise as it was.
+func ClosedState(state slurm.PartitionState) (closed slurm.PartitionState, isOpen bool) {
+	switch state {
+	case slurm.PartitionUp:
+		return slurm.PartitionDrain, true
+	case slurm.PartitionDown:
+		return slurm.PartitionInactive, true
+	default:
+		return state, false
+	}
+}
+
 // The steps of a unit that is being removed.
 type (
 	// SaveRetirement replaces the record. With Begin, it first deletes a [DropQueuePath] from before the removal.
@@ -67,6 +90,11 @@ type (
 	}
 	// StartDaemon starts slurmctld with the files that it has.
 	StartDaemon struct{ Why }
+	// StopIdle has slurmctld save, and stops it if it then still has no open partition and none of the [AwaitedJobs].
+	StopIdle struct {
+		Why
+		OnlyAlive bool
+	}
 	// SetPartitionStates gives each partition a state.
 	SetPartitionStates struct {
 		Why
