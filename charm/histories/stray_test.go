@@ -11,24 +11,31 @@ import (
 // A stray is a node that nothing can tell of a promoted controller. Juju does not, since its relation is being
 // removed or has gone. Slurm does not, since it sends its files only to a slurmd that runs, and none starts without its controller.
 
-// noteMove goes with the promotion of a controller. The hold of a released charm reads no news from Juju either.
+// noteMove goes with the promotion of a controller.
 func (h *history) noteMove() {
 	for _, unit := range h.units() {
-		h.untold[unit] = !h.related(appOf(unit)) || h.inReleasedHook[unit]
+		h.untold[unit] = !h.related(appOf(unit))
 	}
 }
 
 func (h *history) isStray(unit string) bool {
-	untold, moved := h.untold[unit]
-	// Juju refreshes no unit that is being removed, so after a power cut its hold is the released one again.
-	untold = untold || moved && h.inReleasedHook[unit]
-	if !untold || h.isWanted(unit) {
+	if h.isWanted(unit) || !h.untold[unit] && !h.inReleasedHook[unit] {
 		return false
 	}
 	m := h.Machine(unit)
-	sent := strings.Contains(m.CachedConf(), "("+h.Machine(h.primary).Juju.Address()+")")
-	return !m.System.Running("slurmd") && (!sent || h.inReleasedHook[unit])
+	if m.System.Running("slurmd") {
+		return false
+	}
+	primary := h.Machine(h.primary).Juju.Address()
+	// The hold of a released charm reads no news at all, and Juju refreshes no unit that is being removed.
+	if h.inReleasedHook[unit] {
+		return !strings.Contains(m.ReadFile(slurmdCommand), primary+":")
+	}
+	return !strings.Contains(m.CachedConf(), "("+primary+")")
 }
+
+// slurmdCommand is the file that has slurmd's --conf-server.
+const slurmdCommand = "/etc/systemd/system/slurmd.service.d/50-muster.conf"
 
 func (h *history) excuseStrays() {
 	for _, unit := range h.units() {

@@ -35,6 +35,23 @@ func TestHeldNodeWhoseSlurmdIsDownFollowsTheController(t *testing.T) {
 	})
 }
 
+func TestHeldNodeStartsSlurmdForABackupThatWasAddedSince(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		job := cluster.Submit("--no-requeue")
+		cluster.Model.RemoveUnit("compute/0")
+		cluster.Advance(time.Minute)
+		shareState(cluster)
+		cluster.Model.AddUnit(controllerApp)
+		untilReady(cluster, controller, standby)
+		cluster.Machine(controller).PowerOff()
+		untilInControl(cluster, standby)
+		cluster.Machine("compute/0").System.Crash("slurmd")
+		cluster.Advance(time.Hour)
+		assertUndisturbed(t, cluster, job)
+	})
+}
+
 func TestUnrelatedNodeStartsSlurmdForTheControllerThatLastSentItsFiles(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, withNodes("compute", 1))

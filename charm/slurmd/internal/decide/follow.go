@@ -28,10 +28,12 @@ func (l Look) Successors(known ControllerAddresses) []netip.Addr {
 	}
 	var successors []netip.Addr
 	for _, addresses := range [][]netip.Addr{known.InJuju, known.InCache} {
-		if !slices.Contains(addresses, known.Former) {
+		// The former one may stay, and be the backup of one that was added since.
+		if !l.Slurmd.Running || !slices.Contains(addresses, known.Former) {
 			successors = append(successors, addresses...)
 		}
 	}
+	successors = slices.DeleteFunc(successors, func(address netip.Addr) bool { return address == known.Former })
 	slices.SortFunc(successors, netip.Addr.Compare)
 	return slices.Compact(successors)
 }

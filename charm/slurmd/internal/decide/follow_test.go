@@ -23,7 +23,8 @@ func TestWhenSlurmdIsRestartedForAnotherController(t *testing.T) {
 	}{
 		"it cannot start, and Juju has another":     {failing, heir, former, heir},
 		"it cannot start, and was sent another":     {failing, nil, heir, heir},
-		"it cannot start, and nothing has moved":    {failing, append(heir, former...), former, nil},
+		"it cannot start, and nothing has moved":    {failing, former, former, nil},
+		"it cannot start, and a backup has come":    {failing, append(heir, former...), former, heir},
 		"an operator has stopped it":                {stopped, heir, heir, nil},
 		"it runs idle, and has not been told":       {silentLook(Unconfirmed), heir, former, heir},
 		"it runs idle, and has been told":           {silentLook(Unconfirmed), heir, heir, nil},
@@ -32,6 +33,6 @@ func TestWhenSlurmdIsRestartedForAnotherController(t *testing.T) {
 		"Slurm answers":                             {Look{}, heir, former, nil},
 	} {
 		known := ControllerAddresses{Former: former[0], InJuju: c.inJuju, InCache: c.inCache}
-		assert.Equal(t, c.want, c.look.Successors(known), name)
+		assert.ElementsMatch(t, c.want, c.look.Successors(known), name)
 	}
 }
