@@ -168,6 +168,15 @@ func TestUpgradeWaitsForTheSessionsOnEachMachine(t *testing.T) {
 	}
 }
 
+func TestUpgradeWaitsForSessionsAgainAfterABackupHasFailed(t *testing.T) {
+	u := newUpgradable(build(t, 1))
+	u.units["ctl/0"].UpgradeProgress = report.UpgradeProgress{From: oldSlurm, To: "26.05"}
+	u.units["ctl/0"].Sessions = []string{"srun (pid 7)"}
+	r := u.run("upgrade --no-prompt --timeout 9h")
+	assert.Contains(t, r.stderr, "Waiting for srun (pid 7) on ctl/0")
+	assert.Equal(t, oldSlurm, u.units["ctl/0"].Installed)
+}
+
 func TestUpgradeDoesNotLeaveTheJobsOfARemovedUnitBehind(t *testing.T) {
 	u := newUpgradable(newFake(t, 2))
 	u.units["c/1"].Installed = "24.05.8"

@@ -116,9 +116,15 @@ func (u *upgrade) upgradeClients(ctx context.Context) error {
 	}
 }
 
-// awaitKeepersSessions waits for srun and salloc on the machines of slurmdbd and the controllers, unless one of those has been stopped.
+// controllerHasStopped reports that an earlier run has stopped slurmctld, without which no job or session may end.
+func (u *upgrade) controllerHasStopped() bool {
+	primary := u.primary()
+	return primary.Stopped || primary.Ran
+}
+
+// awaitKeepersSessions waits for srun and salloc on the machines of slurmdbd and the controllers.
 func (u *upgrade) awaitKeepersSessions(ctx context.Context) error {
-	if u.UnderJobs || slices.ContainsFunc(u.members, func(m *cluster.Member) bool { return m.To != "" }) {
+	if u.UnderJobs || u.controllerHasStopped() {
 		return nil
 	}
 	keepers := u.where(func(m *cluster.Member) bool { return keepsData(m) && u.behind(m) })

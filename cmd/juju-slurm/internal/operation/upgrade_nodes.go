@@ -90,7 +90,7 @@ func (u *upgrade) awaitSnapshot(ctx context.Context) (snapshot *cluster.Snapshot
 func (u *upgrade) emptySharedMachines(ctx context.Context) error {
 	keepers := u.where(func(m *cluster.Member) bool { return keepsData(m) && u.behind(m) })
 	sharers := u.where(func(m *cluster.Member) bool { return m.Role == cluster.Compute && onMachineOf(keepers, m.Machine) })
-	if len(sharers) == 0 || slices.ContainsFunc(u.members, func(m *cluster.Member) bool { return m.To != "" }) {
+	if len(sharers) == 0 || u.controllerHasStopped() {
 		return nil
 	}
 	snapshot, err := u.awaitSnapshot(ctx)
