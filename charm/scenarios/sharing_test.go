@@ -124,6 +124,20 @@ func TestLastUnitOnAControllersMachineHoldsItForASession(t *testing.T) {
 	}
 }
 
+func TestNodeThatNeverStartedLetsTheControllerWorkBesideASession(t *testing.T) {
+	s := shareMachineOf(t, controller)
+	unit := s.add("compute")
+	s.Model.SetConfig("compute", values{"health-check-command": "site-check"})
+	s.Advance(time.Minute)
+	s.machine.Check = clustertest.Fails
+	s.machine.Reboot()
+	s.Advance(5 * time.Minute)
+	require.False(t, s.machine.System.Running("slurmd"))
+	s.machine.System.StartProcess(srun)
+	s.Model.RemoveUnit(unit)
+	untilRemoved(s.Cluster, unit)
+}
+
 func TestControllerRemovesItsStandInSackdAndTheKey(t *testing.T) {
 	s := shareMachineOf(t, controller, keepingMachines)
 	end := s.machine.System.StartProcess(srun)

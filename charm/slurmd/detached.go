@@ -23,9 +23,9 @@ import (
 const detachTimeout = 30 * time.Second
 
 // mayDetach is false for a unit with subordinates, which would tear down under its jobs once it has left. A node whose
-// slurmd has never started has nothing to wait for, and could no longer show that once its service was disabled.
+// slurmd has never started has no job to wait for, and could no longer show that once its service was disabled.
 func (w *worker) mayDetach(ctx context.Context) bool {
-	if observe.Slurmd(ctx, w.unit.Host()).NeverStarted {
+	if observe.Slurmd(ctx, w.unit.Host()).NeverStarted && len(hold.Sessions(w.unit.Host())) == 0 {
 		return false
 	}
 	return w.controller(ctx) != decide.ControllerLeaves && !hold.HasSubordinates(ctx, w.unit)
