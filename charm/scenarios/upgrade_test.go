@@ -56,6 +56,22 @@ func TestControllerIsUpgradedOnlyStoppedAndBackedUp(t *testing.T) {
 	assertUndisturbed(t, cluster, job)
 }
 
+func TestPrimaryHandsNothingToAStandbyThatIsStoppedForAnUpgrade(t *testing.T) {
+	cluster, job := newPair(t)
+	cluster.Machine(standby).System.Slurm = "26.05.5"
+	cluster.Run(standby, "upgrade-slurm", values{"step": "stop", "release": "26.05"})
+	cluster.Advance(time.Minute)
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assert.Equal(t, controller, cluster.InControl())
+	assert.Contains(t, cluster.Status(controller), "it is not ready to take over")
+	assertUndisturbed(t, cluster, job)
+
+	cluster.Run(standby, "upgrade-slurm", values{"step": "finish"})
+	untilInControl(cluster, standby)
+	untilRemoved(cluster, controller)
+}
+
 func TestGoingBackLosesNoJobUnasked(t *testing.T) {
 	cluster, job := newUpgrade(t)
 	takeSteps(t, cluster, "stop", "install", "start")

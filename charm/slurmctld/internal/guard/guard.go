@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
@@ -238,6 +240,9 @@ func (l *look) report(ctx context.Context, known state.Guard, now time.Time) pas
 	}
 	if !l.alive {
 		report.Key = state.KeyDigest(l.Host)
+		if upgrade.Progress(l.Host, packages.Slurmctld).Stopped {
+			report.Problem = "it is stopped for an upgrade"
+		}
 	}
 	for _, rival := range l.rivals() {
 		if !report.InControl && rival.Unit == l.shared.Control.Unit && !l.Reaches(ctx, rival.Address) {
