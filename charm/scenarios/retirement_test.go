@@ -92,6 +92,44 @@ func TestLastControllerAcceptsNoJobThatItWouldLose(t *testing.T) {
 	assert.ErrorContains(t, err, "inactive or drain")
 }
 
+// untilStopBegins removes the last controller, and returns while it waits for the save before its stop.
+func untilStopBegins(cluster *clustertest.Cluster) {
+	cluster.Submit("--hold")
+	cluster.Model.RemoveUnit(controller)
+	untilStatus(cluster, controller, "waiting for 1 job")
+	_ = cluster.ByHand("scancel", "1")
+	untilStatus(cluster, controller, "stopping slurmctld")
+}
+
+func TestLastControllerKeepsAJobThatComesJustBeforeItsStop(t *testing.T) {
+	for name, meanwhile := range map[string]func(*clustertest.Machine){
+		"it runs on": func(*clustertest.Machine) {},
+		"an operator stops it": func(m *clustertest.Machine) {
+			m.System.Mask("slurmctld", true)
+			m.System.Mask("slurmctld", false)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t, withNodes("compute", 1))
+			untilStopBegins(cluster)
+			require.NoError(t, cluster.ByHand("scontrol", "update", "partitionname=compute", "state=UP"))
+			job := cluster.Submit("--hold")
+			meanwhile(cluster.Machine(controller))
+			cluster.Advance(5 * time.Minute)
+			assert.Contains(t, cluster.Status(controller), "it has job "+job)
+		})
+	}
+}
+
+func TestControllerStartsWhereItsNamesakeOfAnotherModelHasLeft(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	machine := cluster.Machine(controller)
+	machine.WriteFile("/var/lib/muster/retirement.json", `{"version":1,"data":{"instance":"another-model slurmctld/0","cleared":true}}`)
+	machine.WriteFile("/var/lib/muster/controller.json", `{"version":1,"data":{"self":{"unit":"slurmctld/0"},"retired":true}}`)
+	cluster.Advance(10 * time.Minute)
+	assert.Equal(t, "active: 1 node", cluster.Status(controller))
+}
+
 func TestEarlierDropQueueFileEndsNoWait(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	queued := cluster.Submit("--hold")

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/present"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
@@ -27,6 +28,7 @@ func New() juju.ActionProvider { return charm{} }
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	observer, start := observe.New(unit), unit.Host().Clock.Now()
 	keepMachine(ctx, unit)
+	forgetNamesake(ctx, unit)
 	var holdErr error
 	for earlier := (pass.Earlier{}); ; {
 		world := observer.World(ctx, earlier, nil)
@@ -46,6 +48,13 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 			apply.Problem(ctx, unit, present.Problem(result))
 			return present.NeverBlocked(world, result), ctx.Err()
 		}
+	}
+}
+
+func forgetNamesake(ctx context.Context, unit *juju.Unit) {
+	self := pass.Unit{ModelUUID: unit.ModelUUID(), Name: unit.Name()}
+	if err := state.ForgetNamesake(unit.Host(), self.Name, self.Instance()); err != nil {
+		unit.Log().WarnContext(ctx, "cannot delete the records of an earlier unit", "cause", err)
 	}
 }
 

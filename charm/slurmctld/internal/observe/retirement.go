@@ -25,7 +25,8 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 	r.Record = state.ReadRetirement(o.host, w.Unit.Instance())
 	if r.Record.Cleared && r.Record.QueueWasEmpty && o.daemon.Managed() {
 		daemon, err := o.daemon.State(ctx)
-		r.StillServes = err != nil || !daemon.Stopped()
+		// The charm's own stop disables the service first.
+		r.StillServes = err != nil || !daemon.Stopped() || daemon.Enabled
 	}
 	if r.Record.Cleared && !r.StillServes {
 		return

@@ -17,7 +17,7 @@ type Retirement struct {
 	BackedUp, Upgrading bool
 	// BackupMissing is set if the archive of that backup is not on the machine.
 	BackupMissing bool
-	// StillServes is set if slurmctld has not been stopped since the queue was found empty.
+	// StillServes is set if the charm has not stopped slurmctld since the queue was found empty.
 	StillServes bool
 	// DiesAtOnce is set if Juju marks every unit of a destroyed model as dying in one step, as Juju 4 does.
 	DiesAtOnce bool

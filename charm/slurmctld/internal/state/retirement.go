@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/internal/stored"
@@ -30,6 +31,21 @@ func ReadRetirement(h host.Host, instance string) pass.RetirementRecord {
 func WriteRetirement(h host.Host, record pass.RetirementRecord) error {
 	_ = retirementOnDisk.Save(h, record)
 	return retirementInMemory.Save(h, record)
+}
+
+// ForgetNamesake deletes the records of a unit that had this one's name, and has left the machine with another model.
+// They would pass for this unit's own, and keep its slurmctld from starting.
+func ForgetNamesake(h host.Host, unit, instance string) error {
+	record, _ := retirementOnDisk.Load(h)
+	if record.Instance == instance || !strings.HasSuffix(record.Instance, " "+unit) {
+		return nil
+	}
+	for _, path := range []string{PlaceFile.Path, LastBackupFile.Path, retirementOnDisk.Path} {
+		if _, err := h.RemoveFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // LocalJobsDigest identifies the jobs that are saved on the machine's own disk. It is "" if they cannot be read.
