@@ -103,7 +103,7 @@ func TestImpossibleStatesAreSetAside(t *testing.T) {
 
 func TestNewerLedgerIsNeverOverwritten(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2))
-	const newer = `{"version":2,"nodes":[]}`
+	const newer = `{"version":3,"nodes":[]}`
 	cluster.Machine(controller).WriteFile(ledgerPath, newer)
 	cluster.Model.RemoveUnit("compute/1")
 	cluster.Advance(10 * time.Minute)

@@ -73,7 +73,7 @@ func TestForeignNodeStaysUntilItsOwnerRemovesIt(t *testing.T) {
 }
 
 func TestReleasedLedgerOpensWhole(t *testing.T) {
-	for _, name := range []string{"ledger-v1.json", "ledger-v1-references.json", "ledger-v1-rebuilt.json"} {
+	for _, name := range []string{"ledger-v1.json", "ledger-v1-references.json", "ledger-v1-rebuilt.json", "ledger-v2.json"} {
 		fixture, err := os.ReadFile("testdata/" + name)
 		require.NoError(t, err)
 		assert.JSONEq(t, string(fixture), string(encode(t, decode(t, fixture))), name)
@@ -96,7 +96,7 @@ func TestLedgerThatCannotBeRead(t *testing.T) {
 		require.Error(t, err, corrupt)
 		require.NotErrorIs(t, err, membership.ErrNewerLedger)
 	}
-	_, err := membership.DecodeLedger([]byte(`{"nodes":["another shape"],"version":2}`))
+	_, err := membership.DecodeLedger([]byte(`{"nodes":["another shape"],"version":3}`))
 	assert.ErrorIs(t, err, membership.ErrNewerLedger)
 }
 

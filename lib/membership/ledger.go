@@ -13,7 +13,8 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-const ledgerVersion = 1
+// ledgerVersion 2 can park a maintenance, and times the silence of any node. Version 1 opens as it is.
+const ledgerVersion = 2
 
 // ErrNewerLedger reports a ledger that a later release wrote. It must not be overwritten.
 var ErrNewerLedger = errors.New("the ledger is from a newer release")
