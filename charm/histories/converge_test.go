@@ -1,6 +1,7 @@
 package histories
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -45,7 +46,7 @@ func (h *history) converge() {
 		h.Model.StartAction(unit, "node-configured", nil)
 	}
 	h.submit()
-	h.await("the cluster does not converge", h.difference)
+	h.await("the cluster does not converge", func() string { return cmp.Or(h.difference(), h.hangingCheck()) })
 
 	// The last pass may leave a note for the next, such as that the timer can slow down.
 	h.Advance(25 * time.Second)
@@ -81,6 +82,16 @@ func (h *history) await(failure string, wrong func() string) {
 		h.Advance(10 * time.Second)
 		h.check()
 	}
+}
+
+// hangingCheck names a unit whose check began before the cure, and will yet fail.
+func (h *history) hangingCheck() string {
+	for _, unit := range h.units() {
+		if h.Machine(unit).HangingChecks > 0 {
+			return "a check still hangs on " + unit
+		}
+	}
+	return ""
 }
 
 // unfitInService names a node that takes jobs although its machine cannot pass its checks.

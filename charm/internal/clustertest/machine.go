@@ -52,6 +52,8 @@ type Machine struct {
 	System *machinetest.Machine
 	Slurm  *slurmtest.Machine
 	Check  CheckResult
+	// HangingChecks counts the checks that have begun to hang, and have not yet been given up.
+	HangingChecks int
 
 	cluster *Cluster
 	// restarting is set while systemd waits to start a daemon again. gate is what slurmd's
@@ -380,6 +382,8 @@ func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Outpu
 	case Fails:
 		out = host.Output{Stderr: []byte("scratch is not mounted\n"), ExitCode: 1}
 	case Hangs:
+		m.HangingChecks++
+		defer func() { m.HangingChecks-- }()
 		err = m.cluster.Model.Clock().Sleep(ctx, time.Hour)
 	case Crashes:
 		out.ExitCode = -1
