@@ -106,9 +106,10 @@ func TestHeldNodeFollowsTheControllerToItsNewAddress(t *testing.T) {
 		return err
 	})
 	assert.Contains(t, node.ReadFile("/etc/systemd/system/slurmd.service.d/50-muster.conf"), s.Machine(second).Address)
-	running.Finish()
+	running.FinishUndisturbed()
 	s.WaitGone("compute/0")
-	assert.Contains(t, s.Machine(second).Run("scontrol", "show", "job", running.ID), "JobState=COMPLETED")
+	// The job's record is purged within seconds, so only the log still says that the result arrived.
+	assert.Contains(t, s.Machine(second).ReadFile("/var/log/slurm/slurmctld.log"), "JobId="+running.ID+" WEXITSTATUS 0")
 }
 
 // moveController follows the manual. It calls meanwhile when no slurmctld runs.
