@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
@@ -119,4 +120,46 @@ func TestLeavingControllerStartsASlurmctldThatWasLeftStopped(t *testing.T) {
 	require.False(t, cluster.Machine(controller).System.Running("slurmctld"))
 	cluster.Advance(2 * time.Minute)
 	assert.Contains(t, cluster.Status(controller), "it has job "+job)
+}
+
+// holdStandbysMachine removes a node with a job and a subordinate from the standby's machine. It then makes the
+// primary's last backup, and copies that to the standby.
+func holdStandbysMachine(t *testing.T, cluster *clustertest.Cluster) (job, archive string) {
+	cluster.Model.AddUnit(controllerApp)
+	cluster.Advance(time.Minute)
+	shared := sharedMachine{Cluster: cluster, t: t, machine: cluster.Machine(standby)}
+	unit := shared.add("compute")
+	addSubordinate(t, cluster)
+	job = shared.startJobOn(unit)
+	shared.remove(0, unit)
+	shared.assertHeldFor("job " + job)
+	archive = "/root/last"
+	shared.machine.WriteFile(archive, cluster.Machine(controller).ReadFile(backUp(cluster, values{"stop": true})))
+	return job, archive
+}
+
+func TestHoldMakesWayForThePromotionThatItsJobsResultWaitsFor(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		job, archive := holdStandbysMachine(t, cluster)
+		cluster.Machine(controller).ForceRemove()
+		cluster.Advance(time.Hour)
+		require.Equal(t, jujutest.Dying, cluster.Model.Unit("homes/1").Life(), "the job still needs the subordinate")
+
+		cluster.Finish(job)
+		untilRemoved(cluster, "compute/1")
+		cluster.Advance(time.Minute)
+		cluster.Run(standby, "restore", values{"backup": archive})
+		cluster.Run(standby, "promote", nil)
+		cluster.UntilJob(job, slurm.Completed)
+		assert.Zero(t, cluster.Job(job).Restarts)
+	})
+}
+
+func TestHoldKeepsItsSubordinateWhileThePrimaryMayReturn(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	job, _ := holdStandbysMachine(t, cluster)
+	cluster.Finish(job)
+	cluster.Advance(time.Hour)
+	assert.Equal(t, jujutest.Dying, cluster.Model.Unit("homes/1").Life(), "the node may be part of a job that is between its steps")
 }

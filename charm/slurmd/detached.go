@@ -31,6 +31,13 @@ func (w *worker) mayDetach(ctx context.Context) bool {
 	return w.controller(ctx) != decide.ControllerLeaves && !hold.HasSubordinates(ctx, w.unit)
 }
 
+// blocksPromotion reports whether this hook keeps actions from a standby on its machine, while the primary has gone.
+// The hold would then wait for a slurmctld that only those actions can start.
+func (w *worker) blocksPromotion(ctx context.Context) bool {
+	known := decide.ControllerAddresses{InJuju: w.controllersInJuju(ctx), InCache: controllersInCache(w.unit.Host())}
+	return hold.ControllerKeeps(w.unit) && len(known.InCache) > 0 && known.Replaced()
+}
+
 // detach hands the hold over to that service, and reports whether it has.
 func (w *worker) detach(ctx context.Context, record hold.Record) (detached bool) {
 	h := w.unit.Host()

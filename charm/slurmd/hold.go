@@ -20,6 +20,8 @@ type leavingNode struct {
 	controller func(context.Context) decide.Controller
 	// follow, if set, is called after each look that Slurm has not answered.
 	follow func(context.Context, decide.Look)
+	// handOver, if set, is called while the hold is stalled. It reports whether the hold now goes on elsewhere.
+	handOver func(context.Context) bool
 	// onlySigner, if set, says before each look whether only this slurmd signs the machine's requests.
 	onlySigner func(context.Context) bool
 }
@@ -80,6 +82,9 @@ func (n *leavingNode) wait(ctx context.Context, record hold.Record, show func(pr
 		}
 		if why := record.CutShort(n.host); why != "" {
 			return apply.RequeueJobs(ctx, n.host, n.name, why)
+		}
+		if verdict.Stalled && n.handOver != nil && n.handOver(ctx) {
+			return nil
 		}
 		show(verdict.Work)
 		if err := record.Pause(ctx, n.host.Clock, start); err != nil {

@@ -39,7 +39,13 @@ func (w *worker) leave(ctx context.Context) error {
 	}
 	// The first look can take seconds, in which the hook could be killed.
 	record.GuardLock(ctx, w.unit)
-	err := w.leavingNode(membership.CauseLeaving.Reason("")).wait(ctx, record, func(work decide.Work) {
+	node := w.leavingNode(membership.CauseLeaving.Reason(""))
+	detached := false
+	node.handOver = func(ctx context.Context) bool {
+		detached = w.blocksPromotion(ctx) && w.detach(ctx, record)
+		return detached
+	}
+	err := node.wait(ctx, record, func(work decide.Work) {
 		record.GuardLock(ctx, w.unit)
 		hold.Show(ctx, w.unit, record.Progress(present.Awaited(work), present.IfCutShort(work), w.unit.MachineID()))
 	})
@@ -47,6 +53,9 @@ func (w *worker) leave(ctx context.Context) error {
 		return err
 	}
 	hold.End(w.unit)
+	if detached {
+		return leaving
+	}
 	return errors.Join(cleanUp(ctx, h), leaving)
 }
 

@@ -14,6 +14,12 @@ type ControllerAddresses struct {
 	InJuju, InCache []netip.Addr
 }
 
+// Replaced reports whether Juju has controllers that stay, and the cached slurm.conf names none of them.
+func (a ControllerAddresses) Replaced() bool {
+	cached := func(address netip.Addr) bool { return slices.Contains(a.InCache, address) }
+	return len(a.InJuju) > 0 && !slices.ContainsFunc(a.InJuju, cached)
+}
+
 // Successors returns the controllers that slurmd must be restarted for, if any.
 func (l Look) Successors(known ControllerAddresses) []netip.Addr {
 	if l.Answered() || l.Slurmd.Unknown || l.Slurmd.Stopped {
@@ -21,8 +27,7 @@ func (l Look) Successors(known ControllerAddresses) []netip.Addr {
 	}
 	// A slurmd that runs is sent the new address if the controller has its node. It may not start again if not.
 	if l.Slurmd.Running {
-		told := slices.ContainsFunc(known.InJuju, func(address netip.Addr) bool { return slices.Contains(known.InCache, address) })
-		if told || len(known.InJuju) == 0 || len(l.Sessions) > 0 || l.Machine.Work().Level == Working {
+		if !known.Replaced() || len(l.Sessions) > 0 || l.Machine.Work().Level == Working {
 			return nil
 		}
 	}

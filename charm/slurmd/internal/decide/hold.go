@@ -15,6 +15,8 @@ const (
 	IdlePatience = 20 * time.Second
 	// reportPatience is how long finished jobs may try to report to a controller that Juju no longer shows.
 	reportPatience = 5 * time.Minute
+	// stallTimeout is how long slurmctld may be silent before the hold counts as stalled.
+	stallTimeout = 5 * time.Minute
 )
 
 // Look is one observation of a leaving node, made once it has been drained.
@@ -103,7 +105,9 @@ type Hold struct {
 	lastAnswer Work
 	// quietSince is when the machine became quiet, while Slurm does not answer.
 	quietSince time.Time
-	controller Controller
+	// silentSince is when Slurm stopped answering.
+	silentSince time.Time
+	controller  Controller
 	// These say whether Juju has been asked about the controller.
 	askedWhileSlurmUp, askedWhileSlurmDown bool
 }
@@ -114,7 +118,9 @@ type Verdict struct {
 	StartSlurmd bool
 	// Over is set once there is no Work to wait for.
 	Over bool
-	Work Work
+	// Stalled is set if nothing runs on the machine, and the hold only waits for a slurmctld that has long been silent.
+	Stalled bool
+	Work    Work
 }
 
 // NeedsDrain reports whether the node must be drained before its jobs are looked at, so that none can follow
@@ -169,11 +175,17 @@ func (h Hold) Next(look Look) (Hold, Verdict) {
 			h.controller = ControllerStays
 		}
 		h.lastAnswer, h.quietSince, h.askedWhileSlurmDown, h.askedWhileSlurmUp = verdict.Work, time.Time{}, false, h.askedWhileSlurmUp || asked
+		h.silentSince = time.Time{}
 		verdict.Over = verdict.Work.Level == Idle
 	} else {
 		h.askedWhileSlurmDown = h.askedWhileSlurmDown || asked
 		verdict.StartSlurmd = h.NeedsSlurmd && look.Slurmd.Stopped && !look.Slurmd.Masked
 		h.quietSince, verdict.Over = h.quietFor(look.Now, verdict.Work.Level)
+		if h.silentSince.IsZero() {
+			h.silentSince = look.Now
+		}
+		nothingRuns := verdict.Work.Level != Working && len(look.Sessions) == 0
+		verdict.Stalled = nothingRuns && look.Now.Sub(h.silentSince) >= stallTimeout
 	}
 	if verdict.Over && h.AwaitsSessions && len(look.Sessions) > 0 {
 		verdict.Over, verdict.Work = false, Work{Level: Working, Sessions: look.Sessions}

@@ -78,6 +78,31 @@ func TestAControllerThatWasSeenLeavingIsNotWaitedFor(t *testing.T) {
 	assert.False(t, verdict.Over, "a unit has been added, which may restore the queue")
 }
 
+func TestWhenAHoldIsStalled(t *testing.T) {
+	withSession := silentLook(Reporting)
+	withSession.Sessions = []string{"salloc"}
+	answered := Look{Now: start.Add(time.Minute), Jobs: []slurm.Job{{State: slurm.Running}}}
+	for name, c := range map[string]struct {
+		earlier []Look
+		last    Look
+		stalled bool
+	}{
+		"a result waits":           {[]Look{silentLook(Working)}, silentLook(Reporting), true},
+		"the node looks idle":      {[]Look{silentLook(Unconfirmed)}, silentLook(Unconfirmed), true},
+		"a job runs":               {[]Look{silentLook(Working)}, silentLook(Working), false},
+		"a session runs":           {[]Look{withSession}, withSession, false},
+		"Slurm has answered since": {[]Look{silentLook(Working), answered}, silentLook(Reporting), false},
+	} {
+		var hold Hold
+		for _, look := range c.earlier {
+			hold, _ = hold.Next(look)
+		}
+		c.last.Now = start.Add(5 * time.Minute)
+		_, verdict := hold.Next(c.last)
+		assert.Equal(t, c.stalled, verdict.Stalled, name)
+	}
+}
+
 func TestWhichReasonsAHoldReplaces(t *testing.T) {
 	hold := Hold{Reason: "muster: leaving"}
 	assert.True(t, hold.NeedsDrain(slurm.Node{State: slurm.NodeIdle, Reason: "muster: leaving"}), "it has been resumed")
