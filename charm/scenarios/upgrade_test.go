@@ -64,7 +64,7 @@ func TestPrimaryHandsNothingToAStandbyThatIsStoppedForAnUpgrade(t *testing.T) {
 	cluster.Model.RemoveUnit(controller)
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, controller, cluster.InControl())
-	assert.Contains(t, cluster.Status(controller), "it is not ready to take over")
+	assert.Contains(t, cluster.Status(controller), "it is stopped for an upgrade")
 	assertUndisturbed(t, cluster, job)
 
 	cluster.Run(standby, "upgrade-slurm", values{"step": "finish"})
@@ -121,5 +121,28 @@ func TestEveryUnitListsItsSessionsForAnUpgrade(t *testing.T) {
 	for _, unit := range []string{controller, "compute/0"} {
 		cluster.Machine(unit).WriteFile("/proc/812/status", "Name:\tsrun\nPid:\t812\nPPid:\t1\n")
 		assert.Contains(t, upgradeStep(cluster, unit, "status").Results["json"], `"sessions":["srun (pid 812)"]`, unit)
+	}
+}
+
+func TestRemovedPrimaryDoesNotConvertTheStateInTheMiddleOfAnUpgrade(t *testing.T) {
+	for name, pause := range map[string]time.Duration{"before the standby has reported its stop": 0, "afterwards": time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			cluster, job := newPair(t)
+			for _, unit := range []string{standby, controller} {
+				cluster.Machine(unit).System.Slurm = "26.05.5"
+				cluster.Run(unit, "upgrade-slurm", values{"step": "stop", "release": "26.05"})
+			}
+			takeSteps(t, cluster, "install")
+			cluster.Advance(pause)
+			cluster.Model.RemoveUnit(controller)
+			cluster.Advance(10 * time.Minute)
+			assert.False(t, cluster.Machine(controller).System.Running("slurmctld"))
+			assert.Contains(t, cluster.Status(controller), "`juju run "+standby+" upgrade-slurm step=finish`")
+
+			cluster.Run(standby, "upgrade-slurm", values{"step": "finish"})
+			untilInControl(cluster, standby)
+			untilRemoved(cluster, controller)
+			assertUndisturbed(t, cluster, job)
+		})
 	}
 }

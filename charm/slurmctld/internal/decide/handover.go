@@ -24,6 +24,9 @@ func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) boo
 		}
 		if files.Index(report.Host) == 0 && !w.Slurm.Running && !w.Slurm.Known {
 			d.Hold = "handing control over to " + report.Unit
+			if report.Problem == pass.StoppedForUpgrade {
+				d.Hold = waitingFor(w, report.Unit, howToEndUpgrade(report.Unit))
+			}
 			return true
 		}
 		if w.Model.GoalErr == nil && report.Problem == "" && compareRelease(report.SlurmVersion, self.SlurmVersion) == 0 && hostnamePattern.MatchString(report.Entry()) {
@@ -37,6 +40,8 @@ func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) boo
 		d.Steps = append(d.Steps, signSessions(w, record), step)
 		d.Hold = "handing control over to " + heirs[0].Unit
 		return true
+	case w.Retirement.Upgrading:
+		// This unit may have the new release already. A start would convert the state, which the others could not read.
 	case files.Index(self) < 0 || !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked:
 		alone := []conffile.Host{self}
 		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts(alone), Fallback: fallback.WithHosts(alone), Back: true})

@@ -138,10 +138,20 @@ func howToPassState(w *pass.World) string {
 				return fmt.Sprintf("it has Slurm %s, and this unit %s; add one with the same release", report.SlurmVersion, own)
 			}
 		}
+		for _, report := range w.Failover.Shared.Reports {
+			if stays(w, report.Unit) && report.Problem == pass.StoppedForUpgrade {
+				return howToEndUpgrade(report.Unit)
+			}
+		}
 		return "it is not ready to take over; see its status"
 	}
 	return fmt.Sprintf("it lacks the state, with %s; first run `sudo %s backup` here, and restore that backup there",
 		words.Count(len(pass.AwaitedJobs(w.Slurm.Jobs, false)), "job"), pass.Program)
+}
+
+// howToEndUpgrade names the action, since the plugin's upgrade refuses to run while a controller is being removed.
+func howToEndUpgrade(standby string) string {
+	return fmt.Sprintf("%s; `juju run %s upgrade-slurm step=finish` lets it take over", pass.StoppedForUpgrade, standby)
 }
 
 // servers lists every controller that the unit knows of, for the sessions on its machine.

@@ -241,7 +241,7 @@ func (l *look) report(ctx context.Context, known state.Guard, now time.Time) pas
 	if !l.alive {
 		report.Key = state.KeyDigest(l.Host)
 		if upgrade.Progress(l.Host, packages.Slurmctld).Stopped {
-			report.Problem = "it is stopped for an upgrade"
+			report.Problem = pass.StoppedForUpgrade
 		}
 	}
 	for _, rival := range l.rivals() {

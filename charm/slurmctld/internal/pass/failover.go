@@ -64,6 +64,9 @@ type Report struct {
 	InControl bool      `json:"in-control,omitempty"`
 }
 
+// StoppedForUpgrade is the Problem of a controller that an upgrade has stopped.
+const StoppedForUpgrade = "it is stopped for an upgrade"
+
 // Published is the files that every controller starts from.
 type Published struct {
 	Files conffile.Files `json:"files"`
