@@ -53,7 +53,7 @@ func (s Session) Upgrade(ctx context.Context, spec UpgradeSpec) (*Outcome, error
 		return u.outcome(), err
 	}
 	defer s.Progress.Clear()
-	for _, stage := range []func(context.Context) error{u.emptySharedMachines, u.awaitKeepersSessions, u.upgradeKeepers, u.upgradeNodes, u.commit, u.upgradeClients, u.checkAllDone} {
+	for _, stage := range []func(context.Context) error{u.resumeAccounting, u.upgradeKeepers, u.upgradeNodes, u.commit, u.upgradeClients, u.checkAllDone} {
 		if err := stage(ctx); err != nil {
 			return u.brokenOff(), err
 		}
@@ -122,12 +122,18 @@ func (u *upgrade) controllerHasStopped() bool {
 	return primary.Stopped || primary.Ran
 }
 
-// awaitKeepersSessions waits for srun and salloc on the machines of slurmdbd and the controllers.
-func (u *upgrade) awaitKeepersSessions(ctx context.Context) error {
-	if u.UnderJobs || u.controllerHasStopped() {
+// awaitIdleMachines waits for the jobs and sessions on the machines of those units whose packages are to change.
+func (u *upgrade) awaitIdleMachines(ctx context.Context, units []*cluster.Member) error {
+	if u.controllerHasStopped() {
 		return nil
 	}
-	keepers := u.where(func(m *cluster.Member) bool { return keepsData(m) && u.behind(m) })
+	keepers := u.where(func(m *cluster.Member) bool { return slices.Contains(units, m) && u.behind(m) })
+	if err := u.emptySharedMachines(ctx, keepers); err != nil {
+		return err
+	}
+	if u.UnderJobs {
+		return nil
+	}
 	for pause := minPause; ; pause = min(pause*5/4, maxPause) {
 		if err := u.step(ctx, report.StepStatus, keepers...); err != nil {
 			return err

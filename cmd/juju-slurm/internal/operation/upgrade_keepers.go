@@ -16,12 +16,34 @@ import (
 // startGrace allows for a daemon that exits once, and is started again with its last good settings.
 const startGrace = 90 * time.Second
 
+func (u *upgrade) unfinishedKeepers(role cluster.Role) []*cluster.Member {
+	return u.where(func(m *cluster.Member) bool { return m.Role == role && keepsData(m) && u.unfinished(m) })
+}
+
+// resumeAccounting brings back a slurmdbd that an earlier run has left stopped. The wait for the controllers'
+// machines has no limit, and slurmctld discards records once too many are unsent.
+func (u *upgrade) resumeAccounting(ctx context.Context) error {
+	accounting := u.unfinishedKeepers(cluster.Accounting)
+	stopped := slices.ContainsFunc(accounting, func(m *cluster.Member) bool { return m.Stopped })
+	if !stopped || shareAMachine(accounting, u.unfinishedKeepers(cluster.Controller)) {
+		return nil
+	}
+	if err := u.awaitIdleMachines(ctx, accounting); err != nil {
+		return err
+	}
+	if err := u.stop(ctx, accounting); err != nil {
+		return err
+	}
+	return u.installAndStart(ctx, accounting)
+}
+
 // upgradeKeepers upgrades slurmdbd, and then the controllers.
 func (u *upgrade) upgradeKeepers(ctx context.Context) error {
-	group := func(role cluster.Role) []*cluster.Member {
-		return u.where(func(m *cluster.Member) bool { return m.Role == role && keepsData(m) && u.unfinished(m) })
+	if err := u.awaitIdleMachines(ctx, u.where(keepsData)); err != nil {
+		return err
 	}
-	accounting, controllers := group(cluster.Accounting), group(cluster.Controller)
+	accounting := u.unfinishedKeepers(cluster.Accounting)
+	controllers := u.unfinishedKeepers(cluster.Controller)
 	// This shows that the state can be backed up, while there is nothing to undo yet.
 	if controller := u.primary(); len(accounting) > 0 && u.behind(controller) && controller.To == "" && accounting[0].To == "" {
 		path, err := u.Cluster.CreateBackup(ctx, controller.Name)
@@ -34,7 +56,7 @@ func (u *upgrade) upgradeKeepers(ctx context.Context) error {
 		return err
 	}
 	// Daemons on one machine share their packages.
-	if slices.ContainsFunc(controllers, func(c *cluster.Member) bool { return onMachineOf(accounting, c.Machine) }) {
+	if shareAMachine(accounting, controllers) {
 		if err := u.stop(ctx, controllers); err != nil {
 			return err
 		}
@@ -46,6 +68,10 @@ func (u *upgrade) upgradeKeepers(ctx context.Context) error {
 		return err
 	}
 	return u.installAndStart(ctx, controllers)
+}
+
+func shareAMachine(some, others []*cluster.Member) bool {
+	return slices.ContainsFunc(some, func(m *cluster.Member) bool { return onMachineOf(others, m.Machine) })
 }
 
 func onMachineOf(members []*cluster.Member, machine string) bool {

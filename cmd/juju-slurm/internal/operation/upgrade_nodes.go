@@ -87,10 +87,9 @@ func (u *upgrade) awaitSnapshot(ctx context.Context) (snapshot *cluster.Snapshot
 
 // emptySharedMachines is for a slurmd whose packages change with those of slurmdbd or slurmctld. It may be
 // cut off from its controller for hours, so it must have no job.
-func (u *upgrade) emptySharedMachines(ctx context.Context) error {
-	keepers := u.where(func(m *cluster.Member) bool { return keepsData(m) && u.behind(m) })
+func (u *upgrade) emptySharedMachines(ctx context.Context, keepers []*cluster.Member) error {
 	sharers := u.where(func(m *cluster.Member) bool { return m.Role == cluster.Compute && onMachineOf(keepers, m.Machine) })
-	if len(sharers) == 0 || u.controllerHasStopped() {
+	if len(sharers) == 0 {
 		return nil
 	}
 	snapshot, err := u.awaitSnapshot(ctx)
