@@ -103,4 +103,30 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 		next, _ := strconv.Atoi(s.Submit("--hold").ID)
 		assert.Greater(t, next, highest)
 	})
+
+	s.scene("the unsent records of the backup and of the present state all arrive", func() {
+		database := s.Machine("compute/0")
+		database.Run("systemctl", "mask", "--runtime", "--now", "slurmdbd")
+		earlier := s.Submit("--nodelist=compute-0")
+		earlier.FinishUndisturbed()
+		path := s.Run(ctl, "create-backup", nil).Results["path"]
+		s.waitOpen(ctl)
+
+		// The controller loses its memory and its file, so only the backup has that job's records.
+		s.Controller.Run("sh", "-c", "rm "+savedStateDir+"/dbd.messages && systemctl kill --signal=KILL slurmctld")
+		s.waitOpen(ctl)
+		later := s.Submit("--nodelist=compute-0")
+		later.FinishUndisturbed()
+
+		s.Run(ctl, "restore", labtest.Params{"backup": path, "force": true})
+		database.Run("systemctl", "unmask", "--runtime", "slurmdbd")
+		database.Run("systemctl", "start", "slurmdbd")
+		for _, job := range []*labtest.Job{earlier, later} {
+			// slurmctld can make a job's record again from its state, but not a step's.
+			s.Eventually("sacct to show the step of job "+job.ID, func() error {
+				out, err := s.Controller.Try("sacct", "--noheader", "--parsable2", "--format=State", "--jobs", job.ID+".batch")
+				return labtest.Expect(out == "COMPLETED\n", "%q, %v", out, err)
+			})
+		}
+	})
 }

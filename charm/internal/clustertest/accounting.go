@@ -25,9 +25,6 @@ const (
 	DatabaseApp   = "mysql"
 )
 
-// backlogFile is where a slurmctld that stops keeps the records that it has yet to send.
-const backlogFile = "/dbd.messages"
-
 // Accounting is the way of a record from slurmctld through slurmdbd to the database. A record is one word.
 type Accounting struct {
 	// DatabaseDown makes the database refuse every client.
@@ -97,9 +94,7 @@ func (a *Accounting) Send() {
 	controller := a.cluster.bySlurm[a.cluster.Slurm.InControl()]
 	if controller != a.sender && a.On() {
 		a.sender = controller
-		file := controller.StateDir() + backlogFile
-		a.backlog = append(a.backlog, strings.Fields(controller.ReadFile(file))...)
-		_ = controller.Juju.FS().Remove(file)
+		a.backlog = append(a.backlog, controller.loadBacklog()...)
 	}
 	if a.Works() {
 		a.registered = true
@@ -117,9 +112,8 @@ func (a *Accounting) stop(m *Machine, killed bool) {
 	if a == nil || a.sender != m {
 		return
 	}
-	// Slurm makes the file even if it has no record to put there.
 	if !killed {
-		_ = afero.WriteFile(m.Juju.FS(), m.StateDir()+backlogFile, []byte(strings.Join(a.backlog, "\n")), 0o600)
+		m.saveBacklog(a.backlog)
 	}
 	a.backlog = nil
 	a.sender = nil

@@ -213,11 +213,8 @@ func (s Store) Archive(manifest backup.Manifest) (backup.Archive, error) {
 	})
 }
 
-// backlogName is where a slurmctld that stops keeps the accounting records that it has yet to send.
-const backlogName = "dbd.messages"
-
 // Unpack replaces the state with that in an archive. slurmctld must be stopped. With keepBacklog, the
-// unsent accounting records of the present state stay, if there are any.
+// unsent accounting records of the present state stay, after those of the archive.
 func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, keepBacklog bool) error {
 	var keep []string
 	if keepBacklog {
@@ -241,21 +238,6 @@ func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, kee
 		}
 		return machine.SyncAll(ctx, s.host, s.Dir())
 	})
-}
-
-// putBacklog writes the file whole or not at all, since a restore that was cut short would keep a part of it.
-func (s Store) putBacklog(file backup.File, owner host.Owner) error {
-	name := s.Dir() + "/" + backlogName
-	// A slurmctld with nothing to send leaves an empty file.
-	if present, err := s.host.FS.Stat(name); err == nil && present.Size() > 0 {
-		_, err := io.Copy(io.Discard, file.Content)
-		return err
-	}
-	file.Name += ".partial"
-	if err := s.put(file, owner); err != nil {
-		return err
-	}
-	return s.host.FS.Rename(name+".partial", name)
 }
 
 // Size returns the bytes of the state.
