@@ -189,6 +189,19 @@ func TestUpgradeBringsAStoppedSlurmdbdBackBeforeItWaitsForTheControllers(t *test
 	assert.Equal(t, oldSlurm, u.units["ctl/0"].Installed)
 }
 
+func TestUpgradeBringsBackAStoppedSlurmdbdThatSharesAControllersMachine(t *testing.T) {
+	u := newUpgradable(build(t, 1))
+	u.controllers[1].Units[0].Machine = u.controllers[0].Units[0].Machine
+	for _, unit := range []string{"dbd/0", "dbd/1"} {
+		u.units[unit].UpgradeProgress = report.UpgradeProgress{From: oldSlurm, To: "26.05", Stopped: true, Backup: "/backup-dbd"}
+	}
+	u.units["ctl/0"].Sessions = []string{"salloc (pid 7)"}
+	r := u.run("upgrade --no-prompt --timeout 9h")
+	assert.Contains(t, r.stderr, "Waiting for salloc (pid 7) on ctl/0")
+	assert.Zero(t, u.units["dbd/0"].UpgradeProgress, "it runs, and will need a new backup")
+	assert.Equal(t, oldSlurm, u.units["dbd/0"].Installed)
+}
+
 func TestUpgradeDoesNotLeaveTheJobsOfARemovedUnitBehind(t *testing.T) {
 	u := newUpgradable(newFake(t, 2))
 	u.units["c/1"].Installed = "24.05.8"

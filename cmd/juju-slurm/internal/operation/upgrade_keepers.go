@@ -25,8 +25,11 @@ func (u *upgrade) unfinishedKeepers(role cluster.Role) []*cluster.Member {
 func (u *upgrade) resumeAccounting(ctx context.Context) error {
 	accounting := u.unfinishedKeepers(cluster.Accounting)
 	stopped := slices.ContainsFunc(accounting, func(m *cluster.Member) bool { return m.Stopped })
-	if !stopped || shareAMachine(accounting, u.unfinishedKeepers(cluster.Controller)) {
+	if !stopped {
 		return nil
+	}
+	if shareAMachine(accounting, u.unfinishedKeepers(cluster.Controller)) {
+		return u.restartOldAccounting(ctx, accounting)
 	}
 	if err := u.awaitIdleMachines(ctx, accounting); err != nil {
 		return err
@@ -35,6 +38,15 @@ func (u *upgrade) resumeAccounting(ctx context.Context) error {
 		return err
 	}
 	return u.installAndStart(ctx, accounting)
+}
+
+// restartOldAccounting is for a slurmdbd that cannot get its new packages until the controllers have stopped.
+func (u *upgrade) restartOldAccounting(ctx context.Context, accounting []*cluster.Member) error {
+	changed := slices.ContainsFunc(accounting, func(m *cluster.Member) bool { return m.Ran || !u.behind(m) })
+	if changed || u.controllerHasStopped() {
+		return nil
+	}
+	return u.step(ctx, report.StepFinish, accounting...)
 }
 
 // upgradeKeepers upgrades slurmdbd, and then the controllers.
