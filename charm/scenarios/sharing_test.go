@@ -183,6 +183,17 @@ func TestControllerHoldsForTheJobOfANodeThatWasRemovedByForce(t *testing.T) {
 	s.untilMachineGoes()
 }
 
+func TestLastControllerHoldsForANodeWithoutAUnitAfterItsQueueIsDropped(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	s := sharedMachine{Cluster: cluster, t: t, machine: cluster.Machine(controller)}
+	unit := s.add("compute")
+	job := s.startJobOn(unit)
+	s.remove(time.Minute, unit, controller)
+	s.machine.WriteFile(dropQueuePath, "")
+	s.Advance(10 * time.Minute)
+	s.assertHeldFor("job " + job)
+}
+
 func TestNodeDoesNotRelyOnAControllerThatWasRemovedByForce(t *testing.T) {
 	s := shareMachineOf(t, standby)
 	unit := s.add("compute")

@@ -4,9 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
+	"github.com/stretchr/testify/require"
+
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -24,4 +28,16 @@ func TestStoredRecordsOfARestore(t *testing.T) {
 	machinetest.CheckStored(t, LastBackupFile, backup.Manifest{
 		Daemon: "slurmctld", Controller: backup.Controller{Unit: "slurmctld/0", Stopped: made, Jobs: map[string]slurm.JobState{"1": slurm.Running}},
 	})
+}
+
+func TestNoStartOnAStateThatAnotherUnitHasHalfUnpacked(t *testing.T) {
+	h := host.Local()
+	h.FS = afero.NewMemMapFs()
+	require.NoError(t, PlaceFile.Save(h, pass.Place{Directory: "/srv/state"}))
+	store := Open(h, pass.Store{Directory: "/srv/state"})
+	require.NoError(t, store.unpackingFile().Save(h, true))
+	require.ErrorContains(t, CheckRestored(h), "or delete "+store.unpackingFile().Path)
+
+	require.NoError(t, h.FS.Remove(store.unpackingFile().Path))
+	require.NoError(t, CheckRestored(h))
 }
