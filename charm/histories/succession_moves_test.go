@@ -378,7 +378,7 @@ func (h *history) obeyLeaver() {
 			h.archive = m.ReadFile(slices.Max(made))
 		}
 	// apt offers no unit the release of this one any more. The state stays on the shared storage.
-	case strings.Contains(status, "add one with the same release") && h.jobDifference() == "":
+	case strings.Contains(status, "add a unit with that release") && h.jobDifference() == "":
 		h.dropQueueOn(h.primary)
 	// No new slurmdbd unit can join an application that is being removed.
 	case strings.Contains(status, "waiting for slurmdbd") && h.controllerRemoved && !h.accounting.Works():

@@ -146,3 +146,68 @@ func TestRemovedPrimaryDoesNotConvertTheStateInTheMiddleOfAnUpgrade(t *testing.T
 		})
 	}
 }
+
+func TestRemovedControllerThatAnUpgradeHasOnlyStoppedRunsForItsJobs(t *testing.T) {
+	for name, place := range map[string]func(*clustertest.Cluster){"its own disk": func(*clustertest.Cluster) {}, "shared storage": shareState} {
+		t.Run(name, func(t *testing.T) {
+			cluster, job := newUpgrade(t)
+			place(cluster)
+			cluster.Advance(5 * time.Minute)
+			takeSteps(t, cluster, "stop")
+			cluster.Model.RemoveUnit(controller)
+			cluster.Advance(10 * time.Minute)
+			assert.Contains(t, cluster.Status(controller), "it has job "+job)
+			assertUndisturbed(t, cluster, job)
+			cluster.Finish(job)
+			untilRemoved(cluster, controller)
+		})
+	}
+}
+
+// removeHalfway removes the only controller, which has shared storage, after some steps of an upgrade. It then adds a unit.
+func removeHalfway(t *testing.T, steps ...string) (cluster *clustertest.Cluster, job string) {
+	cluster, job = newUpgrade(t)
+	shareState(cluster)
+	cluster.Advance(5 * time.Minute)
+	takeSteps(t, cluster, steps...)
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assert.False(t, cluster.Machine(controller).System.Running("slurmctld"))
+	assert.Contains(t, cluster.Status(controller), "a unit that you add with Slurm 24.11")
+	cluster.Model.AddUnit(controllerApp)
+	untilRemoved(cluster, controller)
+	return cluster, job
+}
+
+func TestLastControllerThatIsHalfwayHandsItsJobsToAUnitOfTheOldRelease(t *testing.T) {
+	cluster, job := removeHalfway(t, "stop", "install")
+	untilInControl(cluster, standby)
+	assertUndisturbed(t, cluster, job)
+}
+
+func TestStandbyIsPromotedOnARestoreThatItsPrimaryHasNotSettled(t *testing.T) {
+	cluster, job := removeHalfway(t, "stop", "install", "start", "restore")
+	untilStatus(cluster, standby, "run the promote action")
+	cluster.Run(standby, "promote", nil)
+	untilStatus(cluster, standby, "active: 1 node")
+	assertUndisturbed(t, cluster, job)
+}
+
+func TestLastControllerThatIsHalfwayLeavesItsJobsInABackup(t *testing.T) {
+	cluster, job := newUpgrade(t)
+	takeSteps(t, cluster, "stop", "install")
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	assert.Contains(t, cluster.Status(controller), "it is stopped for an upgrade, and may have jobs; to keep the queue")
+	archive := makeLastBackup(t, cluster)
+
+	cluster.Model.AddUnit(controllerApp)
+	cluster.Advance(time.Minute)
+	cluster.Machine(standby).WriteFile("/root/backup", cluster.Machine(controller).ReadFile(archive))
+	cluster.Run(standby, "restore", values{"backup": "/root/backup", "force": true})
+	cluster.Machine(controller).WriteFile(dropQueuePath, "")
+	untilRemoved(cluster, controller)
+	cluster.Run(standby, "promote", nil)
+	untilInControl(cluster, standby)
+	assertUndisturbed(t, cluster, job)
+}

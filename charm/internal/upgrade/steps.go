@@ -170,8 +170,8 @@ func (u *upgrader) finish(context.Context) error {
 	switch {
 	case u.To == "":
 		return nil
-	case u.Stopped && (u.Ran || !u.has(u.From)):
-		return errors.New("it is halfway between two releases")
+	case Halfway(u.UpgradeProgress, u.answer.Installed):
+		return fmt.Errorf("it is halfway between two releases; step=restore and then step=revert take it back to Slurm %s", u.From)
 	}
 	if err := packages.Discard(u.host, u.From); err != nil {
 		return err

@@ -62,6 +62,11 @@ func Progress(h host.Host, set packages.Set) report.UpgradeProgress {
 	return known.UpgradeProgress
 }
 
+// Halfway reports a stopped daemon whose data and packages may be of different releases.
+func Halfway(progress report.UpgradeProgress, installed string) bool {
+	return progress.Stopped && (progress.Ran || !sameRelease(installed, progress.From))
+}
+
 // StoppedStatus is the status of a unit whose daemon an upgrade has stopped.
 func StoppedStatus(progress report.UpgradeProgress) juju.Status {
 	return juju.Maintenance("stopped for Slurm %s; `juju slurm upgrade` continues, or gives up with --abort", progress.To)

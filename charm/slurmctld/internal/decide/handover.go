@@ -17,32 +17,37 @@ func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) boo
 		}
 		fallback = conffile.Files{}
 	}
+	isDown := !w.Slurm.Running && !w.Slurm.Known
+	// Until a restore has unpacked its backup, only this machine has a whole state.
+	leavesForPromotion := isDown && restoreNeedsPromotion(w) && !w.Failover.Restoring
 	var heirs []conffile.Host
 	for _, report := range shared.Reports {
 		if report.Unit == self.Unit || !shared.Fresh(report, w.Now) || w.Model.GoalErr == nil && !stays(w, report.Unit) {
 			continue
 		}
-		if files.Index(report.Host) == 0 && !w.Slurm.Running && !w.Slurm.Known {
+		if files.Index(report.Host) == 0 && isDown && !leavesForPromotion {
 			d.Hold = "handing control over to " + report.Unit
 			if report.Problem == pass.StoppedForUpgrade {
 				d.Hold = waitingFor(w, report.Unit, howToEndUpgrade(report.Unit))
 			}
 			return true
 		}
-		if w.Model.GoalErr == nil && report.Problem == "" && compareRelease(report.SlurmVersion, self.SlurmVersion) == 0 && hostnamePattern.MatchString(report.Entry()) {
+		if w.Model.GoalErr == nil && report.Problem == "" && compareRelease(report.SlurmVersion, w.Retirement.StateVersion) == 0 && hostnamePattern.MatchString(report.Entry()) {
 			heirs = append(heirs, report.Host)
 		}
 	}
 	switch {
 	case files == conffile.Files{}:
+	case len(heirs) > 0 && leavesForPromotion:
+		return true
 	case len(heirs) > 0:
 		step := pass.HandOver{Why: "this unit is being removed", Files: files.WithHosts(heirs).WithStates(w.Slurm.Partitions), Fallback: fallback.WithHosts(heirs)}
 		d.Steps = append(d.Steps, signSessions(w, record), step)
 		d.Hold = "handing control over to " + heirs[0].Unit
 		return true
-	case w.Retirement.Upgrading:
-		// This unit may have the new release already. A start would convert the state, which the others could not read.
-	case files.Index(self) < 0 || !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked:
+	case w.Retirement.Halfway:
+		// A start would convert the state, which the others could not read.
+	case files.Index(self) < 0 || isDown && !w.Slurm.Masked:
 		alone := []conffile.Host{self}
 		d.Steps = append(d.Steps, pass.HandOver{Why: "no other unit has taken control", Files: files.WithHosts(alone), Fallback: fallback.WithHosts(alone), Back: true})
 	}

@@ -17,7 +17,7 @@ const togetherWithin = 10 * time.Second
 // every partition closed, since an open one could accept a job just before slurmctld stops.
 func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	if !w.Slurm.Known {
-		d.Hold = waitingFor(w, "slurmctld", "it does not answer, and may have jobs")
+		d.Hold = waitingFor(w, "slurmctld", whyNoAnswer(w))
 		return
 	}
 	if closePartitions(w, d, record) {
@@ -34,6 +34,17 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	case backlog.Value > 0:
 		d.Hold = waitingFor(w, "slurmdbd", "it has yet to take "+words.Count(backlog.Value, "accounting record"))
 	}
+}
+
+func whyNoAnswer(w *pass.World) string {
+	r := &w.Retirement
+	switch {
+	case r.Halfway && w.Failover.Joined():
+		return pass.StoppedForUpgrade + ", and may have jobs; a unit that you add with Slurm " + r.StateVersion + " takes them over"
+	case r.Halfway:
+		return pass.StoppedForUpgrade + ", and may have jobs; " + howToKeepQueue(w)
+	}
+	return "it does not answer, and may have jobs"
 }
 
 func hasNodeInService(w *pass.World) bool {

@@ -23,6 +23,12 @@ func restoreIsUnsettled(w *pass.World) bool {
 	return w.Failover.Restoring || w.Backups.Aftermath.Closed
 }
 
+// restoreNeedsPromotion reports a restored state that no standby starts on. The published files are those of the
+// state that was replaced, and only a primary makes the closed ones.
+func restoreNeedsPromotion(w *pass.World) bool {
+	return w.Backups.Aftermath.Closed && !w.Failover.Shared.Published.Files.IDs().Closed()
+}
+
 // whyRestoring returns an error while Slurm's partitions are not in the states that they should have, since
 // the planner would take those for an operator's.
 func whyRestoring(w *pass.World) error {

@@ -66,7 +66,7 @@ const startAfter = 30 * time.Second
 func keepDaemon(w *pass.World, d *pass.Decision, record pass.RetirementRecord) pass.RetirementRecord {
 	r := &w.Retirement
 	isOurs := r.RunsDaemon && !w.Failover.Joined() && !w.Failover.Place.Retired
-	isDown := isOurs && !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked && !r.BackedUp && !r.Upgrading
+	isDown := isOurs && !w.Slurm.Known && !w.Slurm.Running && !w.Slurm.Masked && !r.BackedUp && !r.Halfway
 	switch {
 	case isDown && record.DownSince.IsZero():
 		record.DownSince = w.Now.UTC()
@@ -132,10 +132,10 @@ func stayingControllers(w *pass.World) []string {
 
 func howToPassState(w *pass.World) string {
 	if w.Failover.Joined() {
-		own := w.Failover.Place.Self.SlurmVersion
+		own := w.Retirement.StateVersion
 		for _, report := range w.Failover.Shared.Reports {
 			if stays(w, report.Unit) && compareRelease(report.SlurmVersion, own) != 0 {
-				return fmt.Sprintf("it has Slurm %s, and this unit %s; add one with the same release", report.SlurmVersion, own)
+				return fmt.Sprintf("it has Slurm %s, and the state is of %s; add a unit with that release", report.SlurmVersion, own)
 			}
 		}
 		for _, report := range w.Failover.Shared.Reports {

@@ -87,7 +87,7 @@ func beBackup(w *pass.World, d *pass.Decision) {
 
 	status, listed := juju.Active("backup controller; %s is in control", w.Primary()), f.Shared.Published.Files.Index(self) >= 0
 	switch problem := cmp.Or(f.Problem, whyNotReady(w, self.Unit, true)); {
-	case primaryIsGone(w) && !listed:
+	case primaryIsGone(w) && (!listed || restoreNeedsPromotion(w)):
 		status = juju.Blocked("the primary controller %s is gone; its state is on the shared storage, so run the promote action on the leader", w.Primary())
 	case f.Problem != "":
 		status = juju.Blocked("cannot be a backup controller: %s", f.Problem)

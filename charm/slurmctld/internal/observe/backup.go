@@ -7,6 +7,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
@@ -49,6 +50,10 @@ func WithoutJuju(ctx context.Context, h host.Host, place pass.Place) (*pass.Worl
 	version, err := packages.Slurmctld.Inspect(ctx, h, "")
 	if version == "" {
 		return nil, err
+	}
+	// An upgrade that has installed a new release, and not started it, has left the state as it was.
+	if progress := upgrade.Progress(h, packages.Slurmctld); progress.Stopped && !progress.Ran {
+		version = progress.From
 	}
 	o := &Observer{host: h, slurm: slurm.NewClient(h), daemon: systemd.Service{Host: h, Name: "slurmctld"}}
 	w := &pass.World{Now: h.Clock.Now(), Packages: pass.Packages{Version: version}, Failover: pass.Failover{Place: place}}

@@ -35,7 +35,7 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 	last, _ := state.LastBackupFile.Load(o.host)
 	r.BackedUp = last.Unit == o.unit.Name()
 	r.BackupMissing = r.BackedUp && !o.hasArchiveOf(last)
-	r.Upgrading = upgrade.Progress(o.host, packages.Slurmctld).Stopped
+	o.readUpgrade(ctx, w)
 	r.DiesAtOnce = !strings.HasPrefix(o.unit.JujuVersion(), "3.")
 	r.Released = r.Record.Instance != "" && machine.Exists(o.host, pass.DropQueuePath)
 	w.Peers = o.peers(ctx)
@@ -48,7 +48,9 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 	if w.Failover.Shared.Err != nil {
 		return
 	}
-	saved, err := state.Open(o.host, w.Store()).ReadSaved()
+	store := state.Open(o.host, w.Store())
+	w.Backups.Aftermath, _ = store.ReadAftermath()
+	saved, err := store.ReadSaved()
 	w.Disk.HasJobState = saved.HasJobs || err != nil
 	r.Restored = !r.RunsDaemon && !w.Failover.Joined() && w.Disk.HasJobState && o.hasRestored()
 	switch {
@@ -62,6 +64,21 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 		}
 	default:
 		w.Slurm = o.noAnswer(ctx, errors.New("another controller is in control"))
+	}
+}
+
+// readUpgrade finds where an upgrade has left the unit. None can go on once the unit is being removed.
+func (o *Observer) readUpgrade(ctx context.Context, w *pass.World) {
+	r := &w.Retirement
+	r.StateVersion = w.Failover.Place.Self.SlurmVersion
+	progress := upgrade.Progress(o.host, packages.Slurmctld)
+	if !progress.Stopped {
+		return
+	}
+	installed, _ := packages.Slurmctld.Version(ctx, o.host)
+	r.Halfway = upgrade.Halfway(progress, installed)
+	if !progress.Ran {
+		r.StateVersion = progress.From
 	}
 }
 

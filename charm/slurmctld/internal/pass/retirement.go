@@ -13,10 +13,14 @@ type Retirement struct {
 	// RunsDaemon is set while slurmctld is set up here. Restored is set if a backup was restored here,
 	// and slurmctld has yet to be set up for it.
 	RunsDaemon, Restored bool
-	// BackedUp is set if slurmctld was stopped for its last backup, and Upgrading if for an upgrade.
-	BackedUp, Upgrading bool
+	// BackedUp is set if slurmctld was stopped for its last backup.
+	BackedUp bool
 	// BackupMissing is set if the archive of that backup is not on the machine.
 	BackupMissing bool
+	// Halfway is set if an upgrade has stopped slurmctld, and a start could convert the state.
+	Halfway bool
+	// StateVersion is that of the Slurm whose state this unit has.
+	StateVersion string
 	// StillServes is set if the charm has not stopped slurmctld since the queue was found empty.
 	StillServes bool
 	// DiesAtOnce is set if Juju marks every unit of a destroyed model as dying in one step, as Juju 4 does.
