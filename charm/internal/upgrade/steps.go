@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/lib/host/systemd"
@@ -173,8 +174,12 @@ func (u *upgrader) finish(context.Context) error {
 	case Halfway(u.UpgradeProgress, u.answer.Installed):
 		return fmt.Errorf("it is halfway between two releases; step=restore and then step=revert take it back to Slurm %s", u.From)
 	}
-	if err := packages.Discard(u.host, u.From); err != nil {
-		return err
+	// slurmdbd and slurmctld on one machine have one copy of the old packages.
+	otherMayGoBack := slices.ContainsFunc(keepers, func(set packages.Set) bool { return set != u.set && Progress(u.host, set).From == u.From })
+	if !otherMayGoBack {
+		if err := packages.Discard(u.host, u.From); err != nil {
+			return err
+		}
 	}
 	u.record = record{}
 	return u.save()
