@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strconv"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -26,16 +28,18 @@ func (s Store) putBacklog(file backup.File, owner host.Owner) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	limit, _ := strconv.Atoi(ReadFiles(s.host, conffile.Dir).Line("MaxDBDMsgs"))
 	file.Name += ".partial"
-	file.Content = bytes.NewReader(joinBacklogs(earlier, present))
+	file.Content = bytes.NewReader(joinBacklogs(earlier, present, limit))
 	if err := s.put(file, owner); err != nil {
 		return err
 	}
 	return s.host.FS.Rename(name+".partial", name)
 }
 
-// joinBacklogs returns the earlier records, and then the later ones that are not among them.
-func joinBacklogs(earlier, later []byte) []byte {
+// joinBacklogs returns the earlier records, and then the later ones that are not among them. At limit,
+// unless that is 0, Slurm would discard some of both. The earlier ones are then left out, as they have most likely been sent.
+func joinBacklogs(earlier, later []byte, limit int) []byte {
 	first := splitBacklog(earlier)
 	second := splitBacklog(later)
 	if len(second) == 0 {
@@ -49,13 +53,16 @@ func joinBacklogs(earlier, later []byte) []byte {
 	for _, record := range first {
 		known[string(record)] = true
 	}
-	joined := bytes.Join(first, nil)
+	joined := first
 	for _, record := range second {
 		if !known[string(record)] {
-			joined = append(joined, record...)
+			joined = append(joined, record)
 		}
 	}
-	return joined
+	if limit > 0 && len(joined) >= limit {
+		return later
+	}
+	return bytes.Join(joined, nil)
 }
 
 // splitBacklog returns each record with its length before it and its end mark after it. Like Slurm,
