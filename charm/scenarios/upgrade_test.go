@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -173,7 +174,7 @@ func removeHalfway(t *testing.T, steps ...string) (cluster *clustertest.Cluster,
 	cluster.Model.RemoveUnit(controller)
 	cluster.Advance(10 * time.Minute)
 	assert.False(t, cluster.Machine(controller).System.Running("slurmctld"))
-	assert.Contains(t, cluster.Status(controller), "a unit that you add with Slurm 24.11")
+	assert.Contains(t, cluster.Status(controller), "a unit that you add takes them over, if package-source gives it Slurm 24.11")
 	cluster.Model.AddUnit(controllerApp)
 	untilRemoved(cluster, controller)
 	return cluster, job
@@ -210,4 +211,17 @@ func TestLastControllerThatIsHalfwayLeavesItsJobsInABackup(t *testing.T) {
 	cluster.Run(standby, "promote", nil)
 	untilInControl(cluster, standby)
 	assertUndisturbed(t, cluster, job)
+}
+
+func TestDaemonsOnOneMachineEachKeepTheirWayBack(t *testing.T) {
+	s := shareMachineOf(t, controller)
+	accounting := s.add("accounting")
+	s.machine.System.Slurm = "26.05.5"
+	takeSteps(t, s.Cluster, "stop")
+	upgradeStep(s.Cluster, accounting, "stop")
+	s.Run(accounting, "upgrade-slurm", values{"step": "finish"})
+	takeSteps(t, s.Cluster, "restore", "revert", "finish")
+	saved, err := afero.Glob(s.machine.Juju.FS(), "/var/cache/muster/slurm-*")
+	require.NoError(t, err)
+	assert.Empty(t, saved)
 }

@@ -85,7 +85,7 @@ func promote(w *pass.World, d *pass.Decision, intent pass.Promote) error {
 	case !primaryIsGone(w) && !w.Model.Goal.Units[w.Primary()].Dying():
 		return fmt.Errorf("%s is still the primary, and two would corrupt the cluster; remove it first", w.Primary())
 	// One that was stopped for its last backup may stay for the jobs on its machine, which need a controller to end.
-	case !primaryIsGone(w) && !w.Peers.PrimaryData.Stopped:
+	case !primaryIsGone(w) && !w.Peers.PrimaryData.Stopped && !primaryHasMadeWay(w):
 		return fmt.Errorf("%s has yet to leave, and two primaries would corrupt the cluster; its status says what it waits for", w.Primary())
 	case w.Disk.Err != nil:
 		return w.Disk.Err

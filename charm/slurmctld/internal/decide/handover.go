@@ -18,8 +18,7 @@ func handOver(w *pass.World, d *pass.Decision, record pass.RetirementRecord) boo
 		fallback = conffile.Files{}
 	}
 	isDown := !w.Slurm.Running && !w.Slurm.Known
-	// Until a restore has unpacked its backup, only this machine has a whole state.
-	leavesForPromotion := isDown && restoreNeedsPromotion(w) && !w.Failover.Restoring
+	leavesForPromotion := isDown && restoreNeedsPromotion(w)
 	var heirs []conffile.Host
 	for _, report := range shared.Reports {
 		if report.Unit == self.Unit || !shared.Fresh(report, w.Now) || w.Model.GoalErr == nil && !stays(w, report.Unit) {

@@ -27,6 +27,8 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 	switch backlog := w.Retirement.Backlog; {
 	case len(ids) > 0 && !hasNodeInService(w) && len(pass.AwaitedJobs(w.Slurm.Jobs, true)) == 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames)+", and no node in service; "+howToKeepQueue(w))
+	case len(ids) > 0 && restoreIsUnsettled(w):
+		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "a restore has left the partitions closed; "+howToKeepQueue(w))
 	case len(ids) > 0:
 		d.Hold = waitingFor(w, words.Count(len(ids), "job"), "it has "+words.Labelled("job", ids, pass.MaxNames))
 	case backlog.Err != nil:
@@ -38,13 +40,19 @@ func awaitQueue(w *pass.World, d *pass.Decision, record pass.RetirementRecord) {
 
 func whyNoAnswer(w *pass.World) string {
 	r := &w.Retirement
+	var cause string
 	switch {
-	case r.Halfway && w.Failover.Joined():
-		return pass.StoppedForUpgrade + ", and may have jobs; a unit that you add with Slurm " + r.StateVersion + " takes them over"
 	case r.Halfway:
-		return pass.StoppedForUpgrade + ", and may have jobs; " + howToKeepQueue(w)
+		cause = pass.StoppedForUpgrade
+	case restoreIsUnsettled(w):
+		cause = "it is stopped for a restore"
+	default:
+		return "it does not answer, and may have jobs"
 	}
-	return "it does not answer, and may have jobs"
+	if w.Failover.Joined() {
+		return cause + ", and may have jobs; a unit that you add takes them over, if package-source gives it Slurm " + r.StateVersion
+	}
+	return cause + ", and may have jobs; " + howToKeepQueue(w)
 }
 
 func hasNodeInService(w *pass.World) bool {
@@ -54,6 +62,10 @@ func hasNodeInService(w *pass.World) bool {
 func howToKeepQueue(w *pass.World) string {
 	if w.Failover.Joined() {
 		return "the queue stays on the shared storage"
+	}
+	// A new backup would lack the holds that the restore has yet to place.
+	if restoreIsUnsettled(w) {
+		return "to keep the queue, copy away the backup that was being restored, of " + w.Backups.Aftermath.Backup.UTC().Format(time.RFC3339)
 	}
 	return "to keep the queue, first run `sudo " + pass.Program + " backup` here, and copy that away"
 }

@@ -37,7 +37,7 @@ func cannotReachSlurm(w *pass.World, c *cluster) error {
 		return nil
 	case w.Slurm.Masked && !w.Slurm.Running:
 		return juju.Blocked("slurmctld is masked, so nothing changes; run `systemctl unmask slurmctld`")
-	case needsRepair(w):
+	case needsRepair(w), standsByOnRestore(w):
 		return nil
 	case w.Slurm.Running && !w.Disk.Settings.Restarting && !addressOutdated(w, c) && !errors.Is(w.Slurm.Err, slurm.ErrBadConfig):
 		return pass.NoAnswer(w.Slurm.Err)

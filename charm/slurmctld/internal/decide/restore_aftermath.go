@@ -29,6 +29,13 @@ func restoreNeedsPromotion(w *pass.World) bool {
 	return w.Backups.Aftermath.Closed && !w.Failover.Shared.Published.Files.IDs().Closed()
 }
 
+// standsByOnRestore reports a promoted unit whose slurmctld still runs as a backup. Only a restart puts that in
+// control, since the restore has deleted the heartbeat that it waits on.
+func standsByOnRestore(w *pass.World) bool {
+	f := &w.Failover
+	return f.Joined() && restoreNeedsPromotion(w) && !f.InControl && w.Disk.Conf.Files.Index(f.Place.Self) > 0
+}
+
 // whyRestoring returns an error while Slurm's partitions are not in the states that they should have, since
 // the planner would take those for an operator's.
 func whyRestoring(w *pass.World) error {

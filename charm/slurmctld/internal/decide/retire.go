@@ -102,6 +102,12 @@ func awaitSafeState(w *pass.World, d *pass.Decision, record pass.RetirementRecor
 		d.Hold = waitingFor(w, "its state", "slurmctld is stopped, and no other unit has this state; copy its backup away first")
 	case f.Shared.Err != nil && (f.InControl || len(staying) == 0):
 		d.Hold = waitingFor(w, "its storage", f.Shared.Err.Error())
+	case f.Restoring && f.Shared.Err == nil && w.IsPrimary() && !restoreIsOvertaken(w):
+		d.Steps = append(d.Steps, pass.FinishRestore{Why: "only this machine has a whole state until the backup is unpacked", Place: f.Place})
+		d.Hold = waitingFor(w, "its state", "a restore has yet to unpack it")
+	case w.Backups.Closure.Partitions != nil && w.Slurm.Known:
+		d.Steps = append(d.Steps, pass.ReopenQueue{Why: "the next controller would keep them closed", Partitions: closedPartitions(w)})
+		d.Hold = "opening the partitions that an action has left closed"
 	case f.Shared.Err == nil && f.Joined() && !w.IsPrimary() && w.Slurm.Running && f.Shared.Published.Files.Index(f.Place.Self) == 0:
 		// The first controller takes control as it starts, and the guard records that only a moment later.
 		d.Hold = "taking control, which has been handed to this unit"
@@ -145,8 +151,14 @@ func howToPassState(w *pass.World) string {
 		}
 		return "it is not ready to take over; see its status"
 	}
-	return fmt.Sprintf("it lacks the state, with %s; first run `sudo %s backup` here, and restore that backup there",
-		words.Count(len(pass.AwaitedJobs(w.Slurm.Jobs, false)), "job"), pass.Program)
+	lack := "it lacks the state"
+	if w.Slurm.Known {
+		lack += ", with " + words.Count(len(pass.AwaitedJobs(w.Slurm.Jobs, false)), "job")
+	}
+	if restoreIsUnsettled(w) {
+		return lack + "; " + howToKeepQueue(w)
+	}
+	return fmt.Sprintf("%s; first run `sudo %s backup` here, and restore that backup there", lack, pass.Program)
 }
 
 // howToEndUpgrade names the action, since the plugin's upgrade refuses to run while a controller is being removed.

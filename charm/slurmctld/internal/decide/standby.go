@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -16,6 +17,14 @@ func primaryIsGone(w *pass.World) bool {
 // primaryIsLeaving reports a primary that will not carry the cluster on, so that a standby may restore its backup.
 func primaryIsLeaving(w *pass.World) bool {
 	return primaryIsGone(w) || w.Model.Goal.Units[w.Primary()].Dying() || w.Peers.PrimaryData.Stopped
+}
+
+// primaryHasMadeWay reports a primary that has stopped for good on a state that needs a promotion. It may still
+// hold its machine, for work that needs a controller to end. A unit deletes its report once it has removed slurmctld.
+func primaryHasMadeWay(w *pass.World) bool {
+	f := &w.Failover
+	reports := slices.ContainsFunc(f.Shared.Reports, func(report pass.Report) bool { return report.Unit == w.Primary() })
+	return f.Joined() && f.Shared.Err == nil && restoreNeedsPromotion(w) && w.Model.Goal.Units[w.Primary()].Dying() && !reports
 }
 
 // stays reports a controller unit that goal-state shows, and does not show going.
@@ -89,6 +98,8 @@ func beBackup(w *pass.World, d *pass.Decision) {
 	switch problem := cmp.Or(f.Problem, whyNotReady(w, self.Unit, true)); {
 	case primaryIsGone(w) && (!listed || restoreNeedsPromotion(w)):
 		status = juju.Blocked("the primary controller %s is gone; its state is on the shared storage, so run the promote action on the leader", w.Primary())
+	case primaryHasMadeWay(w):
+		status = juju.Blocked("the primary controller %s has stopped; its state is on the shared storage, so run the promote action", w.Primary())
 	case f.Problem != "":
 		status = juju.Blocked("cannot be a backup controller: %s", f.Problem)
 	case !listed:

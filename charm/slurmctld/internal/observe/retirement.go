@@ -50,6 +50,7 @@ func (o *Observer) readLeaving(ctx context.Context, w *pass.World) {
 	}
 	store := state.Open(o.host, w.Store())
 	w.Backups.Aftermath, _ = store.ReadAftermath()
+	w.Backups.Closure, _ = state.ClosureFile.Load(o.host)
 	saved, err := store.ReadSaved()
 	w.Disk.HasJobState = saved.HasJobs || err != nil
 	r.Restored = !r.RunsDaemon && !w.Failover.Joined() && w.Disk.HasJobState && o.hasRestored()
