@@ -15,14 +15,19 @@ import (
 	"github.com/muster-hpc/muster/tests/labtest"
 )
 
-// waitOpen waits until a restore has opened the partitions again.
+// waitOpen waits until a restore has opened the partitions again, and the unit is active.
 func (s story) waitOpen(unit string) {
+	s.t.Helper()
+	s.waitPartitionsUp(unit)
+	s.WaitActive(unit)
+}
+
+func (s story) waitPartitionsUp(unit string) {
 	s.t.Helper()
 	s.Eventually("the partitions are open", func() error {
 		out, err := s.Machine(unit).Try("sinfo", "--noheader", "--format=%a")
 		return labtest.Expect(strings.TrimSpace(out) == "up", "%q, %v", out, err)
 	})
-	s.WaitActive(unit)
 }
 
 func waitHeld(job *labtest.Job) {
@@ -110,11 +115,11 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 		earlier := s.Submit("--nodelist=compute-0")
 		earlier.FinishUndisturbed()
 		path := s.Run(ctl, "create-backup", nil).Results["path"]
-		s.waitOpen(ctl)
+		s.waitPartitionsUp(ctl)
 
 		// The controller loses its memory and its file, so only the backup has that job's records.
 		s.Controller.Run("sh", "-c", "rm "+savedStateDir+"/dbd.messages && systemctl kill --signal=KILL slurmctld")
-		s.waitOpen(ctl)
+		s.waitPartitionsUp(ctl)
 		later := s.Submit("--nodelist=compute-0")
 		later.FinishUndisturbed()
 
