@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,13 +16,17 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
+func wasKilled(cluster *clustertest.Cluster) bool {
+	return slices.ContainsFunc(cluster.Model.History(), func(run jujutest.HookRun) bool { return errors.Is(run.Err, jujutest.ErrKilled) })
+}
+
 // removeInRestore kills a restore at one of its operations, and removes the unit before a pass can finish it.
 // It reports false if the restore has fewer operations.
 func removeInRestore(cluster *clustertest.Cluster, archive string, operation int) (struck bool) {
 	acceptLosses(cluster)
 	cluster.Model.Unit(controller).KillAt(operation)
 	cluster.Try(controller, "restore", values{"backup": archive, "force": true})
-	struck = slices.ContainsFunc(cluster.Model.History(), func(run jujutest.HookRun) bool { return errors.Is(run.Err, jujutest.ErrKilled) })
+	struck = wasKilled(cluster)
 	cluster.Model.RemoveUnit(controller)
 	cluster.Advance(5 * time.Minute)
 	return struck
@@ -50,13 +55,47 @@ func TestOnlyControllerThatIsRemovedInARestoreKeepsItsBackups(t *testing.T) {
 		cluster.Submit("--hold")
 		struck = removeInRestore(cluster, backUp(cluster, nil), operation)
 		require.True(t, cluster.Machine(controller).Juju.IsOn(), "killed at %d", operation)
-		if strings.Contains(cluster.Status(controller), "copy away the backup that was being restored") {
+		if strings.Contains(cluster.Status(controller), "that was being restored") {
 			unsettled++
 			continue
 		}
 		assert.NotEmpty(t, makeLastBackup(t, cluster), "killed at %d: %s", operation, cluster.Status(controller))
 	}
 	assert.Positive(t, unsettled)
+}
+
+func TestStoppedControllerThatIsRemovedInARestoreLeavesAWholeState(t *testing.T) {
+	for operation, struck := 1, true; struck; operation += 3 {
+		cluster := newCluster(t, withNodes("compute", 1))
+		shareState(cluster)
+		cluster.Advance(2 * time.Minute)
+		cluster.Submit("--hold")
+		storage := cluster.Machine(controller).Juju.FS()
+		struck = removeInRestore(cluster, backUp(cluster, values{"stop": true}), operation)
+		for pattern, want := range map[string]int{"/*/job_state": 1, "/*/muster-failover/unpacking*": 0} {
+			found, err := afero.Glob(storage, clustertest.SharedStorage+pattern)
+			require.NoError(t, err)
+			require.Len(t, found, want, "%s, killed at %d", pattern, operation)
+		}
+	}
+}
+
+func TestPromotionOnARestoreSurvivesAKillAtAnyOperation(t *testing.T) {
+	for operation, struck := 1, true; struck; operation += 5 {
+		cluster, job := newPair(t)
+		archive := backUp(cluster, nil)
+		untilReady(cluster, controller, standby)
+		cluster.Machine(controller).Juju.BeforeOpen(archive, func() { cluster.Model.RemoveUnit(controller) })
+		forceRestore(cluster, controller, archive)
+		untilStatus(cluster, standby, "run the promote action")
+		cluster.Model.Unit(standby).KillAt(operation)
+		cluster.Try(standby, "promote", nil)
+		cluster.Advance(time.Minute)
+		struck = wasKilled(cluster)
+		cluster.Run(standby, "promote", nil)
+		untilStatus(cluster, standby, "active: 2 nodes")
+		assertUndisturbed(t, cluster, job)
+	}
 }
 
 func TestStandbyIsPromotedOnARestoreWhileItsPrimaryHoldsItsMachine(t *testing.T) {

@@ -175,7 +175,10 @@ func (u *upgrader) finish(context.Context) error {
 		return fmt.Errorf("it is halfway between two releases; step=restore and then step=revert take it back to Slurm %s", u.From)
 	}
 	// slurmdbd and slurmctld on one machine have one copy of the old packages.
-	otherMayGoBack := slices.ContainsFunc(keepers, func(set packages.Set) bool { return set != u.set && Progress(u.host, set).From == u.From })
+	otherMayGoBack := slices.ContainsFunc(keepers, func(set packages.Set) bool {
+		daemon := systemd.Service{Host: u.host, Name: set.Daemon}
+		return set != u.set && daemon.Managed() && Progress(u.host, set).From == u.From
+	})
 	if !otherMayGoBack {
 		if err := packages.Discard(u.host, u.From); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -65,7 +66,8 @@ func howToKeepQueue(w *pass.World) string {
 	}
 	// A new backup would lack the holds that the restore has yet to place.
 	if restoreIsUnsettled(w) {
-		return "to keep the queue, copy away the backup that was being restored, of " + w.Backups.Aftermath.Backup.UTC().Format(time.RFC3339)
+		made := w.Backups.Aftermath.Backup.UTC().Format(time.RFC3339)
+		return "to keep the queue, copy away all of " + backup.Dir + ", and the backup of " + made + " that was being restored"
 	}
 	return "to keep the queue, first run `sudo " + pass.Program + " backup` here, and copy that away"
 }

@@ -191,7 +191,7 @@ func newLoad(w *pass.World, c *cluster, why pass.Why) pass.Load {
 		record.Repaired = w.Now.UTC()
 	}
 	load.During = record
-	load.During.Restarting = load.How == pass.Restart
+	load.During.Restarting = load.How == pass.Restart || standsByOnRestore(w)
 	record.Good, record.MayStall = &c.options.values, time.Time{}
 	if load.How == pass.Reconfigure {
 		record.Pushed = digest

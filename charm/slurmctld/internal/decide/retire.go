@@ -92,6 +92,9 @@ func awaitSafeState(w *pass.World, d *pass.Decision, record pass.RetirementRecor
 	r := &w.Retirement
 	staying := stayingControllers(w)
 	switch {
+	case f.Restoring && f.Shared.Err == nil && w.IsPrimary() && !restoreIsOvertaken(w):
+		d.Steps = append(d.Steps, pass.FinishRestore{Why: "only this machine has a whole state until the backup is unpacked", Place: f.Place})
+		d.Hold = waitingFor(w, "its state", "a restore has yet to unpack it")
 	case !r.RunsDaemon && !r.Restored:
 		// The unit has no state.
 	case f.Place.Retired && f.Joined(), r.Heir != "":
@@ -102,9 +105,6 @@ func awaitSafeState(w *pass.World, d *pass.Decision, record pass.RetirementRecor
 		d.Hold = waitingFor(w, "its state", "slurmctld is stopped, and no other unit has this state; copy its backup away first")
 	case f.Shared.Err != nil && (f.InControl || len(staying) == 0):
 		d.Hold = waitingFor(w, "its storage", f.Shared.Err.Error())
-	case f.Restoring && f.Shared.Err == nil && w.IsPrimary() && !restoreIsOvertaken(w):
-		d.Steps = append(d.Steps, pass.FinishRestore{Why: "only this machine has a whole state until the backup is unpacked", Place: f.Place})
-		d.Hold = waitingFor(w, "its state", "a restore has yet to unpack it")
 	case w.Backups.Closure.Partitions != nil && w.Slurm.Known:
 		d.Steps = append(d.Steps, pass.ReopenQueue{Why: "the next controller would keep them closed", Partitions: closedPartitions(w)})
 		d.Hold = "opening the partitions that an action has left closed"

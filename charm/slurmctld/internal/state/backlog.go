@@ -6,10 +6,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"strconv"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -28,18 +26,16 @@ func (s Store) putBacklog(file backup.File, owner host.Owner) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	limit, _ := strconv.Atoi(ReadFiles(s.host, conffile.Dir).Line("MaxDBDMsgs"))
 	file.Name += ".partial"
-	file.Content = bytes.NewReader(joinBacklogs(earlier, present, limit))
+	file.Content = bytes.NewReader(joinBacklogs(earlier, present))
 	if err := s.put(file, owner); err != nil {
 		return err
 	}
 	return s.host.FS.Rename(name+".partial", name)
 }
 
-// joinBacklogs returns the earlier records, and then the later ones that are not among them. At limit,
-// unless that is 0, Slurm would discard some of both. The earlier ones are then left out, as they have most likely been sent.
-func joinBacklogs(earlier, later []byte, limit int) []byte {
+// joinBacklogs returns the earlier records, and then the later ones that are not among them.
+func joinBacklogs(earlier, later []byte) []byte {
 	first := splitBacklog(earlier)
 	second := splitBacklog(later)
 	if len(second) == 0 {
@@ -53,16 +49,13 @@ func joinBacklogs(earlier, later []byte, limit int) []byte {
 	for _, record := range first {
 		known[string(record)] = true
 	}
-	joined := first
+	joined := bytes.Join(first, nil)
 	for _, record := range second {
 		if !known[string(record)] {
-			joined = append(joined, record)
+			joined = append(joined, record...)
 		}
 	}
-	if limit > 0 && len(joined) >= limit {
-		return later
-	}
-	return bytes.Join(joined, nil)
+	return joined
 }
 
 // splitBacklog returns each record with its length before it and its end mark after it. Like Slurm,

@@ -18,20 +18,18 @@ func backlogOf(records string) (file []byte) {
 }
 
 func TestJoinBacklogs(t *testing.T) {
-	const limit = 6
 	for name, c := range map[string]struct{ earlier, later, want string }{
 		"only the backup has records":  {"VER1 a b", "", "VER1 a b"},
 		"only the present state has":   {"", "VER1 c", "VER1 c"},
 		"each has its own":             {"VER1 a b", "VER1 c c", "VER1 a b c c"},
 		"one outage has lasted":        {"VER1 a b", "VER1 a b c", "VER1 a b c"},
 		"some were sent in between":    {"VER1 a b", "VER1 b c", "VER1 a b c"},
-		"both would overflow Slurm's":  {"VER1 a b c", "VER1 d e", "VER1 d e"},
 		"releases are not to be mixed": {"VER1 a", "VER2 c", "VER2 c"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			joined := joinBacklogs(backlogOf(c.earlier), backlogOf(c.later), limit)
+			joined := joinBacklogs(backlogOf(c.earlier), backlogOf(c.later))
 			assert.Equal(t, backlogOf(c.want), joined)
-			assert.Equal(t, joined, joinBacklogs(backlogOf(c.earlier), joined, limit), "a restore may run again")
+			assert.Equal(t, joined, joinBacklogs(backlogOf(c.earlier), joined), "a restore may run again")
 		})
 	}
 }
@@ -39,6 +37,6 @@ func TestJoinBacklogs(t *testing.T) {
 func TestRecordThatWasCutShortHidesNoLaterOne(t *testing.T) {
 	whole := backlogOf("VER1 a torn")
 	for size := len(backlogOf("VER1 a")); size < len(whole); size++ {
-		assert.Equal(t, backlogOf("VER1 a c"), joinBacklogs(whole[:size], backlogOf("VER1 c"), 0), "%d bytes", size)
+		assert.Equal(t, backlogOf("VER1 a c"), joinBacklogs(whole[:size], backlogOf("VER1 c")), "%d bytes", size)
 	}
 }
