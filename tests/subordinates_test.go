@@ -105,7 +105,8 @@ func TestSubordinatesStopOnlyAfterTheJobs(t *testing.T) {
 		bare.machine.Run("sh", "-ec", `systemctl stop "$(ps -o unit= -p "$(pgrep --oldest --full '^/usr/bin/juju-exec --no-context')")"`)
 		restarts := 0
 		for ; !bare.subordinateHasStopped(); restarts++ {
-			require.Less(t, restarts, 5, "the subordinate has run only %q", bare.subordinateHooks())
+			// At each restart the two units race for the lock, and the subordinate must win once for each of its hooks.
+			require.Less(t, restarts, 30, "the subordinate has run only %q", bare.subordinateHooks())
 			for _, node := range []heldNode{idle, whole, bare} {
 				require.NoError(t, node.machine.Lab.RestartAgent(t.Context()))
 			}
