@@ -96,7 +96,7 @@ linters:
       - linters: [forbidigo]
         text: use of `juju\.(Status\w*|Goal|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)`
       - linters: [forbidigo]
-        text: use of `(host\.(File|Output)|backup\.(Manifest|Archive|CreateResult|Controller|Job)|hold\.(Awaited|ForSessions|ForJobs|ForAnswer|Listed)|keys\.CanRotate|machine\.(Process|RunningJobs))`
+        text: use of `(host\.(File|Output)|backup\.(Dir|Manifest|Archive|CreateResult|Controller|Job)|hold\.(Awaited|ForSessions|ForJobs|ForAnswer|Listed)|keys\.CanRotate|machine\.(Process|RunningJobs))`
       # A field's name in a struct literal.
       - linters: [forbidigo]
         text: use of `[A-Z]\w*`
