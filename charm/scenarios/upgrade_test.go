@@ -221,7 +221,24 @@ func TestDaemonsOnOneMachineEachKeepTheirWayBack(t *testing.T) {
 	upgradeStep(s.Cluster, accounting, "stop")
 	s.Run(accounting, "upgrade-slurm", values{"step": "finish"})
 	takeSteps(t, s.Cluster, "restore", "revert", "finish")
+	assert.Empty(t, savedPackages(s))
+}
+
+func TestDaemonThatHasLeftAMachineKeepsNoOldPackagesThere(t *testing.T) {
+	s := shareMachineOf(t, controller)
+	accounting := s.add("accounting")
+	s.machine.System.Slurm = "26.05.5"
+	takeSteps(t, s.Cluster, "stop")
+	upgradeStep(s.Cluster, accounting, "stop")
+	s.Model.RemoveUnit(accounting)
+	untilRemoved(s.Cluster, accounting)
+	require.NotEmpty(t, savedPackages(s))
+	takeSteps(t, s.Cluster, "finish")
+	assert.Empty(t, savedPackages(s))
+}
+
+func savedPackages(s sharedMachine) []string {
 	saved, err := afero.Glob(s.machine.Juju.FS(), "/var/cache/muster/slurm-*")
-	require.NoError(t, err)
-	assert.Empty(t, saved)
+	require.NoError(s.t, err)
+	return saved
 }
