@@ -213,23 +213,25 @@ func TestLastControllerThatIsHalfwayLeavesItsJobsInABackup(t *testing.T) {
 	assertUndisturbed(t, cluster, job)
 }
 
-func TestDaemonsOnOneMachineEachKeepTheirWayBack(t *testing.T) {
-	s := shareMachineOf(t, controller)
-	accounting := s.add("accounting")
+// stopBothOnOneMachine puts slurmdbd beside slurmctld, and stops both for an upgrade.
+func stopBothOnOneMachine(t *testing.T) (s sharedMachine, accounting string) {
+	s = shareMachineOf(t, controller)
+	accounting = s.add("accounting")
 	s.machine.System.Slurm = "26.05.5"
 	takeSteps(t, s.Cluster, "stop")
 	upgradeStep(s.Cluster, accounting, "stop")
+	return s, accounting
+}
+
+func TestDaemonsOnOneMachineEachKeepTheirWayBack(t *testing.T) {
+	s, accounting := stopBothOnOneMachine(t)
 	s.Run(accounting, "upgrade-slurm", values{"step": "finish"})
 	takeSteps(t, s.Cluster, "restore", "revert", "finish")
 	assert.Empty(t, savedPackages(s))
 }
 
 func TestDaemonThatHasLeftAMachineKeepsNoOldPackagesThere(t *testing.T) {
-	s := shareMachineOf(t, controller)
-	accounting := s.add("accounting")
-	s.machine.System.Slurm = "26.05.5"
-	takeSteps(t, s.Cluster, "stop")
-	upgradeStep(s.Cluster, accounting, "stop")
+	s, accounting := stopBothOnOneMachine(t)
 	s.Model.RemoveUnit(accounting)
 	untilRemoved(s.Cluster, accounting)
 	require.NotEmpty(t, savedPackages(s))
