@@ -53,7 +53,7 @@ linters:
             net$, net/netip$, regexp$, slices$, strconv$, strings$, time$, unicode$, github.com/go-json-experiment/json/,
             github.com/muster-hpc/muster/lib/interfaces/, github.com/muster-hpc/muster/lib/membership$,
             github.com/muster-hpc/muster/lib/slurm/hostlist$, github.com/muster-hpc/muster/lib/slurm/slurmconf$,
-            github.com/muster-hpc/muster/internal/report$, github.com/muster-hpc/muster/charm/internal/words$,
+            github.com/muster-hpc/muster/internal/report$, github.com/muster-hpc/muster/internal/words$,
             github.com/muster-hpc/muster/charm/slurmctld/internal/conffile$, github.com/muster-hpc/muster/charm/slurmctld/internal/pass$,
             github.com/muster-hpc/muster/charm/slurmd/internal/decide$,
             github.com/muster-hpc/muster/lib/host$, github.com/muster-hpc/muster/lib/juju$, github.com/muster-hpc/muster/lib/slurm$,

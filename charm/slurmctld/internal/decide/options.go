@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
 )

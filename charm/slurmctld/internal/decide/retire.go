@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/words"
 	shared "github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/internal/words"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 

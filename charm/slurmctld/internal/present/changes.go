@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
-	"github.com/muster-hpc/muster/charm/internal/words"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
