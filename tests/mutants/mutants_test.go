@@ -30,15 +30,15 @@ type mutant struct {
 }
 
 func TestHistoriesCatchEachBrokenPromise(t *testing.T) {
-	program := build(t, "charm/histories", ofPromises)
-	for _, m := range ofPromises {
+	program := build(t, "charm/histories", all.promises)
+	for _, m := range all.promises {
 		t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-histories=3000") })
 	}
 }
 
 func TestFamiliesCatchEachBrokenPromise(t *testing.T) {
-	program := build(t, "charm/histories", slices.Concat(slices.Collect(maps.Values(ofFamilies))...))
-	for family, mutants := range ofFamilies {
+	program := build(t, "charm/histories", slices.Concat(slices.Collect(maps.Values(all.families))...))
+	for family, mutants := range all.families {
 		for _, m := range mutants {
 			// One history in 27 has a given family and no other.
 			t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-family="+family, "-histories=30000") })
@@ -54,10 +54,10 @@ func catch(t *testing.T, program testProgram, m mutant, args ...string) {
 	t.Log(caught)
 }
 
-func TestScenariosCatchEachOpenRace(t *testing.T) { catchEach(t, "charm/scenarios", ofRaces) }
+func TestScenariosCatchEachOpenRace(t *testing.T) { catchEach(t, "charm/scenarios", all.races) }
 
 func TestThePluginsTestsCatchEachBrokenRule(t *testing.T) {
-	catchEach(t, "cmd/juju-slurm/internal/cli", ofThePlugin)
+	catchEach(t, "cmd/juju-slurm/internal/cli", all.plugin)
 }
 
 func catchEach(t *testing.T, tests string, mutants []mutant) {
