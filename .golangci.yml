@@ -23,6 +23,7 @@ linters:
     - mirror
     - misspell
     - nolintlint
+    - packed
     - predeclared
     - reassign
     - revive
@@ -32,6 +33,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    custom:
+      packed:
+        type: module
+        description: A statement does one thing, and a condition changes nothing. The code is in tools/lint/packed.
     depguard:
       rules:
         juju-is-agpl:

@@ -63,9 +63,10 @@ lint: bin/golangci-lint ## Lint (PACKAGES=./lib/... for a part)
 	bin/golangci-lint run $(PACKAGES)
 	cd tools/dashboards && ../../bin/golangci-lint run
 	cd tools/terraform && ../../bin/golangci-lint run
+	cd tools/lint && ../../bin/golangci-lint run ./packed && go test ./packed
 
-bin/golangci-lint: tools/lint/go.mod
-	go -C tools/lint build -buildvcs=false -ldflags '-s -w' -o ../../bin/ tool
+bin/golangci-lint: $(wildcard tools/lint/go.* tools/lint/*.go tools/lint/packed/*.go)
+	go -C tools/lint build -buildvcs=false -ldflags '-s -w' -o ../../$@ .
 
 unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
