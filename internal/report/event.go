@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/muster-hpc/muster/internal/words"
 )
 
 // EventKind is what an [Event] did.
@@ -70,13 +72,7 @@ func (e Event) isOfJobs() bool { return e.Kind == Requeue || e.Kind == Hold || e
 
 func (e Event) jobs() string {
 	const shown = 5
-	switch {
-	case len(e.Jobs) == 1:
-		return "job " + e.Jobs[0]
-	case len(e.Jobs) > shown:
-		return fmt.Sprintf("jobs %s and %d more", strings.Join(e.Jobs[:shown], ", "), len(e.Jobs)-shown)
-	}
-	return "jobs " + strings.Join(e.Jobs, ", ")
+	return words.Labelled("job", e.Jobs, shown)
 }
 
 // Note says what the list lacks, or is "".

@@ -22,9 +22,13 @@ type Plan struct {
 	SlurmError string `json:"slurm-error,omitempty"`
 	// Problems are what the operator should know about settings and the controller itself.
 	Problems []string `json:"problems"`
-	// Changes are those to slurm.conf, and Steps the commands that come before them.
+	// NextPass lists every step of the next pass, in order. Steps, Load and KeyStep give some of the
+	// same steps in fields that a program can read.
+	NextPass []PassStep `json:"next-pass,omitempty"`
+	// Changes are the details of what the next pass writes to slurm.conf and the files beside it.
 	Changes []Change `json:"changes"`
-	Steps   []Step   `json:"steps"`
+	// Steps are the commands to Slurm that come before the changes.
+	Steps []Step `json:"steps"`
 	// Load is set if the next pass has slurmctld start, restart or reconfigure. If that is due and is left
 	// to a later pass, LoadWaits says why.
 	Load      *Step  `json:"load,omitempty"`
@@ -85,6 +89,13 @@ type Change struct {
 	// Name is a hostlist for nodes.
 	Name   string `json:"name"`
 	Detail string `json:"detail,omitempty"`
+}
+
+// PassStep is one thing that the next pass does, in words.
+type PassStep struct {
+	// What is in the imperative, such as "restart slurmctld".
+	What string `json:"what"`
+	Why  string `json:"why"`
 }
 
 // Step is one command to Slurm.

@@ -23,6 +23,7 @@ func (p Plan) Text() string {
 	section("Problems", each(p.Problems, func(problem string) string { return strings.ReplaceAll(problem, " | ", "\n    ") }))
 	section("Set aside", each(p.SetAside, func(c Contradiction) string { return c.Subject + ": " + c.Problem + "; " + c.Remedy }))
 	section("Next pass", p.nextPass())
+	section("Changes to slurm.conf", each(p.Changes, Change.text))
 	section("Partitions", p.partitionLines())
 	section("Nodes", p.nodeLines())
 	section("Stranded jobs (no node fits; retried when capacity changes)", each(p.Stranded, Job.text))
@@ -39,25 +40,50 @@ func each[T any](items []T, text func(T) string) []string {
 }
 
 func (p Plan) nextPass() []string {
-	lines := each(p.Steps, Step.text)
-	lines = append(lines, each(p.Changes, func(c Change) string { return withDetail(c.Op+" "+c.Kind+" "+c.Name, c.Detail) })...)
-	if p.Load != nil {
-		lines = append(lines, p.Load.text())
-	} else if p.LoadWaits != "" {
+	lines := each(p.AllSteps(), PassStep.String)
+	if p.Load == nil && p.LoadWaits != "" {
 		lines = append(lines, "slurm.conf is left to a later pass: "+p.LoadWaits)
 	}
-	if p.KeyStep != "" {
-		lines = append(lines, "change the key: "+p.KeyStep)
-	}
-	if len(lines) == 0 {
+	if len(lines) == 0 && len(p.Changes) == 0 {
 		return []string{"nothing to do"}
 	}
 	return lines
 }
 
-func (s Step) text() string {
-	return strings.TrimSuffix(withDetail(s.Action+" "+s.Target, s.Detail)+": "+s.Why, ": ")
+// AllSteps returns NextPass, or makes it from the other fields.
+//
+// TEMPORARY: this goes once the controller fills NextPass.
+func (p Plan) AllSteps() []PassStep {
+	if len(p.NextPass) > 0 {
+		return p.NextPass
+	}
+	var steps []PassStep
+	for _, step := range p.Steps {
+		steps = append(steps, step.InWords())
+	}
+	if p.Load != nil {
+		steps = append(steps, p.Load.InWords())
+	}
+	if p.KeyStep != "" {
+		steps = append(steps, PassStep{What: "change the key", Why: p.KeyStep})
+	}
+	return steps
 }
+
+// InWords returns the command as an entry of [Plan.NextPass].
+func (s Step) InWords() PassStep {
+	return PassStep{What: withDetail(s.Action+" "+s.Target, s.Detail), Why: s.Why}
+}
+
+// String returns the step and its reason on one line.
+func (s PassStep) String() string {
+	if s.Why == "" {
+		return s.What
+	}
+	return s.What + ": " + s.Why
+}
+
+func (c Change) text() string { return withDetail(c.Op+" "+c.Kind+" "+c.Name, c.Detail) }
 
 func withDetail(text, detail string) string {
 	if detail == "" {

@@ -11,13 +11,16 @@ import (
 // maxHostlist is the longest hostlist that is worth reading in a status.
 const maxHostlist = 60
 
-// Count gives "1 job" or "3 jobs".
-func Count(n int, noun string) string {
+// Plural returns the form of a regular noun for n things: "job" for 1, and else "jobs".
+func Plural(n int, noun string) string {
 	if n == 1 {
-		return "1 " + noun
+		return noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return noun + "s"
 }
+
+// Count gives "1 job" or "3 jobs".
+func Count(n int, noun string) string { return fmt.Sprintf("%d %s", n, Plural(n, noun)) }
 
 // List names the first few items and counts the rest, as in "41, 57 and 3 more".
 func List(items []string, shown int) string {
@@ -29,10 +32,7 @@ func List(items []string, shown int) string {
 
 // Labelled puts a noun before a [List], as in "job 41" or "jobs 41, 57".
 func Labelled(noun string, items []string, shown int) string {
-	if len(items) > 1 {
-		noun += "s"
-	}
-	return noun + " " + List(items, shown)
+	return Plural(len(items), noun) + " " + List(items, shown)
 }
 
 // Nodes gives a hostlist, or only the number of nodes if that would be long.

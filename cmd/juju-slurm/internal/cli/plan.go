@@ -12,9 +12,9 @@ func (c *call) planCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "plan", Short: "Show the controller's next pass, as a diff",
 		Long: `
-Lists the commands that the controller would give Slurm (>), what it would add
-to slurm.conf (+), remove (-) or change (~), and what holds it back. It changes
-nothing. JSON and YAML give the plan action's whole report.`,
+Lists each step that the controller would take, with its reason (>), what it
+would add to slurm.conf (+), remove (-) or change (~), and what holds it back.
+It changes nothing. JSON and YAML give the plan action's whole report.`,
 		Example: `
     juju slurm plan
     juju slurm plan --format=yaml`,

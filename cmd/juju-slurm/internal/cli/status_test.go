@@ -128,11 +128,16 @@ func TestPlanIsADiff(t *testing.T) {
 	f := newFake(t, 1)
 	assert.Equal(t, "The next pass changes nothing.\n", f.succeeds("plan").stdout)
 	f.extra.Steps = []report.Step{{Action: "drain", Target: "c-[1-2]", Detail: "muster: leaving"}}
+	f.extra.NextPass = []report.PassStep{
+		{What: "drain c-[1-2] (muster: leaving)", Why: "their units are leaving"},
+		{What: "reconfigure slurmctld", Why: "slurm.conf has changed"},
+	}
 	f.extra.Changes = []report.Change{
 		{Op: "add", Kind: "nodes", Name: "c-4"}, {Op: "remove", Kind: "nodes", Name: "c-3"}, {Op: "change", Kind: "partition", Name: "c", Detail: "State=DRAIN"},
 	}
-	assert.Equal(t, `Commands to Slurm
-> drain c-[1-2]: muster: leaving
+	assert.Equal(t, `Steps
+> drain c-[1-2] (muster: leaving): their units are leaving
+> reconfigure slurmctld: slurm.conf has changed
 
 Changes to slurm.conf
 + nodes c-4

@@ -19,11 +19,12 @@ func Plan(s Screen, snapshot *cluster.Snapshot, now time.Time) []string {
 			lines = append(lines, s.paint(c, line))
 		}
 	}
-	if len(plan.Steps) > 0 {
-		lines = append(lines, s.paint(bold, "Commands to Slurm"))
+	steps := plan.AllSteps()
+	if len(steps) > 0 {
+		lines = append(lines, s.paint(bold, "Steps"))
 	}
-	for _, step := range plan.Steps {
-		item(">", blue, step.Action+" "+step.Target, step.Detail)
+	for _, step := range steps {
+		item(">", blue, step.What, step.Why)
 	}
 	if len(plan.Changes) > 0 {
 		if len(lines) > 0 {
