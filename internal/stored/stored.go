@@ -2,13 +2,10 @@
 package stored
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -24,8 +21,11 @@ var ErrNewer = errors.New("a newer release of the charm wrote it; refresh to tha
 
 // File is one record of type T.
 type File[T any] struct {
-	Path    string
+	Path string
+	// Version is the version of T, which Save writes.
 	Version int
+	// Migrations bring a record of an earlier version up to Version when it is loaded.
+	Migrations Migrations
 	// Fence is as in [host.File].
 	Fence func() error
 }
@@ -39,51 +39,48 @@ type envelope[T any] struct {
 // that a charm can work out again.
 func (f File[T]) Load(h host.Host) (T, error) {
 	var none T
-	data, err := f.read(h)
-	if len(data) == 0 {
+	found, err := f.read(h)
+	if err != nil || found.Data == nil {
 		return none, err
 	}
-	var whole envelope[T]
-	if fastjson.Unmarshal(data, &whole) != nil || whole.Version > f.Version {
-		return none, f.refuseNewer(data)
+	data, err := f.Migrations.Apply(found.Data, found.Version, f.Version)
+	if err != nil {
+		return none, nil
 	}
-	return whole.Data, nil
+	var record T
+	if err := json.Unmarshal(data, &record); err != nil {
+		return none, nil
+	}
+	return record, nil
 }
 
 // Save replaces the record. It writes nothing if the file already holds it.
 func (f File[T]) Save(h host.Host, record T) error {
-	current, err := f.read(h)
-	if err != nil {
+	if _, err := f.read(h); err != nil {
 		return err
 	}
-	// fastjson would ignore omitzero.
 	data, err := json.MarshalIndent(envelope[T]{Version: f.Version, Data: record}, "", "  ")
 	if err != nil {
 		return fmt.Errorf("cannot encode %s: %w", f.Path, err)
 	}
-	if data = append(data, '\n'); !bytes.Equal(current, data) {
-		if err := f.refuseNewer(current); err != nil {
-			return err
-		}
-	}
+	data = append(data, '\n')
 	_, err = h.WriteFile(host.File{Path: f.Path, Data: data, Mode: 0o600, Fence: f.Fence})
 	return err
 }
 
-// read takes a missing file for an empty one.
-func (f File[T]) read(h host.Host) ([]byte, error) {
+// read returns an empty envelope for a missing or damaged file. It leaves the record undecoded,
+// since another release's record may have any shape.
+func (f File[T]) read(h host.Host) (envelope[json.RawMessage], error) {
+	var none, found envelope[json.RawMessage]
 	data, err := h.ReadFile(f.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read %s: %w", f.Path, err)
+		return none, fmt.Errorf("cannot read %s: %w", f.Path, err)
 	}
-	return data, nil
-}
-
-// refuseNewer goes by the version alone, since a later release's record may have any shape.
-func (f File[T]) refuseNewer(data []byte) error {
-	var head envelope[json.RawMessage]
-	if fastjson.Unmarshal(data, &head) == nil && head.Version > f.Version {
-		return fmt.Errorf("cannot use %s: %w", f.Path, ErrNewer)
+	if err := json.Unmarshal(data, &found); err != nil {
+		return none, nil
 	}
-	return nil
+	if found.Version > f.Version {
+		return none, fmt.Errorf("cannot use %s: %w", f.Path, ErrNewer)
+	}
+	return found, nil
 }

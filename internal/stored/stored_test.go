@@ -47,3 +47,20 @@ func TestNewerFileIsNeitherReadNorOverwritten(t *testing.T) {
 	content, _ := h.ReadFile(file.Path)
 	assert.JSONEq(t, newer, string(content))
 }
+
+func TestOlderFileGoesThroughEachLaterMigration(t *testing.T) {
+	migrated := stored.File[note]{Path: file.Path, Version: 4, Migrations: stored.Migrations{
+		1: stored.Convert(func(text string) note { return note{Text: text} }),
+		3: stored.Convert(func(old note) note { return note{Text: old.Text, Count: old.Count + 1} }),
+	}}
+	for content, want := range map[string]note{
+		`{"version":1,"data":"bare"}`:                 {Text: "bare", Count: 1},
+		`{"version":2,"data":{"text":"a","count":5}}`: {Text: "a", Count: 6},
+		`{"version":4,"data":{"text":"a","count":5}}`: {Text: "a", Count: 5},
+		`{"version":1,"data":["damaged"]}`:            {},
+	} {
+		got, err := migrated.Load(holding(t, content))
+		require.NoError(t, err)
+		assert.Equal(t, want, got, content)
+	}
+}
