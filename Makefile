@@ -7,14 +7,14 @@ PACKAGES ?= ./...
 # Which lab tests run, and how many at once. They mostly wait, so more than the cores is quicker.
 RUN ?= .
 PARALLEL ?= 5
-# Which histories `make test-long` plays.
-HISTORIES ?= 100000
+# Which simulations `make test-long` plays. HISTORIES is the earlier name of SIMULATIONS.
+SIMULATIONS ?= $(or $(HISTORIES),100000)
 FIRST ?= 1
 # Where `make dashboards` writes.
 DASHBOARDS ?= $(CURDIR)/charm/slurmctld/monitoring/dashboards
 
-LAB_TEST = go test ./tests -tags lab -count=1 -v -timeout 60m -parallel $(PARALLEL)
-BENCHMARKED := ./charm/slurmctld/internal/conffile ./charm/scenarios ./cmd/juju-slurm/internal/scale ./tests
+LAB_TEST = go test ./tests/lab/integration -tags lab -count=1 -v -timeout 60m -parallel $(PARALLEL)
+BENCHMARKED := ./charm/slurmctld/internal/conffile ./tests/scenarios ./cmd/juju-slurm/internal/scale ./tests/lab/integration
 CHARMS := $(patsubst hooks/%/main.go,$(DIST)/%.charm,$(wildcard hooks/*/main.go))
 # The folder of a charm's YAML files.
 recipe = $(if $(wildcard charm/$(1)/metadata.yaml),charm/$(1),.)
@@ -72,17 +72,17 @@ unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
 
 test-race: ## Run the tests of the code that has goroutines under the race detector
-	go test -race -run 'ReadsSlurmAhead' ./charm/scenarios
+	go test -race -run 'ReadsSlurmAhead' ./tests/scenarios
 	go test -race ./lib/host
 
 test-mutants: ## Check that a test fails for each safety rule that is taken out
 	go test -tags mutants -count=1 -v -timeout 30m ./tests/mutants
 
-test-long: ## Play 100,000 generated histories (HISTORIES=n, FIRST=number)
-	go test -count=1 -v -timeout 0 -vet=off -overlay $$(go run ./charm/histories/overlay $$(mktemp -d)) -run TestHistories ./charm/histories -histories $(HISTORIES) -first $(FIRST)
+test-long: ## Play 100,000 simulations (SIMULATIONS=n, FIRST=number)
+	go test -count=1 -v -timeout 0 -vet=off -overlay $$(go run ./tests/simulations/overlay $$(mktemp -d)) -run TestSimulations ./tests/simulations -simulations $(SIMULATIONS) -first $(FIRST)
 
 test-race-all: ## Run every simulated test under the race detector, with more generated cases
-	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestHistories $(PACKAGES)
+	RAPID_CHECKS=1000 go test -race -count=1 -timeout 3h -skip TestSimulations $(PACKAGES)
 
 test-release: ## Build a release twice, and install the plugin from a git URL
 	go test ./tests/packaging -count=1 -timeout 1h -run 'Release|GitURL' -release
@@ -128,7 +128,7 @@ on-vm: FORCE
 	$(AS_ROOT) $(LAB_TEST) -run 'TestVirtualMachines|TestFailoverOnNFS' -vm
 
 bench: lab ## Print each figure beside its baseline and its target (RUN=regexp); asks for root
-	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' $(BENCHMARKED) | go run ./tests/benchtable
+	$(AS_ROOT) go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(RUN)' $(BENCHMARKED) | go run ./tools/benchtable
 
 demo: lab pack ## Bring up a cluster, run jobs, remove a unit, and leave it up; asks for root
 	$(AS_ROOT) bin/lab demo $(DIST)

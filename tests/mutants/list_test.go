@@ -4,9 +4,9 @@ package mutants
 
 // list holds the mutants of one part of the product, by the kind of test that must catch them.
 type list struct {
-	// promises must be caught by the generated histories, with a failure that matches caughtBy.
+	// promises must be caught by the simulations, with a failure that matches caughtBy.
 	promises []mutant
-	// families are like promises, for the histories that have one family of moves.
+	// families are like promises, for the simulations that have one family of moves.
 	families map[string][]mutant
 	// races each open one race, and must be caught by the scenario that caughtBy names.
 	races []mutant

@@ -29,32 +29,32 @@ type mutant struct {
 	edits          []edit
 }
 
-func TestHistoriesCatchEachBrokenPromise(t *testing.T) {
-	program := build(t, "charm/histories", all.promises)
+func TestSimulationsCatchEachBrokenPromise(t *testing.T) {
+	program := build(t, "tests/simulations", all.promises)
 	for _, m := range all.promises {
-		t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-histories=3000") })
+		t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-simulations=3000") })
 	}
 }
 
 func TestFamiliesCatchEachBrokenPromise(t *testing.T) {
-	program := build(t, "charm/histories", slices.Concat(slices.Collect(maps.Values(all.families))...))
+	program := build(t, "tests/simulations", slices.Concat(slices.Collect(maps.Values(all.families))...))
 	for family, mutants := range all.families {
 		for _, m := range mutants {
-			// One history in 27 has a given family and no other.
-			t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-family="+family, "-histories=30000") })
+			// One simulation in 27 has a given family and no other.
+			t.Run(m.name, func(t *testing.T) { catch(t, program, m, "-family="+family, "-simulations=30000") })
 		}
 	}
 }
 
-// catch plays histories until one fails as the mutant should.
+// catch plays simulations until one fails as the mutant should.
 func catch(t *testing.T, program testProgram, m mutant, args ...string) {
-	histories := program(t, m.name, append(args, "-test.v", "-test.run=^TestHistories$", "-failures=3000")...)
-	caught := firstMatch(t, histories, regexp.MustCompile(`with -replay \d+: broken promise: .*(`+m.caughtBy+`).*`))
-	require.NotEmpty(t, caught, "the histories missed it")
+	simulations := program(t, m.name, append(args, "-test.v", "-test.run=^TestSimulations$", "-failures=3000")...)
+	caught := firstMatch(t, simulations, regexp.MustCompile(`with -replay \d+: broken promise: .*(`+m.caughtBy+`).*`))
+	require.NotEmpty(t, caught, "the simulations missed it")
 	t.Log(caught)
 }
 
-func TestScenariosCatchEachOpenRace(t *testing.T) { catchEach(t, "charm/scenarios", all.races) }
+func TestScenariosCatchEachOpenRace(t *testing.T) { catchEach(t, "tests/scenarios", all.races) }
 
 func TestThePluginsTestsCatchEachBrokenRule(t *testing.T) {
 	catchEach(t, "cmd/juju-slurm/internal/cli", all.plugin)

@@ -1,0 +1,159 @@
+//go:build lab
+
+package integration
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	mathrand "math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/tests/lab"
+	"github.com/muster-hpc/muster/tests/lab/labtest"
+	"github.com/muster-hpc/muster/tests/slurmcontract"
+)
+
+func TestSlurmKeepsTheContract(t *testing.T) {
+	t.Parallel()
+	slurmcontract.Run(t, func(t *testing.T) slurmcontract.Site {
+		// That part waits for several of Slurm's timers.
+		if strings.HasSuffix(t.Name(), "/state") {
+			notInCI(t)
+		}
+		machines := suite.NewMachines(t, lab.Slurm, 3)
+		key := strings.Repeat(rand.Text(), 40)
+		for _, machine := range machines {
+			machine.WriteFile("/etc/slurm/slurm.key", key, 0o600)
+			machine.Run("chown", "slurm:slurm", "/etc/slurm/slurm.key")
+			machine.WriteFile("/etc/default/slurmd", `SLURMD_OPTIONS="--conf-server `+machines[0].Address+`:6817"`+"\n", 0o644)
+		}
+		version, err := slurm.ParseVersion(machines[0].Run("slurmd", "-V"))
+		require.NoError(t, err)
+		if version.CanDisableCgroups() {
+			machines[0].WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n", 0o644)
+		}
+		machines[0].WriteFile("/etc/slurm/plugstack.conf", "", 0o644)
+		machines[0].Run("sh", "-c", `mount -t tmpfs -o "size=64M,uid=$(id -u slurm),mode=0700" state `+slurmcontract.StateDir)
+		return slurmcontract.Site{
+			Controller: slurmMachine{machines[0].Lab},
+			Workers:    [2]slurmcontract.Machine{slurmMachine{machines[1].Lab}, slurmMachine{machines[2].Lab}},
+			Clock:      host.Local().Clock,
+		}
+	})
+}
+
+// slurmMachine is a lab machine whose Slurm is run by hand.
+type slurmMachine struct{ machine *lab.Machine }
+
+func (m slurmMachine) Hostname() string { return m.machine.Name }
+func (m slurmMachine) Address() string  { return m.machine.Address.String() }
+func (m slurmMachine) PowerOff() error  { return m.machine.PowerOff() }
+
+func (m slurmMachine) Start(daemon string) error { return m.systemctl("restart", daemon) }
+func (m slurmMachine) Stop(daemon string) error  { return m.systemctl("stop", daemon) }
+
+func (m slurmMachine) Kill(daemon string) error { return m.systemctl("kill", "--signal=KILL", daemon) }
+
+func (m slurmMachine) systemctl(args ...string) error {
+	_, err := m.machine.Run(context.Background(), append([]string{"systemctl"}, args...)...)
+	return err
+}
+
+func (m slurmMachine) ReadFile(path string) ([]byte, error) {
+	return host.Host{Runner: m}.Run(context.Background(), host.Command{Name: "cat", Args: []string{path}})
+}
+
+// SetFreeBytes resizes the tmpfs that holds the state.
+func (m slurmMachine) SetFreeBytes(free int64) error {
+	const script = `mount -o "remount,size=$(($(df --output=used -B1 "$1" | tail -n 1) + $2))" "$1"`
+	_, err := m.machine.Run(context.Background(), "sh", "-c", script, "sh", slurmcontract.StateDir, fmt.Sprint(free))
+	return err
+}
+
+func (m slurmMachine) WriteFile(path, content string) error {
+	return m.machine.WriteFile(context.Background(), path, []byte(content), 0o644)
+}
+
+func (m slurmMachine) Run(ctx context.Context, cmd host.Command) (host.Output, error) {
+	ctx, cancel := context.WithTimeout(ctx, labtest.Patience)
+	defer cancel()
+	process := m.machine.Command(ctx, slices.Concat(cmd.Env, []string{cmd.Name}, cmd.Args)...)
+	var stdout, stderr bytes.Buffer
+	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(cmd.Stdin), &stdout, &stderr
+	if err := process.Run(); process.ProcessState == nil || ctx.Err() != nil {
+		return host.Output{}, fmt.Errorf("cannot run %s: %w", cmd.Name, err)
+	}
+	return host.Output{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: process.ProcessState.ExitCode()}, nil
+}
+
+func TestHostlistsAgreeWithSlurm(t *testing.T) {
+	t.Parallel()
+	machine := suite.NewMachines(t, lab.Slurm, 1)[0]
+	machine.WriteFile("/etc/slurm/slurm.conf", "ClusterName=x\nSlurmctldHost=localhost\n", 0o644)
+	// show runs one query for each list, and returns the words of each answer.
+	show := func(what string, lists []string) (answers [][]string) {
+		const script = `what=$1; shift; for list; do scontrol show "$what" "$list" | tr '\n' ' '; echo; done`
+		for line := range strings.Lines(machine.Run(append([]string{"sh", "-c", script, "sh", what}, lists...)...)) {
+			answers = append(answers, strings.Fields(line))
+		}
+		require.Len(t, answers, len(lists))
+		return answers
+	}
+
+	random := mathrand.New(mathrand.NewPCG(1, 2))
+	var typed, spelled, ours []string
+	var names [][]string
+	for range 150 {
+		list := randomHostlist(random)
+		expanded, err := hostlist.Expand(list)
+		require.NoError(t, err)
+		typed, names = append(typed, list), append(names, expanded)
+		spelled, ours = append(spelled, strings.Join(expanded, ",")), append(ours, hostlist.Compress(expanded))
+	}
+	for i, got := range show("hostnames", typed) {
+		assert.Equal(t, got, names[i], "expanding %s", typed[i])
+	}
+	for i, got := range show("hostnames", ours) {
+		assert.ElementsMatch(t, slices.Compact(slices.Sorted(slices.Values(names[i]))), got, "Slurm reading our %s", ours[i])
+	}
+	for i, theirs := range show("hostlist", spelled) {
+		got, err := hostlist.Expand(strings.Join(theirs, ","))
+		assert.NoError(t, err)
+		assert.Equal(t, names[i], got, "reading Slurm's %s", theirs)
+	}
+}
+
+// randomHostlist mixes plain names, padding, ranges that gain a digit, and several brackets in a name.
+func randomHostlist(random *mathrand.Rand) string {
+	some := func(most int, separator string, one func() string) string {
+		parts := make([]string, 1+random.IntN(most))
+		for i := range parts {
+			parts[i] = one()
+		}
+		return strings.Join(parts, separator)
+	}
+	word := func() string { return []string{"n", "compute-", "gpu-a100-", "r2d", "x.y_"}[random.IntN(5)] }
+	span := func() string {
+		width, low := random.IntN(4), []int{0, 1, 8, 9, 42, 98}[random.IntN(6)]
+		if length := random.IntN(4); length > 0 {
+			return fmt.Sprintf("%0*d-%0*d", width, low, width, low+length)
+		}
+		return fmt.Sprintf("%0*d", width, low)
+	}
+	return some(3, ",", func() string {
+		if random.IntN(4) == 0 {
+			return word() + []string{"login", "7", "007", "10"}[random.IntN(4)]
+		}
+		return some(2, "", func() string { return word() + "[" + some(3, ",", span) + "]" })
+	})
+}

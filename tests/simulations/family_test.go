@@ -1,0 +1,57 @@
+package simulations
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// familyEvery is the share of simulations that play each family.
+const familyEvery = 12
+
+// family is the moves of one subject. Each family has dice of its own, so a simulation can have none or several.
+type family struct {
+	name string
+	// begin, if set, prepares the cluster.
+	begin func(*simulation)
+	moves []move
+}
+
+var families = []family{
+	controllerFamily, diskFamily, churnFamily, backupFamily, sessionFamily, accountingFamily, subordinateFamily, upgradeFamily, autoscaleFamily,
+	releaseFamily,
+}
+
+func playsFamily(number uint64, name string) bool {
+	seed := fnv.New64a()
+	_, _ = seed.Write([]byte(name))
+	return rand.New(rand.NewPCG(number, seed.Sum64())).IntN(familyEvery) == 0
+}
+
+func familiesOf(number uint64) []family {
+	return slices.DeleteFunc(slices.Clone(families), func(f family) bool { return !playsFamily(number, f.name) })
+}
+
+// isChosen reads the flag -family.
+func isChosen(number uint64, choice string) bool {
+	if name, othersToo := strings.CutSuffix(choice, "+"); othersToo {
+		return playsFamily(number, name)
+	}
+	var names []string
+	for _, f := range familiesOf(number) {
+		names = append(names, f.name)
+	}
+	return cmp.Or(strings.Join(names, ","), "none") == choice
+}
+
+// deal returns at least so many of the family's moves, each as often as its weight says.
+func (f family) deal(count int) (deck []move) {
+	for len(deck) < count && len(f.moves) > 0 {
+		for _, m := range f.moves {
+			deck = append(deck, slices.Repeat([]move{m}, m.weight)...)
+		}
+	}
+	return deck
+}
