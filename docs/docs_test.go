@@ -105,7 +105,8 @@ func TestReferenceMatchesTheYAML(t *testing.T) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("*.md")
 	require.NoError(t, err)
-	link, code := regexp.MustCompile(`\]\(([^):#]+)[)#]`), regexp.MustCompile("(?s)```.*?```")
+	link := regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	code := regexp.MustCompile("(?s)```.*?```")
 	for _, page := range append(pages, "../README.md", "../CONTRIBUTING.md") {
 		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))

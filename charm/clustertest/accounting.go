@@ -162,7 +162,8 @@ var changedSince = regexp.MustCompile(`_job_table. WHERE mod_time >= (\d+)`)
 
 // mysql is both of the database's clients. It knows the few statements that the charm makes.
 func (m *Machine) mysql(_ context.Context, cmd host.Command) (out host.Output, err error) {
-	a, query := m.cluster.accounting, string(cmd.Stdin)
+	a := m.cluster.accounting
+	query := string(cmd.Stdin)
 	switch since := changedSince.FindStringSubmatch(query); {
 	case a == nil || a.DatabaseDown:
 		return failed("ERROR 2002 (HY000): Can't connect to server")

@@ -48,7 +48,8 @@ func wholeJob(id string) string {
 func (m *Machine) Excuse(why Excuse) { m.excuseFrom(why, m.cluster.Now()) }
 
 func (m *Machine) excuseFrom(why Excuse, from time.Time) {
-	c, node := m.cluster, m.node
+	c := m.cluster
+	node := m.node
 	if why != Isolated && !m.GivenUp() {
 		m.givenUp = from
 	}
@@ -87,7 +88,8 @@ func (m *Machine) Isolate(isolated bool) {
 // node is excused from when that runs out.
 func (c *Cluster) ExpectTimeout(unit string, timeout time.Duration) {
 	m := c.Machine(unit)
-	m.timedUnit, m.deadline = c.Model.Unit(unit), c.Now().Add(timeout)
+	m.timedUnit = c.Model.Unit(unit)
+	m.deadline = c.Now().Add(timeout)
 	m.excuseFrom(TimedOut, m.deadline)
 }
 
@@ -135,7 +137,8 @@ func (m *Machine) excuseIfForced() {
 
 // beginRun ends the excuses of a job's earlier run.
 func (c *Cluster) beginRun(event slurmtest.Event) {
-	w, job := &c.watch, wholeJob(event.Subject)
+	w := &c.watch
+	job := wholeJob(event.Subject)
 	w.excusedRuns = slices.DeleteFunc(w.excusedRuns, func(p excusedRun) bool { return p.job == job && p.granted.Before(event.Time) })
 	for _, m := range c.all {
 		if m.timedUnit != nil && m.timedUnit.Life() != jujutest.Gone && slices.Contains(event.Where, m.node) {

@@ -68,7 +68,8 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 	if op.Name == "scontrol" || op.Name == "scancel" {
 		c.watch.nextOperation = op
 	}
-	if c.noteJoining(op); op.Index == 1 {
+	c.noteJoining(op)
+	if op.Index == 1 {
 		c.watch.noteUnit(op.Unit)
 	}
 	if op.Name == "goal-state" && strings.HasPrefix(op.Unit, ControllerApp+"/") {
@@ -80,7 +81,8 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 // Juju, and on the controller's disk.
 func (c *Cluster) Writes(d time.Duration) (writes []string) {
 	c.t.Helper()
-	before, outer := len(c.changes), c.BeforeOperation
+	before := len(c.changes)
+	outer := c.BeforeOperation
 	c.BeforeOperation = func(op jujutest.Operation) {
 		if outer != nil {
 			outer(op)

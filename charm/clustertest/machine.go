@@ -92,9 +92,13 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	c.NextHostname = ""
 	m := &Machine{Juju: machine, System: machinetest.New(machine.FS(), hostname), cluster: c, gate: machinetest.ErrStarting}
 	m.Slurm = c.Slurm.AddMachine(slurmtest.MachineSpec{FS: machine.FS(), Hostname: hostname, Address: machine.Address(), CPUs: 4, RealMemory: 16000})
-	c.machines[machine], c.bySlurm[m.Slurm], c.all = m, m, append(c.all, m)
+	c.machines[machine] = m
+	c.bySlurm[m.Slurm] = m
+	c.all = append(c.all, m)
 
-	m.System.Slurm, m.System.Load, m.System.Exit = c.slurmVersion(), m.load, m.exit
+	m.System.Slurm = c.slurmVersion()
+	m.System.Load = m.load
+	m.System.Exit = m.exit
 	m.System.Signal = m.onSignal
 	m.System.Killed = m.killed
 	m.SetStorage(Mounted)
@@ -207,7 +211,8 @@ func (m *Machine) ForceRemove() {
 func (m *Machine) Resize(cpus, mib int) {
 	m.PowerOff()
 	spec := m.Slurm.Spec()
-	spec.CPUs, spec.RealMemory = cpus, int64(mib)
+	spec.CPUs = cpus
+	spec.RealMemory = int64(mib)
 	m.Slurm.SetSpec(spec)
 	m.System.Hardware = fmt.Sprintf("CPUs=%d Boards=1 SocketsPerBoard=1 CoresPerSocket=%[1]d ThreadsPerCore=1 RealMemory=%d", cpus, mib)
 	m.System.SetAvailableMemory(mib - mib/32)
@@ -330,7 +335,8 @@ func (m *Machine) restartAfter(delay time.Duration) {
 			if m.System.Starting("slurmd") {
 				gate = m.runHealth(ctx, h, []string{"gate"})
 			}
-			m.gate, m.restarting = gate, false
+			m.gate = gate
+			m.restarting = false
 			m.System.Retry()
 			m.gate = machinetest.ErrStarting
 		})
@@ -376,7 +382,8 @@ func (m *Machine) systemdRun(_ context.Context, cmd host.Command) (host.Output, 
 }
 
 func (m *Machine) siteCheck(ctx context.Context, _ host.Command) (out host.Output, err error) {
-	result, start := m.Check, m.cluster.Now()
+	result := m.Check
+	start := m.cluster.Now()
 	switch result {
 	case Passes:
 	case Fails:

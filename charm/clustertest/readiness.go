@@ -59,7 +59,8 @@ func (c *Cluster) watchStart(event slurmtest.Event) {
 // watchLift holds a charm that lets nodes into service to the same promise.
 func (c *Cluster) watchLift(request Request, nodes []string) {
 	for _, m := range c.all {
-		node, since := m.Slurm.NodeName(), m.checks.failingSince
+		node := m.Slurm.NodeName()
+		since := m.checks.failingSince
 		// A machine that was removed by force can still run slurmd under a name that another has taken.
 		if slices.Contains(nodes, node) && c.Node(node).Address == m.Juju.Address() && !since.IsZero() && !c.appOf(node).limited && c.Now().Sub(since) > verdictDelay {
 			c.breach("a node that was not ready was let in, though it has failed its check since %s: %s", since.Format(time.TimeOnly), request)

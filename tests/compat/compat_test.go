@@ -43,7 +43,8 @@ func main() {
 
 // write returns the folder of the product, after replacing a text in its files and their paths.
 func write(t *testing.T, oldNew ...string) string {
-	files, edit := fstest.MapFS{}, strings.NewReplacer(oldNew...)
+	files := fstest.MapFS{}
+	edit := strings.NewReplacer(oldNew...)
 	for name, content := range product {
 		files[edit.Replace(name)] = &fstest.MapFile{Data: []byte(edit.Replace(content))}
 	}

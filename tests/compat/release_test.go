@@ -88,7 +88,8 @@ func TestBaselineMatchesItsCommit(t *testing.T) {
 	again := t.TempDir()
 	require.NoError(t, Record(t.Context(), root, commit, again))
 
-	want, got := contents(t, again), contents(t, "testdata")
+	want := contents(t, again)
+	got := contents(t, "testdata")
 	assert.Len(t, contents(t, "testdata/motd"), len(contents(t, filepath.Join(again, "motd"))))
 	for name := range want {
 		if want[name] != got[name] {

@@ -43,7 +43,8 @@ func (s *suite) subordinates() {
 		principals = append(principals, seen.Principal)
 	}
 	assert.ElementsMatch(s.t, []string{giver, follower}, principals)
-	host, want := s.relationID("sub/0", "host"), map[int]int{3: 1, 4: 2}[s.Major()]
+	host := s.relationID("sub/0", "host")
+	want := map[int]int{3: 1, 4: 2}[s.Major()]
 	s.Eventually("Juju 4 lists every principal, and Juju 3 one", func() error {
 		listed := s.script("sub/0", tool("relation-list -r", host).matches("giver"))[0]
 		return expect(len(strings.Fields(listed)) == want, "it lists %q", listed)

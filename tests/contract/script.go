@@ -36,7 +36,11 @@ func (s step) prints(output string) step { s.exact = output; return s }
 
 func (s step) matches(pattern string) step { s.pattern = pattern; return s }
 
-func (s step) fails(code int, pattern string) step { s.code, s.pattern = code, pattern; return s }
+func (s step) fails(code int, pattern string) step {
+	s.code = code
+	s.pattern = pattern
+	return s
+}
 
 // script makes the calls in one hook context of a unit, and returns what each printed.
 func (s *suite) script(unit string, steps ...step) []string {
@@ -88,9 +92,11 @@ func (s *suite) outputs(count int) []host.Output {
 
 func (s *suite) collect(steps []step) []string {
 	s.t.Helper()
-	outputs, printed := s.outputs(len(steps)), make([]string, len(steps))
+	outputs := s.outputs(len(steps))
+	printed := make([]string, len(steps))
 	for i, step := range steps {
-		out, line := outputs[i], step.Name+" "+strings.Join(step.Args, " ")
+		out := outputs[i]
+		line := step.Name + " " + strings.Join(step.Args, " ")
 		printed[i] = strings.TrimSuffix(string(out.Stdout), "\n")
 		switch {
 		case !assert.Equal(s.t, step.code, out.ExitCode, "%.200s: %s%s", line, out.Stdout, out.Stderr):

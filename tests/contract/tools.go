@@ -100,7 +100,9 @@ func (s *suite) relationID(unit, endpoint string) string {
 }
 
 func (s *suite) relationTools() {
-	give, peers, take := s.relationID(giver, "give"), s.relationID(giver, "peers"), s.relationID(taker, "take")
+	give := s.relationID(giver, "give")
+	peers := s.relationID(giver, "peers")
+	take := s.relationID(taker, "take")
 	s.script(giver,
 		query("relation-ids give").prints(`["`+give+`"]`),
 		query("relation-ids take").prints(`[]`),

@@ -81,7 +81,8 @@ func cached(ctx context.Context, progress io.Writer, what, dir string, build fun
 		return nil
 	}
 	fmt.Fprintf(progress, "lab: building %s; this takes some minutes, once\n", what)
-	start, partial := time.Now(), dir+".partial"
+	start := time.Now()
+	partial := dir + ".partial"
 	if err := os.RemoveAll(partial); err != nil {
 		return fmt.Errorf("cannot clear an interrupted build: %w", err)
 	}

@@ -18,7 +18,8 @@ import (
 // printed, and wraps an [exec.ExitError].
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%w: %s", err, Tail(stdout.String()+stderr.String(), 20))
 	}
@@ -82,7 +83,8 @@ func tryLock(path string) (*os.File, error) {
 
 func waitLock(ctx context.Context, path string) (lock *os.File, err error) {
 	if err := poll(ctx, time.Hour, func() error {
-		if lock, err = tryLock(path); errors.Is(err, errLocked) {
+		lock, err = tryLock(path)
+		if errors.Is(err, errLocked) {
 			return err
 		}
 		return nil

@@ -65,7 +65,8 @@ func Create(ctx context.Context, name string, platform Platform) (*Lab, error) {
 }
 
 func (l *Lab) furnish(ctx context.Context) (err error) {
-	if l.janitor, err = startJanitor(l); err != nil {
+	l.janitor, err = startJanitor(l)
+	if err != nil {
 		return err
 	}
 	for _, dir := range []string{"machines", "addresses", "shared", "shared/bin", "home"} {

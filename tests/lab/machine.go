@@ -40,7 +40,8 @@ func (l *Lab) NewMachine(ctx context.Context, name string, image Image, traits .
 }
 
 func (m *Machine) assemble(ctx context.Context) (err error) {
-	if m.Address, err = m.lab.claimAddress(); err != nil {
+	m.Address, err = m.lab.claimAddress()
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(
@@ -168,12 +169,14 @@ func (m *Machine) start(ctx context.Context) error {
 		options = append(options, "--capability=CAP_IPC_LOCK")
 	}
 	if m.is(VM) {
-		layers, options = hypervisorLayers(), append(options, m.hypervisorOptions()...)
+		layers = hypervisorLayers()
+		options = append(options, m.hypervisorOptions()...)
 	}
 	//nolint:noctx // The machine outlives the call.
 	cmd := exec.Command("unshare", append([]string{"--mount", "sh", "-euc", launch, "launch", layers, cgroups}, options...)...)
 	cmd.Dir = m.path()
-	cmd.Stdout, cmd.Stderr = console, console
+	cmd.Stdout = console
+	cmd.Stderr = console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err

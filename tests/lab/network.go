@@ -136,7 +136,8 @@ func inNamespace(path string, do func() error) error {
 		return err
 	}
 	defer away.Close()
-	if err = unix.Setns(int(away.Fd()), unix.CLONE_NEWNET); err == nil {
+	err = unix.Setns(int(away.Fd()), unix.CLONE_NEWNET)
+	if err == nil {
 		err = do()
 	}
 	if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {

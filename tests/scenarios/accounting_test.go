@@ -60,7 +60,8 @@ func TestClusterIDIsDroppedOnlyIfItIsWrong(t *testing.T) {
 	var atLoad string
 	load := a.controller.System.Load
 	a.controller.System.Load = func(daemon string) error {
-		if atLoad = a.controller.ReadFile(clusterIDFile); atLoad == "muster|13" {
+		atLoad = a.controller.ReadFile(clusterIDFile)
+		if atLoad == "muster|13" {
 			return errors.New("CLUSTER ID MISMATCH")
 		}
 		return load(daemon)
@@ -72,7 +73,8 @@ func TestClusterIDIsDroppedOnlyIfItIsWrong(t *testing.T) {
 	}
 	for clusters, want := range map[string]string{"muster|7": "muster|7", "": "muster|7", "muster|8": "muster", "other|7": "muster"} {
 		a.controller.WriteFile(clusterIDFile, "muster|7")
-		a.clusters, atLoad = clusters, ""
+		a.clusters = clusters
+		atLoad = ""
 		a.Model.AddUnit("compute")
 		a.Advance(2 * time.Minute)
 		assert.Equal(t, want, atLoad, "slurmdbd lists %q", clusters)

@@ -22,11 +22,13 @@ func backUp(cluster *clustertest.Cluster, params values) string {
 
 func TestRestoreNamesTheJobsThatItWouldLose(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
-	kept, ended := cluster.Submit("--mem=100"), cluster.Submit("--mem=100")
+	kept := cluster.Submit("--mem=100")
+	ended := cluster.Submit("--mem=100")
 	archive := backUp(cluster, nil)
 	assert.Contains(t, cluster.Run(controller, "list-backups", nil)["backups"], path.Base(archive)+"  cluster muster, Slurm 24.11.5")
 	cluster.Finish(ended)
-	running, queued := cluster.Submit("--mem=100"), cluster.Submit("--hold")
+	running := cluster.Submit("--mem=100")
+	queued := cluster.Submit("--hold")
 	cluster.Machine(controller).System.Changes = nil
 
 	refused := cluster.Try(controller, "restore", values{"backup": " " + path.Base(archive) + "\r\n"})
@@ -61,9 +63,11 @@ func TestRestoreChecksBeforeItTouchesAnything(t *testing.T) {
 }
 
 func TestRestoreSurvivesAKillAtAnyStep(t *testing.T) {
-	for step, struck := 1, true; struck; step++ {
+	struck := true
+	for step := 1; struck; step++ {
 		cluster := newCluster(t, withNodes("compute", 1))
-		job, queued := cluster.Submit(), cluster.Submit("--hold")
+		job := cluster.Submit()
+		queued := cluster.Submit("--hold")
 		archive := backUp(cluster, nil)
 		cluster.Model.Unit(controller).KillAt(step)
 		struck = cluster.Try(controller, "restore", values{"backup": archive}).Status != jujutest.ActionCompleted

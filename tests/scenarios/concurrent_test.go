@@ -56,11 +56,14 @@ func TestPassThatReadsSlurmAheadKeepsThePromises(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2), withParameters(shortTimers))
 	var overlaps atomic.Int64
 	charm := clustertest.ControllerCharm()
-	dispatch, machine := charm.Dispatch, cluster.Machine(controller)
+	dispatch := charm.Dispatch
+	machine := cluster.Machine(controller)
 	charm.Dispatch = func(ctx context.Context, env juju.Environment) error {
 		o := &overlap{Tools: env.Tools, reading: make(chan struct{}), seen: &overlaps}
-		begin, others := sync.OnceFunc(func() { close(o.reading) }), env.Host.Runner
-		env.Tools, env.Host.Concurrent = o, true
+		begin := sync.OnceFunc(func() { close(o.reading) })
+		others := env.Host.Runner
+		env.Tools = o
+		env.Host.Concurrent = true
 		cluster.Slurm.CatchUp()
 		env.Host.Clock = catchingUp{Clock: env.Host.Clock, slurm: cluster.Slurm}
 		env.Host.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {

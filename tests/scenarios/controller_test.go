@@ -38,7 +38,8 @@ func TestSecondControllerLeadsAndLeavesHarmlessly(t *testing.T) {
 func TestRemovingThePrimaryRetiresNothing(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, keepingMachines, withNodes("compute", 2))
-		job, conf := cluster.Submit(), slurmConf(cluster)
+		job := cluster.Submit()
+		conf := slurmConf(cluster)
 		cluster.Model.AddUnit(controllerApp)
 		cluster.Advance(time.Minute)
 		cluster.Run(controller, "create-backup", values{"stop": true})
@@ -93,7 +94,8 @@ func TestRotationCutsNoNodeOff(t *testing.T) {
 			cluster.Model.SetLeader(leader)
 		}
 		cluster.Advance(time.Minute)
-		job, oldKeys := cluster.Submit("--nodes=3"), cluster.Machine(controller).ReadFile(keysPath)
+		job := cluster.Submit("--nodes=3")
+		oldKeys := cluster.Machine(controller).ReadFile(keysPath)
 		cluster.BeforeOperation = func(jujutest.Operation) {
 			for _, unit := range cluster.Model.Units("compute") {
 				assert.NoError(t, cluster.Machine(unit.Name()).Ping(), unit.Name())

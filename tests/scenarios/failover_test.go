@@ -73,11 +73,15 @@ func TestClusterBecomesAPairAndGoesBack(t *testing.T) {
 
 func TestMoveOfTheStateSurvivesAKillAtAnyStep(t *testing.T) {
 	for _, back := range []bool{false, true} {
-		for step, struck := 1, true; struck; step++ {
+		struck := true
+		for step := 1; struck; step++ {
 			cluster := newCluster(t, withNodes("compute", 1))
-			job, queued, want := cluster.Submit(), cluster.Submit("--hold"), clustertest.SharedStorage
+			job := cluster.Submit()
+			queued := cluster.Submit("--hold")
+			want := clustertest.SharedStorage
 			cluster.Advance(slurmtest.SaveInterval)
-			if shareState(cluster); back {
+			shareState(cluster)
+			if back {
 				cluster.Advance(time.Minute)
 				cluster.Model.SetConfig(controllerApp, values{"state-directory": ""})
 				want = stateDir
@@ -87,7 +91,8 @@ func TestMoveOfTheStateSurvivesAKillAtAnyStep(t *testing.T) {
 				if op.Unit != controller || op.Hook != "config-changed" || op.Index != step || struck {
 					return
 				}
-				if struck = true; step%3 == 0 {
+				struck = true
+				if step%3 == 0 {
 					cluster.Machine(controller).Reboot()
 				} else {
 					cluster.Model.Unit(controller).Kill()
@@ -178,7 +183,8 @@ func TestBackupCarriesOnWhenThePrimaryLosesPower(t *testing.T) {
 
 func TestControllersThatCannotReachEachOtherDoNotBothTakeControl(t *testing.T) {
 	cluster, job := newPair(t)
-	first, second := cluster.Machine(controller), cluster.Machine(standby)
+	first := cluster.Machine(controller)
+	second := cluster.Machine(standby)
 	sever(cluster)
 	cluster.Advance(5 * takeoverTimeout)
 	assert.Equal(t, controller, cluster.InControl())
@@ -253,7 +259,8 @@ func TestBackupTakesOverWithTheRotatedKey(t *testing.T) {
 func TestControllerInChargeHandsOverBeforeItLeaves(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster, job := newPair(t, juju)
-		queued, removed := cluster.Submit("--hold"), cluster.Now()
+		queued := cluster.Submit("--hold")
+		removed := cluster.Now()
 		cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
 		cluster.Model.RemoveUnit(controller)
 		untilRemoved(cluster, controller)

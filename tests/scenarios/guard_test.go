@@ -130,7 +130,8 @@ func TestStorageMayReturnAtAnyMomentOfATakeover(t *testing.T) {
 func TestPlannedTakeoverLasts(t *testing.T) {
 	cluster, job := newPair(t)
 	for _, pair := range [][2]string{{standby, controller}, {controller, standby}} {
-		successor, former := pair[0], pair[1]
+		successor := pair[0]
+		former := pair[1]
 		done := watchDaemon(cluster, successor)
 		cluster.Machine(successor).TakeOver()
 		cluster.Advance(5 * time.Second)

@@ -93,9 +93,11 @@ func TestRebootThroughSlurmIsNotALoss(t *testing.T) {
 func TestStrandedJobRecoversAndAHeldOneStaysHeld(t *testing.T) {
 	for _, retries := range []int{0, 20} {
 		cluster := newCluster(t, withNodes("compute", 2), func(spec *clustertest.Spec) {
-			spec.Slurm.StrandRequeuedJobs, spec.Controller = true, values{"stranded-job-retries": retries}
+			spec.Slurm.StrandRequeuedJobs = true
+			spec.Controller = values{"stranded-job-retries": retries}
 		})
-		stranded, held := cluster.Submit(), cluster.Submit()
+		stranded := cluster.Submit()
+		held := cluster.Submit()
 		cluster.Scontrol("hold", held)
 		cluster.Machine("compute/0").ForceRemove()
 		cluster.Advance(30 * time.Minute)
@@ -128,7 +130,8 @@ func TestJobThatNothingFitsIsReportedAndLeftAlone(t *testing.T) {
 
 func TestLeakSparesABusyNodeDrainsAnIdleOneAndHeals(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2))
-	job, system := cluster.Submit(onNode("compute-1")), cluster.Machine("compute/1").System
+	job := cluster.Submit(onNode("compute-1"))
+	system := cluster.Machine("compute/1").System
 	system.SetAvailableMemory(2000)
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, "MIXED", cluster.Node("compute-1").StateText)
@@ -213,7 +216,8 @@ func TestHealthDrainEndsThoughARebootLostItsVerdict(t *testing.T) {
 		machine.Check = clustertest.Fails
 		cluster.BeforeOperation = func(op jujutest.Operation) {
 			if op.Unit == "compute/0" && downOrDrained(cluster.Node("compute-0")) {
-				cluster.BeforeOperation, machine.Check = nil, clustertest.Passes
+				cluster.BeforeOperation = nil
+				machine.Check = clustertest.Passes
 				machine.Reboot()
 			}
 		}

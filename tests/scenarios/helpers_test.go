@@ -83,7 +83,8 @@ func TestMailFollowsTheSMTPRelation(t *testing.T) {
 	const path = "/etc/slurm/muster-mail.json"
 	cluster := newCluster(t, withNodes("compute", 1))
 	cluster.Model.Deploy("relay", jujutest.NewCharm(t, nil, "name: relay\nprovides: {smtp: {interface: smtp}}"))
-	relation, machine := cluster.Model.Integrate(controllerApp, "relay"), cluster.Machine(controller)
+	relation := cluster.Model.Integrate(controllerApp, "relay")
+	machine := cluster.Machine(controller)
 	cluster.Advance(time.Minute)
 	assert.Contains(t, cluster.Status(controller), "waiting for relay to name its mail server")
 
@@ -113,7 +114,8 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	job := cluster.Submit()
 	assert.Contains(t, cluster.Try(controller, "rotate-jwt-key", nil).Message, "integrate slurmrestd first")
 	rest := cluster.AddMachine()
-	rest.System.Load, rest.System.Exit = nil, nil
+	rest.System.Load = nil
+	rest.System.Exit = nil
 	cluster.Model.Deploy("rest", clustertest.RESTCharm(), jujutest.OnMachines(rest.Juju))
 	cluster.Model.Integrate(controllerApp, "rest")
 	cluster.Advance(time.Minute)
@@ -121,7 +123,8 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	untilStatus(cluster, "rest/0", "active: serving https://"+rest.Juju.Address()+":6820")
 
 	key := func() string { return cluster.Machine(controller).ReadFile(stateDir + "/jwt-muster.key") }
-	first, loads := key(), countRequests(cluster.Changes(), "reconfigure")
+	first := key()
+	loads := countRequests(cluster.Changes(), "reconfigure")
 	rest.System.Changes = nil
 	cluster.Run(controller, "rotate-jwt-key", nil)
 	assertAtRest(t, cluster)
@@ -129,7 +132,8 @@ func TestTokensAreAcceptedOnlyWhileSlurmrestdIsRelated(t *testing.T) {
 	assert.Equal(t, loads+1, countRequests(cluster.Changes(), "reconfigure"))
 	assert.Contains(t, strings.Join(history(t, cluster, controller, nil), "\n"), "which ends every earlier token")
 
-	second, made := key(), cluster.Run(controller, "create-backup", nil)
+	second := key()
+	made := cluster.Run(controller, "create-backup", nil)
 	archive, err := gzip.NewReader(strings.NewReader(cluster.Machine(controller).ReadFile("/var/backups/muster/" + made["backup"])))
 	require.NoError(t, err)
 	content, err := io.ReadAll(archive)

@@ -110,14 +110,16 @@ func TestHistoryTellsTheControllersChanges(t *testing.T) {
 }
 
 func TestEachEventIsToldOnceAfterAKillAtAnyWrite(t *testing.T) {
-	for step, killed := 1, true; killed; step++ {
+	killed := true
+	for step := 1; killed; step++ {
 		cluster := newCluster(t, withNodes("compute", 2))
 		cluster.Advance(10 * time.Minute)
 		writes := 0
 		killed = false
 		cluster.BeforeOperation = func(op jujutest.Operation) {
 			if op.Unit == controller && (op.Kind == jujutest.FileOperation && strings.HasPrefix(op.Args[0], stateDir) || strings.Contains(op.String(), "reconfigure")) {
-				if writes++; writes == step {
+				writes++
+				if writes == step {
 					killed = true
 					cluster.Model.Unit(controller).Kill()
 				}

@@ -49,7 +49,8 @@ func TestChangeOfHardwareWaitsForTheJob(t *testing.T) {
 
 func TestMachineThatComesBackSmallerStaysOutUntilAccepted(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
-	job, before := cluster.Submit("--mem=1000"), slurmConf(cluster)
+	job := cluster.Submit("--mem=1000")
+	before := slurmConf(cluster)
 	cluster.Machine("compute/0").Resize(2, 8000)
 	cluster.Advance(20 * time.Minute)
 	assert.Equal(t, slurm.Pending, cluster.Job(job).State)
@@ -75,8 +76,10 @@ func TestPartitionIsAddedWhileOneNodeIsDeadAndAnotherBusy(t *testing.T) {
 	cluster := newCluster(t, withNodes("a", 2))
 	job := cluster.Submit(onNode("a-0"))
 	cluster.Machine("a/1").PowerOff()
-	controllerSystem, busySystem := cluster.Machine(controller).System, cluster.Machine("a/0").System
-	controllerSystem.Changes, busySystem.Changes = nil, nil
+	controllerSystem := cluster.Machine(controller).System
+	busySystem := cluster.Machine("a/0").System
+	controllerSystem.Changes = nil
+	busySystem.Changes = nil
 
 	cluster.Deploy(clustertest.App{Name: "b", Units: 1})
 	cluster.UntilIdle("b-0")
@@ -102,12 +105,14 @@ func TestDaemonsReturnFromARebootInEitherOrder(t *testing.T) {
 
 func TestRefreshKeepsJobsDrainsAndARemoval(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 3))
-	running, leaving := cluster.Submit(onNode("compute-0")), cluster.Submit(onNode("compute-2"))
+	running := cluster.Submit(onNode("compute-0"))
+	leaving := cluster.Submit(onNode("compute-2"))
 	drainByHand(cluster, "compute-1", "bad DIMM")
 	queued := cluster.Submit(onNode("compute-1"))
 	cluster.Model.RemoveUnit("compute/2")
 	cluster.Advance(time.Minute)
-	relation, before := cluster.Model.Relation(controllerApp, "compute"), len(cluster.Changes())
+	relation := cluster.Model.Relation(controllerApp, "compute")
+	before := len(cluster.Changes())
 	published := relation.Data(controllerApp)
 	relation.SetData(controllerApp, nil)
 

@@ -15,7 +15,8 @@ var srun = clustertest.Process{PID: 812, Parent: 1, Name: "srun"}
 // addLoginUnit deploys login/0. Its sackd always starts, and asks the simulated Slurm nothing.
 func addLoginUnit(cluster *clustertest.Cluster) *clustertest.System {
 	machine := cluster.AddMachine()
-	machine.System.Load, machine.System.Exit = nil, nil
+	machine.System.Load = nil
+	machine.System.Exit = nil
 	deployLogin(cluster, machine)
 	return machine.System
 }
@@ -82,7 +83,8 @@ func TestComputeUnitHoldsForASessionThatWasStartedOnIt(t *testing.T) {
 func TestLoginUnitOnTheControllersMachineDoesNotHold(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	machine := cluster.Machine(controller)
-	load, exit := machine.System.Load, machine.System.Exit
+	load := machine.System.Load
+	exit := machine.System.Exit
 	machine.System.Load = func(daemon string) error {
 		if daemon == "sackd" {
 			return nil

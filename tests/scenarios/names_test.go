@@ -55,7 +55,8 @@ func TestActionsTakeUnitsAndHostnames(t *testing.T) {
 func TestReplacedMachineIsTheSameNode(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newRack(t, juju)
-		old, other := cluster.Submit(onNode("host1")), cluster.Submit(onNode("host2"))
+		old := cluster.Submit(onNode("host1"))
+		other := cluster.Submit(onNode("host2"))
 		reserve(cluster, "course", "Nodes=host1")
 		drainByHand(cluster, "host1", "bad DIMM")
 		cluster.Model.RemoveUnit("rack/0")
@@ -132,7 +133,8 @@ func TestTermsThatMatchNoNodeAreNamed(t *testing.T) {
 
 func TestBadNodeSettingsLeaveTheLastGoodOnes(t *testing.T) {
 	cluster := newRack(t)
-	job, conf := cluster.Submit(), slurmConf(cluster)
+	job := cluster.Submit()
+	conf := slurmConf(cluster)
 	for want, config := range map[string]values{
 		"node-config: line 2: Wieght is not a known key; did you mean Weight?": {"node-config": "Weight=1\nNodeName=other Wieght=2"},
 		"node-config: Low RealMemory: it is set to 99999":                      {"node-config": "RealMemory=99999"},
@@ -141,7 +143,8 @@ func TestBadNodeSettingsLeaveTheLastGoodOnes(t *testing.T) {
 		"gres-config: Cores has 31, and this node's cores are 0 to 3":          {"gres-config": "Name=fpga Count=1 Cores=0-31"},
 		"node-config: Gres counts 3 of fpga, and gres-config gives 1":          {"node-config": "Gres=fpga:3", "gres-config": "Name=fpga"},
 	} {
-		config["node-config"], config["gres-config"] = cmp.Or[any](config["node-config"], ""), cmp.Or[any](config["gres-config"], "")
+		config["node-config"] = cmp.Or[any](config["node-config"], "")
+		config["gres-config"] = cmp.Or[any](config["gres-config"], "")
 		cluster.Model.SetConfig("rack", config)
 		cluster.Advance(time.Minute)
 		assert.Contains(t, cluster.ControllerStatus(), "blocked: rack/0, rack/1: "+want)
@@ -155,7 +158,8 @@ func TestBadNodeSettingsLeaveTheLastGoodOnes(t *testing.T) {
 
 func TestGPUsOfAnyMakerAreBoundToTheirFiles(t *testing.T) {
 	cluster := newCluster(t, withNodes("gpu", 1))
-	machine, gresConf := cluster.Machine("gpu/0"), func() string { return cluster.Machine(controller).ReadFile("/etc/slurm/gres.conf") }
+	machine := cluster.Machine("gpu/0")
+	gresConf := func() string { return cluster.Machine(controller).ReadFile("/etc/slurm/gres.conf") }
 	assert.Contains(t, cluster.Try("gpu/0", "set-node-config", values{"parameters": "Gres=gpu:mi250:2"}).Message, "cannot tell which device files")
 	machine.WriteFile("/dev/dri/renderD128", "")
 	machine.WriteFile("/dev/dri/renderD129", "")
@@ -196,7 +200,8 @@ func TestSSHAccessIsLimitedAndFreedAgain(t *testing.T) {
 
 func TestLostLedgerDoesNotHandABusyNodeToItsNamesake(t *testing.T) {
 	cluster := newCluster(t, withApp("compute", 1, values{"node-name": "hostname"}))
-	job, name := cluster.Submit(), cluster.NodeOf("compute/0")
+	job := cluster.Submit()
+	name := cluster.NodeOf("compute/0")
 	cluster.NextHostname = name
 	heir := cluster.Model.AddUnit("compute")
 	cluster.Advance(time.Minute)
@@ -212,7 +217,8 @@ func TestLostLedgerDoesNotHandABusyNodeToItsNamesake(t *testing.T) {
 
 func TestLostLedgerTellsRemovedHostsFromANodeOfSomeoneElses(t *testing.T) {
 	cluster := newCluster(t, withApp("compute", 2, values{"node-name": "hostname"}))
-	busy, idle := cluster.NodeOf("compute/0"), cluster.NodeOf("compute/1")
+	busy := cluster.NodeOf("compute/0")
+	idle := cluster.NodeOf("compute/1")
 	job := cluster.Submit(onNode(busy))
 	cluster.Machine(controller).WriteFile(confPath, slurmConf(cluster)+"NodeName=stray NodeAddr=10.9.9.9\n")
 	cluster.Scontrol("reconfigure")

@@ -85,7 +85,8 @@ func TestUnrelatingOneApplicationLeavesTheOtherAlone(t *testing.T) {
 		cluster := newCluster(t, juju, withNodes("a", 1), withNodes("b", 1))
 		job := cluster.Submit(inPartition("a"), lasting(20*time.Minute))
 		cluster.Advance(6 * time.Minute)
-		hooks, changes := len(cluster.Model.Unit("a/0").Hooks()), len(cluster.Changes())
+		hooks := len(cluster.Model.Unit("a/0").Hooks())
+		changes := len(cluster.Changes())
 
 		cluster.Model.RemoveRelation(controllerApp, "b")
 		cluster.Advance(2 * time.Minute)

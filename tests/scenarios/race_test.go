@@ -33,13 +33,17 @@ func TestQueuedJobDoesNotStartOnANewNode(t *testing.T) {
 
 // TestJobThatNamesALeavingNodeIsRefusedOrKept submits before each request of the removal in turn.
 func TestJobThatNamesALeavingNodeIsRefusedOrKept(t *testing.T) {
-	accepted, refused := 0, 0
-	for n, staged := 0, true; staged; n++ {
+	accepted := 0
+	refused := 0
+	staged := true
+	for n := 0; staged; n++ {
 		cluster := newCluster(t, withNodes("compute", 2))
-		job, left := "", n
+		job := ""
+		left := n
 		staged = false
 		cluster.Fault = func(clustertest.Request) slurmtest.Fault {
-			if left--; left == -1 && cluster.Node("compute-1").Name != "" {
+			left--
+			if left == -1 && cluster.Node("compute-1").Name != "" {
 				job, _ = cluster.TrySubmit(onNode("compute-1"))
 				staged = true
 			}
@@ -146,7 +150,8 @@ func TestControllerCanBeKilledAtAnyStep(t *testing.T) {
 			steps := 0
 			for killed := true; killed; steps++ {
 				cluster := newCluster(t, withNewNodes("a", 1), withNodes("b", 2), withParameters(shortTimers))
-				job, queued := cluster.Submit(onNode("b-1"), inPartition("b"), lasting(15*time.Second)), cluster.Submit(inPartition("a"))
+				job := cluster.Submit(onNode("b-1"), inPartition("b"), lasting(15*time.Second))
+				queued := cluster.Submit(inPartition("a"))
 				cluster.Advance(slurmtest.SaveInterval)
 				left := steps
 				killed = false
@@ -155,7 +160,8 @@ func TestControllerCanBeKilledAtAnyStep(t *testing.T) {
 					if op.Unit != controller || op.Name != "rename" && op.Name != "remove" && !strings.Contains(op.String(), "update") && !strings.Contains(op.String(), "reconfigure") {
 						return
 					}
-					if left--; left == -1 && powerCut {
+					left--
+					if left == -1 && powerCut {
 						cluster.Machine(controller).Reboot()
 					} else if left == -1 {
 						cluster.Model.Unit(controller).Kill()
@@ -193,7 +199,8 @@ func TestLeavingNodeThatMissesAMessageIsNotLost(t *testing.T) {
 
 func TestTwoBlipsAreNotOneLongSilence(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2), withParameters("SlurmdTimeout=60"))
-	job, machine := cluster.Submit(onNode("compute-1")), cluster.Machine("compute/1").Slurm
+	job := cluster.Submit(onNode("compute-1"))
+	machine := cluster.Machine("compute/1").Slurm
 	cluster.Model.RemoveUnit("compute/1")
 	cluster.Advance(2 * time.Minute)
 

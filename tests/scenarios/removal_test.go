@@ -190,7 +190,8 @@ func TestRemovalOutlastsAnOutageOfTheController(t *testing.T) {
 	for name, outage := range map[string]func(m *clustertest.Machine, on bool){
 		"slurmctld stopped": func(m *clustertest.Machine, on bool) { m.System.Mask("slurmctld", on) },
 		"power cut": func(m *clustertest.Machine, on bool) {
-			if m.PowerOff(); !on {
+			m.PowerOff()
+			if !on {
 				m.Juju.PowerOn()
 			}
 		},
@@ -298,7 +299,8 @@ func TestDestroyModelWaitsForARunningJobAndNoLonger(t *testing.T) {
 func TestOutageDoesNotEndTheHoldOfAJobsIdleNode(t *testing.T) {
 	for _, removedDuringOutage := range []bool{false, true} {
 		cluster := newCluster(t, withNodes("compute", 2))
-		job, head := cluster.Submit("--nodes=2", "--no-requeue"), cluster.Machine(controller).Juju
+		job := cluster.Submit("--nodes=2", "--no-requeue")
+		head := cluster.Machine(controller).Juju
 		outage := 10 * time.Minute
 		if removedDuringOutage {
 			head.PowerOff()

@@ -33,7 +33,8 @@ func removeInRestore(cluster *clustertest.Cluster, archive string, operation int
 }
 
 func TestStandbyGetsTheQueueOfAPrimaryThatIsRemovedInARestore(t *testing.T) {
-	for operation, struck := 1, true; struck; operation += 3 {
+	struck := true
+	for operation := 1; struck; operation += 3 {
 		cluster, _ := newPair(t)
 		queued := cluster.Submit("--hold")
 		archive := backUp(cluster, nil)
@@ -50,7 +51,8 @@ func TestStandbyGetsTheQueueOfAPrimaryThatIsRemovedInARestore(t *testing.T) {
 
 func TestOnlyControllerThatIsRemovedInARestoreKeepsItsBackups(t *testing.T) {
 	unsettled := 0
-	for operation, struck := 1, true; struck; operation += 3 {
+	struck := true
+	for operation := 1; struck; operation += 3 {
 		cluster := newCluster(t, withNodes("compute", 1))
 		cluster.Submit("--hold")
 		struck = removeInRestore(cluster, backUp(cluster, nil), operation)
@@ -65,7 +67,8 @@ func TestOnlyControllerThatIsRemovedInARestoreKeepsItsBackups(t *testing.T) {
 }
 
 func TestStoppedControllerThatIsRemovedInARestoreLeavesAWholeState(t *testing.T) {
-	for operation, struck := 1, true; struck; operation += 3 {
+	struck := true
+	for operation := 1; struck; operation += 3 {
 		cluster := newCluster(t, withNodes("compute", 1))
 		shareState(cluster)
 		cluster.Advance(2 * time.Minute)
@@ -81,7 +84,8 @@ func TestStoppedControllerThatIsRemovedInARestoreLeavesAWholeState(t *testing.T)
 }
 
 func TestPromotionOnARestoreSurvivesAKillAtAnyOperation(t *testing.T) {
-	for operation, struck := 1, true; struck; operation += 5 {
+	struck := true
+	for operation := 1; struck; operation += 5 {
 		cluster, job := newPair(t)
 		archive := backUp(cluster, nil)
 		untilReady(cluster, controller, standby)

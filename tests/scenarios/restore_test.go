@@ -292,7 +292,8 @@ func TestRestoreHoldsAJobThatEndsWhileSlurmctldStops(t *testing.T) {
 }
 
 func TestNoKillLetsARestoredJobRunAgain(t *testing.T) {
-	for step, struck := 1, true; struck; step++ {
+	struck := true
+	for step := 1; struck; step++ {
 		cluster := newCluster(t, withNodes("compute", 1))
 		ended := cluster.Submit("--exclusive")
 		ranSince := cluster.Submit("--exclusive")

@@ -48,7 +48,8 @@ func slowHooks(spec *clustertest.Spec) { spec.Juju.HookCost = hookCost }
 func untilIdle(cluster *clustertest.Cluster, nodes int) {
 	cluster.Until(fmt.Sprint("Slurm has ", nodes, " idle nodes"), func() bool {
 		cluster.Advance(4 * time.Second)
-		idle, all := 0, cluster.Slurm.Nodes()
+		idle := 0
+		all := cluster.Slurm.Nodes()
 		for _, node := range all {
 			if node.StateText == "IDLE" && len(node.Partitions) > 0 {
 				idle++
@@ -62,7 +63,9 @@ func measureJoining(t testing.TB, units int, code juju.Charm) joining {
 	cluster := newCluster(t, slowHooks, withNodes("compute", 1))
 	cluster.Model.Refresh(controllerApp, clustertest.ControllerCharm().With(code))
 	cluster.Advance(time.Minute)
-	runs, changes, start := len(cluster.Model.History()), len(cluster.Changes()), cluster.Now()
+	runs := len(cluster.Model.History())
+	changes := len(cluster.Changes())
+	start := cluster.Now()
 	for range units {
 		cluster.Model.AddUnit("compute")
 	}
@@ -85,7 +88,9 @@ func measureJoining(t testing.TB, units int, code juju.Charm) joining {
 	var last time.Time
 	for _, request := range cluster.Changes()[changes:] {
 		if request.Has("reconfigure") {
-			cost.reconfigures, cost.leastGap, last = cost.reconfigures+1, min(cost.leastGap, request.Time.Sub(last)), request.Time
+			cost.reconfigures++
+			cost.leastGap = min(cost.leastGap, request.Time.Sub(last))
+			last = request.Time
 		}
 	}
 	return cost

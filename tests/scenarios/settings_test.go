@@ -30,7 +30,8 @@ func TestListsThatTheCharmNeedsAreMerged(t *testing.T) {
 
 func TestRejectedFileIsRestoredAndNotTriedAgain(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1), withParameters("KillWait=5"))
-	job, before := cluster.Submit(), slurmConf(cluster)
+	job := cluster.Submit()
+	before := slurmConf(cluster)
 
 	setParameters(cluster, unloadable)
 	cluster.Advance(time.Minute)
@@ -70,9 +71,11 @@ func TestClusterStartsDespiteABadOption(t *testing.T) {
 
 func TestKillAtAnyStepOfALoadLeavesAFileThatStarts(t *testing.T) {
 	for _, text := range []string{"KillWait=7", unloadable} {
-		for step, killed := 1, true; killed; step++ {
+		killed := true
+		for step := 1; killed; step++ {
 			cluster := newCluster(t, withNodes("compute", 1))
-			job, machine := cluster.Submit(), cluster.Machine(controller)
+			job := cluster.Submit()
+			machine := cluster.Machine(controller)
 			cluster.Advance(time.Minute)
 			killed = false
 			changes := 0
@@ -80,7 +83,8 @@ func TestKillAtAnyStepOfALoadLeavesAFileThatStarts(t *testing.T) {
 				if op.Unit != controller || op.Name != "rename" && op.Name != "remove" && !strings.Contains(op.String(), "reconfigure") {
 					return
 				}
-				if changes++; changes == step {
+				changes++
+				if changes == step {
 					killed = true
 					machine.Juju.PowerOff()
 				}
@@ -146,7 +150,8 @@ func TestClusterNameChangesOnlyWhileNothingCarriesIt(t *testing.T) {
 func TestDamagedSlurmConfIsWrittenAgain(t *testing.T) {
 	for _, damage := range []string{"", "not key and value\n", "NoSuchKey=1\n"} {
 		cluster := newCluster(t, withNodes("compute", 2))
-		job, before := cluster.Submit(), slurmConf(cluster)
+		job := cluster.Submit()
+		before := slurmConf(cluster)
 		if damage != "" {
 			damage = before + damage
 		}
@@ -171,7 +176,8 @@ func TestControllerMovesToAnotherAddress(t *testing.T) {
 func TestControllerThatIsBoundToAnotherAddressIsRestarted(t *testing.T) {
 	for _, killed := range []bool{false, true} {
 		cluster := newCluster(t, withNodes("compute", 1))
-		job, machine := cluster.Submit(), cluster.Machine(controller)
+		job := cluster.Submit()
+		machine := cluster.Machine(controller)
 		cluster.Advance(time.Minute)
 		machine.System.Changes = nil
 		cluster.Fault = func(clustertest.Request) slurmtest.Fault {
@@ -200,7 +206,9 @@ func TestControllerThatIsBoundToAnotherAddressIsRestarted(t *testing.T) {
 
 func TestMoveToIPv6WaitsForTheRunningJobs(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
-	job, machine, before := cluster.Submit(), cluster.Machine(controller), slurmConf(cluster)
+	job := cluster.Submit()
+	machine := cluster.Machine(controller)
+	before := slurmConf(cluster)
 	machine.WriteFile("/proc/net/fib_trie", "  |-- "+machine.Juju.Address()+"\n     /32 host LOCAL\n")
 	machine.Juju.SetAddress("fd00::1")
 	drainByHand(cluster, "compute-0", "new network")
@@ -214,7 +222,8 @@ func TestMoveToIPv6WaitsForTheRunningJobs(t *testing.T) {
 
 func TestBackupIsRestoredOnANewController(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 2), withParameters("KillWait=5"))
-	running, queued := cluster.Submit(), cluster.Submit("--hold")
+	running := cluster.Submit()
+	queued := cluster.Submit("--hold")
 	drainByHand(cluster, "compute-1", "fan")
 	heir := cluster.Model.AddUnit(controllerApp).Name()
 	cluster.Advance(time.Minute)
@@ -291,7 +300,8 @@ func TestRollbackRestartsOnlyASlurmctldThatStallsAfterARefusal(t *testing.T) {
 		{Major: 23, Minor: 11, Micro: 9}: nil,
 	} {
 		cluster := newCluster(t, withNodes("compute", 1), func(spec *clustertest.Spec) { spec.Slurm.Version = version })
-		running, system := cluster.Submit(), cluster.Machine(controller).System
+		running := cluster.Submit()
+		system := cluster.Machine(controller).System
 		system.Changes = nil
 		cluster.Scontrol("update", "partitionname=compute", "state=DOWN")
 		queued := cluster.Submit()

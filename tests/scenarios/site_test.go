@@ -137,7 +137,8 @@ func TestDefaultMemoryStaysWithinALimit(t *testing.T) {
 
 func TestControllerThatGoesSilentOverNewFilesGetsTheOldOnes(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
-	job, before := cluster.Submit(), slurmConf(cluster)
+	job := cluster.Submit()
+	before := slurmConf(cluster)
 	cluster.Fault = func(clustertest.Request) slurmtest.Fault {
 		if strings.Contains(slurmConf(cluster), "KillWait=7") {
 			return slurmtest.Unreachable
@@ -179,7 +180,8 @@ func TestKeyThatWaitsKeepsItsFile(t *testing.T) {
 }
 
 func TestFileThatWasPlacedByHandReturnsAfterAKillAtAnyStepOfARefusedLoad(t *testing.T) {
-	for step, killed := 1, true; killed; step++ {
+	killed := true
+	for step := 1; killed; step++ {
 		cluster := newCluster(t, withNodes("compute", 1))
 		setSite(cluster, "more.conf: KillWait=7", "Include more.conf")
 		cluster.Machine(controller).WriteFile("/etc/slurm/prolog.sh", "by hand\n")
@@ -187,7 +189,8 @@ func TestFileThatWasPlacedByHandReturnsAfterAKillAtAnyStepOfARefusedLoad(t *test
 		killed = false
 		cluster.BeforeOperation = func(op jujutest.Operation) {
 			if op.Unit == controller && (op.Name == "rename" || op.Name == "remove") && strings.HasPrefix(op.Args[0], "/etc/slurm") {
-				if writes++; writes == step {
+				writes++
+				if writes == step {
 					killed = true
 					cluster.Model.Unit(controller).Kill()
 				}

@@ -126,7 +126,8 @@ func TestIdleNodeOfAJobOutlastsALongOutage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachJuju(t, func(t *testing.T, juju option) {
 				cluster := newCluster(t, juju, withNodes("compute", 2))
-				job, head := cluster.Submit("--nodes=2", "--no-requeue"), cluster.Machine(controller).System
+				job := cluster.Submit("--nodes=2", "--no-requeue")
+				head := cluster.Machine(controller).System
 				head.Mask("slurmctld", true)
 				during(cluster)
 				cluster.Advance(30 * time.Minute)

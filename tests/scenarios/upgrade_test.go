@@ -85,7 +85,8 @@ func TestGoingBackLosesNoJobUnasked(t *testing.T) {
 }
 
 func TestUpgradeAndItsUndoingSurviveAKillAtAnyOperation(t *testing.T) {
-	for operation, struck := 1, true; struck; operation += 3 {
+	struck := true
+	for operation := 1; struck; operation += 3 {
 		cluster, job := newUpgrade(t)
 		struck = false
 		for _, step := range []string{"stop", "install", "start", "restore", "revert", "finish"} {

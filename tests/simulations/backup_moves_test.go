@@ -28,7 +28,8 @@ type backup struct {
 
 func (sim *simulation) backUp() {
 	sim.beforeRestart()
-	start, unit := sim.Now(), sim.primary
+	start := sim.Now()
+	unit := sim.primary
 	if made := sim.perform(unit, "create-backup", nil); made.Status == jujutest.ActionCompleted {
 		content := sim.Machine(unit).ReadFile(made.Results["path"])
 		sim.backups = append(sim.backups, backup{content: content, made: start, maintenance: maps.Clone(sim.maintenance), paused: maps.Clone(sim.paused)})

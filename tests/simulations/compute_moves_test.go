@@ -96,7 +96,8 @@ func (sim *simulation) removeUnit() {
 
 func (sim *simulation) forceRemove() {
 	with(sim, sim.someUnits(), func(unit string) {
-		if sim.beforeRemoval(unit); sim.oneIn(2) && !sim.runsController(unit) {
+		sim.beforeRemoval(unit)
+		if sim.oneIn(2) && !sim.runsController(unit) {
 			sim.note("remove the machine of %s by force", unit)
 			sim.Machine(unit).ForceRemove()
 		} else {
@@ -163,7 +164,8 @@ func (sim *simulation) changeHardware() {
 				values{"parameters": "RealMemory=4000"}, values{"reset": true}))
 			return
 		}
-		cpus, memory := pick(sim, 8, 2, 4), pick(sim, 16000, 8000)
+		cpus := pick(sim, 8, 2, 4)
+		memory := pick(sim, 16000, 8000)
 		sim.note("resize the machine of %s to %d CPUs and %d MiB", unit, cpus, memory)
 		sim.beforePowerCut(unit)
 		sim.machine(unit).Resize(cpus, memory)

@@ -15,7 +15,8 @@ import (
 // converge ends the faults, and has an operator see the jobs out until Slurm matches the model.
 func (sim *simulation) converge() {
 	sim.note("the faults stop")
-	sim.ambushes, sim.BeforeOperation = nil, nil
+	sim.ambushes = nil
+	sim.BeforeOperation = nil
 	sim.repairController()
 	sim.repairAccounting()
 	if playsFamily(sim.run.number, diskFamily.name) {
@@ -51,7 +52,8 @@ func (sim *simulation) converge() {
 	// The last pass may leave a note for the next, such as that the timer can slow down.
 	sim.Advance(25 * time.Second)
 	if writes := sim.Writes(65 * time.Second); len(writes) > 0 {
-		if writes = sim.Writes(65 * time.Second); len(writes) > 0 {
+		writes = sim.Writes(65 * time.Second)
+		if len(writes) > 0 {
 			sim.run.Fatalf("broken promise: further passes are not empty: %q", writes)
 		}
 	}

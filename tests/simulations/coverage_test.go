@@ -92,7 +92,8 @@ type coverage struct {
 }
 
 func (c *coverage) add(reached map[feature]bool) {
-	if c.simulations++; c.reached == nil {
+	c.simulations++
+	if c.reached == nil {
 		c.reached = map[feature]int{}
 	}
 	for f, did := range reached {
@@ -126,7 +127,8 @@ func TestCoverageThatFallsIsReported(t *testing.T) {
 		for f := range leastPercent {
 			reached[f] = i < 2
 		}
-		reached[jobThroughChange], reached[promotion] = i < 89, i < 1
+		reached[jobThroughChange] = i < 89
+		reached[promotion] = i < 1
 		c.add(reached)
 	}
 	assert.Equal(t, []string{

@@ -177,7 +177,8 @@ func (sim *simulation) springAmbushes(request clustertest.Request) slurmtest.Fau
 		if !a.matches(request) {
 			continue
 		}
-		if a.spare--; a.spare < 0 {
+		a.spare--
+		if a.spare < 0 {
 			sim.ambushes = slices.Delete(sim.ambushes, i, i+1)
 			sim.note("before %.50s on machine %s:", request, request.Machine.Juju.ID())
 			return a.spring()
@@ -195,7 +196,8 @@ func (sim *simulation) someRequests() func(clustertest.Request) bool {
 }
 
 func (sim *simulation) failRequest() {
-	fault, matches := pick(sim, slurmtest.Unreachable, slurmtest.LostReply), sim.someRequests()
+	fault := pick(sim, slurmtest.Unreachable, slurmtest.LostReply)
+	matches := sim.someRequests()
 	for i := range pick(sim, 1, 3, 8) {
 		sim.ambushes = append(sim.ambushes, &ambush{matches: matches, spare: i + sim.roll(3), spring: func() slurmtest.Fault {
 			sim.note("fault %d", fault)
@@ -207,20 +209,24 @@ func (sim *simulation) failRequest() {
 
 // crashPass kills a charm at some step of its next work: a change to a file, a command or a hook tool.
 func (sim *simulation) crashPass() {
-	onController, powerCut := !sim.oneIn(3), sim.oneIn(3)
+	onController := !sim.oneIn(3)
+	powerCut := sim.oneIn(3)
 	from := pick(sim, "slurm.conf", "muster-ledger", "update", "reconfigure", "")
 	if !onController {
 		from = ""
 	}
-	left, begun := sim.roll(40), false
+	left := sim.roll(40)
+	begun := false
 	sim.BeforeOperation = func(op jujutest.Operation) {
 		if (appOf(op.Unit) == controllerApp) != onController {
 			return
 		}
-		if begun = begun || strings.Contains(op.String(), from); !begun {
+		begun = begun || strings.Contains(op.String(), from)
+		if !begun {
 			return
 		}
-		if left--; left >= 0 {
+		left--
+		if left >= 0 {
 			return
 		}
 		sim.BeforeOperation = nil
@@ -253,9 +259,11 @@ func (sim *simulation) keepBusy(unit string, delay time.Duration) {
 
 // racePass makes a move between two requests of a pass.
 func (sim *simulation) racePass() {
-	move, matches := pick(sim, (*simulation).submit, (*simulation).submit, (*simulation).removeUnit, (*simulation).toggleRelation), sim.someRequests()
+	move := pick(sim, (*simulation).submit, (*simulation).submit, (*simulation).removeUnit, (*simulation).toggleRelation)
+	matches := sim.someRequests()
 	for range pick(sim, 1, 4) {
-		spare, seed := sim.roll(6), sim.dice.Uint64()
+		spare := sim.roll(6)
+		seed := sim.dice.Uint64()
 		sim.ambushes = append(sim.ambushes, &ambush{matches: matches, spare: spare, spring: func() slurmtest.Fault {
 			sim.seedDice(seed)
 			move(sim)

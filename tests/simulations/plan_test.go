@@ -85,8 +85,10 @@ func (p *planAction) Call(ctx context.Context, call juju.ToolCall) (host.Output,
 
 // runPlan returns the commands that the plan stands for, in the form that [firstPass] gives them.
 func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) (commands []string, answered bool) {
-	action, getenv := &planAction{Tools: env.Tools}, env.Getenv
-	env.Tools, env.Getenv = action, func(key string) string {
+	action := &planAction{Tools: env.Tools}
+	getenv := env.Getenv
+	env.Tools = action
+	env.Getenv = func(key string) string {
 		if key == "JUJU_DISPATCH_PATH" {
 			return "actions/plan"
 		}
@@ -149,10 +151,12 @@ func (f *firstPass) note(line string, args []string) {
 	var command string
 	switch {
 	case line == "scontrol reconfigure":
-		command, f.loaded = "configure", true
+		command = "configure"
+		f.loaded = true
 	// A move of the state stops the daemon, and the next pass starts it.
 	case line == "systemctl restart slurmctld", line == "systemctl stop slurmctld":
-		command, f.loaded = "start", true
+		command = "start"
+		f.loaded = true
 	case set["nodename"] != "":
 		command = strings.TrimSpace(set["state"] + " " + set["nodename"] + " " + strings.TrimSuffix(set["reason"], "none "))
 	case set["partitionname"] != "":

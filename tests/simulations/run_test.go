@@ -95,7 +95,9 @@ func shorten(s script) script {
 			shorter := s
 			shorter.steps = slices.Delete(slices.Clone(s.steps), i, i+1)
 			if tried := play(shorter); kind(tried) == kind(shortest) {
-				s, shortest, progress = shorter, tried, true
+				s = shorter
+				shortest = tried
+				progress = true
 			}
 		}
 	}

@@ -97,7 +97,8 @@ func newScript(number uint64) script {
 	}
 	for range steps {
 		next := pauses[dice.IntN(len(pauses))]
-		next.move, next.seed = deck[dice.IntN(len(deck))], dice.Uint64()
+		next.move = deck[dice.IntN(len(deck))]
+		next.seed = dice.Uint64()
 		s.steps = append(s.steps, next)
 	}
 	return s

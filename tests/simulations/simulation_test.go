@@ -146,7 +146,8 @@ func newSimulation(r *run, number uint64) *simulation {
 		spec.Juju.Juju, spec.Slurm.Version, spec.Juju.KeepMachines, spec.Slurm.StrandRequeuedJobs, spec.Compute)
 	sim.released = sim.startFromRelease(&spec)
 	sim.Cluster = clustertest.New(r, spec)
-	sim.Fault, sim.BeforeFencing = sim.springAmbushes, sim.beforeFencing
+	sim.Fault = sim.springAmbushes
+	sim.BeforeFencing = sim.beforeFencing
 	sim.Judge = sim.judge
 	sim.BeforePowerOff = sim.beforePowerOff
 	sim.silentSince = sim.Now()
@@ -212,7 +213,8 @@ func (sim *simulation) take(s step) {
 	if s.changesModel && len(sim.busyNodes()) == 0 {
 		sim.submit()
 	}
-	underJob, notes := len(sim.busyNodes()) > 0, sim.notes
+	underJob := len(sim.busyNodes()) > 0
+	notes := sim.notes
 	s.make(sim)
 	if s.changesModel && underJob && sim.notes > notes {
 		sim.run.reached[jobThroughChange] = true
@@ -320,7 +322,8 @@ func (sim *simulation) busyNodes() (names []string) {
 
 // someUnits is the choice for a move: at times any compute unit, and more often one that has a job.
 func (sim *simulation) someUnits() []string {
-	units, nodes := sim.units(), sim.busyNodes()
+	units := sim.units()
+	nodes := sim.busyNodes()
 	busy := slices.DeleteFunc(slices.Clone(units), func(unit string) bool {
 		return !slices.ContainsFunc(nodes, func(node string) bool { return sim.UnitOf(node) == unit })
 	})

@@ -387,7 +387,8 @@ func (sim *simulation) obeyLeaver() {
 
 // backUpLeaver is `muster-controller backup` on a primary that waits. The operator copies the archive away.
 func (sim *simulation) backUpLeaver() {
-	unit, m := sim.Model.Unit(sim.primary), sim.Machine(sim.primary)
+	unit := sim.Model.Unit(sim.primary)
+	m := sim.Machine(sim.primary)
 	if unit.Life() != jujutest.Dying || unit.RunningHook() == "" || sim.archive != "" || sim.givenUp || sim.controllerRemoved {
 		return
 	}

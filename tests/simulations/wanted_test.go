@@ -49,7 +49,8 @@ func (sim *simulation) couldRun(job slurm.Job, all []slurm.Job) bool {
 		for _, partition := range component.Partitions {
 			nodes = append(nodes, sim.nodesFor(component, partition)...)
 		}
-		if nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == taken }); len(nodes) == 0 {
+		nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == taken })
+		if len(nodes) == 0 {
 			return false
 		}
 		taken = nodes[0]
@@ -167,7 +168,8 @@ func (sim *simulation) nodeDifference(node slurm.Node) string {
 		return "still on a machine that has left"
 	}
 	bag := sim.Model.Relation(controllerApp, appOf(unit)).Data(unit)
-	published, out := bag["parameters"]+" ", downOrDrained(node)
+	published := bag["parameters"] + " "
+	out := downOrDrained(node)
 	_, outForMuster := membership.CauseOf(node.Reason)
 	switch {
 	case !slices.Contains(node.Partitions, appOf(unit)):

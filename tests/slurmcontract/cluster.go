@@ -57,7 +57,9 @@ type cluster struct {
 }
 
 func (c *cluster) bind(t *testing.T) {
-	c.t, c.ctx, c.client = t, t.Context(), clientOn(c.Controller)
+	c.t = t
+	c.ctx = t.Context()
+	c.client = clientOn(c.Controller)
 }
 
 func clientOn(m Machine, options ...slurm.Option) *slurm.Client {

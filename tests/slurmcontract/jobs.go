@@ -55,7 +55,8 @@ func kindsOfJob(c *cluster) {
 }
 
 func requeueAndMove(c *cluster) {
-	plain, fragile := c.start("--partition=b"), c.start("--nodelist=n1", "--no-requeue")
+	plain := c.start("--partition=b")
+	fragile := c.start("--nodelist=n1", "--no-requeue")
 	_, err := c.try("salloc", "--no-shell", "--nodelist=n1")
 	require.NoError(c.t, err)
 	interactive := c.waitJob(fmt.Sprint(number(c, fragile)+1), slurm.Running)
@@ -84,7 +85,8 @@ func requeueAndMove(c *cluster) {
 
 // droppedPartition is the control for every test in which a job survives a removal.
 func droppedPartition(c *cluster) {
-	bystander, inside := c.start("--partition=a", "--nodelist=n1"), c.start("--partition=b")
+	bystander := c.start("--partition=a", "--nodelist=n1")
+	inside := c.start("--partition=b")
 	unseen := c.start("--partition=a,b", "--nodelist=n1")
 	assert.Equal(c.t, []string{"a"}, c.job(unseen).Partitions, "nothing shows that it names b")
 	queued := c.submit("--partition=a,b", "--hold")
@@ -109,7 +111,8 @@ func droppedPartition(c *cluster) {
 }
 
 func droppedNode(c *cluster) {
-	running, waiting := c.start("--partition=b"), c.submit("--nodelist=n2", "--hold")
+	running := c.start("--partition=b")
+	waiting := c.submit("--nodelist=n2", "--hold")
 	c.reserve("on-n2", "Nodes=n2", "Flags=IGNORE_JOBS")
 	require.Len(c.t, c.reservations(), 1)
 	assert.Equal(c.t, "n2", c.reservations()[0].Nodes)
@@ -147,7 +150,8 @@ func reservedAll(c *cluster) {
 }
 
 func changedHardware(c *cluster) {
-	spared, aborted := c.start("--nodelist=n1"), c.start("--nodelist=n2")
+	spared := c.start("--nodelist=n1")
+	aborted := c.start("--nodelist=n2")
 	c.load(smallNode+" Weight=5 Features=new", "NodeName=n2 W2 CPUs=1 RealMemory=2000", partitionA, partitionB)
 	c.eventually("the job has been requeued", func() error { return expect(c.job(aborted).Restarts == 1, "it is %+v", c.job(aborted)) })
 	assert.Equal(c.t, 0, c.waitJob(spared, slurm.Running).Restarts)
@@ -158,7 +162,8 @@ func badConstraints(c *cluster) {
 		c.t.Skip("without accounting, this release's main scheduler passes over each job for an invalid account, and so strands none")
 	}
 	c.outcome(c.client.Drain(c.ctx, []string{"n2"}, "test"))
-	stranded, held := c.submit("--mem=1500"), c.submit("--mem=1500")
+	stranded := c.submit("--mem=1500")
+	held := c.submit("--mem=1500")
 	c.scontrol("update", "partitionname=a", "nodes=n1")
 	var read []slurm.Job
 	for _, id := range []string{stranded, held} {

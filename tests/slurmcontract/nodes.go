@@ -21,7 +21,9 @@ func readsBack(c *cluster) {
 	assert.WithinDuration(c.t, c.Clock.Now(), node.SlurmdStartTime, 2*patience)
 	assert.False(c.t, node.BootTime.IsZero())
 	assert.Equal(c.t, c.version().String(), node.SlurmdVersion)
-	node.BootTime, node.SlurmdStartTime, node.SlurmdVersion = time.Time{}, time.Time{}, ""
+	node.BootTime = time.Time{}
+	node.SlurmdStartTime = time.Time{}
+	node.SlurmdVersion = ""
 	assert.Equal(c.t, slurm.Node{
 		Name: "n2", Hostname: c.Workers[1].Hostname(), Address: c.Workers[1].Address(), State: slurm.NodeIdle, StateText: "IDLE",
 		Partitions: []string{"a", "b"}, CPUs: 2, RealMemory: 2000,

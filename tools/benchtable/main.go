@@ -62,7 +62,8 @@ func main() {
 
 // read gives a benchmark that has parts the largest of their figures.
 func read(output io.Reader) (figures map[string]float64, passed bool) {
-	figures, passed = map[string]float64{}, true
+	figures = map[string]float64{}
+	passed = true
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		passed = passed && !strings.HasPrefix(lines.Text(), "FAIL")
 		match := result.FindStringSubmatch(lines.Text())
@@ -90,9 +91,11 @@ func write(out io.Writer, figures map[string]float64) {
 		if !ran {
 			continue
 		}
-		bound, met := "at least", value >= r.target
+		bound := "at least"
+		met := value >= r.target
 		if r.atMost {
-			bound, met = "at most", value <= r.target
+			bound = "at most"
+			met = value <= r.target
 		}
 		verdict := "met"
 		if !met {

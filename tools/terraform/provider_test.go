@@ -27,7 +27,8 @@ func (standIn) DataSources(context.Context) []func() datasource.DataSource      
 
 func (standIn) Resources(context.Context) []func() resource.Resource {
 	type attributes = map[string]schema.Attribute
-	required, optional := schema.StringAttribute{Required: true}, schema.StringAttribute{Optional: true}
+	required := schema.StringAttribute{Required: true}
+	optional := schema.StringAttribute{Optional: true}
 	replaces := []planmodifier.String{stringplanmodifier.RequiresReplace()}
 	fixed := schema.StringAttribute{Optional: true, PlanModifiers: replaces}
 	id := schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}}

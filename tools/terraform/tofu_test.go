@@ -64,7 +64,8 @@ func (w workspace) write(name, text string) {
 
 func (w workspace) run(command string, args ...string) (string, error) {
 	cmd := exec.CommandContext(w.t.Context(), "tofu", slices.Concat(strings.Fields(command), []string{"-no-color"}, args)...)
-	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_INPUT=0")
+	cmd.Dir = w.dir
+	cmd.Env = append(os.Environ(), "TF_CLI_CONFIG_FILE="+os.DevNull, "TF_INPUT=0")
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

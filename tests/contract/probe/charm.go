@@ -135,10 +135,12 @@ func (p *Pass) reconcile(ctx context.Context, unit *juju.Unit, cfg config) (err 
 	if err := errors.Join(unit.SetState(ctx, saved), unit.SetWorkloadVersion(ctx, "1.2")); err != nil {
 		return err
 	}
-	if p.Storage, err = unit.Storage(ctx, "data"); err != nil {
+	p.Storage, err = unit.Storage(ctx, "data")
+	if err != nil {
 		return err
 	}
-	if p.TearingDown, _ = unit.TearingDown(ctx); p.TearingDown {
+	p.TearingDown, _ = unit.TearingDown(ctx)
+	if p.TearingDown {
 		return nil
 	}
 	if err := shareSecret(ctx, unit, credentials{cfg.Password}); err != nil {

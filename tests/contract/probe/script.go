@@ -65,7 +65,8 @@ func Dispatch(ctx context.Context, env juju.Environment) error {
 		reply.Outputs = append(reply.Outputs, out)
 	}
 	reply.Took = env.Host.Clock.Now().Sub(start)
-	if data, err = json.Marshal(reply); err != nil {
+	data, err = json.Marshal(reply)
+	if err != nil {
 		return err
 	}
 	_, err = env.Host.WriteFile(host.File{Path: ReplyFile, Data: data})

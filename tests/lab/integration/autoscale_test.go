@@ -63,7 +63,8 @@ func TestAutoscale(t *testing.T) {
 		}
 		_, err := s.TrySubmit("--cpus-per-task=999")
 		require.Error(t, err)
-		one, other := startPlugin(s, args...), startPlugin(s, args...)
+		one := startPlugin(s, args...)
+		other := startPlugin(s, args...)
 		// If the nodes come one by one, the small jobs overtake the first.
 		s.Eventually("the first jobs run", func() error {
 			started := slices.ContainsFunc(jobs, func(job *labtest.Job) bool { return len(job.Starts()) > 0 })

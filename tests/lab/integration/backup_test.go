@@ -17,7 +17,8 @@ func TestBackupAndRestore(t *testing.T) {
 	t.Parallel()
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "compute", Units: 1}}})}
 	s.Slurm = suite.Slurm(s.Machine("compute/0"))
-	running, queued := s.Submit("--no-requeue"), s.Submit("--hold")
+	running := s.Submit("--no-requeue")
+	queued := s.Submit("--hold")
 	running.WaitRunning()
 	made := s.Run(ctl, "create-backup", nil).Results
 

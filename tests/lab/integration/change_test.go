@@ -118,7 +118,8 @@ func TestRotateAndRefresh(t *testing.T) {
 	notInCI(t)
 	t.Parallel()
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "work", Units: 3}}, Spares: 1})}
-	job, queued := s.Submit("-w", "work-0"), s.Submit("--hold")
+	job := s.Submit("-w", "work-0")
+	queued := s.Submit("--hold")
 	job.WaitRunning()
 	s.Run(ctl, "drain", labtest.Params{"nodename": "work/2", "reason": "spare parts"})
 	daemons := starts(s.Controller, "slurmctld") + starts(s.Machine("work/0"), "slurmd")

@@ -49,7 +49,8 @@ func TestDeploy(t *testing.T) {
 	s.scene("jobs run, and share a node", func() {
 		hosts := s.Juju("exec", "--machine", "0", "--", "srun", "-N2", "hostname")
 		assert.ElementsMatch(t, []string{machines[1].Hostname, machines[2].Hostname}, strings.Fields(hosts))
-		first, second := s.Submit("-w", "slurmd-0"), s.Submit("-w", "slurmd-0")
+		first := s.Submit("-w", "slurmd-0")
+		second := s.Submit("-w", "slurmd-0")
 		first.WaitRunning()
 		second.WaitRunning()
 		first.FinishUndisturbed()

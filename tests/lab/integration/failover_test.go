@@ -106,7 +106,9 @@ func TestFailover(t *testing.T) {
 	t.Parallel()
 	suite.Install(t, "cmd/juju-slurm")
 	p := newPair(t, "failover", 1)
-	staying, leaving, queued := p.start("compute-0"), p.start("compute-1"), p.Submit("--hold")
+	staying := p.start("compute-0")
+	leaving := p.start("compute-1")
+	queued := p.Submit("--hold")
 
 	p.scene("without storage a second unit stands by", func() {
 		p.addController()
@@ -218,7 +220,8 @@ func TestFailoverUnderFaults(t *testing.T) {
 	p.addController()
 	p.waitReady(ctl, second)
 	job := p.start("compute-0")
-	primary, backup := ctl, second
+	primary := ctl
+	backup := second
 	onBoth := func(argv ...string) {
 		p.Machine(primary).Run(argv...)
 		p.Machine(backup).Run(argv...)
@@ -228,7 +231,8 @@ func TestFailoverUnderFaults(t *testing.T) {
 	}
 
 	p.scene("the two controllers cannot reach each other", func() {
-		stream, before := p.StartStream(), control()
+		stream := p.StartStream()
+		before := control()
 		p.Machine(backup).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
 		p.WaitUnit(primary, "waiting", "backup "+backup+" is not ready: it cannot reach "+primary)
 		// Each submission takes a second or more, so this outlasts two timeouts.
@@ -280,7 +284,8 @@ func TestFailoverUnderFaults(t *testing.T) {
 	})
 
 	p.scene("the storage fills while a node leaves", func() {
-		stream, filler := p.StartStream(), suite.Lab().HostPath(p.volume+"/filler")
+		stream := p.StartStream()
+		filler := suite.Lab().HostPath(p.volume + "/filler")
 		require.ErrorContains(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
 		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" is full")
 		p.RemoveUnits("compute/1")
@@ -294,7 +299,8 @@ func TestFailoverUnderFaults(t *testing.T) {
 	})
 
 	p.scene("the storage is full, and the two cannot reach each other", func() {
-		queued, filler := p.Submit("--hold", "--job-name=before-the-fault"), suite.Lab().HostPath(p.volume+"/filler")
+		queued := p.Submit("--hold", "--job-name=before-the-fault")
+		filler := suite.Lab().HostPath(p.volume + "/filler")
 		p.Eventually("the job is saved", func() error {
 			_, err := p.Machine("login/0").Try("sh", "-c", "grep before-the-fault "+p.volume+"/*/job_state")
 			return err

@@ -14,7 +14,8 @@ import (
 func TestLostNodes(t *testing.T) {
 	t.Parallel()
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "spot", Units: 2}}, Spares: 1})}
-	first, second := s.Machine("spot/0"), s.Machine("spot/1")
+	first := s.Machine("spot/0")
+	second := s.Machine("spot/1")
 
 	s.scene("a node that Slurm marked down returns unaided; one that an operator drained does not", func() {
 		job := s.Submit("-w", "spot-0")
@@ -85,7 +86,8 @@ func TestStrandedJob(t *testing.T) {
 	s.settle()
 
 	// Capacity goes and returns with scontrol, since a reconfigure makes Slurm retry by itself.
-	stranded, held := s.Submit("-p", "both", "--mem=3000", "--hold"), s.Submit("-p", "both", "--mem=3000", "--hold")
+	stranded := s.Submit("-p", "both", "--mem=3000", "--hold")
+	held := s.Submit("-p", "both", "--mem=3000", "--hold")
 	s.Controller.Run("scontrol", "update", "partitionname=both", "nodes=small-0")
 	s.Controller.Run("scontrol", "release", stranded.ID)
 	isStranded := func(r labtest.JobRecord) bool { return r.Reason == "BadConstraints" && r.Priority == 0 }

@@ -23,7 +23,8 @@ import (
 func TestLabMachines(t *testing.T) {
 	t.Parallel()
 	machines := suite.NewMachines(t, lab.Bare, 2)
-	a, b := machines[0], machines[1]
+	a := machines[0]
+	b := machines[1]
 
 	assert.Equal(t, "10.77.0.0/16 dev eth0 proto kernel scope link src "+a.Address, strings.TrimSpace(a.Run("ip", "route")), "no route leads out")
 	assert.Equal(t, b.Hostname+"\n", a.Run("ssh", "ubuntu@"+b.Address, "hostname"))

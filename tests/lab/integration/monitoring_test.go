@@ -50,7 +50,8 @@ func TestMonitoring(t *testing.T) {
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{Spares: 1, Compute: []labtest.Compute{
 		{Name: "compute", Units: 2, Config: labtest.Config{"gres-config": "Name=gpu File=/dev/zero,/dev/full"}},
 	}})}
-	prometheus, job := s.Spares[0], s.Submit("--nodelist=compute-1", "--gres=gpu:1", "--mem=100")
+	prometheus := s.Spares[0]
+	job := s.Submit("--nodelist=compute-1", "--gres=gpu:1", "--mem=100")
 	job.WaitRunning()
 	s.Submit("--hold", "--array=1-9:2")
 	firing := func(alert string) string { return `ALERTS{alertstate="firing",alertname="` + alert + `"}` }

@@ -86,7 +86,8 @@ func TestSiteNamesAndPartitions(t *testing.T) {
 		exported := s.Juju("slurm", "export")
 		t.Log(exported)
 		model := suite.NewModel(t)
-		head, nodes := model.AddMachines(lab.Slurm, 1)[0], machinesNamed(model, "r1n01", "r2n01", "r1n02")
+		head := model.AddMachines(lab.Slurm, 1)[0]
+		nodes := machinesNamed(model, "r1n01", "r2n01", "r1n02")
 		deployBundle(t, model, exported, "--map-machines", fmt.Sprintf("%s=%s,%s=%s,%s=%s,%s=%s",
 			s.Controller.ID, head.ID, machines[0].ID, nodes[0].ID, machines[2].ID, nodes[1].ID, machines[3].ID, nodes[2].ID))
 		rebuilt := story{t: t, Cluster: &labtest.Cluster{Model: model, Slurm: suite.Slurm(head), Controller: head}}
@@ -106,7 +107,8 @@ func deployBundle(t *testing.T, model *labtest.Model, bundle string, options ...
 	require.NoError(t, os.WriteFile(suite.Lab().HostPath(dir+"/bundle.yaml"), []byte(bundle), 0o644))
 	var err error
 	for range lab.UploadAttempts * len(charms) {
-		if _, err = model.TryJuju(append([]string{"deploy", dir + "/bundle.yaml"}, options...)...); err == nil || !strings.Contains(err.Error(), "uploading charm") {
+		_, err = model.TryJuju(append([]string{"deploy", dir + "/bundle.yaml"}, options...)...)
+		if err == nil || !strings.Contains(err.Error(), "uploading charm") {
 			break
 		}
 		for _, charm := range charms {

@@ -21,7 +21,8 @@ func TestDualStackAndSpaces(t *testing.T) {
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{
 		Compute: []labtest.Compute{{Name: "compute", Units: 1}}, Logins: 1, Traits: []lab.Trait{lab.DualStack},
 	})}
-	node, login := s.Machine("compute/0"), s.Machine("login/0")
+	node := s.Machine("compute/0")
+	login := s.Machine("login/0")
 	onFabric := func(machine *labtest.Machine) string { return machine.Lab.AddressIn(lab.Fabric).String() }
 	usesController := func(machine *labtest.Machine, daemon, address string) {
 		s.Eventually(daemon+" uses the controller at "+address, func() error {

@@ -25,7 +25,9 @@ const nfsTimers = "MinJobAge=30\nSchedulerParameters=sched_interval=1,batch_sche
 
 // newPairOnNFS has virtual machines for the file server and both controllers, and containers for the rest.
 func newPairOnNFS(t *testing.T) (p pair, server *labtest.Machine) {
-	controllerCharm, computeCharm, loginCharm := suite.Charm(t, "slurmctld"), suite.Charm(t, "slurmd"), suite.Charm(t, "sackd")
+	controllerCharm := suite.Charm(t, "slurmctld")
+	computeCharm := suite.Charm(t, "slurmd")
+	loginCharm := suite.Charm(t, "sackd")
 	server = suite.NewMachines(t, lab.FileServer, 1, lab.VM)[0]
 	server.Run("sh", "-ec", `mkdir /srv/export; echo '/srv/export *(rw,sync,fsid=0,no_root_squash,no_subtree_check)' >/etc/exports
 		sync; systemctl start nfs-server; exportfs -r`) //nolint:misspell // exportfs is a program.

@@ -149,7 +149,9 @@ func startPlugin(s story, args ...string) *pluginRun {
 	log, err := os.Create(run.log)
 	require.NoError(s.t, err)
 	defer log.Close()
-	run.cmd.Stdout, run.cmd.Stderr, run.cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
+	run.cmd.Stdout = log
+	run.cmd.Stderr = log
+	run.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(s.t, run.cmd.Start())
 	go func() {
 		_ = run.cmd.Wait() // ends looks at the exit code.

@@ -39,7 +39,8 @@ func refreshFrom(t *testing.T, release string) {
 		daemons["slurmdbd/0"] = "slurmdbd"
 	}
 	folder := s.writeRelease(charms)
-	staying, leaving := s.Submit("-w", "slurmd-0"), s.Submit("-w", "slurmd-1")
+	staying := s.Submit("-w", "slurmd-0")
+	leaving := s.Submit("-w", "slurmd-1")
 	staying.WaitRunning()
 	leaving.WaitRunning()
 	const reason = "spare parts"

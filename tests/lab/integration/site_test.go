@@ -152,7 +152,8 @@ func TestImportedConfigurationRunsAJob(t *testing.T) {
 	t.Parallel()
 	suite.Install(t, "cmd/juju-slurm")
 	model := suite.NewModel(t)
-	head, nodes := model.AddMachines(lab.Slurm, 1)[0], machinesNamed(model, "cn01", "cn02")
+	head := model.AddMachines(lab.Slurm, 1)[0]
+	nodes := machinesNamed(model, "cn01", "cn02")
 	s := story{t: t, Cluster: &labtest.Cluster{Model: model, Slurm: suite.Slurm(head), Controller: head}}
 	dir := path.Join(lab.Shared, model.Name)
 	require.NoError(t, os.CopyFS(suite.Lab().HostPath(dir+"/etc"), os.DirFS(repository+"/charm/importer/testdata/site")))

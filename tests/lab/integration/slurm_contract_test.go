@@ -89,7 +89,9 @@ func (m slurmMachine) Run(ctx context.Context, cmd host.Command) (host.Output, e
 	defer cancel()
 	process := m.machine.Command(ctx, slices.Concat(cmd.Env, []string{cmd.Name}, cmd.Args)...)
 	var stdout, stderr bytes.Buffer
-	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(cmd.Stdin), &stdout, &stderr
+	process.Stdin = bytes.NewReader(cmd.Stdin)
+	process.Stdout = &stdout
+	process.Stderr = &stderr
 	if err := process.Run(); process.ProcessState == nil || ctx.Err() != nil {
 		return host.Output{}, fmt.Errorf("cannot run %s: %w", cmd.Name, err)
 	}
@@ -117,8 +119,10 @@ func TestHostlistsAgreeWithSlurm(t *testing.T) {
 		list := randomHostlist(random)
 		expanded, err := hostlist.Expand(list)
 		require.NoError(t, err)
-		typed, names = append(typed, list), append(names, expanded)
-		spelled, ours = append(spelled, strings.Join(expanded, ",")), append(ours, hostlist.Compress(expanded))
+		typed = append(typed, list)
+		names = append(names, expanded)
+		spelled = append(spelled, strings.Join(expanded, ","))
+		ours = append(ours, hostlist.Compress(expanded))
 	}
 	for i, got := range show("hostnames", typed) {
 		assert.Equal(t, got, names[i], "expanding %s", typed[i])
@@ -144,7 +148,8 @@ func randomHostlist(random *mathrand.Rand) string {
 	}
 	word := func() string { return []string{"n", "compute-", "gpu-a100-", "r2d", "x.y_"}[random.IntN(5)] }
 	span := func() string {
-		width, low := random.IntN(4), []int{0, 1, 8, 9, 42, 98}[random.IntN(6)]
+		width := random.IntN(4)
+		low := []int{0, 1, 8, 9, 42, 98}[random.IntN(6)]
 		if length := random.IntN(4); length > 0 {
 			return fmt.Sprintf("%0*d-%0*d", width, low, width, low+length)
 		}

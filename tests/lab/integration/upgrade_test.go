@@ -35,7 +35,8 @@ func newUpgradeLab(t *testing.T, cluster *labtest.Cluster, slurmdbd ...*labtest.
 }
 
 func onlyOnStable(t *testing.T) {
-	if slow(t); suite.Lab().Platform.Slurm != lab.Stable {
+	slow(t)
+	if suite.Lab().Platform.Slurm != lab.Stable {
 		t.Skip("there is no later Slurm to go to")
 	}
 }
@@ -174,7 +175,8 @@ func TestUpgradeOfAPair(t *testing.T) {
 	u.Integrate(labtest.ControllerApp, "rest")
 	u.WaitUnit("rest/0", "active", "serving")
 	u.WaitUnit("slurmdbd/1", "active", "backup host")
-	early, running := u.accounted(), p.start("compute-0")
+	early := u.accounted()
+	running := p.start("compute-0")
 	u.offerNext("slurmdbd", labtest.ControllerApp, "compute", "login", "rest")
 
 	upgrade := startPlugin(u.story, "upgrade", "--no-prompt")

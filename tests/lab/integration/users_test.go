@@ -49,7 +49,8 @@ func TestUsersHomesAndAnOutage(t *testing.T) {
 
 	s.scene("a maintenance reservation holds back the jobs that would run into it", func() {
 		s.Juju("exec", "--unit", ctl, "--", "scontrol create reservation ReservationName=outage StartTime=now+1hour Duration=8:00:00 Users=root Flags=MAINT,IGNORE_JOBS Nodes=ALL")
-		long, short := s.Submit("--time=2:00:00"), s.Submit("--time=10")
+		long := s.Submit("--time=2:00:00")
+		short := s.Submit("--time=10")
 		short.FinishUndisturbed()
 		long.Wait("waits for the outage", func(r labtest.JobRecord) bool {
 			return r.State == "PENDING" && strings.Contains(r.Reason, "maintenance")

@@ -81,7 +81,8 @@ func TestVirtualMachines(t *testing.T) {
 
 	s.scene("a node comes back from a power cut with the key that it has acknowledged", func() {
 		const keys = "/etc/slurm/slurm.jwks"
-		job, old := s.Submit(), node.ReadFile(keys)
+		job := s.Submit()
+		old := node.ReadFile(keys)
 		job.WaitRunning()
 		cutPower := stopWriteback(s, node)
 		s.Run(ctl, "rotate-auth-key", nil)

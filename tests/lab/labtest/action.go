@@ -66,7 +66,8 @@ func (m *Model) TryRun(unit, name string, parameters Params) ActionResult {
 			if err != nil {
 				return err
 			}
-			if latest = found[0]; latest.Error != nil {
+			latest = found[0]
+			if latest.Error != nil {
 				return latest.Error
 			}
 			return Expect(latest.Status != params.ActionPending && latest.Status != params.ActionRunning, "it is %s", latest.Status)

@@ -65,10 +65,11 @@ func (m *Model) upload(packed Charm, fresh bool) application.CharmID {
 		if fresh || attempt > 0 {
 			require.NoError(m.t, lab.Respin(file))
 		}
-		if err = m.TryAPI(func(_ context.Context, conn api.Connection) (err error) {
+		err = m.TryAPI(func(_ context.Context, conn api.Connection) (err error) {
 			url, err = addCharm(conn, file)
 			return err
-		}); err == nil {
+		})
+		if err == nil {
 			break
 		}
 	}

@@ -62,7 +62,8 @@ type Cluster struct {
 // NewCluster deploys a cluster, and waits until each node that starts in service is idle.
 func (s *Suite) NewCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	t.Helper()
-	controllerCharm, computeCharm := s.Charm(t, "slurmctld"), s.Charm(t, "slurmd")
+	controllerCharm := s.Charm(t, "slurmctld")
+	computeCharm := s.Charm(t, "slurmd")
 	count := 1 + spec.Logins + spec.Spares
 	for _, compute := range spec.Compute {
 		count += compute.Units

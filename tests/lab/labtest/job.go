@@ -104,7 +104,8 @@ func (j *Job) Record() JobRecord {
 func (j *Job) Wait(what string, check func(JobRecord) bool) (record JobRecord) {
 	j.slurm.client.t.Helper()
 	j.slurm.eventually(fmt.Sprintf("job %s %s", j.ID, what), func() (err error) {
-		if record, err = j.TryRecord(); err != nil {
+		record, err = j.TryRecord()
+		if err != nil {
 			return err
 		}
 		return Expect(check(record), "it is %+v", record)

@@ -29,7 +29,8 @@ func (m *Model) WaitLogged(pattern string) {
 }
 
 func (m *Model) readLog(filter common.DebugLogParams) (lines []string, err error) {
-	filter.Replay, filter.NoTail = true, true
+	filter.Replay = true
+	filter.NoTail = true
 	err = m.TryAPI(func(ctx context.Context, conn api.Connection) error {
 		messages, err := common.StreamDebugLog(ctx, conn, filter)
 		if err != nil {

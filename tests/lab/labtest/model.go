@@ -140,7 +140,8 @@ func (m *Model) AddMachines(image lab.Image, n int, traits ...lab.Trait) []*Mach
 	}
 	require.NoError(m.t, group.Wait())
 	for i, machine := range machines {
-		if m.machines[machine.ID] = machine; !m.agentStarts(machine) {
+		m.machines[machine.ID] = machine
+		if !m.agentStarts(machine) {
 			m.ForceRemoveMachine(machine)
 			machines[i] = m.AddMachines(image, 1, traits...)[0]
 		}

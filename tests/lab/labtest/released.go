@@ -50,7 +50,8 @@ func (s *Suite) NewReleasedCluster(t testing.TB, release string) *Cluster {
 // has no hook left to run.
 func (m *Model) RefreshUnit(unit string, packed Charm) {
 	m.t.Helper()
-	machine, revision := m.Machine(unit), "/var/lib/juju/agents/unit-"+strings.ReplaceAll(unit, "/", "-")+"/charm/.juju-charm"
+	machine := m.Machine(unit)
+	revision := "/var/lib/juju/agents/unit-" + strings.ReplaceAll(unit, "/", "-") + "/charm/.juju-charm"
 	before := machine.ReadFile(revision)
 	m.Refresh(path.Dir(unit), packed)
 	m.Eventually(unit+" has the new charm", func() error {

@@ -88,7 +88,8 @@ func (s *Stream) WaitAcknowledged(count int, after time.Time) time.Time {
 func (s *Stream) Interruption(since time.Time) (failed int, longest time.Duration) {
 	acknowledged := s.acknowledged()
 	for i := 1; i < len(acknowledged); i++ {
-		previous, next := acknowledged[i-1], acknowledged[i]
+		previous := acknowledged[i-1]
+		next := acknowledged[i]
 		if next.ended.After(since) {
 			failed += next.number - previous.number - 1
 			longest = max(longest, next.ended.Sub(previous.ended))
@@ -130,12 +131,14 @@ func (s *Stream) Stop() (tally Tally) {
 	})
 	runs := map[int]int{}
 	for _, number := range s.read("ran") {
-		if runs[number]++; runs[number] == 2 {
+		runs[number]++
+		if runs[number] == 2 {
 			tally.Repeated = append(tally.Repeated, number)
 		}
 	}
 	for _, submission := range s.acknowledged() {
-		if tally.Acknowledged++; runs[submission.number] == 0 {
+		tally.Acknowledged++
+		if runs[submission.number] == 0 {
 			tally.Lost = append(tally.Lost, submission.number)
 		}
 	}

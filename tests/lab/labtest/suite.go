@@ -61,7 +61,8 @@ func (s *Suite) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.repository, err = lab.Repository()
-	if err = errors.Join(err, lab.Build(ctx, platform, os.Stderr)); err != nil {
+	err = errors.Join(err, lab.Build(ctx, platform, os.Stderr))
+	if err != nil {
 		return err
 	}
 	s.login = sync.OnceValues(func() (lab.Login, error) {

@@ -126,7 +126,8 @@ func juju(ctx context.Context, l *lab.Lab, args []string) error {
 	if err != nil {
 		return err
 	}
-	args, uploads := slices.Clone(args), false
+	args = slices.Clone(args)
+	uploads := false
 	for i, arg := range args {
 		file := strings.TrimPrefix(arg, "--path=")
 		if path.Ext(file) != ".charm" {
@@ -180,7 +181,9 @@ func terminal() string { return "TERM=" + os.Getenv("TERM") }
 
 // attached connects a program to this one's terminal, from which it gets Ctrl-C itself.
 func attached(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 

@@ -63,7 +63,8 @@ func (t *tour) prepare(ctx context.Context, dist string) error {
 	}
 	fmt.Fprintln(os.Stderr, "lab: adding four machines")
 	var err error
-	if t.head, err = t.addMachine(ctx, "head"); err != nil {
+	t.head, err = t.addMachine(ctx, "head")
+	if err != nil {
 		return err
 	}
 	var group errgroup.Group
@@ -104,7 +105,8 @@ func (t *tour) show(prompt string, args []string) bool {
 	if t.err == nil {
 		words := make([]string, len(args))
 		for i, arg := range args {
-			if words[i] = arg; strings.Contains(arg, " ") {
+			words[i] = arg
+			if strings.Contains(arg, " ") {
 				words[i] = "'" + arg + "'"
 			}
 		}
