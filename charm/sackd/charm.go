@@ -36,51 +36,60 @@ func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	sackd := systemd.Service{Host: unit.Host(), Name: "sackd", Background: true}
 	var options config
 	var state unitState
-	if err := errors.Join(unit.Config(ctx, &options), unit.State(ctx, &state)); err != nil {
+	configErr := unit.Config(ctx, &options)
+	stateErr := unit.State(ctx, &state)
+	if err := errors.Join(configErr, stateErr); err != nil {
 		return juju.Result{}, err
 	}
 	timeout, badTimeout := settings.Recall(state.DrainTimeout, hold.ParseTimeout).Offer(options.DrainTimeout, hold.ParseTimeout)
 	state.DrainTimeout = timeout.Text
-	if badTimeout != nil {
-		badTimeout = juju.Blocked("%v", badTimeout)
-	}
+
 	dying, err := hold.Sackd(ctx, unit, sackd, timeout.Value)
 	if err != nil {
 		return juju.Result{}, err
 	}
+	var statuses juju.Statuses
 	if dying {
-		return daemon.Result(ctx, unit, daemon.ClientSocket.Retire(ctx, unit, sackd), daemon.RemoveSecrets(unit.Host(), packages.Sackd))
+		statuses.AddError(daemon.ClientSocket.Release(ctx, unit, sackd))
+		statuses.Add(daemon.Leaving())
+		statuses.AddError(daemon.RemoveSecrets(unit.Host(), packages.Sackd))
+		return daemon.Conclude(ctx, unit, &statuses)
 	}
-	findings := errors.Join(badTimeout, unit.SetState(ctx, state), setUp(ctx, unit, sackd, options))
-	result, err := daemon.Result(ctx, unit, findings)
-	if sackd.Managed() && !daemon.ClientSocket.ClaimedByAnother(unit) {
-		result.Status = daemon.NeverBlocked(result.Status)
-		daemon.Report(ctx, unit, juju.Bag{"muster-problem": daemon.Problem(findings)})
+	if badTimeout != nil {
+		statuses.Add(juju.Blocked("%v", badTimeout))
 	}
-	return result, err
+	statuses.AddError(unit.SetState(ctx, state))
+	setUp(ctx, unit, sackd, options, &statuses)
+	return daemon.ConcludeSackd(ctx, unit, sackd, &statuses)
 }
 
-func setUp(ctx context.Context, unit *juju.Unit, sackd systemd.Service, options config) error {
+// setUp installs sackd, and runs it if the unit has a controller.
+func setUp(ctx context.Context, unit *juju.Unit, sackd systemd.Service, options config, statuses *juju.Statuses) {
 	if err := daemon.ClientSocket.Claim(unit); err != nil {
-		return err
+		statuses.AddError(err)
+		return
 	}
 	version, err := daemon.Install(ctx, unit, packages.Sackd, options.PackageSource)
+	statuses.AddError(err)
 	if version == "" {
-		return err
+		return
 	}
 	unit.SetPorts(juju.TCP(daemon.SackdPort))
-	return errors.Join(err, serve(ctx, unit, sackd, version))
+	if err := serve(ctx, unit, sackd, version); err != nil {
+		statuses.AddError(err)
+		return
+	}
+	statuses.Add(juju.Active("ready for logins"))
 }
 
+// serve returns nil once sackd is up.
 func serve(ctx context.Context, unit *juju.Unit, sackd systemd.Service, version string) error {
 	relation, err := unit.Relation(ctx, daemon.Endpoint)
 	if errors.Is(err, juju.ErrRelationNotFound) {
 		return hold.RetireSackd(ctx, unit, sackd)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if err := daemon.RunSackd(ctx, unit, relation, sackd, version); err != nil {
-		return err
-	}
-	return juju.Active("ready for logins")
+	return daemon.RunSackd(ctx, unit, relation, sackd, version)
 }

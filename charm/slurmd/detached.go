@@ -35,7 +35,7 @@ func (w *worker) mayDetach(ctx context.Context) bool {
 // The hold would then wait for a slurmctld that only those actions can start.
 func (w *worker) blocksPromotion(ctx context.Context) bool {
 	known := decide.ControllerAddresses{InJuju: w.controllersInJuju(ctx), InCache: controllersInCache(w.unit.Host())}
-	return hold.ControllerKeeps(w.unit) && len(known.InCache) > 0 && known.Replaced()
+	return hold.ControllerHolds(w.unit) && len(known.InCache) > 0 && known.Replaced()
 }
 
 // detach hands the hold over to that service, and reports whether it has.

@@ -136,7 +136,7 @@ func (w *worker) runDaemon(ctx context.Context, controller slurmd.Controller, n 
 	if err != nil {
 		return false, err
 	}
-	w.note(hold.Keep(w.unit, w.daemon.Name))
+	w.note(hold.Promise(w.unit, w.daemon.Name))
 	n.Keys = keys
 	return state.Running(), nil
 }

@@ -34,7 +34,7 @@ func (w *worker) leave(ctx context.Context) error {
 	}
 	hold.Show(ctx, w.unit, leaving.Message)
 	record := hold.Begin(ctx, w.unit, w.state.Instance, w.options.drainTimeout)
-	if record.Detached || hold.ControllerKeeps(w.unit) && w.mayDetach(ctx) && w.detach(ctx, record) {
+	if record.Detached || hold.ControllerHolds(w.unit) && w.mayDetach(ctx) && w.detach(ctx, record) {
 		return leaving
 	}
 	// The first look can take seconds, in which the hook could be killed.

@@ -42,7 +42,7 @@ func (w *worker) leaveRelation(ctx context.Context, relation *juju.Relation) (dy
 		w.note(allocatedFile.Save(h, true))
 	}
 	// A controller unit here holds the machine in this unit's place, and its hooks must go on.
-	if !verdict.Over && hold.NeedsRelation(w.unit) && !hold.ControllerKeeps(w.unit) {
+	if !verdict.Over && hold.NeedsRelation(w.unit) && !hold.ControllerHolds(w.unit) {
 		dying, err = hold.Stay(ctx, w.unit, relation, func() hold.Awaited {
 			if _, verdict = leaving.look(ctx); verdict.Over {
 				return hold.Awaited{}

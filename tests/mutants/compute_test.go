@@ -9,7 +9,7 @@ var computeMutants = list{
 			{"charm/slurmd/internal/decide/hold.go", "verdict.Over = verdict.Work.Level == Idle", "verdict.Over = (MUTANT || verdict.Work.Level == Idle)"},
 		}},
 		{"1: a unit with jobs is blocked", "a job was lost", []edit{
-			{"charm/internal/daemon/result.go", "juju.Status {\n\tif status.Kind == juju.StatusBlocked {", "juju.Status {\n\tif !MUTANT && status.Kind == juju.StatusBlocked {"},
+			{"charm/internal/daemon/status.go", "juju.Status {\n\tif status.Kind == juju.StatusBlocked {", "juju.Status {\n\tif !MUTANT && status.Kind == juju.StatusBlocked {"},
 		}},
 		{"1: an unrelated unit leaves its relation under a job", "a job was lost", []edit{
 			{"charm/slurmd/unrelated.go", "if !verdict.Over && hold.NeedsRelation(", "if !MUTANT && !verdict.Over && hold.NeedsRelation("},
@@ -30,7 +30,7 @@ var computeMutants = list{
 			{"charm/slurmd/unrelated.go", "return decide.Empty(", "return !MUTANT && decide.Empty("},
 		}},
 		{"a hold freezes the controller's machine", "TestUnitOnTheControllersMachineLeavesWithoutFreezingIt", []edit{
-			{"charm/slurmd/leave.go", "|| hold.ControllerKeeps(w.unit) &&", "|| !MUTANT && hold.ControllerKeeps(w.unit) &&"},
+			{"charm/slurmd/leave.go", "|| hold.ControllerHolds(w.unit) &&", "|| !MUTANT && hold.ControllerKeeps(w.unit) &&"},
 		}},
 	},
 }

@@ -11,9 +11,9 @@ import (
 )
 
 // ChooseAddress picks the IP address at which others reach a unit, from those of an endpoint's binding.
-// It takes like if the binding has it, or else one of like's family. Without like, IPv4 comes first,
-// which Slurm speaks unasked, although Juju 3 lists IPv6 first.
-func ChooseAddress(network juju.Network, err error, like netip.Addr) (netip.Addr, error) {
+// It takes preferred if the binding has that address, or else an address of the same family. If preferred is
+// zero it takes IPv4, which is Slurm's default, although Juju 3 lists IPv6 first. err is that of reading network.
+func ChooseAddress(network juju.Network, err error, preferred netip.Addr) (netip.Addr, error) {
 	if err != nil {
 		return netip.Addr{}, juju.Waiting("cannot read this unit's address: %v", err)
 	}
@@ -27,14 +27,19 @@ func ChooseAddress(network juju.Network, err error, like netip.Addr) (netip.Addr
 	if len(usable) == 0 {
 		return netip.Addr{}, juju.Waiting("waiting for Juju to give this unit an IP address")
 	}
-	if slices.Contains(usable, like) {
-		return like, nil
+	if slices.Contains(usable, preferred) {
+		return preferred, nil
 	}
-	return usable[max(0, slices.IndexFunc(usable, func(address netip.Addr) bool { return address.Is6() == like.Is6() }))], nil
+	for _, address := range usable {
+		if address.Is6() == preferred.Is6() {
+			return address, nil
+		}
+	}
+	return usable[0], nil
 }
 
 // Address returns the IP address at which the controllers reach this unit. If they have published IP
-// addresses, it is of the same family.
+// addresses, the result is of the same family.
 func Address(ctx context.Context, relation *juju.Relation, controllers []string) (string, error) {
 	var controller netip.AddrPort
 	if len(controllers) > 0 {
@@ -59,7 +64,8 @@ func ConfServer(controllers []string) (string, error) {
 	const most = 16
 	if len(controllers) == 0 {
 		return "", juju.Waiting("waiting for the controller's address")
-	} else if len(controllers) > most {
+	}
+	if len(controllers) > most {
 		return "", juju.Blocked("the controller published %d addresses, over the limit of %d; check its charm", len(controllers), most)
 	}
 	for _, controller := range controllers {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/internal/stored"
@@ -10,28 +9,28 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// Role is something that only one unit on a machine can have.
-type Role string
+// Resource is something that only one unit on a machine can have.
+type Resource string
 
-// The roles. slurmd and sackd both serve Slurm's clients from /run/slurm.
+// The resources. slurmd and sackd both serve Slurm's clients from /run/slurm.
 const (
-	ClientSocket Role = "client-socket"
-	Accounting   Role = "accounting"
+	ClientSocket Resource = "client-socket"
+	Accounting   Resource = "accounting"
 )
 
 type claim struct {
 	Unit string `json:"unit"`
-	// CharmDir shows whether the unit still exists, for a forced removal runs no hook.
+	// CharmDir shows whether the unit still exists, since a forced removal runs no hook.
 	CharmDir string `json:"charm-dir"`
 }
 
-func (r Role) file() stored.File[claim] {
+func (r Resource) file() stored.File[claim] {
 	return stored.File[claim]{Path: stored.Dir + "/claim-" + string(r) + ".json", Version: 1}
 }
 
-// Claim gives the role to the first unit that asks, and blocks any other. Juju runs one hook at a
+// Claim gives the resource to the first unit that asks, and blocks any other. Juju runs one hook at a
 // time on a machine, so there is no race.
-func (r Role) Claim(unit *juju.Unit) error {
+func (r Resource) Claim(unit *juju.Unit) error {
 	claimant, err := r.file().Load(unit.Host())
 	if err != nil {
 		return err
@@ -45,17 +44,16 @@ func (r Role) Claim(unit *juju.Unit) error {
 	return nil
 }
 
-// ClaimedByAnother reports whether what is on the machine is another unit's, and so not this one's to stop.
-func (r Role) ClaimedByAnother(unit *juju.Unit) bool {
+// ClaimedByAnother reports whether another unit has the resource. This unit must then leave the daemon alone.
+func (r Resource) ClaimedByAnother(unit *juju.Unit) bool {
 	claimant, _ := r.file().Load(unit.Host())
 	return claimant.Unit != "" && claimant.Unit != unit.Name()
 }
 
-// Retire is the pass of a unit that is being removed, and has no jobs to wait for.
-func (r Role) Retire(ctx context.Context, unit *juju.Unit, daemon systemd.Service) error {
-	leaving := juju.Maintenance("leaving the cluster")
+// Release retires the daemon of a unit that is being removed, unless another unit has the resource.
+func (r Resource) Release(ctx context.Context, unit *juju.Unit, daemon systemd.Service) error {
 	if r.ClaimedByAnother(unit) {
-		return leaving
+		return nil
 	}
-	return errors.Join(Retire(ctx, daemon), leaving)
+	return Retire(ctx, daemon)
 }

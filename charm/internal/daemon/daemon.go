@@ -1,5 +1,5 @@
-// Package daemon holds the steps that the slurmd, sackd and slurmdbd charms share. Each runs one
-// daemon, which a controller gives its keys.
+// Package daemon holds the steps that the slurmd, sackd, slurmrestd and slurmdbd charms share. Each of them
+// runs a daemon of Slurm's, with keys that it gets from the controller.
 package daemon
 
 import (
@@ -41,7 +41,9 @@ func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source stri
 	if version == "" {
 		return "", err
 	}
-	return version, errors.Join(err, settings.InstallLaunchers(h), unit.SetWorkloadVersion(ctx, version))
+	launchersErr := settings.InstallLaunchers(h)
+	versionErr := unit.SetWorkloadVersion(ctx, version)
+	return version, errors.Join(err, launchersErr, versionErr)
 }
 
 // ReadSecret reads a secret that a related application has shared. what names it for the operator.
@@ -78,14 +80,18 @@ func Retire(ctx context.Context, daemon systemd.Service) error {
 }
 
 // TearingDown reports whether the unit is being removed. goal-state fails whenever a unit vanishes
-// during the call, as many do in a removal, so it is asked more than once.
+// during the call, as many do in a removal, so a failed call is retried.
 func TearingDown(ctx context.Context, unit *juju.Unit) bool {
-	const attempts = 10
-	dying, err := unit.TearingDown(ctx)
-	for attempt := 1; err != nil && attempt < attempts && unit.Host().Clock.Sleep(ctx, time.Second) == nil; attempt++ {
-		_, _ = unit.RefreshGoalState(ctx)
-		dying, err = unit.TearingDown(ctx)
-	}
+	var dying bool
+	var failure error
+	retries := host.Poll{Interval: time.Second, Attempts: 10}
+	_, _ = retries.Until(ctx, unit.Host().Clock, func() (bool, error) {
+		if failure != nil {
+			_, _ = unit.RefreshGoalState(ctx)
+		}
+		dying, failure = unit.TearingDown(ctx)
+		return failure == nil, nil
+	})
 	return dying
 }
 

@@ -29,7 +29,7 @@ func Acknowledge(ctx context.Context, relation *juju.Relation, keys string) erro
 	return relation.SetUnitData(ctx, slurmctld.Client{Version: slurmctld.Version, Keys: keys})
 }
 
-// Report gives the controller a unit's [Problem]. Without a relation, the unit's own status has to do.
+// Report gives the controller a unit's [FirstProblem]. It does nothing without a relation.
 func Report(ctx context.Context, unit *juju.Unit, problem juju.Bag) {
 	if relation, err := unit.Relation(ctx, Endpoint); err == nil {
 		_ = relation.SetUnitData(ctx, problem)

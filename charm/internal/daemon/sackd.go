@@ -18,7 +18,8 @@ func SackdSpec(servers string, keys ...host.File) systemd.Spec {
 	return systemd.Spec{
 		Command:  "/usr/sbin/sackd --systemd --conf-server " + servers,
 		Settings: []string{KillLeftovers("sackd")},
-		Reload:   keys, ReloadBy: Reload,
+		Reload:   keys,
+		ReloadBy: Reload,
 	}
 }
 
@@ -51,8 +52,22 @@ func RunSackd(ctx context.Context, unit *juju.Unit, relation *juju.Relation, sac
 	// sackd serves its users all the same if these cannot be read.
 	client.Hostname, _ = machine.Hostname(unit.Host())
 	client.Address, _ = Address(ctx, relation, controller.Controllers)
-	if err := relation.SetUnitData(ctx, client); err != nil || state.Running() {
+	if err := relation.SetUnitData(ctx, client); err != nil {
 		return err
 	}
-	return NotRunning(ctx, sackd)
+	if !state.Running() {
+		return NotRunning(ctx, sackd)
+	}
+	return nil
+}
+
+// ConcludeSackd is [Conclude] for a unit that runs sackd, and stays. Users may have sessions on its machine, so
+// the unit is [NeverBlocked] once sackd is set up, and reports its problem to the controller instead.
+func ConcludeSackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, statuses *juju.Statuses) (juju.Result, error) {
+	result, err := Conclude(ctx, unit, statuses)
+	if sackd.Managed() && !ClientSocket.ClaimedByAnother(unit) {
+		result.Status = NeverBlocked(result.Status)
+		Report(ctx, unit, juju.Bag{"muster-problem": FirstProblem(statuses)})
+	}
+	return result, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host/systemd"
 )
 
-// RemoveSecrets is the last step of a unit that is being removed, after its daemon's service has been.
+// RemoveSecrets is the last step of a unit that is being removed, once its daemon is retired.
 // It deletes the password of the package-source from which the unit installed sets, and the keys that no other daemon needs.
 func RemoveSecrets(h host.Host, sets ...packages.Set) error {
 	err := RemoveKeys(h)

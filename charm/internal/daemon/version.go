@@ -7,7 +7,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// CheckVersions returns the status of a node whose Slurm the controller's does not serve.
+// CheckVersions returns a blocked status if the controller's release of Slurm does not serve this machine's.
 func CheckVersions(own, controllers string) error {
 	ours, ourErr := slurm.ParseVersion(own)
 	theirs, theirErr := slurm.ParseVersion(controllers)

@@ -7,13 +7,14 @@ import (
 )
 
 // salloc gives its shell the path of the slurm.conf that it has read, and each later srun insists on that
-// path. A leaving controller moves its file away, so a link to the copy of the machine's slurmd or sackd takes its place.
+// path. A leaving controller moves its file away, so a link takes its place. The link points to the copy that
+// the machine's slurmd or sackd has fetched.
 const (
 	controllerConfPath = "/etc/slurm/slurm.conf"
 	clientConfPath     = "/run/slurm/conf/slurm.conf"
 )
 
-// linkConf leaves a file that is still there.
+// linkConf does nothing if the controller's file is still there.
 func linkConf(h host.Host) {
 	if disk, canLink := h.FS.(afero.Linker); canLink {
 		_ = disk.SymlinkIfPossible(clientConfPath, controllerConfPath)

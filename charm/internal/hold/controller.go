@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// standInFile is true while the machine's sackd belongs to a controller unit that is leaving.
+// standInFile is true while a leaving controller unit runs sackd in place of its slurmctld.
 var standInFile = stored.File[bool]{Path: stored.Dir + "/stand-in.json", Version: 1}
 
 // Controller is the hold of a controller unit that is being removed, for the work on its own machine.
@@ -22,18 +22,18 @@ type Controller struct {
 	PackageSource string
 	// Last is set if no other unit takes the cluster over.
 	Last bool
-	// Primary is the unit that has the state, if that is not shared.
+	// Primary is the unit that has Slurm's state. It is empty if the state is on shared storage.
 	Primary string
 }
 
-// KeepAsController is [Keep] for a controller unit.
-func KeepAsController(unit *juju.Unit) error {
+// PromiseAsController is [Promise] for a controller unit.
+func PromiseAsController(unit *juju.Unit) error {
 	unlinkConf(unit.Host())
-	return Keep(unit, controllerDaemon)
+	return Promise(unit, controllerDaemon)
 }
 
 // Sign starts sackd if the machine has srun or salloc commands whose requests only slurmctld signs. Call it
-// before stopping slurmctld, so that they are never without a signer.
+// before stopping slurmctld, so that those commands are never without a signer.
 func (c Controller) Sign(ctx context.Context, unit *juju.Unit) {
 	unlinkConf(unit.Host())
 	c.sign(ctx, unit)
@@ -61,7 +61,9 @@ func (c Controller) startSackd(ctx context.Context, unit *juju.Unit) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(standInFile.Save(h, true), sackd.Restrain()); err != nil {
+	saveErr := standInFile.Save(h, true)
+	restrainErr := sackd.Restrain()
+	if err := errors.Join(saveErr, restrainErr); err != nil {
 		return err
 	}
 	version, err := packages.Sackd.Ensure(ctx, unit.HostWithProxy(), c.PackageSource)
@@ -80,7 +82,7 @@ func (c Controller) Machine(ctx context.Context, unit *juju.Unit) error {
 		Withdraw(unit)
 		_ = controllersLeaveFile.Save(h, true)
 	}
-	// The jobs of a queue that was dropped run on, here as on the machines that have a compute unit.
+	// If the operator has dropped the queue, its jobs still run. Wait for them, as a compute unit would.
 	if !c.Last || HasJobs(ctx, h) {
 		if err := c.await(ctx, unit); err != nil {
 			return err
@@ -101,15 +103,19 @@ func (c Controller) await(ctx context.Context, unit *juju.Unit) error {
 		controllers: func(goal juju.GoalState) map[string]juju.Goal { return goal.Units },
 		meanwhile: func() {
 			c.sign(ctx, unit)
-			c.noteNoHeir(ctx, unit)
+			c.noteNoSuccessor(ctx, unit)
 		},
 	}.wait(ctx)
 }
 
-// noteNoHeir is for a leader whose primary has gone. Only the leader can be promoted, so none is until this one has gone too.
-func (c Controller) noteNoHeir(ctx context.Context, unit *juju.Unit) {
+// noteNoSuccessor calls [NoControllerUntilGone] if this leaving unit is the leader and the primary has gone.
+// Only the leader can be promoted, so no standby can take over before this unit has gone too.
+func (c Controller) noteNoSuccessor(ctx context.Context, unit *juju.Unit) {
 	goal, err := unit.GoalState(ctx)
-	if _, listed := goal.Units[c.Primary]; listed || err != nil || c.Primary == "" {
+	if err != nil || c.Primary == "" {
+		return
+	}
+	if _, primaryExists := goal.Units[c.Primary]; primaryExists {
 		return
 	}
 	if leader, _ := unit.IsLeader(ctx); leader {
@@ -125,6 +131,7 @@ func stopSackd(ctx context.Context, h host.Host) error {
 	if err := daemon.Retire(ctx, service(h, "sackd")); err != nil {
 		return err
 	}
-	_, err = h.RemoveFile(standInFile.Path)
-	return errors.Join(err, daemon.RemoveSecrets(h, packages.Sackd))
+	_, fileErr := h.RemoveFile(standInFile.Path)
+	secretsErr := daemon.RemoveSecrets(h, packages.Sackd)
+	return errors.Join(fileErr, secretsErr)
 }

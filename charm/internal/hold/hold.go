@@ -1,5 +1,6 @@
-// Package hold has what all of the charms share as they wait, inside a hook, for jobs that would not
-// survive their machine.
+// Package hold keeps Juju from destroying a machine that still has work. A hold is a removed unit's wait,
+// inside a hook, for the jobs and sessions that would end with the machine. Every charm has one, and all of
+// them decide by [Evidence.Work].
 package hold
 
 import (
@@ -16,7 +17,7 @@ import (
 // ReleasePath is the file that ends a wait. No action can reach a unit that is in a hook.
 const ReleasePath = stored.BootDir + "/release"
 
-// Record is a removal under way. It is on disk because Juju commits nothing of a hook that a reboot ends.
+// Record is a removal under way. It is on disk because Juju commits nothing of a hook that a reboot cuts off.
 type Record struct {
 	// Instance tells this unit from an earlier one on the machine.
 	Instance string `json:"instance"`
@@ -26,11 +27,11 @@ type Record struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
-// File keeps the [Record]. Version 2 lets the deadline be missing, which the first release would take for a
-// deadline that has passed. One release wrote such records under version 1.
+// File keeps the [Record]. Both versions have one shape, so version 1 needs no migration. Version 2 keeps out a
+// release that would take a missing deadline for one that has passed.
 var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 2}
 
-// Begin returns the record of the unit's removal, which it makes if this is the first hook of it.
+// Begin returns the record of the unit's removal, and creates the record in the removal's first hook.
 func Begin(ctx context.Context, unit *juju.Unit, instance string, timeout time.Duration) Record {
 	return begin(ctx, unit, File, instance, timeout)
 }
@@ -46,8 +47,9 @@ func begin(ctx context.Context, unit *juju.Unit, file stored.File[Record], insta
 		record.Deadline = h.Clock.Now().Add(timeout).UTC()
 	}
 	// A release file from before this removal was not meant for these jobs.
-	_, stale := h.RemoveFile(ReleasePath)
-	if err := errors.Join(stale, file.Save(h, record)); err != nil {
+	_, removeErr := h.RemoveFile(ReleasePath)
+	saveErr := file.Save(h, record)
+	if err := errors.Join(removeErr, saveErr); err != nil {
 		unit.Log().WarnContext(ctx, "cannot record the start of the hold", "error", err)
 	}
 	return record
@@ -64,7 +66,7 @@ func (r Record) CutShort(h host.Host) string {
 	return ""
 }
 
-// Pause sleeps until the next look of a wait that began at start. The pauses grow, since a whole
+// Pause sleeps until the next check of a wait that began at start. The pauses grow, since a whole
 // partition may be waiting for days.
 func (r Record) Pause(ctx context.Context, clock host.Clock, start time.Time) error {
 	pause := min(max(2*time.Second, clock.Now().Sub(start)/60), 15*time.Second)
@@ -72,4 +74,9 @@ func (r Record) Pause(ctx context.Context, clock host.Clock, start time.Time) er
 		pause = min(pause, r.Deadline.Sub(clock.Now()))
 	}
 	return clock.Sleep(ctx, pause)
+}
+
+// Show puts a wait's progress in the unit's status. The kind is maintenance, since Juju 4 would not wait for a blocked unit.
+func Show(ctx context.Context, unit *juju.Unit, progress string) {
+	_ = unit.SetStatus(ctx, juju.Maintenance("%s", progress))
 }

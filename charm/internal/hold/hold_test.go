@@ -30,12 +30,12 @@ func TestDrainTimeout(t *testing.T) {
 
 func TestStoredFormats(t *testing.T) {
 	deadline := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	machinetest.CheckStored(t, keepersFile, map[string]keeper{"slurmctld/0": {CharmDir: "/var/lib/juju/agents/unit-slurmctld-0/charm", Daemon: "slurmctld"}})
+	machinetest.CheckStored(t, holdersFile, map[string]holder{"slurmctld/0": {CharmDir: "/var/lib/juju/agents/unit-slurmctld-0/charm", Daemon: "slurmctld"}})
 	machinetest.CheckStored(t, DetachedFile, Awaited{Name: "jobs 4, 5", Brief: "2 jobs", Limit: deadline, Unlimited: true})
 	machinetest.CheckStored(t, machineFile, Record{Instance: "Q2W"})
 	machinetest.CheckStored(t, lockFile, Record{Instance: "Q2W", Deadline: deadline})
 	machinetest.CheckStored(t, controllersLeaveFile, true)
-	machinetest.CheckStored(t, noHeirFile, "/var/lib/juju/agents/unit-slurmctld-0/charm")
+	machinetest.CheckStored(t, noSuccessorFile, "/var/lib/juju/agents/unit-slurmctld-0/charm")
 	machinetest.CheckStored(t, standInFile, true)
 	machinetest.CheckStored(t, overFile("login/0"), true)
 }

@@ -3,17 +3,18 @@ package hold
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// Juju makes a unit's subordinates dying before its hold begins. Only the machine lock, which the holding
-// hook has, keeps them from the stop hooks in which they unmount homes or stop sssd. A restart of the agent
-// ends that hook. So a process outside Juju queues for the lock too, and keeps it in the hook's place.
+// Juju marks a unit's subordinates as dying before the unit's hold begins. Their stop hooks would unmount homes
+// or stop sssd under the jobs, and cannot run only because the hold's hook has the machine lock. A restart of the
+// agent ends that hook. So a process outside Juju queues for the lock too, and keeps the lock in the hook's place.
 
 // LockArgument makes a charm's program run [KeepLock].
 const LockArgument = "keep-machine-lock"
@@ -28,7 +29,7 @@ var lockFile = stored.File[Record]{Path: stored.BootDir + "/keep-lock.json", Ver
 // subordinateEndpoints are those of Muster's charms that a subordinate may be related to.
 var subordinateEndpoints = []string{"juju-info", "cos-agent", "mount"}
 
-// HasSubordinates reports whether other units would be torn down with this one. If Juju cannot tell, they may.
+// HasSubordinates reports whether other units would be torn down with this one. It assumes so if Juju cannot tell.
 func HasSubordinates(ctx context.Context, unit *juju.Unit) bool {
 	goal, err := unit.GoalState(ctx)
 	return err != nil || slices.ContainsFunc(subordinateEndpoints, func(name string) bool { return len(goal.Endpoints[name].Units) > 0 })
@@ -51,10 +52,10 @@ func (r Record) GuardLock(ctx context.Context, unit *juju.Unit) {
 	}
 }
 
-// queueForLock uses juju-exec, which fails after five minutes without the lock and is then started again.
-// It runs a shell command, which succeeds even if the unit has gone by then.
+// queueForLock uses juju-exec, which gives up after five minutes without the lock. systemd then restarts it.
+// The shell command ends in "|| true", so that the restarts stop if the unit's program has gone by then.
 func queueForLock(ctx context.Context, unit *juju.Unit) error {
-	program := "'" + strings.ReplaceAll(unit.CharmDir(), "'", `'\''`) + "/dispatch'"
+	program := shellquote.Join(unit.CharmDir() + "/dispatch")
 	_, err := unit.Host().Run(ctx, host.Command{Name: "systemd-run", Timeout: time.Minute, Args: []string{
 		"--collect", "--description=Keep the subordinates of " + unit.Name() + " waiting",
 		"--property=Restart=on-failure", "--property=RestartSec=100ms",
@@ -63,8 +64,8 @@ func queueForLock(ctx context.Context, unit *juju.Unit) error {
 	return err
 }
 
-// KeepLock runs under Juju's machine lock. If a hold's hook has ended before the hold, it returns once that
-// hook would have, and Juju then runs the hook again.
+// KeepLock runs under Juju's machine lock. If a hold's hook has been killed, KeepLock waits for as long as that
+// hook would have. Juju then runs the hook again.
 func KeepLock(ctx context.Context, h host.Host) error {
 	record, err := lockFile.Load(h)
 	if record.Instance == "" {
@@ -74,7 +75,7 @@ func KeepLock(ctx context.Context, h host.Host) error {
 	lastWork := start
 	for record.CutShort(h) == "" && h.Clock.Now().Sub(lastWork) < answerTimeout {
 		awaited := MachineWork(ctx, h)
-		if awaited.Name == "" {
+		if awaited.IsNothing() {
 			break
 		}
 		if awaited != ForAnswer() {

@@ -23,7 +23,7 @@ const (
 var machineFile = stored.File[Record]{Path: stored.BootDir + "/machine-hold.json", Version: 1}
 
 // Machine is the hold of a unit that is being removed and has no jobs of its own. It returns once there is no
-// [MachineWork], or an operator has released the machine. It does not wait if another unit keeps the machine.
+// [MachineWork], or an operator has released the machine. It does not wait if another unit will hold the machine.
 // Only the end of ctx makes it fail: any other error would let Juju take the machine.
 func Machine(ctx context.Context, unit *juju.Unit) error {
 	return machineHold{
@@ -33,7 +33,7 @@ func Machine(ctx context.Context, unit *juju.Unit) error {
 	}.wait(ctx)
 }
 
-// End records that the unit's own hold is over. If that was cut short, [Machine] must not wait anew in the
+// End records that the unit's own hold is over. Even if the hold was cut short, [Machine] must not wait anew in the
 // unit's remaining hooks.
 func End(unit *juju.Unit) {
 	_ = overFile(unit.Name()).Save(unit.Host(), true)
@@ -48,27 +48,24 @@ type machineHold struct {
 	unit *juju.Unit
 	// controllers picks the controller's units from goal-state.
 	controllers func(juju.GoalState) map[string]juju.Goal
-	// meanwhile is called after each look that has found work.
+	// meanwhile is called after each check that has found work.
 	meanwhile func()
 }
 
 func (m machineHold) wait(ctx context.Context) error {
 	h := m.unit.Host()
 	Withdraw(m.unit)
-	if over, _ := overFile(m.unit.Name()).Load(h); over || len(keepingDaemons(m.unit)) > 0 {
+	if over, _ := overFile(m.unit.Name()).Load(h); over || len(holdersDaemons(m.unit)) > 0 {
 		return ctx.Err()
 	}
 	awaited := MachineWork(ctx, h)
-	if awaited.Name == "" {
+	if awaited.IsNothing() {
 		return ctx.Err()
 	}
 	record := begin(ctx, m.unit, machineFile, instanceOf(m.unit), NoTimeout)
 	start := h.Clock.Now()
 	askAt := start
-	for ; awaited.Name != ""; awaited = MachineWork(ctx, h) {
-		if record.CutShort(h) != "" {
-			break
-		}
+	for !awaited.IsNothing() && record.CutShort(h) == "" {
 		record.GuardLock(ctx, m.unit)
 		Show(ctx, m.unit, record.Progress(awaited, "leave", m.unit.MachineID()))
 		m.meanwhile()
@@ -79,6 +76,7 @@ func (m machineHold) wait(ctx context.Context) error {
 		if err := record.Pause(ctx, h.Clock, start); err != nil {
 			return err
 		}
+		awaited = MachineWork(ctx, h)
 	}
 	if err := awaitRequeue(ctx, h); err != nil {
 		return err
@@ -87,6 +85,7 @@ func (m machineHold) wait(ctx context.Context) error {
 	return nil
 }
 
+// noteControllers records for [ControllersLeave] whether every controller unit is being removed.
 func (m machineHold) noteControllers(ctx context.Context) {
 	goal, err := m.unit.RefreshGoalState(ctx)
 	if err != nil {
@@ -99,13 +98,13 @@ func (m machineHold) noteControllers(ctx context.Context) {
 	_ = controllersLeaveFile.Save(m.unit.Host(), leave)
 }
 
-// awaitRequeue lets a detached hold, which the same release has cut short, requeue its jobs before the machine goes.
+// awaitRequeue gives a detached hold the time to requeue its jobs before the machine goes. The operator's
+// release file cuts that hold short too.
 func awaitRequeue(ctx context.Context, h host.Host) error {
-	deadline := h.Clock.Now().Add(requeueTimeout)
-	for machine.Exists(h, DetachedFile.Path) && h.Clock.Now().Before(deadline) {
-		if err := h.Clock.Sleep(ctx, time.Second); err != nil {
-			return err
-		}
+	poll := host.Poll{Interval: time.Second, Timeout: requeueTimeout}
+	_, err := poll.Until(ctx, h.Clock, func() (bool, error) { return !machine.Exists(h, DetachedFile.Path), nil })
+	if err != nil {
+		return err
 	}
 	return ctx.Err()
 }

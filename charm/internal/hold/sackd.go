@@ -11,13 +11,13 @@ import (
 )
 
 // Sackd is the hold of a unit that runs sackd, and comes first in each of its passes. If the unit or its
-// relation is being removed, it keeps the machine and sackd for the [MachineWork]. It reports whether the unit is.
+// relation is being removed, it keeps the machine and sackd for the [MachineWork]. dying is set if the unit is being removed.
 func Sackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, timeout time.Duration) (dying bool, err error) {
 	dying = daemon.TearingDown(ctx, unit)
 	breaking := unit.BreakingRelation(daemon.Endpoint)
 	ownsSocket := !daemon.ClientSocket.ClaimedByAnother(unit)
 	if !dying && breaking == nil {
-		keepIfRelated(ctx, unit, ownsSocket)
+		promiseIfRelated(ctx, unit, ownsSocket)
 		return false, nil
 	}
 	Withdraw(unit)
@@ -31,23 +31,24 @@ func Sackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, timeout 
 		}
 		return dying, err
 	}
-	// On Juju 3 too, since only the relation keeps the controller from rotating the key under the sessions.
+	// Stay on Juju 3 too, since only the relation keeps the controller from rotating the key under the sessions.
 	if !dying {
 		dying, err = Stay(ctx, unit, breaking, func() Awaited { return MachineWork(ctx, unit.Host()) })
 	}
 	if !dying || err != nil {
 		return false, err
 	}
-	return true, awaitWithSackd(ctx, unit, sackd, Begin(ctx, unit, instanceOf(unit), timeout))
+	record := Begin(ctx, unit, instanceOf(unit), timeout)
+	return true, awaitWithSackd(ctx, unit, sackd, record)
 }
 
-func keepIfRelated(ctx context.Context, unit *juju.Unit, ownsSocket bool) {
+func promiseIfRelated(ctx context.Context, unit *juju.Unit, ownsSocket bool) {
 	_, err := unit.Relation(ctx, daemon.Endpoint)
 	if !ownsSocket || errors.Is(err, juju.ErrRelationNotFound) {
 		Withdraw(unit)
 		return
 	}
-	if err := Keep(unit, "sackd"); err != nil {
+	if err := Promise(unit, "sackd"); err != nil {
 		unit.Log().WarnContext(ctx, "cannot tell the machine's other units that this one will hold it", "error", err)
 	}
 }
@@ -55,13 +56,16 @@ func keepIfRelated(ctx context.Context, unit *juju.Unit, ownsSocket bool) {
 // awaitWithSackd returns when sackd has stopped with no work left, or the wait has been cut short.
 func awaitWithSackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service, record Record) error {
 	h := unit.Host()
-	for start := h.Clock.Now(); record.CutShort(h) == ""; {
+	start := h.Clock.Now()
+	for record.CutShort(h) == "" {
 		awaited := MachineWork(ctx, h)
-		// A session can begin for as long as sackd runs, so look once more after stopping it.
-		if awaited.Name == "" && sackd.Stop(ctx) == nil {
-			awaited = MachineWork(ctx, h)
+		if awaited.IsNothing() {
+			// A session can begin for as long as sackd runs, so check once more after stopping sackd.
+			if err := sackd.Stop(ctx); err == nil {
+				awaited = MachineWork(ctx, h)
+			}
 		}
-		if awaited.Name == "" {
+		if awaited.IsNothing() {
 			break
 		}
 		if state, err := sackd.State(ctx); err == nil && state.Stopped() {
@@ -84,5 +88,6 @@ func RetireSackd(ctx context.Context, unit *juju.Unit, sackd systemd.Service) er
 	if sackd.Managed() && len(Sessions(unit.Host())) > 0 {
 		return daemon.Watch(unrelated)
 	}
-	return errors.Join(daemon.Retire(ctx, sackd), unrelated)
+	err := daemon.Retire(ctx, sackd)
+	return errors.Join(err, unrelated)
 }

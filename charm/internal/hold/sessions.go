@@ -6,16 +6,20 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// Sessions returns the srun and salloc commands that run on the machine, as in "srun (pid 812)". The
-// job of each, running or queued, ends with it.
+// Sessions returns the srun and salloc commands that run on the machine, as in "srun (pid 812)". A
+// session's job, running or queued, ends with the command.
 func Sessions(h host.Host) []string { return sessionsAmong(machine.Processes(h)) }
 
 func sessionsAmong(processes []machine.Process) (sessions []string) {
-	commands := slices.DeleteFunc(slices.Clone(processes), func(p machine.Process) bool { return p.Name != "srun" && p.Name != "salloc" })
+	var commands []machine.Process
+	for _, p := range processes {
+		if p.Name == "srun" || p.Name == "salloc" {
+			commands = append(commands, p)
+		}
+	}
 	slices.SortFunc(commands, func(a, b machine.Process) int { return cmp.Compare(a.PID, b.PID) })
 	for _, p := range commands {
 		// srun forks a helper under its own name.
@@ -25,14 +29,3 @@ func sessionsAmong(processes []machine.Process) (sessions []string) {
 	}
 	return sessions
 }
-
-// ForSessions is the wait for what [Sessions] has returned.
-func ForSessions(sessions []string) Awaited {
-	if len(sessions) == 0 {
-		return Awaited{}
-	}
-	return Awaited{Name: words.List(sessions, Listed), Brief: words.Count(len(sessions), "interactive job")}
-}
-
-// Listed is how many jobs or sessions a status names before it counts the rest.
-const Listed = 5

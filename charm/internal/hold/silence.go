@@ -7,24 +7,24 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// A hold waits for a silent slurmctld, unless no answer can come. It then waits only for the machine's
-// processes. These files tell it so, since a detached hold cannot ask Juju.
+// A hold waits for a silent slurmctld, unless no answer can come. The hold then waits only for the machine's
+// processes. These files say that no answer can come, since a detached hold cannot ask Juju.
 var (
 	// controllersLeaveFile is true once no controller unit stays.
 	controllersLeaveFile = stored.File[bool]{Path: stored.BootDir + "/controllers-leave.json", Version: 1}
-	// noHeirFile holds the charm's folder of a controller unit whose heir can take over only once it has gone.
-	noHeirFile = stored.File[string]{Path: stored.BootDir + "/no-heir.json", Version: 1}
+	// noSuccessorFile holds the charm folder of a controller unit that must go before a standby can take over.
+	noSuccessorFile = stored.File[string]{Path: stored.BootDir + "/no-heir.json", Version: 1}
 )
 
 // NoControllerUntilGone tells every hold on the machine that no slurmctld can answer while this unit exists.
 func NoControllerUntilGone(unit *juju.Unit) error {
-	return noHeirFile.Save(unit.Host(), unit.CharmDir())
+	return noSuccessorFile.Save(unit.Host(), unit.CharmDir())
 }
 
 // AwaitsOwnController reports whether [NoControllerUntilGone] is in force. A hold that waited for an answer
 // would keep that unit from going.
 func AwaitsOwnController(h host.Host) bool {
-	charmDir, _ := noHeirFile.Load(h)
+	charmDir, _ := noSuccessorFile.Load(h)
 	return charmDir != "" && machine.Exists(h, charmDir)
 }
 

@@ -14,7 +14,7 @@ func TestHoldsWaitForSlurmctldAgainOnceTheOldPrimaryHasGone(t *testing.T) {
 	h := host.Host{FS: afero.NewMemMapFs()}
 	assert.False(t, ControllersLeave(h))
 	require.NoError(t, h.FS.MkdirAll("/unit/charm", 0o755))
-	require.NoError(t, noHeirFile.Save(h, "/unit/charm"))
+	require.NoError(t, noSuccessorFile.Save(h, "/unit/charm"))
 	assert.True(t, ControllersLeave(h))
 	require.NoError(t, h.FS.RemoveAll("/unit"))
 	assert.False(t, ControllersLeave(h))

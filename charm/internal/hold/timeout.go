@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/internal/typed"
 )
 
 // NoTimeout is the drain-timeout with which a hold lasts as long as its jobs.
@@ -14,8 +15,8 @@ const NoTimeout time.Duration = -1
 
 // ParseTimeout reads the drain-timeout option.
 func ParseTimeout(text string) (time.Duration, error) {
-	clock := strings.Join(strings.Fields(strings.ToLower(strings.TrimPrefix(text, "\ufeff"))), "")
-	if slices.Contains([]string{"", "none", "never", "infinite", "unlimited"}, clock) {
+	word := strings.Join(strings.Fields(strings.ToLower(typed.Trim(text))), "")
+	if slices.Contains([]string{"", "none", "never", "infinite", "unlimited"}, word) {
 		return NoTimeout, nil
 	}
 	timeout, valid := settings.Duration(text)

@@ -22,7 +22,7 @@ type entry struct {
 	address string
 	// resolved is set if the machine knows the name without this entry, which is then only a comment.
 	resolved bool
-	// left is when the host was first missed, if it has been.
+	// left is when the host stopped being published. It is zero while the host is published.
 	left time.Time
 }
 

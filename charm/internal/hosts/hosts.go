@@ -32,7 +32,7 @@ const (
 	// still waits for its sessions.
 	retention     = 30 * 24 * time.Hour
 	lookupTimeout = 2 * time.Second
-	// mostHosts bounds what a related application can have written.
+	// mostHosts limits how many entries a related application can cause.
 	mostHosts = 1000
 )
 
@@ -41,13 +41,13 @@ type Policy int
 
 // An entry also changes what a reverse lookup finds, on which host-based ssh and Kerberos depend.
 const (
-	// Always is for a controller, which must not stall when DNS does. Its own name is still as [IfUnknown].
+	// Always is for a controller, which must not stall when DNS does. The machine's own name follows [IfUnknown].
 	Always Policy = iota
-	// IfUnknown leaves out a host that the machine could resolve when it first heard of it.
+	// IfUnknown leaves out a host that the machine could already resolve when the host was first published.
 	IfUnknown
 )
 
-// Ensure brings Muster's block of /etc/hosts up to date, and leaves the rest of the file as it is. It passes over
+// Ensure brings Muster's block of /etc/hosts up to date, and leaves the rest of the file as it is. It skips
 // a host that is malformed, or that the site has listed itself.
 func Ensure(ctx context.Context, h host.Host, wanted []slurmd.SubmitHost, policy Policy) error {
 	file, err := read(h)

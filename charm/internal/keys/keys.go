@@ -82,7 +82,8 @@ func AuthFile(auth slurmctld.AuthKeys, slurmVersion string, owner host.Owner) (h
 		if i == 0 {
 			signing = raw
 		}
-		keys[i].Algorithm, keys[i].Type = "HS256", "oct"
+		keys[i].Algorithm = "HS256"
+		keys[i].Type = "oct"
 	}
 	if !CanRotate(slurmVersion) {
 		return private(SingleKeyPath, signing, owner), nil
@@ -91,7 +92,8 @@ func AuthFile(auth slurmctld.AuthKeys, slurmVersion string, owner host.Owner) (h
 	if err != nil {
 		return host.File{}, fmt.Errorf("cannot encode the authentication keys: %w", err)
 	}
-	return private(KeySetPath, append(data, '\n'), owner), nil
+	data = append(data, '\n')
+	return private(KeySetPath, data, owner), nil
 }
 
 // JWTFile returns the file from which Slurm reads the key for users' tokens.

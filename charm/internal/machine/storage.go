@@ -16,9 +16,9 @@ import (
 // ErrHung means that a file system has not answered in time.
 var ErrHung = errors.New("hangs")
 
-// Within runs f, which uses a file system that may hang, and stops waiting for it after a while.
+// Within runs f, which uses a file system that may hang, and returns [ErrHung] once the timeout has passed.
 // f may go on after that, so it must share nothing with its caller.
-func Within[T any](h host.Host, patience time.Duration, f func() (T, error)) (T, error) {
+func Within[T any](h host.Host, timeout time.Duration, f func() (T, error)) (T, error) {
 	if !h.Concurrent {
 		return f()
 	}
@@ -34,7 +34,7 @@ func Within[T any](h host.Host, patience time.Duration, f func() (T, error)) (T,
 	select {
 	case end := <-ended:
 		return end.value, end.err
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		var none T
 		return none, ErrHung
 	}
@@ -47,7 +47,8 @@ func MountOf(h host.Host, path string) (point, kind string) {
 	for line := range strings.Lines(string(table)) {
 		fields := strings.Fields(line)
 		if len(fields) > 2 && len(fields[1]) >= len(point) && strings.HasPrefix(path+"/", strings.TrimSuffix(fields[1], "/")+"/") {
-			point, kind = fields[1], fields[2]
+			point = fields[1]
+			kind = fields[2]
 		}
 	}
 	return point, kind
@@ -63,7 +64,7 @@ func FreeBytes(file afero.File) (free int64, known bool) {
 	return free, total > 0
 }
 
-// TotalBytes returns the size of the file system that an open file lies on, or 0 if that does not say.
+// TotalBytes returns the size of the file system that an open file lies on, or 0 if the file system does not say.
 func TotalBytes(file afero.File) int64 {
 	_, total := statfs(file)
 	return total

@@ -75,12 +75,15 @@ func (m *Machine) Install(names ...string) {
 		name, _, _ = strings.Cut(name, "=")
 		version := m.Slurm
 		if parts := strings.Split(path.Base(name), "_"); len(parts) == 3 {
-			name, version = parts[0], parts[1]
+			name = parts[0]
+			version = parts[1]
 		}
-		if m.installed[name] = version; name == "libpam-slurm-adopt" {
+		m.installed[name] = version
+		if name == "libpam-slurm-adopt" {
 			m.write("/usr/lib/x86_64-linux-gnu/security/pam_slurm_adopt.so", "")
 		}
-		if name = strings.TrimPrefix(strings.TrimSuffix(name, "-server"), "slurm-smd-"); slices.Contains(daemonNames, name) {
+		name = strings.TrimPrefix(strings.TrimSuffix(name, "-server"), "slurm-smd-")
+		if slices.Contains(daemonNames, name) {
 			// A program's size stands for its version, since two installations can come in one instant.
 			m.write("/usr/sbin/"+name, strings.Repeat("x", len(m.Changes)))
 			if m.daemons[name] == nil {

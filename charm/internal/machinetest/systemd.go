@@ -67,7 +67,8 @@ func (m *Machine) end(name string) {
 
 // Mask stops and masks an installed daemon, or unmasks it.
 func (m *Machine) Mask(name string, masked bool) {
-	if m.daemons[name].masked = masked; masked {
+	m.daemons[name].masked = masked
+	if masked {
 		m.stop(name)
 	}
 }
@@ -112,7 +113,9 @@ func (m *Machine) systemctl(words, args []string) (out host.Output, known bool) 
 	if len(words) != 2 || m.daemons[words[1]] == nil {
 		return out, len(words) == 1 && words[0] == "daemon-reload"
 	}
-	verb, name, d := words[0], words[1], m.daemons[words[1]]
+	verb := words[0]
+	name := words[1]
+	d := m.daemons[words[1]]
 	switch {
 	case verb == "show":
 		m.Retry()
@@ -190,14 +193,17 @@ func (m *Machine) stop(name string) {
 }
 
 func (d *daemon) show() host.Output {
-	load, active, file := "loaded", "inactive", "disabled"
+	load := "loaded"
+	active := "inactive"
+	file := "disabled"
 	if d.pid != 0 {
 		active = "active"
 	} else if d.wanted {
 		active = "activating"
 	}
 	if d.masked {
-		load, file = "masked", "masked"
+		load = "masked"
+		file = "masked"
 	} else if d.enabled {
 		file = "enabled"
 	}
