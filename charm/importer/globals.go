@@ -11,7 +11,9 @@ import (
 
 	shellquote "github.com/kballard/go-shellquote"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/keyrules"
+	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
@@ -39,7 +41,7 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 	if s.takeAsOption(param) {
 		return
 	}
-	if successor := settings.Successors[strings.ToLower(param.Value)]; successor != "" {
+	if successor := keyrules.Successors[strings.ToLower(param.Value)]; successor != "" {
 		s.changed(param, "is now %s, since Slurm no longer has %s", successor, param.Value)
 		param.Value = successor
 	}
@@ -57,12 +59,12 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 		s.leaveOut(param.Errorf("is a password, and every user can read slurm.conf"))
 	case param.Is("PlugStackConfig"):
 		s.takeFile("plugstack.conf", param.Value, param)
-	case settings.IsScript(param):
+	case sitefiles.IsScript(param):
 		s.takeScript(param)
-	case settings.NeededFile(param) != "" && !s.takeFile(settings.NeededFile(param), settings.NeededFile(param), param):
+	case sitefiles.NeededFile(param) != "" && !s.takeFile(sitefiles.NeededFile(param), sitefiles.NeededFile(param), param):
 		// The key's other plugins need no file.
 		others := slices.DeleteFunc(strings.Split(param.Value, ","), func(plugin string) bool {
-			return settings.NeededFile(slurmconf.Param{Key: param.Key, Value: plugin}) != ""
+			return sitefiles.NeededFile(slurmconf.Param{Key: param.Key, Value: plugin}) != ""
 		})
 		if param.Value = strings.Join(others, ","); param.Value != "" {
 			s.changed(param, "is now %s", param.Value)
@@ -82,7 +84,7 @@ func namesTRES(param slurmconf.Param) bool {
 func (s *site) takeAsOption(param slurmconf.Param) bool {
 	switch seconds, err := strconv.Atoi(param.Value); {
 	case param.Is("ClusterName"):
-		name, err := settings.ClusterName(regexp.MustCompile(`[^\w-]`).ReplaceAllString(param.Value, "-"))
+		name, err := scalar.ClusterName(regexp.MustCompile(`[^\w-]`).ReplaceAllString(param.Value, "-"))
 		if err != nil {
 			s.leaveOut(param.Errorf("cannot be used: %v", err))
 			break
@@ -104,14 +106,14 @@ func (s *site) takeAsOption(param slurmconf.Param) bool {
 // takeScript leaves out a script that it cannot find, since a missing prolog drains every node.
 func (s *site) takeScript(param slurmconf.Param) {
 	text, err := s.find(param.Value, s.readPublic)
-	if text = settings.PlainText(text); err == nil && !strings.HasPrefix(text, "#!") {
+	if text = sitefiles.PlainText(text); err == nil && !strings.HasPrefix(text, "#!") {
 		err = errors.New("is no script; install it on the machines, and then set the key")
 	}
 	name := path.Base(param.Value)
 	for s.files[name] != "" && s.files[name] != text {
 		name = strings.ToLower(param.Key) + "-" + name
 	}
-	if err = cmp.Or(err, settings.CheckFileName(name)); err != nil {
+	if err = cmp.Or(err, sitefiles.CheckName(name)); err != nil {
 		s.leaveOut(param.Errorf("%s %v", param.Value, err))
 		return
 	}

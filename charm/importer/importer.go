@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/internal/settings/keyrules"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/internal/bundle"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
@@ -45,14 +47,14 @@ type site struct {
 	nodeCount           int
 	takenHostnames      map[string]bool
 	hostnames           map[string]string
-	files               settings.SiteFiles
+	files               sitefiles.Files
 	controller, compute bundle.Options
 }
 
 // Import reads a slurm.conf, the files that it includes, and those beside it.
 func Import(fs afero.Fs, file string) (Result, error) {
 	s := &site{
-		fs: fs, dir: filepath.Dir(file), main: filepath.Base(file), hostnames: map[string]string{}, takenHostnames: map[string]bool{}, files: settings.SiteFiles{},
+		fs: fs, dir: filepath.Dir(file), main: filepath.Base(file), hostnames: map[string]string{}, takenHostnames: map[string]bool{}, files: sitefiles.Files{},
 		controller: bundle.Options{}, compute: bundle.Options{"node-name": "hostname", "partition": false},
 	}
 	text, err := s.read(file)
@@ -97,7 +99,7 @@ func (s *site) scan(name, text string, read func(string) (string, error)) []slur
 	if match := regexp.MustCompile(`(?im)^\s*ClusterName\s*=\s*(\S+)`).FindStringSubmatch(text); match != nil {
 		s.clusterName = strings.ToLower(match[1])
 	}
-	records, faults := settings.ScanWithin(text, func(included string) (string, error) { return s.find(included, read) })
+	records, faults := keyrules.ScanWithin(text, func(included string) (string, error) { return s.find(included, read) })
 	for _, err := range faults {
 		if fault, ours := errors.AsType[*slurmconf.Error](err); ours {
 			fault.File = cmp.Or(fault.File, name)
@@ -123,7 +125,7 @@ func (s *site) changed(param slurmconf.Param, format string, args ...any) {
 // keep returns the keys that the charm accepts, and notes the others.
 func (s *site) keep(kind slurmconf.Kind, params slurmconf.Params) (kept slurmconf.Params) {
 	for _, param := range params {
-		if param, err := settings.CheckKey(kind, param); err != nil {
+		if param, err := confpolicy.CheckKey(kind, param); err != nil {
 			s.leaveOut(err)
 		} else {
 			kept = append(kept, param)
@@ -152,8 +154,8 @@ func (s *site) bundle() (bundle.Bundle, error) {
 	set(s.compute, "node-config", lines(s.renamed(s.nodeLines, "NodeName")...))
 	if len(s.files) > 0 {
 		var encoded []byte
-		if encoded, err = yaml.Marshal(s.files); len(encoded) > settings.MaxSiteBytes {
-			err = fmt.Errorf("cannot import: the site's files are over the limit of %d MiB", settings.MaxSiteBytes>>20)
+		if encoded, err = yaml.Marshal(s.files); len(encoded) > sitefiles.MaxBytes {
+			err = fmt.Errorf("cannot import: the site's files are over the limit of %d MiB", sitefiles.MaxBytes>>20)
 		}
 		s.controller["site-files"] = string(encoded)
 	}

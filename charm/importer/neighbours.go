@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
@@ -61,7 +63,7 @@ func (s *site) takeGres(records []slurmconf.Params) {
 		if nodes := record.Get("NodeName"); nodes != "" {
 			keys = append(slurmconf.Params{{Key: "NodeName", Value: nodes}}, keys...)
 		}
-		if _, err := settings.GresSettings(lines(keys), nil); err != nil {
+		if _, err := nodeconf.GresSettings(lines(keys), nil); err != nil {
 			s.leaveOut(record[0].Errorf("starts a line that cannot be used: %v", err))
 		} else if len(keys) > 0 {
 			kept = append(kept, keys)
@@ -98,7 +100,7 @@ func (s *site) takeFile(name, from string, by slurmconf.Param) (found bool) {
 		})...)
 	}
 	if strings.TrimSpace(text) != "" {
-		s.files[name] = settings.PlainText(text)
+		s.files[name] = sitefiles.PlainText(text)
 	}
 	return true
 }
@@ -116,9 +118,9 @@ func (s *site) readNeeded(name string) (string, error) {
 func (s *site) plugstack(text string) string {
 	var kept strings.Builder
 	var included []string
-	for line := range strings.Lines(settings.PlainText(text)) {
+	for line := range strings.Lines(sitefiles.PlainText(text)) {
 		if words := strings.Fields(line); len(words) == 2 && words[0] == "include" {
-			files, _ := afero.Glob(s.fs, filepath.Join(s.dir, strings.TrimPrefix(words[1], settings.ConfDir)))
+			files, _ := afero.Glob(s.fs, filepath.Join(s.dir, strings.TrimPrefix(words[1], paths.ConfDir)))
 			if len(files) == 0 {
 				s.leaveOut(fmt.Errorf("plugstack.conf: include %s matches no file beside %s", words[1], s.main))
 			}
@@ -133,7 +135,7 @@ func (s *site) plugstack(text string) string {
 			s.leaveOut(fmt.Errorf("plugstack.conf: %s %w", filepath.Base(file), describeUnread(err)))
 			continue
 		}
-		kept.WriteString(settings.PlainText(more))
+		kept.WriteString(sitefiles.PlainText(more))
 	}
 	return regexp.MustCompile(`(?m)^[ \t]*required[ \t]+\S+`).ReplaceAllStringFunc(kept.String(), func(line string) string {
 		plugin := strings.Fields(line)[1]

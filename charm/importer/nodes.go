@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
@@ -54,7 +56,7 @@ func (s *site) takeHostnames(line slurmconf.Param, names, hostnames []string) {
 
 func (s *site) takePartition(record slurmconf.Params) {
 	kept := slurmconf.Params{{Key: "PartitionName", Value: record[0].Value}}
-	if err := settings.CheckPartitionName(record[0].Value); err != nil && !slices.Contains([]string{"all", "default"}, strings.ToLower(record[0].Value)) {
+	if err := scalar.CheckPartitionName(record[0].Value); err != nil && !slices.Contains([]string{"all", "default"}, strings.ToLower(record[0].Value)) {
 		s.leaveOut(record[0].Errorf("%v", err))
 		return
 	}
@@ -75,7 +77,7 @@ func (s *site) takePartition(record slurmconf.Params) {
 		}
 	}
 	// The charm keeps such a partition closed, so the key must stay.
-	if key, needs := settings.Unenforced(kept, false, ""); key != "" {
+	if key, needs := confpolicy.Unenforced(kept, false, ""); key != "" {
 		s.check("the partition %s stays closed until its %s is enforced, which needs %s", record[0].Value, key, needs)
 	}
 	s.partitions = append(s.partitions, kept)
@@ -100,7 +102,7 @@ func (s *site) renamed(records []slurmconf.Params, key string) []slurmconf.Param
 
 // renameInFiles comes last, since the nodes may be defined after the key that needs a file.
 func (s *site) renameInFiles() {
-	for name, key := range map[string]string{settings.TopologyConf: "Nodes", "job_container.conf": "NodeName", "helpers.conf": "NodeName"} {
+	for name, key := range map[string]string{sitefiles.TopologyConf: "Nodes", "job_container.conf": "NodeName", "helpers.conf": "NodeName"} {
 		if records, _ := slurmconf.Parse(s.files[name]); len(records) > 0 {
 			s.files[name] = lines(s.renamed(records, key)...)
 		}

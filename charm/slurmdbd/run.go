@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/internal/settings/lastgood"
+	"github.com/muster-hpc/muster/charm/internal/settings/slurmcheck"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -45,8 +47,8 @@ func (a accountant) run(ctx context.Context, store storage, cluster clusterKeys)
 	if err != nil {
 		return outcome{}, err
 	}
-	read := func(text string) (slurmconf.Params, error) { return settings.Reader{Host: h}.Slurmdbd(ctx, text) }
-	good := settings.Recall(known.Good, read)
+	read := func(text string) (slurmconf.Params, error) { return slurmcheck.Reader{Host: h}.Slurmdbd(ctx, text) }
+	good := lastgood.Recall(known.Good, read)
 	attempt := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s %v", a.config.Parameters, a.version, store.Endpoint)))
 	typed, refusal := good.Offer(a.config.Parameters, read)
 	if refusal == nil && attempt != known.Refused {
@@ -100,7 +102,7 @@ func (a accountant) withHosts(typed slurmconf.Params) slurmconf.Params {
 	if a.primary != "" {
 		typed = typed.With("DbdHost", a.primary).With("DbdAddr", a.primary).With("DbdBackupHost", "localhost")
 	}
-	return settings.WithIPv6(typed, a.address)
+	return confpolicy.WithIPv6(typed, a.address)
 }
 
 // localConfig has Slurm's clients ask the slurmdbd on this machine, which signs their requests too.
@@ -110,7 +112,7 @@ const localConfig = "ClusterName=local\nSlurmctldHost=localhost\nAuthType=auth/s
 // checkDatabase returns the status of a slurmdbd that listens. It goes on listening when its database
 // has gone, so it is asked a question that only the database can answer.
 func (a accountant) checkDatabase(ctx context.Context, store storage) error {
-	if _, err := (settings.Reader{Host: a.unit.Host()}).ListClusters(ctx, localConfig, "Cluster"); err != nil {
+	if _, err := (slurmcheck.Reader{Host: a.unit.Host()}).ListClusters(ctx, localConfig, "Cluster"); err != nil {
 		return juju.Waiting("the database at %s does not answer, so slurmctld keeps its records for later: %v", cmp.Or(store.Socket, store.Host), err)
 	}
 	return juju.Active("accounting is ready")

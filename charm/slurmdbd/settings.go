@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/keys"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/mysqlclient"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
@@ -112,7 +112,7 @@ func render(store storage, cluster clusterKeys, typed slurmconf.Params) ([]host.
 	}
 	for _, key := range []string{"AuthInfo", "AuthAltTypes", "AuthAltParameters"} {
 		if ours, theirs := params.Get(key), typed.Get(key); ours != "" && theirs != "" {
-			typed = typed.With(key, settings.MergeLists(ours, theirs))
+			typed = typed.With(key, scalar.MergeLists(ours, theirs))
 		}
 	}
 	lines, err := params.Merge(store.params()).Merge(typed).Lines()

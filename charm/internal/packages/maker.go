@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
 	"github.com/muster-hpc/muster/lib/host/users"
@@ -46,7 +46,7 @@ func (m maker) prepare(ctx context.Context, h host.Host) error {
 	_, err := users.Ensure(ctx, h, users.User{Name: "slurm", ID: 64030})
 	if err == nil {
 		_, err = h.Run(ctx, host.Command{
-			Name: "install", Args: []string{"--directory", "--owner=slurm", "--group=slurm", settings.StateSaveLocation, settings.SlurmdSpoolDir, "/var/log/slurm"},
+			Name: "install", Args: []string{"--directory", "--owner=slurm", "--group=slurm", paths.StateSaveLocation, paths.SlurmdSpoolDir, "/var/log/slurm"},
 		})
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/slurmcheck"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -72,7 +72,7 @@ func (t Trial) CheckSlurmConf(ctx context.Context, text string) error {
 		cmd.Name, cmd.Args = loaders[0], append([]string{"--library-path", strings.Join(libraries, ":"), trialDir + "/usr/bin/" + cmd.Name}, cmd.Args...)
 		return t.host.Runner.Run(ctx, cmd)
 	})
-	if err := (settings.Reader{Host: unpacked}).CheckFile(ctx, text+"\nPluginDir="+strings.Join(pluginDirs, ":")+"\n"); err != nil {
+	if err := (slurmcheck.Reader{Host: unpacked}).CheckFile(ctx, text+"\nPluginDir="+strings.Join(pluginDirs, ":")+"\n"); err != nil {
 		return err
 	}
 	records, _ := slurmconf.Parse(text)
