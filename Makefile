@@ -72,7 +72,6 @@ unit: ## Run the unit and simulated tests alone
 	go test $(PACKAGES)
 
 test-race: ## Run the tests of the code that has goroutines under the race detector
-	go test -race -run 'ReadsSlurmAhead' ./tests/scenarios
 	go test -race ./lib/host
 
 test-mutants: ## Check that a test fails for each safety rule that is taken out

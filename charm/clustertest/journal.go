@@ -64,7 +64,7 @@ func (c *Cluster) onOperation(op jujutest.Operation) {
 	if c.BeforeOperation != nil {
 		c.BeforeOperation(op)
 	}
-	// No other operation is noted, since a pass can make those while it reads Slurm in another goroutine.
+	// onRequest learns from this operation which unit's hook has sent the request.
 	if op.Name == "scontrol" || op.Name == "scancel" {
 		c.watch.nextOperation = op
 	}

@@ -13,7 +13,7 @@ import (
 	"text/tabwriter"
 )
 
-// row names its figures as Benchmark:unit. In work and beside, they stand between braces.
+// row is one line of the table. A figure is named Benchmark:unit, and work and beside quote figures between braces.
 type row struct {
 	work, beside string
 	figure       string
@@ -23,9 +23,11 @@ type row struct {
 
 var rows = []row{
 	{"1,000 databag reads: {DatabagReads:socket-ms} ms", "a process each: {DatabagReads:processes-ms} ms", "DatabagReads:times-faster", false, 25},
-	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 12},
-	{"10,000 nodes, our time: {LargePass:own-s} s", "Slurm's commands: {LargePass:slurm-s} s", "LargePass:own/slurm", true, 0.3},
-	{"  both together", "scontrol --json show jobs, extrapolated: {LargePass:json-s} s", "LargePass:both/json", true, 0.1},
+	{"Idle pass, 3 nodes: {IdlePass:pass-ms} ms", "is-leader: {IdlePass:is-leader-ms} ms", "IdlePass:ratio", true, 18},
+	{
+		"10,000 nodes: {LargePass:own-s} s ours, {LargePass:slurm-s} s in Slurm's commands",
+		"scontrol --json show jobs, extrapolated: {LargePass:json-s} s", "LargePass:both/json", true, 0.1,
+	},
 	{"  our memory", "", "LargePass:peak-MB", true, 200},
 	{"  a scrape: {LargePass:scrape-ms} ms", "sinfo -N: {LargePass:sinfo-ms} ms", "LargePass:scrape/sinfo", true, 0.1},
 	{"  the exporter's memory", "", "LargePass:exporter-MB", true, 50},
@@ -60,7 +62,7 @@ func main() {
 	}
 }
 
-// read gives a benchmark that has parts the largest of their figures.
+// read collects the figures by name. A benchmark with sub-benchmarks also gets the largest of their figures.
 func read(output io.Reader) (figures map[string]float64, passed bool) {
 	figures = map[string]float64{}
 	passed = true

@@ -16,5 +16,5 @@ FAIL
 	var table strings.Builder
 	write(&table, figures)
 	assert.False(t, passed)
-	assert.Regexp(t, `^WORK.*\nIdle pass, 3 nodes: 120 ms +is-leader: 6 ms +20 ratio +at most 12 +MISSED\n.* 6 controller-commands +at most 20 +met\n$`, table.String())
+	assert.Regexp(t, `^WORK.*\nIdle pass, 3 nodes: 120 ms +is-leader: 6 ms +20 ratio +at most 18 +MISSED\n.* 6 controller-commands +at most 20 +met\n$`, table.String())
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld"
@@ -21,8 +20,8 @@ import (
 type crowd struct {
 	agent juju.Tools
 	size  int
-	// spent is the nanoseconds in hook tools since the last Slurm command.
-	spent atomic.Int64
+	// spent is the time in hook tools, which is Juju's and not the charm's.
+	spent time.Duration
 }
 
 func main() {
@@ -50,8 +49,7 @@ func timePass() error {
 	programs := env.Host.Runner
 	env.Host.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 		if cmd.Name == "scontrol" || cmd.Name == "squeue" {
-			// The charm asks Juju while it waits for Slurm. That time must not be taken off twice.
-			defer func(since time.Time) { inSlurm += time.Since(since); tools.spent.Store(0) }(time.Now())
+			defer addTime(&inSlurm, time.Now())
 		}
 		return programs.Run(ctx, cmd)
 	})
@@ -60,13 +58,17 @@ func timePass() error {
 	status, _ := os.ReadFile("/proc/self/status")
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	if os.Getenv("CROWD_REPORT") != "" {
-		fmt.Println((time.Since(start) - time.Duration(tools.spent.Load()) - inSlurm).Seconds(), inSlurm.Seconds(), strings.Fields(peak)[0])
+		own := time.Since(start) - tools.spent - inSlurm
+		fmt.Println(own.Seconds(), inSlurm.Seconds(), strings.Fields(peak)[0])
 	}
 	return err
 }
 
+// addTime adds the time since start to a total.
+func addTime(total *time.Duration, start time.Time) { *total += time.Since(start) }
+
 func (c *crowd) Call(ctx context.Context, call juju.ToolCall) (host.Output, error) {
-	defer func(since time.Time) { c.spent.Add(int64(time.Since(since))) }(time.Now())
+	defer addTime(&c.spent, time.Now())
 	if call.Name == "relation-get" {
 		if number, _ := strconv.Atoi(strings.TrimPrefix(call.Args[len(call.Args)-1], "crowd/")); number > 0 {
 			bag, err := json.Marshal(madeUpBag(number))

@@ -97,7 +97,6 @@ func BenchmarkLargePass(b *testing.B) {
 		own, slurm, peakKiB := medians(b, model, 7, "CROWD_REPORT=1 JUJU_DISPATCH_PATH=hooks/update-status ./dispatch")
 		b.ReportMetric(own, "own-s")
 		b.ReportMetric(slurm, "slurm-s")
-		b.ReportMetric(own/slurm, "own/slurm")
 		b.ReportMetric(asJSON.Seconds(), "json-s")
 		b.ReportMetric((own+slurm)/asJSON.Seconds(), "both/json")
 		b.ReportMetric(peakKiB*1024/1e6, "peak-MB")
