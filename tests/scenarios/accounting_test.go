@@ -14,7 +14,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
-const clusterIDFile = "/var/lib/slurm/slurmctld/clustername"
+const clusterIDFile = stateDir + "/clustername"
 
 // accounted is a cluster that is related to a slurmdbd, which is down until clusters is set.
 type accounted struct {
@@ -45,12 +45,12 @@ func TestAccountingStartsOnlyOnceSlurmdbdAnswers(t *testing.T) {
 	a := newAccounted(t)
 	a.Model.AddUnit("compute")
 	a.UntilIdle("compute-1")
-	assert.NotContains(t, a.controller.ReadFile("/etc/slurm/slurm.conf"), "AccountingStorage")
+	assert.NotContains(t, a.controller.ReadFile(confPath), "AccountingStorage")
 	assert.Contains(t, a.Status(clustertest.Controller), "accounting starts once slurmdbd at 10.9.9.9 answers")
 
 	a.clusters = "other|1"
 	a.Advance(2 * time.Minute)
-	assert.Contains(t, a.controller.ReadFile("/etc/slurm/slurm.conf"), "AccountingStorageHost=10.9.9.9\n")
+	assert.Contains(t, a.controller.ReadFile(confPath), "AccountingStorageHost=10.9.9.9\n")
 }
 
 func TestClusterIDIsDroppedOnlyIfItIsWrong(t *testing.T) {

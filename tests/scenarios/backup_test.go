@@ -2,10 +2,12 @@ package scenarios
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -87,4 +89,29 @@ func TestBackupOfAPairCausesNoTakeover(t *testing.T) {
 	cluster.Advance(5 * takeoverTimeout)
 	untilReady(cluster, controller, standby)
 	assertUndisturbed(t, cluster, job)
+}
+
+func TestBackupIsRestoredOnANewController(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 2), withParameters("KillWait=5"))
+	running := cluster.Submit()
+	queued := cluster.Submit("--hold")
+	drainByHand(cluster, "compute-1", "fan")
+	heir := cluster.Model.AddUnit(controllerApp).Name()
+	cluster.Advance(time.Minute)
+	old := cluster.Machine(controller)
+	old.ForceRemove()
+	cluster.Advance(2 * time.Minute)
+	assert.Contains(t, cluster.Try(heir, "promote", nil).Message, "this unit has no job state")
+
+	require.NoError(t, afero.Walk(old.Juju.FS(), stateDir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			cluster.Machine(heir).WriteFile(path, old.ReadFile(path))
+		}
+		return err
+	}))
+	cluster.Run(heir, "promote", nil)
+	cluster.Advance(10 * time.Minute)
+	assert.Equal(t, "active: 2 nodes; compute-1 out of service (fan)", cluster.Status(heir))
+	assertUndisturbed(t, cluster, running)
+	assert.Equal(t, slurm.Pending, cluster.Job(queued).State)
 }

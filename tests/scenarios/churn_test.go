@@ -17,7 +17,7 @@ import (
 
 const slurmdTimeout = 5 * time.Minute
 
-// changePeriods has 0 for a cluster that is left alone.
+// changePeriods are the times between two changes of the model. With 0, the model does not change.
 var changePeriods = []time.Duration{0, 5 * time.Second, 40 * time.Second, 3 * time.Minute}
 
 func atEachPeriod(t *testing.T, test func(t *testing.T, period time.Duration)) {
@@ -44,7 +44,7 @@ func churnFor(cluster *clustertest.Cluster, period, d time.Duration) {
 
 func TestDeadNodeGoesDownWithinAMinuteOfItsTimeout(t *testing.T) {
 	atEachPeriod(t, func(t *testing.T, period time.Duration) {
-		// The time of death falls at each point between Slurm's messages and the controller's passes.
+		// The power is cut at each point between Slurm's messages and the controller's passes.
 		for phase := time.Duration(0); phase < time.Minute; phase += 13 * time.Second {
 			cluster := newCluster(t, withNodes("compute", 2))
 			job := cluster.Submit(onNode("compute-1"))
@@ -112,7 +112,7 @@ func TestNodeThatIsBackInTimeKeepsItsJob(t *testing.T) {
 			cluster.Model.RemoveUnit("compute/2")
 			cluster.Advance(3*time.Minute + phase)
 
-			// These cuts excuse nothing.
+			// The network is cut through the simulated Slurm alone, so the checker grants no excuse for a lost job.
 			cluster.Machine("compute/1").Slurm.Isolate(true)
 			cluster.Machine("compute/2").Slurm.Isolate(true)
 			churnFor(cluster, period, 45*time.Second)

@@ -1,20 +1,14 @@
 package scenarios
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
-	"github.com/muster-hpc/muster/lib/juju/jujutest"
-	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
-
-const standby = controllerApp + "/1"
 
 func TestSecondControllerLeadsAndLeavesHarmlessly(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
@@ -74,59 +68,4 @@ func TestPromoteRefusesWhatWouldLoseJobs(t *testing.T) {
 	cluster.Advance(time.Minute)
 	cluster.UntilIdle("compute-0")
 	assertUndisturbed(t, cluster, cluster.Submit())
-}
-
-const keysPath = "/etc/slurm/slurm.jwks"
-
-func untilRotated(cluster *clustertest.Cluster, oldKeys string) {
-	cluster.Until("the rotation has ended", func() bool {
-		keys := cluster.Machine(controller).ReadFile(keysPath)
-		return keys != oldKeys && strings.Count(keys, `"kid"`) == 1 && strings.HasPrefix(cluster.Status(controller), "active")
-	})
-}
-
-func TestRotationCutsNoNodeOff(t *testing.T) {
-	for seed := range uint64(6) {
-		cluster := newCluster(t, withNodes("compute", 3), func(spec *clustertest.Spec) { spec.Juju.Seed = seed })
-		leader := controller
-		if seed%2 == 1 {
-			leader = cluster.Model.AddUnit(controllerApp).Name()
-			cluster.Model.SetLeader(leader)
-		}
-		cluster.Advance(time.Minute)
-		job := cluster.Submit("--nodes=3")
-		oldKeys := cluster.Machine(controller).ReadFile(keysPath)
-		cluster.BeforeOperation = func(jujutest.Operation) {
-			for _, unit := range cluster.Model.Units("compute") {
-				assert.NoError(t, cluster.Machine(unit.Name()).Ping(), unit.Name())
-			}
-		}
-		cluster.Run(leader, "rotate-auth-key", nil)
-		assert.Contains(t, cluster.Run(leader, "rotate-auth-key", nil)["status"], "already under way")
-		untilRotated(cluster, oldKeys)
-		cluster.BeforeOperation = nil
-
-		assertAtRest(t, cluster)
-		assertUndisturbed(t, cluster, job)
-		assert.Equal(t, cluster.Machine(controller).ReadFile(keysPath), cluster.Machine("compute/2").ReadFile(keysPath))
-	}
-}
-
-func TestRotationWaitsForANodeThatIsDown(t *testing.T) {
-	cluster := newCluster(t, withNodes("compute", 2))
-	oldKeys := cluster.Machine(controller).ReadFile(keysPath)
-	cluster.Machine("compute/1").PowerOff()
-	cluster.Run(controller, "rotate-auth-key", nil)
-	cluster.Advance(20 * time.Minute)
-	require.Contains(t, cluster.Status(controller), "key rotation waits for compute/1")
-
-	cluster.Machine("compute/1").Juju.PowerOn()
-	untilRotated(cluster, oldKeys)
-	cluster.UntilIdle("compute-0", "compute-1")
-}
-
-func TestRotationIsRefusedWhereSlurmHoldsOneKey(t *testing.T) {
-	cluster := newCluster(t, withSlurm(23, 11), withNodes("compute", 1))
-	assert.Contains(t, cluster.Try(controller, "rotate-auth-key", nil).Message, "holds one key at a time")
-	assert.Equal(t, slurm.Running, cluster.Job(cluster.Submit()).State)
 }

@@ -1,3 +1,3 @@
-// Package scenarios holds the named tests of whole simulated clusters, and the counts of work at a
-// thousand nodes.
+// Package scenarios holds the named tests of whole simulated clusters, and the benchmarks that count the controller's
+// work at a thousand nodes. They need no lab.
 package scenarios

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-hpc/muster/charm/clustertest"
 )
 
-// Each test here fails by itself if two controllers are ever in control at once.
+// The simulated cluster fails each test here if two controllers are ever in control at once.
 
 func sever(cluster *clustertest.Cluster) {
 	cluster.Machine(standby).Slurm.Sever(cluster.Machine(controller).Slurm)
@@ -25,13 +25,13 @@ func mendPair(t *testing.T, cluster *clustertest.Cluster, job string) {
 		cluster.Machine(unit).Slurm.Sever(nil)
 	}
 	cluster.Until("one controller backs up the other", func() bool {
-		return backsUp(cluster, controller, standby) || backsUp(cluster, standby, controller)
+		return standsBy(cluster, controller, standby) || standsBy(cluster, standby, controller)
 	})
 	assertUndisturbed(t, cluster, job)
 }
 
 // Without Juju nothing rewrites slurm.conf, so the first controller is still first when it returns.
-func backupInControl(t *testing.T) (cluster *clustertest.Cluster, job string) {
+func standbyInControl(t *testing.T) (cluster *clustertest.Cluster, job string) {
 	cluster, job = newPair(t)
 	cluster.Fault = failing("show config")
 	cluster.Machine(controller).PowerOff()
@@ -40,7 +40,7 @@ func backupInControl(t *testing.T) (cluster *clustertest.Cluster, job string) {
 }
 
 func TestFirstControllerDoesNotStartBesideOneThatItCannotReach(t *testing.T) {
-	cluster, job := backupInControl(t)
+	cluster, job := standbyInControl(t)
 	sever(cluster)
 	cluster.Machine(controller).Juju.PowerOn()
 	cluster.Advance(3 * takeoverTimeout)
@@ -49,7 +49,7 @@ func TestFirstControllerDoesNotStartBesideOneThatItCannotReach(t *testing.T) {
 }
 
 func TestControllerThatCannotReportGivesWayToTheFirst(t *testing.T) {
-	cluster, job := backupInControl(t)
+	cluster, job := standbyInControl(t)
 	cluster.Advance(10 * time.Second) // Its guard records that it is in control.
 	sever(cluster)
 	cluster.Machine(standby).SetStorage(clustertest.Full)
@@ -59,7 +59,7 @@ func TestControllerThatCannotReportGivesWayToTheFirst(t *testing.T) {
 }
 
 func TestControllerDoesNotStartOnFullStorageBesideOneThatIsPaused(t *testing.T) {
-	cluster, job := backupInControl(t)
+	cluster, job := standbyInControl(t)
 	cluster.Advance(10 * time.Second) // Its guard records that it is in control.
 	sever(cluster)
 	cluster.Machine(standby).SetStorage(clustertest.Full)
@@ -70,7 +70,7 @@ func TestControllerDoesNotStartOnFullStorageBesideOneThatIsPaused(t *testing.T) 
 	mendPair(t, cluster, job)
 }
 
-func TestBackupThatCannotReportDoesNotTakeOver(t *testing.T) {
+func TestStandbyThatCannotReportDoesNotTakeOver(t *testing.T) {
 	cluster, job := newPair(t)
 	cluster.Machine(controller).SetStorage(clustertest.Full)
 	cluster.Machine(standby).SetStorage(clustertest.Full)

@@ -3,12 +3,14 @@ package scenarios
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -18,8 +20,8 @@ import (
 const (
 	controller    = clustertest.Controller
 	controllerApp = clustertest.ControllerApp
-	confPath      = "/etc/slurm/slurm.conf"
-	stateDir      = "/var/lib/slurm/slurmctld"
+	confPath      = paths.SlurmConf
+	stateDir      = paths.StateSaveLocation
 	ledgerPath    = stateDir + "/muster-ledger.json"
 )
 
@@ -150,4 +152,23 @@ func assertAtRest(t *testing.T, cluster *clustertest.Cluster) {
 	t.Helper()
 	cluster.Advance(2 * time.Minute)
 	assert.Empty(t, cluster.Writes(11*time.Minute))
+}
+
+const standby = controllerApp + "/1"
+
+// shortTimers lets a test of some minutes see purges, timeouts and requeues.
+const shortTimers = "MinJobAge=10 SlurmdTimeout=120 AuthInfo=cred_expire=10\n"
+
+var slurmVersions = []slurm.Version{{Major: 23, Minor: 11}, {Major: 24, Minor: 11}, {Major: 25, Minor: 11}, {Major: 26, Minor: 5}}
+
+func downOrDrained(node slurm.Node) bool {
+	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
+}
+
+func untilStatus(cluster *clustertest.Cluster, unit, text string) {
+	cluster.Until(unit+" says "+text, func() bool { return strings.Contains(cluster.Status(unit), text) })
+}
+
+func untilRemoved(cluster *clustertest.Cluster, unit string) {
+	cluster.Until(unit+" has gone", func() bool { return cluster.Model.Unit(unit).Life() == jujutest.Gone })
 }

@@ -7,12 +7,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
 // logComment adds what slurmctld logs when a user gives job 2 a comment.
 func logComment(cluster *clustertest.Cluster, comment string) {
-	const log = "/var/log/slurm/slurmctld.log"
+	const log = paths.LogDir + "/slurmctld.log"
 	machine := cluster.Machine(controller)
 	machine.WriteFile(log, machine.ReadFile(log)+logStamp(cluster)+"_update_job: setting comment to "+comment+" for JobId=2\n"+
 		logStamp(cluster)+"_slurm_rpc_update_job: complete JobId=2 uid=2001 usec=210\n")

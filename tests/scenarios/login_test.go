@@ -103,3 +103,43 @@ func TestLoginUnitOnTheControllersMachineDoesNotHold(t *testing.T) {
 	assert.Equal(t, jujutest.Gone, cluster.Model.Unit("login/0").Life())
 	assert.NoError(t, machine.Ping())
 }
+
+func TestSubmitHostsAreListedOnControllersAndNodes(t *testing.T) {
+	cluster, _ := newPair(t, keepingMachines)
+	login := sharedMachine{Cluster: cluster, machine: cluster.AddMachine()}
+	rest := sharedMachine{Cluster: cluster, machine: cluster.AddMachine()}
+	login.add("login")
+	rest.add("rest")
+	for _, reader := range []string{controller, standby, "compute/0"} {
+		for _, submitter := range []string{controller, standby, "login/0", "rest/0"} {
+			spec := cluster.Machine(submitter).Slurm.Spec()
+			assert.Contains(t, cluster.Machine(reader).ReadFile("/etc/hosts"), "\n"+spec.Address+" "+spec.Hostname+"\n", "%s on %s", submitter, reader)
+		}
+	}
+	assertAtRest(t, cluster)
+
+	login.remove(0, standby, "compute/1")
+	for _, unit := range []string{standby, "compute/1"} {
+		assert.NotContains(t, cluster.Machine(unit).ReadFile("/etc/hosts"), "Muster", unit)
+	}
+}
+
+func TestSSHAccessIsLimitedAndFreedAgain(t *testing.T) {
+	cluster := newCluster(t, withParameters("PrologFlags=X11"), withNodes("compute", 1))
+	machine := cluster.Machine("compute/0")
+	before := machine.ReadFile("/etc/pam.d/sshd")
+	cluster.Model.SetConfig("compute", values{"ssh-access": "Jobs", "ssh-admin-groups": "wheel, hpc-admins\r\n"})
+	assertAtRest(t, cluster)
+	assert.Contains(t, slurmConf(cluster), "\nPrologFlags=Contain,X11\n")
+	assert.Equal(t, "account substack muster-account\n@include common-account\n@include muster-session\n", machine.ReadFile("/etc/pam.d/sshd"))
+	assert.Regexp(t, `uid eq 0\n.*user = ubuntu\n.*ingroup wheel\n.*ingroup hpc-admins\n.*pam_slurm_adopt.so nodename=compute-0\n$`, machine.ReadFile("/etc/pam.d/muster-account"))
+	assert.NotContains(t, machine.ReadFile("/etc/pam.d/muster-session"), "pam_systemd")
+
+	cluster.Model.SetConfig("compute", values{"ssh-admin-groups": "a]b"})
+	untilStatus(cluster, controller, "ssh-admin-groups")
+	assert.Contains(t, machine.ReadFile("/etc/pam.d/muster-account"), "wheel")
+
+	cluster.Model.SetConfig("compute", values{"ssh-access": "any"})
+	cluster.Advance(time.Minute)
+	assert.Equal(t, before, machine.ReadFile("/etc/pam.d/sshd"))
+}

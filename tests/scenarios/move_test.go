@@ -36,7 +36,7 @@ func TestHeldNodeWhoseSlurmdIsDownFollowsTheController(t *testing.T) {
 	})
 }
 
-func TestHeldNodeStartsSlurmdForABackupThatWasAddedSince(t *testing.T) {
+func TestHeldNodeStartsSlurmdForAStandbyThatWasAddedSince(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		cluster := newCluster(t, juju, withNodes("compute", 1))
 		job := cluster.Submit("--no-requeue")
@@ -64,17 +64,6 @@ func TestUnrelatedNodeStartsSlurmdForTheControllerThatLastSentItsFiles(t *testin
 		cluster.Advance(time.Hour)
 		assertUndisturbed(t, cluster, job)
 	})
-}
-
-func TestLastBackupWaitsForTheJobsOfANodeOnItsMachine(t *testing.T) {
-	cluster := newCluster(t, withNodes("compute", 1))
-	cluster.Model.AddUnitOn("compute", cluster.Machine(controller).Juju)
-	cluster.UntilIdle("compute-1")
-	job := cluster.Submit(onNode("compute-1"))
-	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "still has jobs on this machine")
-	cluster.Finish(job)
-	cluster.UntilIdle("compute-1")
-	cluster.Run(controller, "create-backup", values{"stop": true})
 }
 
 func TestMaintenanceOutlivesTheStateAndEndsAsUsual(t *testing.T) {

@@ -178,26 +178,6 @@ func TestGPUsOfAnyMakerAreBoundToTheirFiles(t *testing.T) {
 	untilStatus(cluster, "gpu/0", "this machine has lost /dev/dri/renderD129")
 }
 
-func TestSSHAccessIsLimitedAndFreedAgain(t *testing.T) {
-	cluster := newCluster(t, withParameters("PrologFlags=X11"), withNodes("compute", 1))
-	machine := cluster.Machine("compute/0")
-	before := machine.ReadFile("/etc/pam.d/sshd")
-	cluster.Model.SetConfig("compute", values{"ssh-access": "Jobs", "ssh-admin-groups": "wheel, hpc-admins\r\n"})
-	assertAtRest(t, cluster)
-	assert.Contains(t, slurmConf(cluster), "\nPrologFlags=Contain,X11\n")
-	assert.Equal(t, "account substack muster-account\n@include common-account\n@include muster-session\n", machine.ReadFile("/etc/pam.d/sshd"))
-	assert.Regexp(t, `uid eq 0\n.*user = ubuntu\n.*ingroup wheel\n.*ingroup hpc-admins\n.*pam_slurm_adopt.so nodename=compute-0\n$`, machine.ReadFile("/etc/pam.d/muster-account"))
-	assert.NotContains(t, machine.ReadFile("/etc/pam.d/muster-session"), "pam_systemd")
-
-	cluster.Model.SetConfig("compute", values{"ssh-admin-groups": "a]b"})
-	untilStatus(cluster, controller, "ssh-admin-groups")
-	assert.Contains(t, machine.ReadFile("/etc/pam.d/muster-account"), "wheel")
-
-	cluster.Model.SetConfig("compute", values{"ssh-access": "any"})
-	cluster.Advance(time.Minute)
-	assert.Equal(t, before, machine.ReadFile("/etc/pam.d/sshd"))
-}
-
 func TestLostLedgerDoesNotHandABusyNodeToItsNamesake(t *testing.T) {
 	cluster := newCluster(t, withApp("compute", 1, values{"node-name": "hostname"}))
 	job := cluster.Submit()
@@ -224,7 +204,7 @@ func TestLostLedgerTellsRemovedHostsFromANodeOfSomeoneElses(t *testing.T) {
 	cluster.Scontrol("reconfigure")
 	cluster.Advance(10 * time.Minute)
 
-	// The operator's drain keeps Muster's own reason off the nodes, so Slurm shows nothing of whose they are.
+	// The operator's drain hides Muster's own reason, so nothing in Slurm shows that Muster made the nodes.
 	cluster.Scontrol("update", "nodename="+busy+","+idle, "state=drain", "reason=bad DIMM")
 	cluster.Model.RemoveApplication("compute")
 	cluster.Advance(time.Minute)

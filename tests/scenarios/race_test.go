@@ -64,7 +64,7 @@ func TestJobThatNamesALeavingNodeIsRefusedOrKept(t *testing.T) {
 }
 
 func TestJobOfSeveralPartitionsSurvivesTheRemovalOfOne(t *testing.T) {
-	// Each leaves a job running in a that was submitted to b as well.
+	// Each case leaves a job that runs in partition a, and that was submitted to b as well.
 	for name, stage := range map[string]func(c *clustertest.Cluster, removeB func()) string{
 		"running before": func(c *clustertest.Cluster, removeB func()) string {
 			defer removeB()
@@ -156,7 +156,7 @@ func TestControllerCanBeKilledAtAnyStep(t *testing.T) {
 				left := steps
 				killed = false
 				cluster.BeforeOperation = func(op jujutest.Operation) {
-					// A kill before any other step leaves the same behind as one of these.
+					// Only these operations change anything, so a kill before any other leaves the same state.
 					if op.Unit != controller || op.Name != "rename" && op.Name != "remove" && !strings.Contains(op.String(), "update") && !strings.Contains(op.String(), "reconfigure") {
 						return
 					}

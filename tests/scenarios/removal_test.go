@@ -64,7 +64,7 @@ func TestGrowToEightAndShrinkToOne(t *testing.T) {
 }
 
 func TestEveryKindOfReferenceKeepsANode(t *testing.T) {
-	// Each makes a reference to compute-1, and returns the command that ends it.
+	// Each case makes a reference to compute-1, and returns the command that ends the reference.
 	for name, refer := range map[string]func(*clustertest.Cluster) []string{
 		"suspended": func(c *clustertest.Cluster) []string {
 			c.Scontrol("suspend", c.Submit(onNode("compute-1")))

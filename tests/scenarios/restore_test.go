@@ -3,7 +3,6 @@ package scenarios
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -15,13 +14,14 @@ import (
 
 	"github.com/muster-hpc/muster/charm/clustertest"
 	"github.com/muster-hpc/muster/charm/slurmctld"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
-// acceptLosses goes with force=true. The tests say themselves which jobs may run again.
+// acceptLosses tolerates what restore force=true does to jobs. Each test checks for itself which jobs run again.
 func acceptLosses(cluster *clustertest.Cluster) {
 	for _, cause := range []slurmtest.Cause{slurmtest.StateLost, slurmtest.Requested, slurmtest.ProcessLost} {
 		cluster.Tolerate(cause)
@@ -281,7 +281,7 @@ func TestRestoreHoldsAJobThatEndsWhileSlurmctldStops(t *testing.T) {
 	archive := backUp(cluster, nil)
 	acceptLosses(cluster)
 	once(t, cluster, saying("4000000000"), func() {
-		const log = "/var/log/slurm/slurmctld.log"
+		const log = paths.LogDir + "/slurmctld.log"
 		machine := cluster.Machine(controller)
 		cluster.Slurm.Finish(job)
 		machine.WriteFile(log, machine.ReadFile(log)+"[2027-01-02T12:00:00.000] _job_complete: JobId=1 done\n")
@@ -360,66 +360,6 @@ func TestRestoredQueueCannotBeStartedByHand(t *testing.T) {
 	untilStatus(cluster, controller, "active: 1 node")
 }
 
-// runaway is the open record of a job that a restore has lost.
-type runaway struct{ answers, open bool }
-
-// loseJob restores over a job, which sacctmgr then shows as submitted that long ago.
-func loseJob(t *testing.T, age time.Duration) (*clustertest.Cluster, *runaway) {
-	cluster := newCluster(t, withNodes("compute", 1))
-	cluster.DeployAccounting()
-	cluster.Advance(3 * time.Minute)
-	archive := backUp(cluster, nil)
-	lost := cluster.Submit()
-	submitted := cluster.Now().Add(-age)
-	record := &runaway{open: true}
-	cluster.Machine(controller).Juju.Intercept(func(next host.Runner) host.Runner {
-		return host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
-			switch {
-			case cmd.Name == "sacct":
-				return host.Output{Stdout: []byte(lost + "|" + lost + "|alice\n")}, nil
-			case !slices.Contains(cmd.Args, "runawayjobs") || !record.open:
-				return next.Run(ctx, cmd)
-			case !record.answers:
-				return host.Output{Stderr: []byte("sacctmgr: error: Sending PersistInit msg: Connection refused"), ExitCode: 1}, nil
-			}
-			record.open = !slices.Contains(cmd.Args, "--immediate")
-			return host.Output{Stdout: fmt.Appendf(nil, "NOTE: Runaway jobs are jobs that\n%s|%d\n", lost, submitted.Unix())}, nil
-		})
-	})
-	forceRestore(cluster, controller, archive)
-	return cluster, record
-}
-
-func TestRecordsOfLostJobsAreClosedOnceTheDatabaseAnswers(t *testing.T) {
-	cluster, record := loseJob(t, 0)
-	cluster.Advance(time.Hour)
-	record.answers = true
-	cluster.Advance(time.Hour)
-	assert.False(t, record.open)
-	assert.Equal(t, []string{
-		"lost job 1: a restore killed or forgot it; owner: alice",
-		"lost job 1: slurmctld no longer has this run, so Muster closed its record in accounting; owner: alice",
-	}, history(t, cluster, controller, values{"job": 1}))
-	assertAtRest(t, cluster)
-}
-
-func TestRecordFromLongAgoIsNamedAndNotClosed(t *testing.T) {
-	cluster, record := loseJob(t, 90*24*time.Hour)
-	record.answers = true
-	cluster.Advance(time.Hour)
-	assert.True(t, record.open)
-	assert.Contains(t, history(t, cluster, controller, values{"job": 1})[1], "its record is left open")
-}
-
-func TestLastBackupWaitsForTheJobsOfANodeThatHasLeftItsMachine(t *testing.T) {
-	cluster := newCluster(t, withNodes("compute", 1))
-	machine := cluster.Machine(controller)
-	machine.MarkDetached()
-	assert.Contains(t, cluster.Try(controller, "create-backup", values{"stop": true}).Message, "still has jobs on this machine")
-	assert.True(t, machine.System.Running("slurmctld"))
-	assert.Equal(t, slurm.PartitionUp, cluster.Partition("compute").State)
-}
-
 func TestRestoreGoesByWhetherAJobIsHeldAndNotBySlurmsComplaint(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
@@ -472,7 +412,7 @@ func TestRestoreOfABackupFromBeforeAccountingLeavesItOn(t *testing.T) {
 	assert.Contains(t, slurmConf(a.Cluster), "AccountingStorageHost=10.9.9.9\n")
 }
 
-// The plugin waits out a plan that fails, and stops at one that has no JSON.
+// The plugin retries a plan action that fails, but gives up on one that succeeds without JSON.
 func TestPlanFailsUntilARestoreHasSettled(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	archive := backUp(cluster, nil)

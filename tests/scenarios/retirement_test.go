@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-const dropQueuePath = "/run/muster/drop-queue"
+const dropQueuePath = paths.BootDir + "/drop-queue"
 
 func assertWaitsWith(t *testing.T, cluster *clustertest.Cluster, queued string) {
 	t.Helper()
@@ -124,8 +125,8 @@ func TestLastControllerKeepsAJobThatComesJustBeforeItsStop(t *testing.T) {
 func TestControllerStartsWhereItsNamesakeOfAnotherModelHasLeft(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	machine := cluster.Machine(controller)
-	machine.WriteFile("/var/lib/muster/retirement.json", `{"version":1,"data":{"instance":"another-model slurmctld/0","cleared":true}}`)
-	machine.WriteFile("/var/lib/muster/controller.json", `{"version":1,"data":{"self":{"unit":"slurmctld/0"},"retired":true}}`)
+	machine.WriteFile(paths.RecordDir+"/retirement.json", `{"version":1,"data":{"instance":"another-model slurmctld/0","cleared":true}}`)
+	machine.WriteFile(paths.RecordDir+"/controller.json", `{"version":1,"data":{"self":{"unit":"slurmctld/0"},"retired":true}}`)
 	cluster.Advance(10 * time.Minute)
 	assert.Equal(t, "active: 1 node", cluster.Status(controller))
 }
@@ -222,7 +223,7 @@ func TestLastControllerDeliversItsAccountingRecords(t *testing.T) {
 	untilRemoved(cluster, controller)
 }
 
-// The releases that know only version 1 leave a cluster alone whose peer data has a higher one.
+// A release that knows only version 1 of the peer data does not touch a cluster whose peer data has a higher version.
 func TestLeaderRaisesTheVersionOfThePeerData(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	job := cluster.Submit()
@@ -242,4 +243,69 @@ func TestNodesThatAreRemovedJustAfterTheLastControllerLeaveItsQueueAlone(t *test
 	cluster.Model.RemoveUnit("compute/0")
 	cluster.Advance(time.Hour)
 	assertWaitsWith(t, cluster, queued)
+}
+
+func TestARemovedControllerLeavesNoSecret(t *testing.T) {
+	cluster, _ := withREST(t, "rest")
+	cluster.Model.SetConfig(controllerApp, values{"package-source": "deb https://alice:hunter2@apt.example.org ./"})
+	cluster.Advance(time.Minute)
+	machine := cluster.Machine(controller)
+	secrets := []string{"/etc/slurm/slurm.jwks", stateDir + "/jwt-muster.key", "/etc/apt/auth.conf.d/muster-slurmctld.conf"}
+	for _, path := range secrets {
+		require.NotEmpty(t, machine.ReadFile(path), path)
+	}
+	cluster.Model.RemoveUnit(controller)
+	cluster.Advance(10 * time.Minute)
+	for _, path := range secrets {
+		assert.Empty(t, machine.ReadFile(path), path)
+	}
+}
+
+func TestLastControllerWaitsForItsQueue(t *testing.T) {
+	for name, end := range map[string]func(*clustertest.Cluster, string){
+		"the queue empties": func(cluster *clustertest.Cluster, job string) { require.NoError(t, cluster.ByHand("scancel", job)) },
+		"the operator drops it": func(cluster *clustertest.Cluster, _ string) {
+			cluster.Machine(controller).WriteFile(paths.BootDir+"/drop-queue", "")
+		},
+	} {
+		onEachJuju(t, func(t *testing.T, juju option) {
+			cluster := newCluster(t, juju, withNodes("compute", 1))
+			queued := cluster.Submit("--hold")
+			cluster.Model.RemoveUnit(controller)
+			cluster.Advance(time.Hour)
+			assert.Equal(t, "maintenance: waiting for 1 job; to drop the queue: `juju exec --machine 0 -- sudo touch /run/muster/drop-queue`; it has job "+queued,
+				cluster.Status(controller), name)
+			end(cluster, queued)
+			untilRemoved(cluster, controller)
+		})
+	}
+}
+
+func TestLastControllerHandsItsQueueToAUnitThatIsAddedLater(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster := newCluster(t, juju, withNodes("compute", 1))
+		job := cluster.Submit()
+		shareState(cluster)
+		cluster.Advance(time.Minute)
+		cluster.Model.RemoveUnit(controller)
+		untilStatus(cluster, controller, "waiting for 1 job")
+		cluster.Model.AddUnit(controllerApp)
+		untilRemoved(cluster, controller)
+		untilStatus(cluster, standby, "active: 1 node")
+		cluster.Advance(10 * time.Minute)
+		assertUndisturbed(t, cluster, job)
+	})
+}
+
+func TestDestroyedModelWaitsOnlyForRunningJobs(t *testing.T) {
+	onEachJuju(t, func(t *testing.T, juju option) {
+		cluster, job := newPair(t, juju)
+		cluster.Submit("--hold")
+		cluster.Model.Destroy()
+		cluster.Advance(20 * time.Minute)
+		assert.Contains(t, cluster.Status(controller), "waiting for 1 job")
+		assertUndisturbed(t, cluster, job)
+		cluster.Finish(job)
+		cluster.Until("the model is empty", func() bool { return len(cluster.Model.Applications()) == 0 })
+	})
 }

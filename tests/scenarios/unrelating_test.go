@@ -14,7 +14,10 @@ import (
 
 func TestUnitThatWasUnrelatedFirstKeepsItsJob(t *testing.T) {
 	for name, remove := range map[string]func(*jujutest.Model){
-		"units":       func(m *jujutest.Model) { m.RemoveUnit("compute/0"); m.RemoveUnit("compute/1") },
+		"units": func(m *jujutest.Model) {
+			m.RemoveUnit("compute/0")
+			m.RemoveUnit("compute/1")
+		},
 		"application": func(m *jujutest.Model) { m.RemoveApplication("compute") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -142,7 +145,7 @@ func TestIdleNodeOfAJobOutlastsALongOutage(t *testing.T) {
 	}
 }
 
-// Juju 4 would delete such a unit under a job without running a hook.
+// Juju 4 would delete an unrelated unit under a job, without running a hook.
 func TestUnrelatedNodeThatIsResumedByHandGetsNoJob(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	drainByHand(cluster, "compute-0", "bad fan")
@@ -159,7 +162,7 @@ func TestRotationWaitsForALeavingNodeThatCouldStillGetAJob(t *testing.T) {
 	cluster := newCluster(t, keepingMachines, withNodes("compute", 2))
 	drainByHand(cluster, "compute-1", "bad fan")
 	job := cluster.Submit(onNode("compute-1"))
-	// Its slurmd runs on, with no unit to give it a new key.
+	// The node's slurmd keeps running, with no unit to give it a new key.
 	cluster.Model.ForceRemoveUnit("compute/1")
 	cluster.Run(controller, "rotate-auth-key", nil)
 	cluster.Advance(10 * time.Minute)

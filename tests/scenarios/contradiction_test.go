@@ -18,7 +18,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// forge has compute/1 publish one value that its charm would not, and keeps the charm from mending it.
+// forge makes compute/1 publish a value that its charm would not, and keeps the charm from correcting it.
 func forge(key, value string) func(*clustertest.Cluster) {
 	return func(c *clustertest.Cluster) {
 		c.BeforeOperation = func(op jujutest.Operation) {

@@ -39,7 +39,11 @@ func TestOneAutoscalerAtATimeHasTheTurn(t *testing.T) {
 	ask := func(holder string, release bool) string {
 		return cluster.Run(controller, "set-scaling", values{"application": "compute", "max": 1, "holder": holder, "release": release})["holder"]
 	}
-	assert.Equal(t, []string{"a", "a", "a", "", "b"}, []string{ask("a", false), ask("b", false), ask("b", true), ask("a", true), ask("b", false)})
+	assert.Equal(t, "a", ask("a", false))
+	assert.Equal(t, "a", ask("b", false))
+	assert.Equal(t, "a", ask("b", true), "only the holder can release the lease")
+	assert.Empty(t, ask("a", true))
+	assert.Equal(t, "b", ask("b", false))
 	cluster.Advance(report.Turn)
 	assert.Equal(t, "a", ask("a", false))
 	assert.Contains(t, cluster.Try(controller, "set-scaling", values{"application": "typo", "max": 1}).Message, "is not related")

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
-	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -48,7 +46,7 @@ func (s sharedMachine) startJobOn(unit string) string {
 	return job
 }
 
-// remove removes each unit once the one before has had time to go, or all at once.
+// remove removes the units in order, with a pause between them. With no pause, they go together.
 func (s sharedMachine) remove(apart time.Duration, units ...string) {
 	for _, unit := range units {
 		s.Model.RemoveUnit(unit)
@@ -75,7 +73,8 @@ func (s sharedMachine) untilMachineGoes() {
 	s.Until("the machine has gone", func() bool { return !s.machine.Juju.IsOn() })
 }
 
-// inEachOrder plays a test on the primary's machine and the standby's, and removes two units each way round and together.
+// inEachOrder runs a test on the primary's machine and on the standby's. It removes the two units there in each order,
+// and together.
 func inEachOrder(t *testing.T, other string, test func(s sharedMachine, otherUnit string, removeBoth func())) {
 	for _, controllerUnit := range []string{controller, standby} {
 		for _, order := range []string{"controller first", "controller last", "together"} {
@@ -158,7 +157,7 @@ func TestControllerDoesNotWaitForTheJobsOfANodeThatStays(t *testing.T) {
 	assertUndisturbed(t, s.Cluster, job)
 }
 
-// Juju 4 would delete that unit without a hook.
+// Juju 4 would delete an unrelated compute unit without a hook, so the controller must hold the machine itself.
 func TestControllerDoesNotRelyOnAnUnrelatedNode(t *testing.T) {
 	s := shareMachineOf(t, controller)
 	unit := s.add("compute")
@@ -248,64 +247,4 @@ func TestLoginUnitLeavesTheSlurmdOfADetachedHoldAlone(t *testing.T) {
 	assert.False(t, s.machine.System.Running("sackd"))
 	s.Finish(job)
 	untilStatus(s.Cluster, login, "ready for logins")
-}
-
-// addSubordinate gives each compute unit one, and returns how many passes they have made since.
-func addSubordinate(t *testing.T, cluster *clustertest.Cluster) (passes *int) {
-	passes = new(int)
-	code := juju.ReconcileFunc(func(context.Context, *juju.Unit) (juju.Result, error) {
-		*passes++
-		return juju.Result{}, nil
-	})
-	cluster.Model.Deploy("homes", jujutest.NewCharm(t, code, "name: homes\nsubordinate: true\nrequires: {juju-info: {interface: juju-info, scope: container}}"))
-	cluster.Model.Integrate("homes", "compute")
-	cluster.Advance(time.Minute)
-	*passes = 0
-	return passes
-}
-
-func TestSubordinateDoesNotTearDownWhenTheHoldingHookIsKilled(t *testing.T) {
-	cluster := newCluster(t, withNodes("compute", 1))
-	passes := addSubordinate(t, cluster)
-	job := cluster.Submit()
-	cluster.UntilJob(job, slurm.Running)
-	cluster.Model.RemoveUnit("compute/0")
-	untilStatus(cluster, "compute/0", "waiting for job "+job)
-	*passes = 0
-	for range 4 {
-		cluster.Model.Unit("compute/0").Kill()
-		cluster.Advance(10 * time.Minute)
-	}
-	assert.Zero(t, *passes)
-	cluster.Finish(job)
-	untilRemoved(cluster, "compute/0")
-}
-
-func TestNodeWithASubordinateHoldsInItsHookOnAControllersMachine(t *testing.T) {
-	s := shareMachineOf(t, controller)
-	unit := s.add("compute")
-	addSubordinate(t, s.Cluster)
-	job := s.startJobOn(unit)
-	s.remove(0, unit)
-	assert.Contains(t, s.Status(unit), "waiting for job "+job)
-}
-
-func TestSubmitHostsAreListedOnControllersAndNodes(t *testing.T) {
-	cluster, _ := newPair(t, keepingMachines)
-	login := sharedMachine{Cluster: cluster, machine: cluster.AddMachine()}
-	rest := sharedMachine{Cluster: cluster, machine: cluster.AddMachine()}
-	login.add("login")
-	rest.add("rest")
-	for _, reader := range []string{controller, standby, "compute/0"} {
-		for _, submitter := range []string{controller, standby, "login/0", "rest/0"} {
-			spec := cluster.Machine(submitter).Slurm.Spec()
-			assert.Contains(t, cluster.Machine(reader).ReadFile("/etc/hosts"), "\n"+spec.Address+" "+spec.Hostname+"\n", "%s on %s", submitter, reader)
-		}
-	}
-	assertAtRest(t, cluster)
-
-	login.remove(0, standby, "compute/1")
-	for _, unit := range []string{standby, "compute/1"} {
-		assert.NotContains(t, cluster.Machine(unit).ReadFile("/etc/hosts"), "Muster", unit)
-	}
 }

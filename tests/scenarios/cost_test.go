@@ -21,7 +21,7 @@ const (
 	argumentLimit = 128 << 10
 )
 
-// joining is what it costs the controller when many units are added at once.
+// joining is the controller's cost when many units are added at once.
 type joining struct {
 	units, toolCalls, reconfigures int
 	// ownToolCalls are those that the compute units make, each on its own machine. routineToolCalls are
@@ -44,7 +44,7 @@ func (c uncoalesced) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Resul
 
 func slowHooks(spec *clustertest.Spec) { spec.Juju.HookCost = hookCost }
 
-// untilIdle looks less often than Until does, since each look is at every node.
+// untilIdle checks less often than Until does, since each check reads every node.
 func untilIdle(cluster *clustertest.Cluster, nodes int) {
 	cluster.Until(fmt.Sprint("Slurm has ", nodes, " idle nodes"), func() bool {
 		cluster.Advance(4 * time.Second)
@@ -135,21 +135,27 @@ func BenchmarkJoin1000Units(b *testing.B) {
 	}
 }
 
-// leaving is what Slurm is told when many idle nodes are removed at once.
+// leaving counts the commands to Slurm when many idle nodes are removed at once.
 type leaving struct {
 	// Each unit's own drain of itself is counted apart from the controller's commands.
 	commands, ownDrains, longestArgument int
 }
 
-// removals are the ways to remove all of an application's units but the first, or all.
+// removals lists the ways to remove an application's nodes. Each returns how many units it leaves.
 var removals = []struct {
 	name   string
 	remove func(model *jujutest.Model) (left int)
 }{
 	{"remove-unit", eachUnit((*jujutest.Model).RemoveUnit)},
 	{"remove-unit-by-force", eachUnit((*jujutest.Model).ForceRemoveUnit)},
-	{"remove-application", func(model *jujutest.Model) int { model.RemoveApplication("compute"); return 0 }},
-	{"remove-relation", func(model *jujutest.Model) int { model.RemoveRelation(controllerApp, "compute"); return 0 }},
+	{"remove-application", func(model *jujutest.Model) int {
+		model.RemoveApplication("compute")
+		return 0
+	}},
+	{"remove-relation", func(model *jujutest.Model) int {
+		model.RemoveRelation(controllerApp, "compute")
+		return 0
+	}},
 }
 
 func eachUnit(remove func(*jujutest.Model, string)) func(*jujutest.Model) int {
@@ -188,7 +194,7 @@ func TestManyNodesLeaveInAFewCommands(t *testing.T) {
 	}
 }
 
-// BenchmarkRemove1000Nodes has one command for each node as its baseline.
+// BenchmarkRemove1000Nodes compares the controller's commands with a baseline of one command for each node.
 func BenchmarkRemove1000Nodes(b *testing.B) {
 	const nodes = 1000
 	for _, removal := range removals {
