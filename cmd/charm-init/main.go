@@ -47,7 +47,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: charm-init [flags] NAME\n\nWrites a charm that runs a service, with its tests, into the new folder NAME.")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); *showVersion {
+	flag.Parse()
+	if *showVersion {
 		fmt.Println(version.String())
 		return
 	}
@@ -98,7 +99,8 @@ func (p project) writeFiles() error {
 
 // makeModule does without `go mod tidy`, which would also download what the library's own tests need.
 func (p project) makeModule() error {
-	release, checkout := version.String(), p.checkout
+	release := version.String()
+	checkout := p.checkout
 	// A program that was built in a checkout has a version that cannot be fetched.
 	if _, source, _, _ := runtime.Caller(0); checkout == "" && filepath.IsAbs(source) && !strings.Contains(source, "@v") {
 		checkout = filepath.Join(source, "../../..")

@@ -30,7 +30,8 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage: charm-pack [flags] [folder]\n\nPacks the charm whose charmcraft.yaml is in the folder (default: .).")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); *showVersion {
+	flag.Parse()
+	if *showVersion {
 		fmt.Println(version.String())
 		return
 	}

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// The records in Dir outlive a reboot; those in BootDir do not.
+// TEMPORARY: use paths.RecordDir and paths.BootDir.
 const (
-	Dir     = "/var/lib/muster"
-	BootDir = "/run/muster"
+	Dir     = paths.RecordDir
+	BootDir = paths.BootDir
 )
 
 // ErrNewer means that a later release wrote the file. It is neither read nor overwritten.

@@ -33,7 +33,8 @@ func (h Host) ReadFile(path string) ([]byte, error) { return afero.ReadFile(h.FS
 // WriteFile makes a file hold what it should, and reports whether it had to write.
 // It creates missing folders. A crash or a power cut leaves the old content or the new, never a mix.
 //
-// Do not restart a daemon because of changed: a pass that is killed in between never would. Package systemd does that safely.
+// Do not use changed to decide on a restart: if the pass is killed after the write, the next one sees no change.
+// Package systemd does that safely.
 func (h Host) WriteFile(file File) (changed bool, err error) {
 	if file.Mode == 0 {
 		file.Mode = 0o644
@@ -63,7 +64,8 @@ func (h Host) holds(file File) bool {
 	if err != nil || info.Mode().Perm() != file.Mode.Perm() || info.Size() != int64(len(file.Data)) {
 		return false
 	}
-	if stat, known := info.Sys().(*syscall.Stat_t); known && file.Owner != nil && *file.Owner != (Owner{int(stat.Uid), int(stat.Gid)}) {
+	stat, known := info.Sys().(*syscall.Stat_t)
+	if known && file.Owner != nil && *file.Owner != (Owner{int(stat.Uid), int(stat.Gid)}) {
 		return false
 	}
 	current, err := h.ReadFile(file.Path)
@@ -81,7 +83,9 @@ func (h Host) replace(file File) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(h.fill(staged, file), staged.Close()); err == nil && file.Fence != nil {
+	err = h.fill(staged, file)
+	err = errors.Join(err, staged.Close())
+	if err == nil && file.Fence != nil {
 		err = file.Fence()
 	}
 	if err == nil {
@@ -95,14 +99,21 @@ func (h Host) replace(file File) error {
 	if err != nil {
 		return err
 	}
-	// Remove the staged files that crashes have left. If one is a paused writer's, its rename fails and this content stays.
+	h.removeStaged(folder, dir, prefix)
+	err = folder.Sync()
+	return errors.Join(err, folder.Close())
+}
+
+// removeStaged removes the staged files that crashes have left. If one belongs to a writer that is only
+// paused, that writer's rename fails, and the newer content stays.
+func (h Host) removeStaged(folder afero.File, dir, prefix string) {
 	names, _ := folder.Readdirnames(0)
 	for _, name := range names {
-		if number, stray := strings.CutPrefix(name, prefix); stray && strings.Trim(number, "0123456789") == "" {
+		number, staged := strings.CutPrefix(name, prefix)
+		if staged && strings.Trim(number, "0123456789") == "" {
 			_ = h.FS.Remove(filepath.Join(dir, name))
 		}
 	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func (h Host) fill(staged afero.File, file File) error {

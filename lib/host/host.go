@@ -15,7 +15,8 @@ type Host struct {
 	FS     afero.Fs
 	Runner Runner
 	Clock  Clock
-	// Concurrent is set if several goroutines may use the host at once. A simulated one has it unset.
+	// Concurrent is set if several goroutines may use the host at once, as to probe many nodes or to give up on a
+	// file system that hangs. A simulated host has it unset.
 	Concurrent bool
 }
 

@@ -26,7 +26,8 @@ import (
 func shell(script string) host.Command { return host.Command{Name: "sh", Args: []string{"-c", script}} }
 
 func TestWriteFileWritesOnlyOnChange(t *testing.T) {
-	machine, path := host.Local(), filepath.Join(t.TempDir(), "new", "file")
+	machine := host.Local()
+	path := filepath.Join(t.TempDir(), "new", "file")
 	for _, step := range []struct {
 		data    string
 		mode    fs.FileMode
@@ -71,7 +72,8 @@ func (s *spyFS) Rename(from, to string) error {
 
 func TestWriteFileMendsTheOwner(t *testing.T) {
 	files := &spyFS{Fs: afero.NewOsFs()}
-	own, other := host.Owner{UID: os.Getuid(), GID: os.Getgid()}, host.Owner{UID: os.Getuid() + 1, GID: 7}
+	own := host.Owner{UID: os.Getuid(), GID: os.Getgid()}
+	other := host.Owner{UID: os.Getuid() + 1, GID: 7}
 	path := filepath.Join(t.TempDir(), "file")
 	for _, owner := range []host.Owner{own, own, other} {
 		_, err := host.Host{FS: files}.WriteFile(host.File{Path: path, Owner: &owner})

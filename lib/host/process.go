@@ -58,21 +58,24 @@ func runProcess(ctx context.Context, cmd Command, group *atomic.Int64) (Output, 
 	program := cmd.Name
 	if cmd.MayBeRemote {
 		// A child that hangs before its exec cannot be named or killed from here, and holds our locks. So
-		// a local program comes first, which changes nothing.
+		// start it through nice, a local program, which with -n 0 changes nothing.
 		cmd.Args = append([]string{"-n", "0", "--", cmd.Name}, cmd.Args...)
 		program = "nice"
 	}
 	process := exec.CommandContext(ctx, locate(program), cmd.Args...)
-	process.Dir, process.Env = cmd.Dir, []string{"PATH=" + standardPath}
+	process.Dir = cmd.Dir
+	process.Env = []string{"PATH=" + standardPath}
 	if cmd.InheritEnv {
 		process.Env = append(process.Env, os.Environ()...)
 	}
 	process.Env = append(process.Env, cmd.Env...)
-	if process.Stdin = cmd.Input; cmd.Stdin != nil {
+	process.Stdin = cmd.Input
+	if cmd.Stdin != nil {
 		process.Stdin = bytes.NewReader(cmd.Stdin)
 	}
 	var stdout, stderr bytes.Buffer
-	process.Stdout, process.Stderr = &stdout, &stderr
+	process.Stdout = &stdout
+	process.Stderr = &stderr
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	process.Cancel = func() error { return syscall.Kill(-process.Process.Pid, syscall.SIGKILL) }
 	process.WaitDelay = pipeGrace

@@ -36,16 +36,18 @@ type Action struct {
 // what is wanted. An error from run or from Reconcile fails the action with its message and drops
 // the writes. The results are delivered either way.
 func NewAction[P, R any](name string, run func(ctx context.Context, unit *Unit, params P) (R, error)) Action {
-	return Action{name: name, params: reflect.TypeFor[P](), results: reflect.TypeFor[R](), run: func(ctx context.Context, unit *Unit, bag Bag) (any, error) {
+	decodeAndRun := func(ctx context.Context, unit *Unit, bag Bag) (any, error) {
 		var params P
-		if err := bag.Decode(&params); err != nil {
-			if bad, ok := errors.AsType[*DecodeError](err); ok {
-				return nil, fmt.Errorf("invalid %s: %w", bad.Key, bad.Err)
-			}
+		err := bag.Decode(&params)
+		if bad, ok := errors.AsType[*DecodeError](err); ok {
+			return nil, fmt.Errorf("invalid %s: %w", bad.Key, bad.Err)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return run(ctx, unit, params)
-	}}
+	}
+	return Action{name: name, params: reflect.TypeFor[P](), results: reflect.TypeFor[R](), run: decodeAndRun}
 }
 
 // ReadOnly returns the action as one that changes nothing in Juju: no Reconcile follows it, and
@@ -67,9 +69,13 @@ func (a Action) Results() reflect.Type { return a.results }
 // Progress shows a line to the operator who waits for an action. Outside an action it logs the line.
 func (u *Unit) Progress(ctx context.Context, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
-	if u.trigger.action == "" || u.do(ctx, "action-log", "--", logLine(message)) != nil {
-		u.log.InfoContext(ctx, message)
+	if u.trigger.action != "" {
+		err := u.do(ctx, "action-log", "--", logLine(message))
+		if err == nil {
+			return
+		}
 	}
+	u.log.InfoContext(ctx, message)
 }
 
 func (u *Unit) runAction(ctx context.Context, charm Charm) error {
@@ -98,7 +104,8 @@ func (u *Unit) performAction(ctx context.Context, charm Charm) error {
 		return err
 	}
 	results, err := action.run(ctx, u, params.bag())
-	if err := errors.Join(err, u.setResults(ctx, results)); err != nil || action.readOnly {
+	err = errors.Join(err, u.setResults(ctx, results))
+	if err != nil || action.readOnly {
 		return err
 	}
 	// The pass decides for itself when to read goal-state.

@@ -74,7 +74,8 @@ func (a *agent) Call(_ context.Context, call juju.ToolCall) (host.Output, error)
 	line := strings.Join(append([]string{call.Name}, args...), " ")
 	answer, known := a.answers[line]
 	if early := a.early[line]; len(early) > 0 {
-		answer, a.early[line] = early[0], early[1:]
+		answer = early[0]
+		a.early[line] = early[1:]
 	}
 	if !known && len(args) < len(call.Args) && input == nil {
 		a.t.Errorf("no answer for %s", line)
@@ -108,7 +109,8 @@ func (a *agent) host() host.Host { return host.Host{FS: a.fs, Runner: a, Clock: 
 
 // dispatch runs a charm for a path such as hooks/start.
 func (a *agent) dispatch(path string, extra vars, charm juju.Charm) error {
-	a.calls, a.commands = nil, nil
+	a.calls = nil
+	a.commands = nil
 	env := vars{"JUJU_UNIT_NAME": "web/0", "JUJU_MODEL_UUID": "model", "JUJU_CHARM_DIR": "/charm", "JUJU_DISPATCH_PATH": path}
 	maps.Copy(env, extra)
 	return juju.Dispatch(a.t.Context(), charm, juju.Environment{Getenv: func(key string) string { return env[key] }, Tools: a, Host: a.host()})

@@ -30,12 +30,14 @@ func TestAStatusAsTheErrorKeepsTheTimerAndTheWrappersWords(t *testing.T) {
 	var problem error
 	passes := 0
 	model := deployAuthored(t, authored(t, "", func(context.Context, *juju.Unit) (juju.Result, error) {
-		if passes++; problem != nil {
+		passes++
+		if problem != nil {
 			return juju.Result{}, problem
 		}
 		return juju.Result{RequeueAfter: time.Minute}, nil
 	}))
-	problem, passes = fmt.Errorf("database: %w", errors.Join(juju.Waiting("later"), juju.Blocked("no password"))), 0
+	problem = fmt.Errorf("database: %w", errors.Join(juju.Waiting("later"), juju.Blocked("no password")))
+	passes = 0
 	model.Advance(5 * time.Minute)
 	assert.Equal(t, 5, passes)
 	assert.Equal(t, juju.Blocked("database: no password"), model.Unit("app/0").Status())
@@ -131,7 +133,8 @@ func TestASecretFollowsItsSpecAndEachRevisionExpiresOnce(t *testing.T) {
 		}
 		return juju.Result{}, err
 	}))
-	spec.Description, spec.Rotate = "A token", juju.RotateYearly
+	spec.Description = "A token"
+	spec.Rotate = juju.RotateYearly
 	model.Advance(150 * time.Minute)
 	assert.Equal(t, []int{1, 2}, expired)
 	secret := model.Secrets()[0]

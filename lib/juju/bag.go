@@ -1,12 +1,11 @@
 package juju
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"unicode/utf8"
-
-	"github.com/segmentio/encoding/json"
 
 	"github.com/muster-hpc/muster/lib/juju/internal/codec"
 )
@@ -58,13 +57,18 @@ func (b Bag) document() []byte {
 	plain, _ := json.Marshal(b) // Strings always encode.
 	escaped := make([]byte, 0, len(plain))
 	for _, r := range string(plain) {
-		if r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff {
+		if yamlNeedsEscape(r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)
 		}
 	}
 	return escaped
+}
+
+// yamlNeedsEscape reports whether r is one of the characters that JSON allows in a string and YAML does not.
+func yamlNeedsEscape(r rune) bool {
+	return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff
 }
 
 // typedValues is an answer of config-get or action-get.
@@ -106,7 +110,7 @@ func (d *draft) update(values Bag) {
 	}
 }
 
-// changes maps deleted keys to "". A nil draft was never read, so it has none.
+// changes returns the keys that differ from Juju's, with "" for a deleted one. A nil draft has no changes.
 func (d *draft) changes() Bag {
 	if d == nil {
 		return nil

@@ -11,8 +11,10 @@ type Charm interface {
 	// must be idempotent, and safe to kill at any point.
 	//
 	// An error drops the buffered writes and fails the hook, which Juju then retries. A [Status]
-	// returned as the error is no failure: it replaces Result.Status, and the rest of the Result
-	// and the buffered writes take effect. Beside such an error, a zero RequeueAfter leaves the timer as it is.
+	// returned as the error stops the pass early and fails nothing: it replaces Result.Status, and the
+	// rest of the Result and the buffered writes take effect. A zero RequeueAfter then leaves the timer as it is.
+	//
+	// A pass that succeeds returns its status in the Result, and a nil error.
 	Reconcile(ctx context.Context, unit *Unit) (Result, error)
 }
 
@@ -37,7 +39,7 @@ type Result struct {
 	// times the length of a slow pass.
 	RequeueAfter time.Duration
 
-	// Stalled says that the pass was slow only because something did not answer, so its length stretches no interval.
+	// Stalled says that the pass was slow only because it waited for a timeout, so RequeueAfter is not stretched.
 	Stalled bool
 	// Coalesce lets a burst of hooks share passes. While the latest Result has it set, a
 	// relation-joined, -changed or -departed hook about another unit skips Reconcile if it comes
@@ -46,9 +48,6 @@ type Result struct {
 	// a new unit up: after install, until a pass has been made for start or later.
 	Coalesce bool
 
-	// RememberOwnData makes idle passes cheaper. A timed pass or update-status then reuses, for up to 10
-	// minutes, what such a pass has read of the unit itself: its state, status, addresses and
-	// databags, and on the leader its application's databags and the ids and grants of its secrets.
-	// Any other hook, and any write, ends that. The answers lie in /run, where only root can read them.
+	// TEMPORARY: RememberOwnData does nothing.
 	RememberOwnData bool
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/muster-hpc/muster/lib/juju/internal/codec"
 )
@@ -14,10 +13,10 @@ import (
 // UnitData returns the databag of a unit in the relation, which may be this unit.
 func (r *Relation) UnitData(ctx context.Context, unit string) (Bag, error) {
 	if unit != r.unit.Name() {
-		return r.read(ctx, r.unit.query, "-", unit)
+		return r.read(ctx, "-", unit)
 	}
 	if r.unitData == nil {
-		stored, err := r.read(ctx, r.unit.queryOwn, "-", unit)
+		stored, err := r.read(ctx, "-", unit)
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +30,7 @@ func (r *Relation) AppData(ctx context.Context) (Bag, error) {
 	if r.isPeer() {
 		return r.OwnAppData(ctx)
 	}
-	return r.read(ctx, r.unit.query, "--app", "-", r.App)
+	return r.read(ctx, "--app", "-", r.App)
 }
 
 // OwnAppData returns the databag of this unit's application. Outside a peer relation, all units
@@ -43,7 +42,7 @@ func (r *Relation) OwnAppData(ctx context.Context) (Bag, error) {
 				return nil, fmt.Errorf("cannot read the application's data in %s: %w", r, err)
 			}
 		}
-		stored, err := r.read(ctx, r.unit.queryIfLeader(), "--app", "-", r.unit.App())
+		stored, err := r.read(ctx, "--app", "-", r.unit.App())
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +86,7 @@ func (r *Relation) SetAppData(ctx context.Context, data any) error {
 type UnitRecord[T any] struct {
 	Unit string
 	Data T
-	// Err is this unit's trouble alone: a [DecodeError], or [ErrUnitNotFound] if it has just gone.
+	// Err concerns only this unit: a [DecodeError], or [ErrUnitNotFound] if it has just gone.
 	Err error
 }
 
@@ -98,10 +97,8 @@ func ReadUnits[T any](ctx context.Context, relation *Relation) ([]UnitRecord[T],
 	if err != nil {
 		return nil, err
 	}
-	if u := relation.unit; relation.isPeer() && len(units) > 0 && u.Principal() == "" && !strings.HasPrefix(u.JujuVersion(), "3.") {
-		if goal, err := u.GoalState(ctx); err == nil {
-			units = slices.DeleteFunc(units, func(name string) bool { return goal.Units[name] == "" })
-		}
+	if relation.isPeer() {
+		units = relation.unit.withoutRemovedPeers(ctx, units)
 	}
 	records := make([]UnitRecord[T], len(units))
 	for i, unit := range units {
@@ -110,19 +107,33 @@ func ReadUnits[T any](ctx context.Context, relation *Relation) ([]UnitRecord[T],
 		if err == nil {
 			err = bag.Decode(&record.Data)
 		}
-		if _, bad := errors.AsType[*DecodeError](err); err != nil && !bad && !errors.Is(err, ErrUnitNotFound) {
+		_, malformed := errors.AsType[*DecodeError](err)
+		if err != nil && !malformed && !errors.Is(err, ErrUnitNotFound) {
 			return nil, err
 		}
-		record.Unit, record.Err = unit, err
+		record.Unit = unit
+		record.Err = err
 	}
 	return records, nil
 }
 
-func (r *Relation) read(ctx context.Context, query queryFunc, args ...string) (Bag, error) {
+// withoutRemovedPeers drops the peers that goal-state no longer lists. It keeps them all if goal-state cannot tell.
+func (u *Unit) withoutRemovedPeers(ctx context.Context, peers []string) []string {
+	if len(peers) == 0 || u.Principal() != "" || u.onJuju3() {
+		return peers
+	}
+	goal, err := u.GoalState(ctx)
+	if err != nil {
+		return peers
+	}
+	return slices.DeleteFunc(peers, func(name string) bool { return goal.Units[name] == "" })
+}
+
+func (r *Relation) read(ctx context.Context, args ...string) (Bag, error) {
 	var bag Bag
-	err := query(ctx, &bag, "relation-get", append([]string{"-r", r.String()}, args...)...)
+	err := r.unit.query(ctx, &bag, "relation-get", append([]string{"-r", r.String()}, args...)...)
 	if errors.Is(err, ErrPermissionDenied) {
-		// Only what this unit may read is asked for, so this is Juju's word for a relation that has gone.
+		// The library asks only for databags that this unit may read, so a denial means that the relation has gone.
 		err = fmt.Errorf("%w: %w", ErrRelationNotFound, err)
 	}
 	return bag, err

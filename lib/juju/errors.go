@@ -25,29 +25,46 @@ var (
 // The words are "secret not found", but they say nothing of the secret that was asked for.
 var errSecretListing = errors.New("cannot list the secrets")
 
-// toolError is a hook tool's refusal. Juju gives only text, which is interpreted here and nowhere else.
+// toolError is a hook tool's refusal. Juju gives only text, which [newToolError] interprets once.
 type toolError struct {
 	tool, message string
+	// cause is the sentinel of the first of [refusalRules] that fits, or nil.
+	cause error
+	// unitDeleted is set if the words show that Juju has deleted the calling unit, or is doing so.
+	unitDeleted bool
 }
 
-func newToolError(tool string, exitCode int, stderr []byte) *toolError {
+func newToolError(unit, tool string, exitCode int, stderr []byte) *toolError {
 	message := strings.TrimPrefix(strings.TrimSpace(string(stderr)), "ERROR ")
 	if message == "" {
 		message = fmt.Sprintf("exit code %d", exitCode)
 	}
-	return &toolError{tool: tool, message: message}
+	return &toolError{tool: tool, message: message, cause: causeOf(tool, message), unitDeleted: saysUnitDeleted(unit, tool, message)}
 }
 
 func (e *toolError) Error() string { return fmt.Sprintf("cannot run %s: %s", e.tool, e.message) }
 
-// Unwrap returns the sentinel of the first rule that fits, if any.
-func (e *toolError) Unwrap() error {
+func (e *toolError) Unwrap() error { return e.cause }
+
+func causeOf(tool, message string) error {
 	for _, rule := range refusalRules() {
-		if strings.HasPrefix(e.tool, rule.toolPrefix) && rule.pattern.MatchString(e.message) {
+		if strings.HasPrefix(tool, rule.toolPrefix) && rule.pattern.MatchString(message) {
 			return rule.sentinel
 		}
 	}
 	return nil
+}
+
+// saysUnitDeleted knows several wordings, which vary with the tool and with how far the deletion has got.
+func saysUnitDeleted(unit, tool, message string) bool {
+	if strings.Contains(message, fmt.Sprintf("unit %q not found", unit)) {
+		return true
+	}
+	family, _, _ := strings.Cut(tool, "-")
+	if family != "config" && family != "state" && family != "status" {
+		return false
+	}
+	return message == "permission denied" || strings.Contains(message, "unit not found") || strings.Contains(message, "unit is dead")
 }
 
 type refusalRule struct {
@@ -72,23 +89,17 @@ var refusalRules = sync.OnceValue(func() []refusalRule {
 	}
 })
 
-// removedMeanwhile reports whether err comes of Juju 4 having deleted this unit, which it does to a
-// dying one outside any relation without waiting for its hooks.
+// removedMeanwhile reports whether err means that Juju 4 has deleted this unit. It deletes a dying unit
+// that is in no relation without waiting for its hooks.
 func (u *Unit) removedMeanwhile(err error) bool {
 	refusal, refused := errors.AsType[*toolError](err)
-	if !refused || strings.HasPrefix(u.JujuVersion(), "3.") {
+	if !refused || u.onJuju3() {
 		return false
 	}
-	// The words vary with the tool, and with how far the deletion has got.
-	if u.trigger.endsTeardown() {
-		return true
-	}
-	aboutThisUnit := regexp.MustCompile(`^(config|state|status)-`).MatchString(refusal.tool)
-	return strings.Contains(refusal.message, fmt.Sprintf("unit %q not found", u.Name())) ||
-		aboutThisUnit && regexp.MustCompile(`unit (not found|is dead)|^permission denied$`).MatchString(refusal.message)
+	return refusal.unitDeleted || u.trigger.endsTeardown()
 }
 
-// relationDeletedMeanwhile reports whether err comes of the hook's own relation having been removed by
+// relationDeletedMeanwhile reports whether err means that the hook's own relation has been removed by
 // force. In a relation's hook, network-get asks about that relation whichever endpoint it is given.
 func (u *Unit) relationDeletedMeanwhile(err error) bool {
 	refusal, refused := errors.AsType[*toolError](err)

@@ -44,8 +44,8 @@ func (u *Unit) GoalState(ctx context.Context) (GoalState, error) {
 	return u.goal.state, u.goal.err
 }
 
-// RefreshGoalState reads goal-state anew. To a unit that waits inside a hook, it is the only news
-// of the model.
+// RefreshGoalState reads goal-state anew. It is the only way for a unit that waits inside a hook to
+// learn of changes to the model.
 func (u *Unit) RefreshGoalState(ctx context.Context) (GoalState, error) {
 	state, err := u.readGoalState(ctx)
 	u.goal = &goalAnswer{state: state, err: err}
@@ -108,7 +108,7 @@ func (u *Unit) TearingDown(ctx context.Context) (bool, error) {
 	return u.memory.Dying, nil
 }
 
-// markDying saves at once, since a unit that holds its teardown may well be killed.
+// markDying saves the memory at once, since a hook that waits during a teardown is often killed.
 func (u *Unit) markDying(ctx context.Context) {
 	u.memory.Dying = true
 	u.warn(ctx, u.saveMemory())

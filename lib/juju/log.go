@@ -64,7 +64,8 @@ func logLevel(level slog.Level) string {
 }
 
 func logLine(text string) string {
-	if text = argument(text); len(text) > maxLogLine {
+	text = argument(text)
+	if len(text) > maxLogLine {
 		return strings.ToValidUTF8(text[:maxLogLine], "") + "…"
 	}
 	return text

@@ -41,7 +41,7 @@ type Membership struct {
 	Err error
 }
 
-// ErrCrossModel is the [Membership.Err] of a relation to another model, where goal-state is blind.
+// ErrCrossModel is the [Membership.Err] of a relation to another model, which goal-state does not show.
 var ErrCrossModel = errors.New("goal-state does not see into other models")
 
 // State returns the state of any unit. One that is not a member is MemberLeaving, or MemberUnknown if Err is set.
@@ -68,13 +68,13 @@ func (r *Relation) Membership(ctx context.Context) (Membership, error) {
 	if err != nil {
 		return Membership{}, err
 	}
-	goals, dying, blind := r.goals(ctx)
-	view := Membership{Members: make([]Member, 0, max(len(joined), len(goals))), Dying: dying, Err: blind}
+	goals, dying, goalErr := r.goals(ctx)
+	view := Membership{Members: make([]Member, 0, max(len(joined), len(goals))), Dying: dying, Err: goalErr}
 	for _, unit := range joined {
 		goal, intended := goals[unit]
 		state := MemberPresent
 		switch {
-		case blind != nil:
+		case goalErr != nil:
 			state = MemberUnknown
 		case dying || !intended || goal.Dying():
 			state = MemberLeaving
@@ -107,13 +107,15 @@ func (r *Relation) goals(ctx context.Context) (units map[string]Goal, dying bool
 		endpoint := state.Endpoints[r.Endpoint]
 		goal, related := endpoint.Apps[r.App]
 		// Without relation-model-get, an application that goal-state names is in this model.
-		switch cross, err := r.CrossModel(ctx); {
+		cross, err := r.CrossModel(ctx)
+		switch {
 		case cross:
 			return nil, false, ErrCrossModel
 		case err != nil && (!related || !errors.Is(err, ErrUnsupported)):
 			return nil, false, err
 		}
-		listed, dying = endpoint.Units, !related || goal.Dying()
+		listed = endpoint.Units
+		dying = !related || goal.Dying()
 	}
 	units = map[string]Goal{}
 	self := r.unit.Name()

@@ -38,6 +38,7 @@ func (u *Unit) loadMemory() {
 	if err != nil {
 		return
 	}
+	// Only version 1 has been released, and its later keys are optional, so there is nothing to migrate.
 	err = json.Unmarshal(data, &stored)
 	switch {
 	case stored.Version > memoryVersion:

@@ -8,7 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// metadata is the part of the charm's metadata.yaml that tells a name that is unused from one that is misspelt.
+// metadata is the part of the charm's metadata.yaml that is needed to refuse a misspelt name.
 type metadata struct {
 	Provides, Requires, Peers, Storage, Resources map[string]yaml.Node
 }

@@ -36,12 +36,12 @@ func first(list []string) string {
 
 // Network returns the addresses of an endpoint or an extra binding, related or not.
 func (u *Unit) Network(ctx context.Context, endpoint string) (Network, error) {
-	return network(ctx, u.queryOwn, endpoint)
+	return u.network(ctx, endpoint)
 }
 
 // Network returns the addresses for this relation, which differ from the endpoint's across models.
 func (r *Relation) Network(ctx context.Context) (Network, error) {
-	return network(ctx, r.unit.query, r.Endpoint, "-r", r.String())
+	return r.unit.network(ctx, r.Endpoint, "-r", r.String())
 }
 
 // PublicAddress returns the address at which the machine is reached from outside the cloud.
@@ -51,7 +51,7 @@ func (u *Unit) PublicAddress(ctx context.Context) (string, error) {
 	return address, err
 }
 
-func network(ctx context.Context, query queryFunc, args ...string) (Network, error) {
+func (u *Unit) network(ctx context.Context, args ...string) (Network, error) {
 	var answer struct {
 		Interfaces []struct {
 			Addresses []struct {
@@ -61,7 +61,7 @@ func network(ctx context.Context, query queryFunc, args ...string) (Network, err
 		Ingress []string `json:"ingress-addresses"`
 		Egress  []string `json:"egress-subnets"`
 	}
-	if err := query(ctx, &answer, "network-get", args...); err != nil {
+	if err := u.query(ctx, &answer, "network-get", args...); err != nil {
 		return Network{}, err
 	}
 	network := Network{IngressAddresses: answer.Ingress, EgressSubnets: answer.Egress}

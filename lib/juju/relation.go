@@ -48,12 +48,14 @@ func (u *Unit) Relations(ctx context.Context, endpoint string) ([]*Relation, err
 			return nil, fmt.Errorf("cannot parse the relation id %q", id)
 		}
 		relation := &Relation{ID: number, Endpoint: endpoint, unit: u}
-		switch err := u.query(ctx, &relation.App, "relation-list", "-r", id, "--app"); {
-		case err == nil:
-			relations = append(relations, relation)
-		case !errors.Is(err, ErrRelationNotFound):
+		err = u.query(ctx, &relation.App, "relation-list", "-r", id, "--app")
+		if errors.Is(err, ErrRelationNotFound) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		relations = append(relations, relation)
 	}
 	slices.SortFunc(relations, func(a, b *Relation) int { return cmp.Compare(a.ID, b.ID) })
 	u.relations[endpoint] = relations

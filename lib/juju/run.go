@@ -43,32 +43,41 @@ func Dispatch(ctx context.Context, charm Charm, env Environment) error {
 	}
 	u.log = slog.New(newLogHandler(u))
 	u.loadMemory()
-	u.loadOwnData(ctx)
+
 	if u.trigger.provesDying(u.Name()) {
 		u.markDying(ctx)
 	}
 	if u.trigger.hook == "leader-elected" {
-		// Another leader may have set it since.
+		// Another leader may have set the application's status meanwhile.
 		u.memory.AppStatus = Status{}
 	}
 
-	u.memory.SettingUp = u.memory.SettingUp || u.trigger.hook == "install"
+	if u.trigger.hook == "install" {
+		u.memory.SettingUp = true
+	}
 
 	var err error
-	switch {
-	case u.trigger.action != "":
+	if u.trigger.action != "" {
 		err = u.runAction(ctx, charm)
-	case !u.coalesce(ctx):
-		err = u.runPass(ctx, charm)
+	} else {
+		err = u.runHook(ctx, charm)
 	}
 	u.warn(ctx, u.saveMemory())
 	return err
 }
 
+func (u *Unit) runHook(ctx context.Context, charm Charm) error {
+	postponed := u.coalesce(ctx)
+	if postponed {
+		return nil
+	}
+	return u.runPass(ctx, charm)
+}
+
 // runPass reconciles once, and arranges the next pass.
 func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	if u.trigger.mayBeTeardown() {
-		// This may be the last chance to learn that the timer must go. The charm gets its own reading.
+		// This may be the unit's last hook, so find out whether to remove the timer. The charm reads goal-state anew.
 		_, _ = u.Dying(ctx)
 		u.goal = nil
 	}
@@ -81,7 +90,9 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 	start := u.Host().Clock.Now()
 	result, err := charm.Reconcile(ctx, u)
 	if status, ok := asStatus(err); ok {
-		result.Status, result.RequeueAfter, err = status, cmp.Or(result.RequeueAfter, u.memory.Requeue), nil
+		result.Status = status
+		result.RequeueAfter = cmp.Or(result.RequeueAfter, u.memory.Requeue)
+		err = nil
 	}
 	if err == nil {
 		err = u.commit(ctx, result)
@@ -96,15 +107,18 @@ func (u *Unit) runPass(ctx context.Context, charm Charm) error {
 		u.log.ErrorContext(ctx, "cannot reconcile", "error", err)
 		u.withdrawSecrets(ctx)
 		if u.relationDeletedMeanwhile(err) {
-			// Juju would retry the hook with the same relation. The timer's pass has none.
+			// Juju would retry the hook with the same deleted relation. A timed pass is tied to no relation.
 			return u.setTimer(ctx, minQuiet)
 		}
 		u.warn(ctx, u.scheduleRetry(ctx))
 		return err
 	}
-	u.warn(ctx, u.schedule(ctx, result, u.Host().Clock.Now().Sub(start)))
-	u.warn(ctx, u.saveOwnData(ctx, result.RememberOwnData))
-	u.memory.SettingUp = u.memory.SettingUp && (u.trigger.hook == "install" || u.trigger.mayPrecedeStart())
+	took := u.Host().Clock.Now().Sub(start)
+	u.warn(ctx, u.schedule(ctx, result, took))
+
+	if u.trigger.hook != "install" && !u.trigger.mayPrecedeStart() {
+		u.memory.SettingUp = false
+	}
 	return nil
 }
 
@@ -116,7 +130,7 @@ func (u *Unit) warn(ctx context.Context, err error) {
 }
 
 // commit hands the outcome of a pass to the agent. The statuses go first: Juju keeps what a failed
-// tick has written, so as little as possible may fail once the writes have begun.
+// timed pass has written, so as little as possible may fail once the writes have begun.
 func (u *Unit) commit(ctx context.Context, result Result) error {
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return u.showStatus(ctx, result.Status) },
@@ -130,7 +144,7 @@ func (u *Unit) commit(ctx context.Context, result Result) error {
 	return nil
 }
 
-// atFlush keeps a hook tool call until the pass has succeeded.
+// atFlush puts off a hook tool call until the pass has succeeded.
 func (u *Unit) atFlush(tool string, args ...string) {
 	u.deferred = append(u.deferred, ToolCall{Name: tool, Args: args})
 }

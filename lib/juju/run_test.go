@@ -59,7 +59,8 @@ func TestUnitDeletedDuringAHookFailsNone(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			a := newAgent(t)
-			a.answers[config], a.answers["status-get --include-data"] = "{}", "{}"
+			a.answers[config] = "{}"
+			a.answers["status-get --include-data"] = "{}"
 			a.answers[c.call] = "ERROR " + c.refusal
 			err := a.dispatch("hooks/"+c.hook, vars{"JUJU_VERSION": c.version}, charm)
 			assert.Equal(t, c.fails, err != nil, err)

@@ -8,10 +8,10 @@ import (
 const (
 	// minQuiet is the least time between the passes of a burst.
 	minQuiet = 10 * time.Second
-	// restFactor times a pass's length is left free for queued hooks, up to maxRest.
+	// After a pass, the timer leaves restFactor times its length free for queued hooks, but at most maxRest.
 	restFactor = 4
 	maxRest    = 10 * time.Minute
-	// longBurst is how many hooks must have shared a pass for more of them to be expected.
+	// longBurst is the number of skipped hooks from which a burst is expected to go on.
 	longBurst = 8
 	// retryInterval is for a failed pass that neither Juju nor a running timer would repeat.
 	retryInterval = 30 * time.Second
@@ -27,7 +27,7 @@ type burst struct {
 	Quiet   time.Duration `json:"quiet,omitzero"`
 	// Owed is set while a skipped hook waits for its pass.
 	Owed bool `json:"owed,omitzero"`
-	// Skipped counts those hooks, up to longBurst.
+	// Skipped counts the skipped hooks, up to longBurst.
 	Skipped int `json:"skipped,omitzero"`
 }
 
@@ -38,7 +38,7 @@ func (u *Unit) partOfBurst() bool {
 	return u.memory.SettingUp && setsUp || u.trigger.aboutAnotherUnit(u.Name())
 }
 
-// coalesce reports whether this hook can be left to a timed pass, which it has then made sure of.
+// coalesce leaves this hook to a timed pass if it can: it sets the timer, and returns true.
 func (u *Unit) coalesce(ctx context.Context) bool {
 	b := u.memory.Burst
 	if !b.Enabled || u.memory.Dying || !u.partOfBurst() {
@@ -47,7 +47,7 @@ func (u *Unit) coalesce(ctx context.Context) bool {
 	interval := stretch(minQuiet, b.Quiet)
 	window := b.Quiet
 	if b.Owed {
-		// The timer is about to fire. Only if it fails to does a hook take over.
+		// A timed pass is due. A hook makes the pass only if the timer has failed to fire.
 		window += interval
 	}
 	if since := u.Host().Clock.Now().Sub(time.UnixMilli(b.PassEnd)); since < 0 || since >= window {
@@ -60,17 +60,19 @@ func (u *Unit) coalesce(ctx context.Context) bool {
 		u.log.WarnContext(ctx, "cannot put off this hook", "error", err)
 		return false
 	}
-	u.memory.Burst.Owed, u.memory.Burst.Skipped = true, min(b.Skipped+1, longBurst)
+	u.memory.Burst.Owed = true
+	u.memory.Burst.Skipped = min(b.Skipped+1, longBurst)
 	return true
 }
 
 // schedule arranges the passes that follow a successful one.
 func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) error {
 	rest := min(restFactor*took, maxRest)
-	if u.oneOff || result.Stalled || u.trigger.hook == "install" || u.trigger.hook == "upgrade-charm" {
+	if u.announcedWork || result.Stalled || u.trigger.hook == "install" || u.trigger.hook == "upgrade-charm" {
 		rest = 0
 	}
-	owed, long := u.memory.Burst.Owed, u.memory.Burst.Skipped == longBurst
+	owed := u.memory.Burst.Owed
+	long := u.memory.Burst.Skipped == longBurst
 	switch {
 	case !result.Coalesce:
 		u.memory.Burst = burst{}
@@ -80,13 +82,15 @@ func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) 
 		u.memory.Burst.Enabled = true
 	}
 	if u.memory.Dying {
-		// Juju 4 may remove the unit without running stop or remove, so this cannot wait for them.
+		// Remove the services now, since Juju 4 may delete the unit without running stop or remove.
 		return u.removeServices(ctx)
 	}
 
 	var interval time.Duration
-	if u.memory.Requeue = result.RequeueAfter; result.RequeueAfter > 0 {
-		interval = stretch((result.RequeueAfter + time.Second - 1).Truncate(time.Second), rest)
+	u.memory.Requeue = result.RequeueAfter
+	if result.RequeueAfter > 0 {
+		wholeSeconds := (result.RequeueAfter + time.Second - 1).Truncate(time.Second)
+		interval = stretch(wholeSeconds, rest)
 	}
 	if inBurst := stretch(minQuiet, rest); long && result.Coalesce && (interval <= 0 || interval > inBurst) {
 		// The burst may go on. One spare pass is cheaper than resetting the timer twice for each.

@@ -53,16 +53,19 @@ type Secret struct {
 	Rotate Rotation
 	Expire time.Time
 
-	// lifetime is that of the spec that this pass has given.
+	// lifetime is the SecretSpec.Lifetime that this pass has given.
 	lifetime time.Duration
 	// changed holds the options of secret-set that this pass has gathered.
 	changed   []string
 	unit      *Unit
 	unitOwned bool
 	grants    []secretGrant
-	// pending is the content that this pass has given it, and dirty is set if Juju has yet to hear of that.
-	pending               Bag
-	dirty, added, removed bool
+	// pending is the content that this pass has given the secret.
+	pending Bag
+	// dirty is set while pending has yet to be sent to Juju.
+	dirty bool
+	// added and removed say what this pass has done to the secret.
+	added, removed bool
 }
 
 type secretGrant struct {
@@ -92,14 +95,8 @@ func (u *Unit) Secret(ctx context.Context, label string) (*Secret, error) {
 // letters, digits and single inner hyphens, and starts with a letter.
 func (u *Unit) AddSecret(ctx context.Context, spec SecretSpec, content any) (*Secret, error) {
 	bag, err := encodeSecret(content)
-	switch {
-	case err != nil:
-	case spec.Label == "" || isSecretID(spec.Label):
-		err = errors.New(`it needs a label that does not start with "secret:"`)
-	case u.readOnly:
-		err = errors.New("the action is read-only")
-	case !spec.UnitOwned:
-		err = u.requireLeader(ctx)
+	if err == nil {
+		err = u.checkNewSecret(ctx, spec)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot add the secret %s: %w", spec.Label, err)
@@ -111,10 +108,24 @@ func (u *Unit) AddSecret(ctx context.Context, spec SecretSpec, content any) (*Se
 	if err != nil {
 		return nil, err
 	}
-	secret := &Secret{ID: u.secretID(id), Label: spec.Label, Revision: 1, unit: u, unitOwned: spec.UnitOwned, pending: bag, added: true}
-	secret.Description, secret.Rotate, secret.Expire, secret.lifetime = spec.Description, spec.Rotate, spec.Expire, spec.Lifetime
+	secret := &Secret{
+		ID: u.secretID(id), Label: spec.Label, Revision: 1, Description: spec.Description, Rotate: spec.Rotate, Expire: spec.Expire,
+		lifetime: spec.Lifetime, unit: u, unitOwned: spec.UnitOwned, pending: bag, added: true,
+	}
 	u.secrets = append(u.secrets, secret)
 	return secret, nil
+}
+
+func (u *Unit) checkNewSecret(ctx context.Context, spec SecretSpec) error {
+	switch {
+	case spec.Label == "" || isSecretID(spec.Label):
+		return errors.New(`it needs a label that does not start with "secret:"`)
+	case u.readOnly:
+		return errors.New("the action is read-only")
+	case spec.UnitOwned:
+		return nil
+	}
+	return u.requireLeader(ctx)
 }
 
 // EnsureSecret returns the owned secret of the spec's label, after [Secret.Update]. If there is none, it adds one with the content.
@@ -134,12 +145,15 @@ func (s *Secret) Update(ctx context.Context, spec SecretSpec) error {
 		return fmt.Errorf("cannot update the secret %s: %w", s.Label, err)
 	}
 	if spec.Description != "" && spec.Description != s.Description {
-		s.Description, s.changed = spec.Description, append(s.changed, "--description", spec.Description)
+		s.Description = spec.Description
+		s.changed = append(s.changed, "--description", spec.Description)
 	}
 	if spec.Rotate != s.Rotate {
-		s.Rotate, s.changed = spec.Rotate, append(s.changed, "--rotate", string(cmp.Or(spec.Rotate, never)))
+		s.Rotate = spec.Rotate
+		s.changed = append(s.changed, "--rotate", string(cmp.Or(spec.Rotate, never)))
 	}
-	if s.lifetime = spec.Lifetime; spec.Lifetime > 0 {
+	s.lifetime = spec.Lifetime
+	if spec.Lifetime > 0 {
 		spec.Expire = cmp.Or(s.Expire, s.unit.Host().Clock.Now().Add(spec.Lifetime))
 	}
 	if !spec.Expire.IsZero() && spec.Expire.Unix() != s.Expire.Unix() {
@@ -149,7 +163,8 @@ func (s *Secret) Update(ctx context.Context, spec SecretSpec) error {
 }
 
 func (s *Secret) expireAt(t time.Time) {
-	s.Expire, s.changed = t, append(s.changed, "--expire", t.UTC().Format(time.RFC3339))
+	s.Expire = t
+	s.changed = append(s.changed, "--expire", t.UTC().Format(time.RFC3339))
 }
 
 func (s SecretSpec) args() []string {
@@ -186,13 +201,18 @@ func (s *Secret) Set(ctx context.Context, content any) error {
 	if err != nil {
 		return err
 	}
-	if len((&draft{stored: current, wanted: bag}).changes()) > 0 {
-		s.pending, s.dirty = bag, true
-		if now := s.unit.Host().Clock.Now(); s.lifetime > 0 {
-			s.expireAt(now.Add(s.lifetime))
-		} else if s.Expire.After(now) {
-			s.expireAt(s.Expire)
-		}
+	revision := draft{stored: current, wanted: bag}
+	if len(revision.changes()) == 0 {
+		return nil
+	}
+	s.pending = bag
+	s.dirty = true
+	now := s.unit.Host().Clock.Now()
+	switch {
+	case s.lifetime > 0:
+		s.expireAt(now.Add(s.lifetime))
+	case s.Expire.After(now):
+		s.expireAt(s.Expire)
 	}
 	return nil
 }
@@ -201,7 +221,7 @@ func (s *Secret) Set(ctx context.Context, content any) error {
 // lasts. It is buffered, and does nothing if the grant exists.
 //
 // Call it in every pass. Juju 4 silently drops a grant that is committed together with its secret,
-// so another pass follows such a one.
+// so the library then asks for another pass.
 func (s *Secret) Grant(ctx context.Context, relation *Relation) error {
 	return s.GrantUnit(ctx, relation, "")
 }
@@ -246,7 +266,9 @@ func (s *Secret) Remove(ctx context.Context) error {
 		return fmt.Errorf("cannot remove the secret %s: %w", s.Label, err)
 	}
 	if !s.removed {
-		s.removed, s.dirty, s.changed = true, false, nil
+		s.removed = true
+		s.dirty = false
+		s.changed = nil
 		s.unit.atFlush("secret-remove", s.ID)
 	}
 	return nil
@@ -280,16 +302,18 @@ func (s *Secret) requireManager(ctx context.Context) error {
 	return s.unit.requireLeader(ctx)
 }
 
-// grantTo returns the grant to a unit, or with "" to the application, and the options that name it.
+// grantTo returns the grant to a unit, or to the application if unit is "", and the tool's options for that grant.
 func (r *Relation) grantTo(unit string) (secretGrant, []string) {
-	grant, args := secretGrant{Target: "application-" + r.App, Scope: r.unit.App() + "." + r.Endpoint}, []string{"-r", r.String()}
+	grant := secretGrant{Target: "application-" + r.App, Scope: r.unit.App() + "." + r.Endpoint}
+	args := []string{"-r", r.String()}
 	if unit != "" {
-		grant.Target, args = "unit-"+strings.Replace(unit, "/", "-", 1), append(args, "--unit", unit)
+		grant.Target = "unit-" + strings.Replace(unit, "/", "-", 1)
+		args = append(args, "--unit", unit)
 	}
 	return grant, args
 }
 
-// matches reads a scope such as relation-web.db#postgres.database.
+// matches reports whether a grant that Juju lists is g. Juju writes a scope such as relation-web.db#postgres.database.
 func (g secretGrant) matches(listed secretGrant) bool {
 	return listed.Target == g.Target && slices.Contains(strings.Split(strings.TrimPrefix(listed.Scope, "relation-"), "#"), g.Scope)
 }
@@ -304,7 +328,7 @@ func (u *Unit) describeSecret(ctx context.Context, args ...string) (*Secret, err
 		Rotation    Rotation      `json:"rotation"`
 		Expiry      time.Time     `json:"expiry"`
 	}
-	if err := u.queryIfLeader()(ctx, &answer, "secret-info-get", args...); err != nil {
+	if err := u.query(ctx, &answer, "secret-info-get", args...); err != nil {
 		return nil, err
 	}
 	for id, info := range answer {

@@ -47,7 +47,7 @@ func (u *Unit) PeekSecretByLabel(ctx context.Context, label string, into any) er
 	return u.decodeSecret(ctx, label, true, into)
 }
 
-// ErrNotSecretID means that the text given for a secret's ID is none.
+// ErrNotSecretID means that the text given as a secret's ID does not have the form of one.
 var ErrNotSecretID = errors.New(`a secret's ID starts with "secret:"`)
 
 // checkSecretID does not quote the text, which may be a password that was typed in the ID's place.
@@ -87,15 +87,16 @@ func (u *Unit) secretContent(ctx context.Context, idOrLabel string, peek bool) (
 	case known != nil && known.pending != nil:
 		return known.pending, nil
 	}
-	args := []string{"--label", idOrLabel, "--refresh"}
-	// A refresh moves the unit to the latest revision, which lets the owner remove the old one. That costs Juju
-	// a write, and is needless for the unit's own secret if it has not changed since the last pass.
-	if peek || u.readOnly || known != nil && u.own.reused {
-		args[2] = "--peek"
-	}
+	args := []string{"--label", idOrLabel}
 	if isSecretID(idOrLabel) {
-		args = args[1:]
+		args = []string{idOrLabel}
 	}
+	// A refresh moves the unit to the latest revision, which lets the owner remove the old one.
+	mode := "--refresh"
+	if peek || u.readOnly {
+		mode = "--peek"
+	}
+	args = append(args, mode)
 	var content Bag
 	err := u.query(ctx, &content, "secret-get", args...)
 	return content, err
@@ -155,9 +156,11 @@ func (u *Unit) sendSecret(ctx context.Context, content Bag, tool string, args ..
 func (u *Unit) flushSecrets(ctx context.Context) error {
 	for _, secret := range u.secrets {
 		var err error
-		if args := append([]string{secret.ID}, secret.changed...); secret.dirty {
+		args := append([]string{secret.ID}, secret.changed...)
+		switch {
+		case secret.dirty:
 			_, err = u.sendSecret(ctx, secret.pending, "secret-set", args...)
-		} else if len(secret.changed) > 0 {
+		case len(secret.changed) > 0:
 			err = u.do(ctx, "secret-set", args...)
 		}
 		if err != nil {
@@ -168,7 +171,7 @@ func (u *Unit) flushSecrets(ctx context.Context) error {
 }
 
 // withdrawSecrets takes back the secrets that a failed pass has added. Adding cannot be buffered,
-// since it yields the ID, and Juju commits a tick or an action even if it fails.
+// since it yields the ID, and Juju commits a timed pass or an action even if it fails.
 func (u *Unit) withdrawSecrets(ctx context.Context) {
 	for _, secret := range u.secrets {
 		if secret.added {

@@ -66,7 +66,8 @@ func dialAgent(ctx context.Context, address, contextID, dir string) (*agentSocke
 
 // call leaves the connection unusable if it returns an error.
 func (s *agentSocket) call(ctx context.Context, call ToolCall) (host.Output, error) {
-	defer context.AfterFunc(ctx, s.close)()
+	stopWatching := context.AfterFunc(ctx, s.close)
+	defer stopWatching()
 	out, err := s.exchange(call)
 	if ctx.Err() != nil {
 		return host.Output{}, ctx.Err()
@@ -77,8 +78,7 @@ func (s *agentSocket) call(ctx context.Context, call ToolCall) (host.Output, err
 func (s *agentSocket) exchange(call ToolCall) (host.Output, error) {
 	s.sequence++
 	request := toolRequest{ContextId: s.contextID, Dir: s.dir, CommandName: call.Name, Args: call.Args, StdinSet: true, Stdin: call.Stdin}
-	err := errors.Join(s.encoder.Encode(rpcHeader{ServiceMethod: "Jujuc.Main", Seq: s.sequence}), s.encoder.Encode(request), s.writer.Flush())
-	if err != nil {
+	if err := s.send(request); err != nil {
 		return host.Output{}, err
 	}
 	var header rpcHeader
@@ -93,8 +93,18 @@ func (s *agentSocket) exchange(call ToolCall) (host.Output, error) {
 		return host.Output{Stderr: []byte(header.Error), ExitCode: 1}, s.decoder.Decode(new(struct{}))
 	}
 	var reply toolReply
-	err = s.decoder.Decode(&reply)
+	err := s.decoder.Decode(&reply)
 	return host.Output{Stdout: reply.Stdout, Stderr: reply.Stderr, ExitCode: reply.Code}, err
+}
+
+func (s *agentSocket) send(request toolRequest) error {
+	if err := s.encoder.Encode(rpcHeader{ServiceMethod: "Jujuc.Main", Seq: s.sequence}); err != nil {
+		return err
+	}
+	if err := s.encoder.Encode(request); err != nil {
+		return err
+	}
+	return s.writer.Flush()
 }
 
 func (s *agentSocket) close() { _ = s.conn.Close() }

@@ -48,7 +48,7 @@ func (u *Unit) loadState(ctx context.Context) error {
 		return nil
 	}
 	var stored Bag
-	if err := u.queryOwn(ctx, &stored, "state-get"); err != nil {
+	if err := u.query(ctx, &stored, "state-get"); err != nil {
 		return err
 	}
 	u.state = newDraft(stored)

@@ -20,14 +20,15 @@ const (
 
 // Status is what `juju status` shows for a unit or an application.
 //
-// It is also an error, so that code at any depth can end a pass with it. Wrapping keeps it a
-// status, and adds the wrapper's words. Of several joined statuses the gravest wins; joined with any other error, the pass fails.
+// It is also an error, so that code at any depth can stop a pass that cannot go on, as with [Blocked] or
+// [Waiting]. Wrapping keeps it a status, and adds the wrapper's words. Of several joined statuses the gravest
+// wins; joined with any other error, the pass fails. To carry on after a problem, see [Statuses].
 type Status struct { //nolint:errname // It is a status first.
 	Kind    StatusKind `json:"status"`
 	Message string     `json:"message"`
 }
 
-// Active says that the workload is doing its job.
+// Active says that the workload is doing its job. It belongs in [Result.Status], not in an error.
 func Active(format string, args ...any) Status { return newStatus(StatusActive, format, args...) }
 
 // Waiting says that the unit needs something that should come without anyone's help.
@@ -59,7 +60,7 @@ func (s Status) Error() string {
 // maxStatusLength is in characters. Messages often quote input, which may be of any size.
 const maxStatusLength = 1024
 
-// displayable returns s as one line that is fit to be an argument.
+// displayable returns s with a message of one line, which status-set can take as an argument.
 func (s Status) displayable() Status {
 	s.Message = strings.Join(strings.Fields(argument(s.Message)), " ")
 	if runes := []rune(s.Message); len(runes) > maxStatusLength {
@@ -72,15 +73,22 @@ func (s Status) gravity() int {
 	return slices.Index([]StatusKind{StatusActive, StatusWaiting, StatusMaintenance, StatusBlocked}, s.Kind)
 }
 
+type wrapper interface {
+	error
+	Unwrap() error
+}
+
 // asStatus differs from errors.As in that a status cannot hide a failure joined to it.
 func asStatus(err error) (Status, bool) {
 	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case Status:
 		return err, true
-	case interface{ Unwrap() error }:
-		status, ok := asStatus(err.Unwrap())
-		if wrapper, _ := err.(error); ok && wrapper != nil {
-			status.Message = strings.Replace(wrapper.Error(), err.Unwrap().Error(), status.Message, 1)
+	case wrapper:
+		inner := err.Unwrap()
+		status, ok := asStatus(inner)
+		if ok {
+			// The inner text may list several joined statuses, of which only the gravest is shown.
+			status.Message = strings.Replace(err.Error(), inner.Error(), status.Message, 1)
 		}
 		return status, ok
 	case interface{ Unwrap() []error }:
@@ -103,7 +111,7 @@ func asStatus(err error) (Status, bool) {
 // charm cannot, such as "unknown".
 func (u *Unit) Status(ctx context.Context) (Status, error) {
 	if u.status.Kind == "" {
-		if err := u.queryOwn(ctx, &u.status, "status-get", "--include-data"); err != nil {
+		if err := u.query(ctx, &u.status, "status-get", "--include-data"); err != nil {
 			return Status{}, err
 		}
 	}
@@ -111,10 +119,10 @@ func (u *Unit) Status(ctx context.Context) (Status, error) {
 }
 
 // SetStatus shows a status at once, ahead of long work such as an installation. The final status
-// belongs in the [Result]. A pass that calls SetStatus is taken to be a one-off, and its length does
+// belongs in the [Result]. A pass that calls SetStatus is expected to be slow, so its length does
 // not stretch [Result.RequeueAfter].
 func (u *Unit) SetStatus(ctx context.Context, status Status) error {
-	u.oneOff = true
+	u.announcedWork = true
 	return u.showStatus(ctx, status)
 }
 
@@ -123,7 +131,8 @@ func (u *Unit) showStatus(ctx context.Context, status Status) error {
 		return nil
 	}
 	status = status.displayable()
-	if current, err := u.Status(ctx); err == nil && current == status {
+	current, err := u.Status(ctx)
+	if err == nil && current == status {
 		return nil
 	}
 	if err := u.do(ctx, "status-set", "--", string(status.Kind), status.Message); err != nil {
@@ -133,7 +142,7 @@ func (u *Unit) showStatus(ctx context.Context, status Status) error {
 	return nil
 }
 
-// showAppStatus compares with the memory, since reading it back costs a query for every unit.
+// showAppStatus compares with the status in the memory, since reading it from Juju costs a query for every unit.
 func (u *Unit) showAppStatus(ctx context.Context, status Status) error {
 	if status.Kind == "" {
 		return nil
@@ -146,7 +155,8 @@ func (u *Unit) showAppStatus(ctx context.Context, status Status) error {
 		u.memory.AppStatus = Status{}
 		return nil
 	}
-	if status = status.displayable(); status == u.memory.AppStatus {
+	status = status.displayable()
+	if status == u.memory.AppStatus {
 		return nil
 	}
 	if err := u.do(ctx, "status-set", "--application", "--", string(status.Kind), status.Message); err != nil {

@@ -10,17 +10,18 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 const (
-	systemdDir       = "/etc/systemd/system/"
+	systemdDir       = paths.SystemdDir + "/"
 	systemctlTimeout = time.Minute
 )
 
-// tickService runs one pass. The condition quiets it if the unit was removed by force. The timeout
-// is for a request that Juju has dropped. It ends only juju-exec's wait, never a pass, which the agent runs.
-// A request that fails is made again, as when the agent is restarting, unless it was the pass that failed.
+// tickService runs one pass. ConditionPathExists skips it if the unit was removed by force. The timeout
+// is for a request that Juju has dropped: it ends only juju-exec's wait, never a pass, which the agent runs.
+// systemd repeats a request that fails, as when the agent is restarting, unless it was the pass that failed.
 const tickService = `[Unit]
 Description=Reconcile Juju unit %[1]s
 ConditionPathExists=%[2]s
@@ -85,14 +86,15 @@ func systemctl(ctx context.Context, machine host.Host, args ...string) error {
 
 // installServices needs no daemon-reload, since systemd loads a new unit when it is first used.
 func (u *Unit) installServices() error {
-	tick, wake := systemdName("tick", u.Name(), "service"), systemdName("wake", u.Name(), "service")
+	tick := systemdName("tick", u.Name(), "service")
+	wake := systemdName("wake", u.Name(), "service")
 	_, tickErr := u.Host().WriteFile(host.File{Path: systemdDir + tick, Data: fmt.Appendf(nil, tickService, u.Name(), u.CharmDir(), exitFailedPass)})
 	_, wakeErr := u.Host().WriteFile(host.File{Path: systemdDir + wake, Data: fmt.Appendf(nil, wakeService, u.Name(), tick)})
 	return errors.Join(tickErr, wakeErr)
 }
 
-// abandonTick is for the hook that follows a refresh. Juju has dropped each request that was waiting, without
-// an answer, and the timer does not run a service that is still waiting for one.
+// abandonTick stops the tick service after a refresh. Juju has dropped its request without an answer,
+// and the timer does not start a service that is still running.
 func (u *Unit) abandonTick(ctx context.Context) error {
 	// The refresh may have changed the services.
 	if err := systemctl(ctx, u.Host(), "daemon-reload"); err != nil {
@@ -124,7 +126,7 @@ func (u *Unit) setTimer(ctx context.Context, interval time.Duration) error {
 		}
 	}
 
-	// Until systemd has taken the change, a run that is killed must not leave the timer trusted.
+	// Forget the interval first, so that the next run sets the timer again if this one is killed.
 	u.memory.Interval = 0
 	if err := u.saveMemory(); err != nil {
 		return err

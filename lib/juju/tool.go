@@ -2,27 +2,22 @@ package juju
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
-
-	"github.com/segmentio/encoding/json"
 )
 
-// listingAttempts is ample: each failed attempt takes the deletion of another secret.
+// listingAttempts limits the retries after [errSecretListing]. Each failure needs the deletion of another secret.
 const listingAttempts = 100
 
 // call runs a hook tool and returns what it printed.
 func (u *Unit) call(ctx context.Context, call ToolCall) (out []byte, err error) {
-	if writesOwnData(call.Name) {
-		if err := u.invalidateOwnData(); err != nil {
-			return nil, err
-		}
-	}
 	for range listingAttempts {
-		if out, err = u.callOnce(ctx, call); !errors.Is(err, errSecretListing) {
+		out, err = u.callOnce(ctx, call)
+		if !errors.Is(err, errSecretListing) {
 			break
 		}
 	}
@@ -38,7 +33,7 @@ func (u *Unit) callOnce(ctx context.Context, call ToolCall) ([]byte, error) {
 		return nil, fmt.Errorf("cannot run %s: %w", call.Name, err)
 	}
 	if out.ExitCode != 0 {
-		return nil, newToolError(call.Name, out.ExitCode, out.Stderr)
+		return nil, newToolError(u.Name(), call.Name, out.ExitCode, out.Stderr)
 	}
 	return out.Stdout, nil
 }
@@ -54,13 +49,6 @@ func (u *Unit) query(ctx context.Context, into any, tool string, args ...string)
 	out, err := u.call(ctx, ToolCall{Name: tool, Args: slices.Concat([]string{"--format=json"}, args)})
 	if err != nil {
 		return err
-	}
-	return decodeAnswer(out, into, tool)
-}
-
-func decodeAnswer(out []byte, into any, tool string) error {
-	if bag, isBag := into.(*Bag); isBag {
-		*bag = Bag{} // The decoder would make a far larger one.
 	}
 	if err := json.Unmarshal(out, into); err != nil {
 		return fmt.Errorf("cannot parse the answer of %s: %w", tool, err)

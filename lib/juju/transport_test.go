@@ -39,7 +39,8 @@ func (s *socketAgent) Main(request Request, reply *Reply) error {
 	case "echo":
 		reply.Stdout = append([]byte(request.ContextId+" "+request.Dir+" "+request.Args[0]+" "), request.Stdin...)
 	case "refuse":
-		reply.Code, reply.Stderr = 2, []byte("no")
+		reply.Code = 2
+		reply.Stderr = []byte("no")
 	case "crash":
 		s.mutex.Lock()
 		defer s.mutex.Unlock()

@@ -2,7 +2,7 @@ package juju
 
 import "strings"
 
-// trigger is the hook, action or tick that started a run.
+// trigger is the hook or action that started a run. The timer's runs count as the hook [tickHook].
 type trigger struct {
 	// Exactly one of hook and action is set.
 	hook, action string
@@ -42,7 +42,7 @@ func (t trigger) provesDying(self string) bool {
 
 func (t trigger) endsTeardown() bool { return t.hook == "stop" || t.hook == "remove" }
 
-// mayBeTeardown reports whether this hook can be a dying unit's first without saying so.
+// mayBeTeardown reports whether Juju runs this hook both on a unit that stays and as a dying unit's first.
 func (t trigger) mayBeTeardown() bool {
 	return t.isRelation("broken") || strings.HasSuffix(t.hook, "-storage-detaching")
 }
@@ -57,6 +57,3 @@ func (t trigger) aboutAnotherUnit(self string) bool {
 func (t trigger) mayPrecedeStart() bool {
 	return t.isRelation("created") || t.hook == "config-changed" || strings.HasPrefix(t.hook, "leader-")
 }
-
-// isRoutine reports whether this run comes by the clock, and not because something has changed.
-func (t trigger) isRoutine() bool { return t.hook == tickHook || t.hook == "update-status" }

@@ -18,22 +18,26 @@ type Unit struct {
 	log     *slog.Logger
 
 	memory, savedMemory memory
-	own                 ownData
 
-	// What has been read.
+	// Juju's answers so far.
 	leader    *bool
 	config    Bag
 	status    Status
 	goal      *goalAnswer
 	relations map[string][]*Relation
 
-	// What waits for the flush, besides the drafts of the relations.
+	// The buffered writes. Each Relation holds its own.
 	state    *draft
 	ports    map[Port]bool
 	secrets  []*Secret
 	deferred []ToolCall
 
-	readOnly, oneOff, again bool
+	// readOnly is set in a read-only action.
+	readOnly bool
+	// announcedWork is set once the pass has called SetStatus.
+	announcedWork bool
+	// again is set once the pass has called ReconcileAgain.
+	again bool
 }
 
 // Name returns the unit's name, such as "web/0".
@@ -65,6 +69,8 @@ func (u *Unit) Principal() string { return u.env.Getenv("JUJU_PRINCIPAL_UNIT") }
 
 // JujuVersion returns the version of the unit's agent.
 func (u *Unit) JujuVersion() string { return u.env.Getenv("JUJU_VERSION") }
+
+func (u *Unit) onJuju3() bool { return strings.HasPrefix(u.JujuVersion(), "3.") }
 
 // CharmDir returns the folder that holds the unpacked charm. Its binary is "dispatch".
 func (u *Unit) CharmDir() string { return u.env.Getenv("JUJU_CHARM_DIR") }

@@ -29,21 +29,24 @@ func takenOutBy(seen *slurm.Node, stale *staleReason) Actor {
 	if _, ours := CauseOf(seen.Reason); ours {
 		return ByMuster
 	}
-	if slurmsOwn(seen) || stale.explains(seen) {
+	if setBySlurm(seen) || stale.explains(seen) {
 		return BySlurm
 	}
 	return ByOperator
 }
 
-// slurmsOwn recognises the reasons that Slurm sets for a passing fault. An operator may type the same
+// setBySlurm recognises the reasons that Slurm sets for a passing fault. An operator may type the same
 // words, so it also looks at who set them.
-func slurmsOwn(seen *slurm.Node) bool {
+func setBySlurm(seen *slurm.Node) bool {
 	// Any other drain without a reason, such as that of a failed prolog, is for a person to look at.
 	if seen.Reason == slurm.NoReason {
 		return !seen.Drained() || seen.Flags.HasAny(slurm.FlagInvalidRegistration)
 	}
+	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" {
+		return false
+	}
 	// When a drained node stops responding, Slurm appends to the reason and shows itself as the author, whoever drained it.
-	if seen.ReasonUser != "" && seen.ReasonUser != "slurm" || seen.Drained() && strings.Contains(seen.Reason, silenceSuffix) {
+	if seen.Drained() && strings.Contains(seen.Reason, silenceSuffix) {
 		return false
 	}
 	prefixes := []string{"Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "gres/"}
@@ -55,8 +58,11 @@ func slurmsOwn(seen *slurm.Node) bool {
 
 // drainedBySlurm recognises Slurm's own drain after the node has gone silent, when it reads like an operator's.
 func (n *node) drainedBySlurm() bool {
-	return n.outBy == ByOperator && n.record.SlurmsReason != "" &&
-		(n.seen.Reason == n.record.SlurmsReason+silenceSuffix || n.seen.Reason == slurm.NoReason && n.record.SlurmsReason == slurm.NoReason)
+	noted := n.record.SlurmsReason
+	if n.outBy != ByOperator || noted == "" {
+		return false
+	}
+	return n.seen.Reason == noted+silenceSuffix || n.seen.Reason == slurm.NoReason && noted == slurm.NoReason
 }
 
 func (n *node) noteSlurmsReason() {
@@ -66,7 +72,7 @@ func (n *node) noteSlurmsReason() {
 	}
 }
 
-// explains reports whether Slurm has taken the node out itself, and the operator's text on it is only left over.
+// explains reports whether the node's reason is only this stale text, which means that Slurm has taken the node out itself.
 func (s *staleReason) explains(seen *slurm.Node) bool {
 	if s == nil {
 		return false

@@ -5,27 +5,30 @@ import "fmt"
 // departedAddress refuses connections at once, so a node that has it holds up no reconfigure.
 const departedAddress = "127.0.0.1"
 
-// settleAddresses lets no two nodes share a machine. Whoever has an address keeps it, except a
-// departed node without jobs; a member that wants it as well is set aside.
+// settleAddresses lets no two nodes share a machine. A node keeps its address unless it has left and has
+// no jobs. A member that wants another node's address is set aside.
 func (p *planner) settleAddresses() {
 	owners, settled := p.claimAddresses()
 	for !settled {
-		// A member that was set aside keeps its old address, which another may have been promised.
+		// A member that was set aside keeps its old address, which this round may have given to another member.
 		owners, settled = p.claimAddresses()
 	}
 	for _, n := range p.nodes {
-		if owner := owners[n.record.Definition.Address]; n.yields() && owner != nil && owner != n {
-			n.record.Definition.Hostname, n.record.Definition.Address = "departed-"+n.name, departedAddress
+		owner := owners[n.record.Definition.Address]
+		if n.givesUpAddress() && owner != nil && owner != n {
+			n.record.Definition.Hostname = "departed-" + n.name
+			n.record.Definition.Address = departedAddress
 		}
 	}
 	p.settleHostnames()
 }
 
 func (p *planner) claimAddresses() (owners map[string]*node, settled bool) {
-	owners, settled = make(map[string]*node, len(p.nodes)), true
+	owners = make(map[string]*node, len(p.nodes))
+	settled = true
 	for _, n := range p.nodes {
 		address := n.record.Definition.Address
-		if n.recorded && !n.yields() && address != departedAddress && (!n.wanted() || n.member.Address == address) {
+		if n.recorded && !n.givesUpAddress() && address != departedAddress && (!n.wanted() || n.member.Address == address) {
 			owners[address] = n
 		}
 	}
@@ -40,7 +43,8 @@ func (p *planner) claimAddresses() (owners map[string]*node, settled bool) {
 		}
 		remedy := "remove one of the two units"
 		if owner.member == nil && !owner.leaveAlone {
-			remedy, p.busy = "it joins when the jobs there have ended", true
+			remedy = "it joins when the jobs there have ended"
+			p.busy = true
 		}
 		p.setNodeAside(n, fmt.Sprintf("its address %s belongs to %s", n.member.Address, owner.name), remedy)
 		settled = false
@@ -62,8 +66,12 @@ func (p *planner) settleHostnames() {
 		if !n.wanted() {
 			continue
 		}
-		// Another machine may have the node's name for its hostname as well.
-		for hostname := n.name; owners[n.member.Hostname] != nil && owners[n.member.Hostname] != n; hostname = "node-" + hostname {
+		// Another machine may have the node's name as its hostname too, so add a prefix until one is free.
+		hostname := n.member.Hostname
+		for candidate := n.name; owners[hostname] != nil && owners[hostname] != n; candidate = "node-" + candidate {
+			hostname = candidate
+		}
+		if hostname != n.member.Hostname {
 			member := *n.member
 			member.Hostname = hostname
 			n.member = &member
@@ -75,7 +83,7 @@ func (p *planner) settleHostnames() {
 // wanted reports that the node has a unit, and that this plan may act on what the unit says.
 func (n *node) wanted() bool { return n.member != nil && !n.leaveAlone }
 
-// yields reports that the node has left and is empty, so that another may have its address.
-func (n *node) yields() bool {
+// givesUpAddress reports that the node has left and is empty, so that another node may have its address.
+func (n *node) givesUpAddress() bool {
 	return n.recorded && n.member == nil && !n.leaveAlone && n.record.Phase != PhaseForeign && n.empty()
 }

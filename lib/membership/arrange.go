@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// layOut turns the records into the layout. Whatever was not dropped in this very plan is in it.
+// layOut batches the records into the layout. Whatever was not dropped in this very plan is in it.
 func (p *planner) layOut() {
 	layout := &p.result.Layout
 	layout.Nodes = make([]LayoutNode, 0, len(p.nodes))
@@ -20,13 +20,13 @@ func (p *planner) layOut() {
 		byHostname := n.recorded && n.record.Phase != PhaseForeign && applicationOf(n.name) == ""
 		layout.Nodes = append(layout.Nodes, LayoutNode{Name: n.name, ByHostname: byHostname, Definition: definition})
 	}
-	standIns := p.standIns()
-	picker := picker{nodes: append(slices.Clip(p.nodes), standIns...), applications: p.desired.Partitions}
+	placeholders := p.placeholders()
+	picker := picker{nodes: append(slices.Clip(p.nodes), placeholders...), applications: p.desired.Partitions}
 	for _, part := range p.partitions {
 		part.selected, part.unmatched = picker.pick(part)
 	}
 	for i, growth := range p.desired.Growth {
-		layout.Spares = append(layout.Spares, p.spares(growth, standIns[i]))
+		layout.Spares = append(layout.Spares, p.spares(growth, placeholders[i]))
 	}
 	byDefault := p.defaultPartition()
 	for _, part := range p.partitions {

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// CarryOver returns an earlier ledger with what operators have asked for in a later one: the maintenance of
-// nodes, the states of partitions, and the drains of nodes that have left. It also gains the nodes and partitions
-// that only the later one has, which would otherwise pass for someone else's. It changes neither ledger.
+// CarryOver is for a restore. It returns l, the earlier ledger, with what operators have asked for in the later one: the
+// maintenance of nodes, the states of partitions, and the drains of nodes that have left. It also adds the nodes and
+// partitions that only the later ledger has, which would otherwise count as foreign. It changes neither ledger.
 func (l Ledger) CarryOver(later Ledger) Ledger {
 	if l.Missing() {
 		return l
@@ -25,7 +25,7 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 			record.Maintenance = since.Maintenance
 			record.Tag = since.Tag
 			record.Restore = since.Restore
-			// The restore sets a drain for health again, which must not pass for a check that has only just failed.
+			// The restore sets a health drain again. Without Doubted, the planner would take that for a new failure.
 			record.Doubted = record.Doubted || since.Doubted
 		}
 		record.unpark(later.data.Parked[name].Reason)
@@ -49,15 +49,17 @@ func (l Ledger) CarryOver(later Ledger) Ledger {
 // KeepDrain remembers an operator's drain of a node that the ledger lacks, to be set when the node joins.
 // With the reason of [CauseMaintenance] it keeps the maintenance, also of a node that the ledger has.
 func (l *Ledger) KeepDrain(name, reason string, now time.Time) {
-	switch record := l.data.Nodes[name]; {
-	case l.Missing():
-	case record == nil:
-		l.data.Parked = merged(l.data.Parked, map[string]parkedReason{name: {Reason: reason, Since: now.UTC()}})
-	default:
-		kept := *record
-		kept.keepMaintenance(reason)
-		l.data.Nodes = merged(l.data.Nodes, map[string]*nodeRecord{name: &kept})
+	if l.Missing() {
+		return
 	}
+	record := l.data.Nodes[name]
+	if record == nil {
+		l.data.Parked = merged(l.data.Parked, map[string]parkedReason{name: {Reason: reason, Since: now.UTC()}})
+		return
+	}
+	kept := *record
+	kept.keepMaintenance(reason)
+	l.data.Nodes = merged(l.data.Nodes, map[string]*nodeRecord{name: &kept})
 }
 
 // KeptDrains gives the reason for each drain of an operator's that Slurm may not show, since its node has left or has yet to join.
@@ -76,19 +78,24 @@ func (l Ledger) KeptDrains() map[string]string {
 
 // unpark gives the record the maintenance or the drain that was kept for its node.
 func (r *nodeRecord) unpark(reason string) {
-	if !r.keepMaintenance(reason) {
-		r.Restore = cmp.Or(r.Restore, reason)
+	if isMaintenance(reason) {
+		r.keepMaintenance(reason)
+		return
+	}
+	r.Restore = cmp.Or(r.Restore, reason)
+}
+
+// keepMaintenance puts the node into maintenance if the reason is that of one.
+func (r *nodeRecord) keepMaintenance(reason string) {
+	if isMaintenance(reason) {
+		r.Maintenance = true
+		r.Tag = detailOf(reason, CauseMaintenance)
 	}
 }
 
-// keepMaintenance reports whether a reason is that of a maintenance, which the record then has.
-func (r *nodeRecord) keepMaintenance(reason string) bool {
-	if cause, _ := CauseOf(reason); cause != CauseMaintenance {
-		return false
-	}
-	r.Maintenance = true
-	r.Tag = detailOf(reason, CauseMaintenance)
-	return true
+func isMaintenance(reason string) bool {
+	cause, _ := CauseOf(reason)
+	return cause == CauseMaintenance
 }
 
 func merged[V any](first, second map[string]V) map[string]V {

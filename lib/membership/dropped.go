@@ -10,10 +10,10 @@ import (
 // Dropped is the nodes and partitions that Slurm has, and that a plan's layout leaves out.
 type Dropped struct{ Nodes, Partitions []string }
 
-// Empty reports that nothing is.
+// Empty reports that nothing is dropped.
 func (d Dropped) Empty() bool { return len(d.Nodes)+len(d.Partitions) == 0 }
 
-// NamedBy reports whether a job or a reservation has come to need one of them. Neither a closed partition nor a node
+// NamedBy reports whether a job or a reservation names a dropped node or partition. Neither a closed partition nor a node
 // outside every partition can get a job, but Slurm accepts a reservation for both, and a held job that names the node.
 func (d Dropped) NamedBy(jobs []slurm.Job, reservations []slurm.Reservation) bool {
 	names := func(list string) bool {

@@ -20,7 +20,8 @@ func ExamplePlan() {
 
 	result := membership.Plan(desired, observed, membership.Ledger{}, time.Now())
 
-	step, node := result.Steps[0], result.Nodes[0]
+	step := result.Steps[0]
+	node := result.Nodes[0]
 	fmt.Println(step.Action, step.Nodes, step.Reason)
 	fmt.Println(node.Name, "is", node.Phase, "for job", node.Blockers[0].Job.ID)
 	fmt.Println("defined:", result.Layout.Nodes[0].Name)

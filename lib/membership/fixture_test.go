@@ -44,7 +44,9 @@ func member(name string, number int) membership.Member {
 func newWorld(t tester, names ...string) *world {
 	t.Helper()
 	w := &world{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	w.desired.Complete, w.desired.StrandedRetries, w.observed.Known = true, 3, true
+	w.desired.Complete = true
+	w.desired.StrandedRetries = 3
+	w.observed.Known = true
 	for i, name := range names {
 		w.join(member(name, i))
 	}
@@ -108,7 +110,9 @@ func (w *world) held(name string) string {
 func (w *world) drain(name, reason string) {
 	n := w.node(name)
 	n.Flags |= slurm.FlagDrain
-	n.Reason, n.ReasonUser, n.ReasonTime = reason, "root", w.now
+	n.Reason = reason
+	n.ReasonUser = "root"
+	n.ReasonTime = w.now
 }
 
 func (w *world) submit(job slurm.Job) {
@@ -156,7 +160,8 @@ func (w *world) runSteps() {
 			case membership.Drain:
 				w.drain(name, step.Reason)
 			case membership.Down:
-				n.State, n.Reason = slurm.NodeDown, step.Reason
+				n.State = slurm.NodeDown
+				n.Reason = step.Reason
 			case membership.Resume:
 				n.State = slurm.NodeIdle
 				fallthrough
@@ -176,8 +181,11 @@ func (w *world) load() {
 	for _, n := range w.observed.Nodes {
 		old[n.Name] = n
 	}
-	w.observed.Defined, w.observed.LayoutID, w.observed.Started = layout, layout.ID(), w.now
-	w.observed.Nodes, w.observed.Partitions = nil, nil
+	w.observed.Defined = layout
+	w.observed.LayoutID = layout.ID()
+	w.observed.Started = w.now
+	w.observed.Nodes = nil
+	w.observed.Partitions = nil
 	partitionsOf := map[string][]string{}
 	for _, p := range layout.Partitions {
 		w.observed.Partitions = append(w.observed.Partitions,
@@ -194,7 +202,9 @@ func (w *world) load() {
 		if n.Address != defined.Address {
 			n.SlurmdStartTime = w.now
 		}
-		n.Hostname, n.Address, n.Partitions = defined.Hostname, defined.Address, partitionsOf[n.Name]
+		n.Hostname = defined.Hostname
+		n.Address = defined.Address
+		n.Partitions = partitionsOf[n.Name]
 		w.observed.Nodes = append(w.observed.Nodes, n)
 	}
 }
@@ -210,7 +220,8 @@ func (w *world) pass() {
 func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
-		before, loaded := string(encode(w.t, w.ledger)), w.observed.LayoutID
+		before := string(encode(w.t, w.ledger))
+		loaded := w.observed.LayoutID
 		w.pass()
 		if len(w.last.Steps) == 0 && !w.last.Reload && loaded == w.observed.LayoutID && before == string(encode(w.t, w.ledger)) {
 			return

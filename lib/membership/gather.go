@@ -17,7 +17,7 @@ const (
 	rebuildRemedy = "move the ledger away; it is rebuilt from Slurm"
 )
 
-// gatherNodes joins the four views of each node, and marks those that this plan must leave alone.
+// gatherNodes joins what slurm.conf, Slurm, the model and the ledger say of each node, and marks the nodes that this plan must leave alone.
 func (p *planner) gatherNodes() {
 	for i := range p.observed.Defined.Nodes {
 		defined := &p.observed.Defined.Nodes[i]
@@ -42,13 +42,15 @@ func (p *planner) gatherNodes() {
 			p.adopt(n)
 		}
 		if n.record.Guessed && p.observed.Known {
-			n.recall()
+			n.completeFromReason()
 		}
 		if p.applied(n) {
-			n.record.Definition, n.record.Next = *n.record.Next, nil
+			n.record.Definition = *n.record.Next
+			n.record.Next = nil
 		}
 		n.record.Applying = false
-		if n.outBy = takenOutBy(n.seen, n.record.Stale); n.drainedBySlurm() {
+		n.outBy = takenOutBy(n.seen, n.record.Stale)
+		if n.drainedBySlurm() {
 			n.outBy = BySlurm
 		}
 		n.leaveAlone = n.leaveAlone || !p.decided
@@ -56,21 +58,11 @@ func (p *planner) gatherNodes() {
 	}
 }
 
-// addRecords goes through the nodes in their order, which at thousands of them is much faster than the
-// ledger's random one.
 func (p *planner) addRecords() {
-	found := 0
-	for _, n := range p.nodes {
-		if record := p.before.Nodes[n.name]; record != nil {
-			n.record, n.recorded, found = *record, true, found+1
-		}
-	}
-	if found == len(p.before.Nodes) {
-		return
-	}
 	for name, record := range p.before.Nodes {
 		n := p.node(name)
-		n.record, n.recorded = *record, true
+		n.record = *record
+		n.recorded = true
 	}
 }
 
@@ -82,29 +74,20 @@ func (p *planner) applied(n *node) bool {
 	return p.loaded || !p.observed.Known && n.defined != nil && !n.defined.disrupts(*n.record.Next)
 }
 
-// node returns the node of that name, which it adds if it must.
+// node returns the node of that name, and adds it if it is new.
 func (p *planner) node(name string) *node {
-	// The views list the nodes in the same order, so the one after the last is nearly always right.
-	if p.next < len(p.nodes) && p.nodes[p.next].name == name {
-		p.next++
-		return p.nodes[p.next-1]
-	}
 	n := p.nodeByName[name]
 	if n == nil {
-		if len(p.spare) == 0 {
-			p.spare = make([]node, 1+cap(p.nodes)-len(p.nodes))
-		}
-		n, p.spare = &p.spare[0], p.spare[1:]
-		n.name, n.index = name, len(p.nodes)
+		n = &node{name: name}
 		p.nodeByName[name] = n
 		p.nodes = append(p.nodes, n)
 	}
-	p.next = n.index + 1
 	return n
 }
 
 func (p *planner) addMember(member *Member) {
-	if n := p.node(member.Name); n.member == nil {
+	n := p.node(member.Name)
+	if n.member == nil {
 		n.member = member
 	} else {
 		n.rivals = append(n.rivals, member)
@@ -129,7 +112,9 @@ func (p *planner) checkNode(n *node) {
 // adopt makes a record for a node that exists without one, so that it is not dropped from slurm.conf.
 func (p *planner) adopt(n *node) {
 	rebuilding := p.before.Version == 0 || p.before.behind
-	if n.seen == nil && (n.defined == nil || !p.trustsFile()) || n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic) {
+	exists := n.seen != nil || n.defined != nil && p.trustsFile()
+	dynamic := n.seen != nil && n.seen.Flags.HasAny(slurm.FlagDynamic)
+	if !exists || dynamic {
 		return
 	}
 	var partitions []string
@@ -142,14 +127,15 @@ func (p *planner) adopt(n *node) {
 	}
 	n.recorded = true
 	n.record = nodeRecord{Phase: PhaseActive, Partition: application, Definition: n.adoptedDefinition()}
-	n.record.Attached = len(partitions) > 0 || n.seen == nil && slices.ContainsFunc(p.partitions, func(part *partition) bool { return p.definedInPartition(n.name, part.name) })
+	n.record.Attached = len(partitions) > 0 || n.seen == nil && p.definedInAnyPartition(n.name)
 
 	looksOurs := application != "" || n.defined != nil && n.defined.ByHostname
 	switch {
 	case n.member != nil:
 		n.record.Partition = n.member.Partition
 	case n.shownCause() == "" && !n.leaveAlone && (!rebuilding || !looksOurs):
-		n.record.Phase, n.record.Partition = PhaseForeign, ""
+		n.record.Phase = PhaseForeign
+		n.record.Partition = ""
 		if len(partitions) > 0 {
 			n.record.Partition = partitions[0]
 		}
@@ -169,8 +155,8 @@ func (n *node) shownCause() (cause Cause) {
 	return cause
 }
 
-// recall completes an adopted record from the reason that Slurm has kept for the node.
-func (n *node) recall() {
+// completeFromReason completes an adopted record from the reason that Slurm has kept for the node.
+func (n *node) completeFromReason() {
 	n.record.Guessed = false
 	switch cause := n.shownCause(); cause {
 	case CauseNew:
@@ -178,7 +164,8 @@ func (n *node) recall() {
 	case CauseLeaving, CauseLost:
 		n.record.Phase = PhaseDraining
 	case CauseMaintenance:
-		n.record.Maintenance, n.record.Tag = true, detailOf(n.seen.Reason, cause)
+		n.record.Maintenance = true
+		n.record.Tag = detailOf(n.seen.Reason, cause)
 	case CauseHealth:
 		n.record.Doubted = true
 	default:
@@ -193,13 +180,18 @@ func (n *node) adoptedDefinition() Definition {
 	case n.member != nil:
 		// Keep Slurm's address for now. settleAddresses checks that the member's is not another node's.
 		definition := n.member.Definition
-		definition.Hostname, definition.Address = cmp.Or(n.seen.Hostname, n.name), cmp.Or(n.seen.Address, departedAddress)
+		definition.Hostname = cmp.Or(n.seen.Hostname, n.name)
+		definition.Address = cmp.Or(n.seen.Address, departedAddress)
 		return definition
 	}
 	return Definition{
 		Hostname: cmp.Or(n.seen.Hostname, n.name), Address: cmp.Or(n.seen.Address, departedAddress),
 		Resources: fmt.Sprintf("CPUs=%d RealMemory=%d", max(n.seen.CPUs, 1), max(n.seen.RealMemory, 1)),
 	}
+}
+
+func (p *planner) definedInAnyPartition(name string) bool {
+	return slices.ContainsFunc(p.partitions, func(part *partition) bool { return p.definedInPartition(name, part.name) })
 }
 
 func (p *planner) definedInPartition(name, partitionName string) bool {

@@ -103,7 +103,8 @@ func TestLedgerThatCannotBeRead(t *testing.T) {
 func TestAddressOfAMemberThatIsKeptBackGoesToNoOther(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.submit(running("a", "a-0"))
-	w.member("a-0").Instance, w.member("a-0").Address = "second", "10.9.9.9"
+	w.member("a-0").Instance = "second"
+	w.member("a-0").Address = "10.9.9.9"
 	w.join(member("a-1", 0))
 	w.settle()
 	assert.Equal(t, member("a-1", 0).Address, w.defined("a-0").Address)
@@ -112,7 +113,8 @@ func TestAddressOfAMemberThatIsKeptBackGoesToNoOther(t *testing.T) {
 
 func TestHostnamesStayDistinctThoughOneIsAnotherNodesName(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1")
-	w.member("a-0").Hostname, w.member("a-1").Hostname = "a-1", "a-1"
+	w.member("a-0").Hostname = "a-1"
+	w.member("a-1").Hostname = "a-1"
 	w.settle()
 	assert.Equal(t, []string{"a-1", "node-a-1"}, []string{w.defined("a-0").Hostname, w.defined("a-1").Hostname})
 }

@@ -13,7 +13,7 @@ func (n *node) unhealthy() bool {
 	return n.member.Health == Unhealthy || n.drainedForHealth() && (n.member.Health == Unchecked || !n.record.Doubted)
 }
 
-// drainedForHealth leaves out a node that is only DOWN. Slurm has set that, and kept the reason of an old drain.
+// drainedForHealth is false for a node that is DOWN and not drained: Slurm has set it down, and kept the reason of an old drain.
 func (n *node) drainedForHealth() bool {
 	if n.outBy != ByMuster || !n.seen.Drained() {
 		return false
@@ -48,14 +48,17 @@ func (p *planner) limitHealthDrains() {
 			continue
 		}
 		slices.SortStableFunc(nodes, drainedFirst)
-		for _, n := range nodes[min(max(limit, 1), len(nodes)):] {
+		drained := min(max(limit, 1), len(nodes))
+		for _, n := range nodes[drained:] {
 			n.spared = true
 		}
 	}
 }
 
 func drainedFirst(a, b *node) int {
-	switch first, second := a.drainedForHealth(), b.drainedForHealth(); {
+	first := a.drainedForHealth()
+	second := b.drainedForHealth()
+	switch {
 	case first && second:
 		return a.seen.ReasonTime.Compare(b.seen.ReasonTime)
 	case first:

@@ -61,8 +61,9 @@ const (
 
 // Observed is the cluster that does exist.
 //
-// Read it in the order of its fields, and before [Desired]: a node that was drained and then had
-// no job can have none now, and a drain that was seen before its cause is never taken for a stale one.
+// Read it in the order of its fields, and before [Desired]. Nodes before jobs: a node that was drained,
+// and then had no job, cannot have got one since. Slurm before the model: a drain that was
+// read before its cause is never taken for one whose cause has ended.
 type Observed struct {
 	// Known is set if every query succeeded. Without it only Defined is read.
 	Known bool
@@ -77,11 +78,11 @@ type Observed struct {
 	Partitions   []slurm.Partition
 	Jobs         []slurm.Job
 	Reservations []slurm.Reservation
-	// ReservationsUnread is set if the caller has spared that query. Nothing is then taken out of the
+	// ReservationsUnread is set if the caller has skipped that query. Nothing is then taken out of the
 	// layout; read them whenever [Ledger.Shrinking] says so.
 	ReservationsUnread bool
 	// Probes holds a result for each node that [ToProbe] names. If it is nil, a node that stays is left to
-	// Slurm's own timers, and one that leaves is set down on Slurm's word.
+	// Slurm's own timers, and a leaving node is set down as soon as Slurm has shown it silent for long enough.
 	Probes map[string]Probe
 	// Defined is what slurm.conf says on disk.
 	Defined Layout

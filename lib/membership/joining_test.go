@@ -15,7 +15,8 @@ func TestNewNodeIsDrainedBeforeItEntersAnyPartition(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.desired.Partitions = append(w.desired.Partitions, membership.PartitionSpec{Name: "site", Site: true, Selector: "ALL"})
 	newcomer := member("a-1", 1)
-	newcomer.Configured, newcomer.NewReason = false, "burn-in"
+	newcomer.Configured = false
+	newcomer.NewReason = "burn-in"
 	w.join(newcomer)
 
 	for range 5 {
@@ -79,7 +80,8 @@ func TestUnconfiguredNodesThatLeaveAreNeverResumed(t *testing.T) {
 func TestResourcesChangeOnlyOnAnEmptyNode(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.submit(running("a", "a-0"))
-	w.member("a-0").Resources, w.member("a-0").Labels = "CPUs=4 RealMemory=900", "Weight=5"
+	w.member("a-0").Resources = "CPUs=4 RealMemory=900"
+	w.member("a-0").Labels = "Weight=5"
 	w.settle()
 	assert.Equal(t, "muster: changing", w.held("a-0"))
 	assert.Equal(t, "CPUs=2 RealMemory=900", w.defined("a-0").Resources)
@@ -117,7 +119,8 @@ func TestDepartedNodeGivesUpItsAddressOnceItHasNoJob(t *testing.T) {
 
 func TestMachinesMayShareAHostnameAndSwapAddresses(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1")
-	first, second := w.member("a-0"), w.member("a-1")
+	first := w.member("a-0")
+	second := w.member("a-1")
 	second.Hostname = first.Hostname
 	first.Address, second.Address = second.Address, first.Address
 	w.settle()

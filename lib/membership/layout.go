@@ -3,6 +3,7 @@ package membership
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,8 +41,8 @@ type Layout struct {
 // LayoutNode is one node of a [Layout].
 type LayoutNode struct {
 	Name string
-	// ByHostname is set if the node is or was a unit's, and its name does not show that. The file must keep it,
-	// so that a ledger which is rebuilt can tell the node from a foreign one.
+	// ByHostname is set if the node is or was a unit's, and is not named after that unit. slurm.conf records this,
+	// so that a rebuilt ledger can tell the node from a foreign one.
 	ByHostname bool
 	Definition
 }
@@ -61,14 +62,11 @@ type LayoutPartition struct {
 func (l Layout) ID() string {
 	l = l.WithSpares()
 	digest := sha256.New()
-	var line []byte
 	write := func(fields ...string) {
-		line = line[:0]
 		for _, field := range fields {
-			line = append(append(line, field...), 0)
+			_, _ = io.WriteString(digest, field+"\x00")
 		}
-		line = append(line, '\n')
-		_, _ = digest.Write(line)
+		_, _ = io.WriteString(digest, "\n")
 	}
 	for i := range l.Nodes {
 		node := &l.Nodes[i]

@@ -41,7 +41,9 @@ func TestEveryReferenceKeepsANodeDefined(t *testing.T) {
 			assert.Equal(t, test.phase, w.status("a-1").Phase)
 			assert.Equal(t, 10*time.Second, w.last.LookAgain)
 
-			w.observed.Jobs, w.observed.Reservations, w.node("a-1").State = nil, nil, slurm.NodeIdle
+			w.observed.Jobs = nil
+			w.observed.Reservations = nil
+			w.node("a-1").State = slurm.NodeIdle
 			w.settle()
 			assert.Nil(t, w.node("a-1"))
 			assert.Empty(t, w.held("a-0"))
@@ -67,7 +69,8 @@ func TestUnknownIsNotEmpty(t *testing.T) {
 		"Slurm": func(w *world) { w.observed.Known = false },
 		"Juju":  func(w *world) { w.desired.Complete = false },
 		"one unit": func(w *world) {
-			w.desired.UndecidedNodes, w.desired.UndecidedPartitions = []string{"a-0"}, []string{"a"}
+			w.desired.UndecidedNodes = []string{"a-0"}
+			w.desired.UndecidedPartitions = []string{"a"}
 		},
 	} {
 		for _, ledgerLost := range []bool{false, true} {
@@ -91,7 +94,8 @@ func TestUnknownIsNotEmpty(t *testing.T) {
 func TestReturningNodeKeepsTheCausesItHad(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1")
 	w.submit(running("a", "a-[0-1]"))
-	fine, sick := w.leave("a-0"), w.leave("a-1")
+	fine := w.leave("a-0")
+	sick := w.leave("a-1")
 	w.settle()
 
 	sick.Health = membership.Unhealthy
@@ -127,7 +131,9 @@ func TestReturningNodeEntersNoPartitionBeforeTheOperatorsDrainIsBack(t *testing.
 	w.join(gone)
 	w.pass()
 	node := w.node("a-0")
-	node.Flags, node.Reason, node.ReasonUser = slurm.FlagDrain|slurm.FlagInvalidRegistration, "Low CPUs", "slurm"
+	node.Flags = slurm.FlagDrain | slurm.FlagInvalidRegistration
+	node.Reason = "Low CPUs"
+	node.ReasonUser = "slurm"
 	w.settle()
 	assert.Empty(t, w.node("a-0").Partitions)
 
@@ -219,7 +225,9 @@ func TestEmptyNodeWaitsForTheJobsThatWereCompleting(t *testing.T) {
 func TestNothingGoesWhileReservationsAreUnread(t *testing.T) {
 	w := newWorld(t, "a-0", "b-0")
 	assert.False(t, w.ledger.Shrinking())
-	w.desired.Members, w.desired.Partitions, w.observed.ReservationsUnread = w.desired.Members[:1], w.desired.Partitions[:1], true
+	w.desired.Members = w.desired.Members[:1]
+	w.desired.Partitions = w.desired.Partitions[:1]
+	w.observed.ReservationsUnread = true
 	w.settle()
 	assert.NotNil(t, w.defined("b-0"))
 	assert.Len(t, w.last.Layout.Partitions, 2)

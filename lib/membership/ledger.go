@@ -1,19 +1,21 @@
 package membership
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-	json "github.com/go-json-experiment/json/v1"
-
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// ledgerVersion 2 can park a maintenance, and times the silence of any node. Version 1 opens as it is.
+// ledgerVersion is the version that [Plan] writes. [DecodeLedger] opens every earlier one:
+//
+//   - 1 was released in several shapes, each of which only added optional keys.
+//   - 2 adds optional keys too, so 1 needs no migration. Its number keeps out the releases that would
+//     misread a parked maintenance, or the silence of a node that is not leaving.
 const ledgerVersion = 2
 
 // ErrNewerLedger reports a ledger that a later release wrote. It must not be overwritten.
@@ -29,7 +31,7 @@ type ledgerData struct {
 	LayoutID   string                     `json:"layout"`
 	Nodes      map[string]*nodeRecord     `json:"nodes"`
 	Partitions map[string]partitionRecord `json:"partitions"`
-	// behind is set on an earlier ledger whose successor was lost, so it may lack nodes that Muster has defined.
+	// behind is set on a restored ledger whose later version was lost, so it may lack nodes that Muster has defined.
 	behind bool
 	// Parked keeps the reason of each node that an operator had drained before it left, in case it returns.
 	Parked map[string]parkedReason `json:"parked,omitempty"`
@@ -37,9 +39,8 @@ type ledgerData struct {
 	ParkedStates map[string]parkedState `json:"parked-states,omitempty"`
 	// Stranded is keyed by job number.
 	Stranded map[uint32]retryRecord `json:"stranded,omitempty"`
-	// UnknownKeys holds the keys that a later release has added, here and in each record. They are written back
-	// as they were, so that a refresh to an earlier release and back loses nothing.
-	UnknownKeys jsontext.Value `json:",embed"`
+
+	unknown unknownKeys
 }
 
 type nodeRecord struct {
@@ -50,19 +51,19 @@ type nodeRecord struct {
 	Definition Definition `json:"definition"`
 	// SiteOnly is as in [Member].
 	SiteOnly bool `json:"site-only,omitempty"`
-	// FormerStart is the start of the slurmd on the machine that another has replaced, until the new one has registered.
+	// FormerStart is when slurmd started on the machine that was replaced. It is kept until the new machine's slurmd has registered.
 	FormerStart *time.Time `json:"former-start,omitempty"`
 	// Guessed is set on a record that was rebuilt from slurm.conf, until Slurm answers.
 	Guessed bool `json:"guessed,omitempty"`
 	// Attached is set while the node belongs to its partitions.
 	Attached bool `json:"attached,omitempty"`
-	// Next waits until the node is empty. Applying is set while the layout holds it.
+	// Next is a definition that waits until the node is empty. Applying is set while the layout has Next in place of Definition.
 	Next     *Definition `json:"next,omitempty"`
 	Applying bool        `json:"applying,omitempty"`
-	// SilentSince is when the node was first seen not to respond. LastHeard is where SlurmdTimeout then counts from.
+	// SilentSince is when the node was first seen not to respond. SlurmdTimeout counts from LastHeard, an estimate of its last answer.
 	SilentSince time.Time `json:"silent-since,omitzero"`
 	LastHeard   time.Time `json:"last-heard,omitzero"`
-	// SilenceSeen is the minute of the last plan that saw the silence, while anything is at stake.
+	// SilenceSeen is the minute of the last plan that saw the silence. It is kept only while jobs are at risk.
 	SilenceSeen time.Time `json:"silence-seen,omitzero"`
 	// Missing is set while a batch job that Slurm shows on the node has no process there.
 	Missing *missingJobs `json:"missing,omitempty"`
@@ -79,7 +80,7 @@ type nodeRecord struct {
 	Maintenance bool   `json:"maintenance,omitempty"`
 	Tag         string `json:"tag,omitempty"`
 
-	UnknownKeys jsontext.Value `json:",embed"`
+	unknown unknownKeys
 }
 
 type staleReason struct {
@@ -116,7 +117,7 @@ type partitionRecord struct {
 	// Earlier holds the jobs that were running before the partition existed, and so cannot name it.
 	Earlier []uint32 `json:"earlier,omitempty"`
 
-	UnknownKeys jsontext.Value `json:",embed"`
+	unknown unknownKeys
 }
 
 type retryRecord struct {
@@ -133,21 +134,43 @@ type retryRecord struct {
 func DecodeLedger(encoded []byte) (Ledger, error) {
 	var data ledgerData
 	err := json.Unmarshal(encoded, &data)
-	// Unmarshal carries on past a field of the wrong type, so a newer version shows either way.
+	if err != nil {
+		data.Version = versionOf(encoded)
+	}
 	switch {
 	case data.Version > ledgerVersion:
 		return Ledger{}, fmt.Errorf("%w: it has version %d and this one reads %d", ErrNewerLedger, data.Version, ledgerVersion)
 	case err != nil:
 		return Ledger{}, fmt.Errorf("cannot read the ledger: %w", err)
-	case data.Version < 1 || data.Nodes == nil || data.Partitions == nil || slices.Contains(slices.Collect(maps.Values(data.Nodes)), nil):
+	case !data.complete():
 		return Ledger{}, errors.New("cannot read the ledger: its version, nodes or partitions are missing")
 	}
 	return Ledger{data}, nil
 }
 
+// versionOf reads only the version, since a later release's ledger may have any shape. It returns 0 if there is none.
+func versionOf(encoded []byte) int {
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(encoded, &head); err != nil {
+		return 0
+	}
+	return head.Version
+}
+
+func (l *ledgerData) complete() bool {
+	for _, record := range l.Nodes {
+		if record == nil {
+			return false
+		}
+	}
+	return l.Version >= 1 && l.Nodes != nil && l.Partitions != nil
+}
+
 // Encode returns the ledger as versioned JSON. Equal ledgers give equal bytes.
 func (l Ledger) Encode() ([]byte, error) {
-	encoded, err := json.Marshal(l.data)
+	encoded, err := l.data.MarshalJSON()
 	if err != nil {
 		return nil, fmt.Errorf("cannot encode the ledger: %w", err)
 	}
@@ -164,7 +187,12 @@ func (l Ledger) Shrinking() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(l.data.Partitions)), func(record partitionRecord) bool { return record.Closing })
+	for _, record := range l.data.Partitions {
+		if record.Closing {
+			return true
+		}
+	}
+	return false
 }
 
 // Units gives the unit of each node that has or had one.
@@ -183,12 +211,13 @@ func (l *Ledger) SetMaintenance(name string, on bool, tag string) bool {
 	if !known || record.Phase == PhaseForeign {
 		return false
 	}
-	record.Maintenance, record.Tag = on, tag
+	record.Maintenance = on
+	record.Tag = tag
 	return true
 }
 
 // Moved notes that every job of a [slurm.Job.Family] has been given these partitions and no others.
-// One that starts before the next plan would otherwise still be taken to name a closing partition.
+// Otherwise a job that starts before the next plan would still count as naming a closing partition.
 func (l *Ledger) Moved(family uint32, partitions []string) {
 	l.data.Partitions = maps.Clone(l.data.Partitions)
 	for name, record := range l.data.Partitions {
@@ -205,7 +234,8 @@ func (l *Ledger) Done(step Step) bool {
 	if step.Action != RetryJob && step.Action != RestateJob {
 		return false
 	}
-	if l.data.Stranded = maps.Clone(l.data.Stranded); l.data.Stranded == nil {
+	l.data.Stranded = maps.Clone(l.data.Stranded)
+	if l.data.Stranded == nil {
 		l.data.Stranded = map[uint32]retryRecord{}
 	}
 	l.data.Stranded[step.Job.Number] = step.retry

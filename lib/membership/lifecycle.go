@@ -11,9 +11,9 @@ import (
 // tells whether a unit that was unrelated still exists.
 const parkedFor = 365 * 24 * time.Hour
 
-// vetMember keeps back a member that cannot be admitted yet. Its node then keeps its old address, so
-// this comes before any is promised to another.
-func (p *planner) vetMember(n *node) {
+// checkMember holds back a member that cannot be admitted yet. Its node then keeps its old address, so
+// this must run before settleAddresses.
+func (p *planner) checkMember(n *node) {
 	if !n.wanted() {
 		return
 	}
@@ -38,7 +38,7 @@ func (p *planner) advanceNode(n *node) {
 		p.noteStaleReason(n)
 		n.noteSlurmsReason()
 	}
-	if n.outBy == ByOperator || n.liftedBeforeGoing() {
+	if n.outBy == ByOperator || n.drainLiftedWhilePurging() {
 		n.record.Restore = ""
 	}
 	switch {
@@ -55,14 +55,14 @@ func (p *planner) advanceNode(n *node) {
 	default:
 		p.admit(n)
 	}
-	// This goes for a node that is left alone too, or two short silences would count as one long one.
+	// Note this even for a node that is left alone, or two short silences would count as one long one.
 	p.noteSilence(n)
 	p.noteMissingJobs(n)
 }
 
-// liftedBeforeGoing reports that the operator has ended the drain that was noted for the node's return.
+// drainLiftedWhilePurging reports that the operator has ended the drain that was noted for the node's return.
 // A node that Slurm had dropped and then read from an old file would have no reason at all.
-func (n *node) liftedBeforeGoing() bool {
+func (n *node) drainLiftedWhilePurging() bool {
 	return n.record.Phase == PhasePurging && n.seen != nil && (n.outBy == ByMuster || n.seen.Reason == n.record.Restore)
 }
 
@@ -74,7 +74,7 @@ func (n *node) replaced() bool {
 	case n.record.Instance != "":
 		return n.record.Instance != n.member.Instance
 	}
-	// A rebuilt ledger knows no machine. If a hostname still answers at another address, two machines have it.
+	// A rebuilt ledger has no instances. If a hostname still answers at another address, two machines have it.
 	silent := n.seen != nil && n.seen.Flags.HasAny(slurm.FlagNotResponding)
 	return !n.member.namedAfterUnit() && n.record.Definition.Address != "" && n.record.Definition.Address != n.member.Address && !silent
 }
@@ -86,15 +86,19 @@ func (p *planner) admit(n *node) {
 		n.record.unpark(p.parked[n.name].Reason)
 		delete(p.parked, n.name)
 	}
-	if n.noteFormerMachine(); n.replaced() {
-		n.record.Maintenance, n.record.Tag = false, ""
+	n.noteFormerMachine()
+	if n.replaced() {
+		n.record.Maintenance = false
+		n.record.Tag = ""
 		n.record.SilentSince = time.Time{}
 	}
 	// A node that returns starts as a new one, so it must show that it is ready.
 	if n.seen == nil || n.replaced() || !n.member.Configured || n.record.Phase != PhaseActive {
 		p.move(n, PhaseNew)
 	}
-	n.record.Unit, n.record.Instance, n.record.Partition = n.member.Unit, n.member.Instance, n.member.Partition
+	n.record.Unit = n.member.Unit
+	n.record.Instance = n.member.Instance
+	n.record.Partition = n.member.Partition
 	n.record.SiteOnly = n.member.SiteOnly
 	n.record.Completing = nil
 	p.redefine(n)
@@ -102,21 +106,29 @@ func (p *planner) admit(n *node) {
 	// A queued job would start the moment an undrained node entered a partition. A drain of Slurm's own
 	// does not stand in for an operator's that has yet to be restored.
 	n.record.Attached = n.seen != nil && (n.record.Attached || n.outBy != "" && n.record.Restore == "")
-	if n.record.Attached && n.member.Configured && n.member.Health == Healthy && n.registeredWell() && n.record.Next == nil {
+	ready := n.member.Configured && n.member.Health == Healthy && n.registeredWell()
+	if ready && n.record.Attached && n.record.Next == nil {
 		p.move(n, PhaseActive)
 	}
-	p.busy = p.busy || n.record.Phase == PhaseNew && n.member.Configured && n.member.Health != Unhealthy
+	if n.record.Phase == PhaseNew && n.member.Configured && n.member.Health != Unhealthy {
+		p.busy = true
+	}
 }
 
 // redefine applies a harmless change of definition at once, and any other when the node is empty.
 func (p *planner) redefine(n *node) {
-	want, record := n.member.Definition, &n.record
+	want := n.member.Definition
+	record := &n.record
 	if n.seen == nil || !record.Definition.disrupts(want) {
-		record.Definition, record.Next = want, nil
+		record.Definition = want
+		record.Next = nil
 		return
 	}
-	record.Definition.Hostname, record.Definition.Address, record.Definition.Labels = want.Hostname, want.Address, want.Labels
-	record.Next, record.Applying = new(want), n.empty()
+	record.Definition.Hostname = want.Hostname
+	record.Definition.Address = want.Address
+	record.Definition.Labels = want.Labels
+	record.Next = new(want)
+	record.Applying = n.empty()
 	p.busy = true
 }
 
@@ -135,11 +147,14 @@ func (p *planner) retire(n *node) {
 		return
 	}
 	// Slurm accepts --nodelist for a drained node, but not for one outside every partition. So the
-	// node goes only when it has been seen there, and still nothing names it.
+	// node is dropped only once Slurm has shown it outside every partition, and still nothing names it.
 	wasAttached := p.before.Nodes[n.name] != nil && p.before.Nodes[n.name].Attached
 	n.record.Attached = false
 	n.dropped = n.seen == nil || len(n.seen.Partitions) == 0
-	p.result.Reload = p.result.Reload || p.loaded && !n.dropped && !wasAttached
+	if p.loaded && !n.dropped && !wasAttached {
+		// Slurm claims to run a layout that detached the node, and still shows it in a partition.
+		p.result.Reload = true
+	}
 	if n.dropped && n.outBy == ByOperator {
 		n.record.Restore = n.seen.Reason
 	}
@@ -151,7 +166,8 @@ func (p *planner) forgetIfGone(n *node) {
 	if n.seen != nil || n.defined != nil {
 		return
 	}
-	if p.move(n, phaseGone); n.record.Phase != phaseGone {
+	p.move(n, phaseGone)
+	if n.record.Phase != phaseGone {
 		return
 	}
 	n.recorded = false

@@ -19,7 +19,7 @@ const (
 	checkDelay = 15 * time.Second
 )
 
-// missingJobs is the batch jobs that every probe since a time has found without a process.
+// missingJobs lists the batch jobs for which no probe has found a process since the time Since.
 type missingJobs struct {
 	Jobs  []uint32  `json:"jobs"`
 	Since time.Time `json:"since"`
@@ -33,7 +33,7 @@ func needsScript(job *slurm.Job) bool {
 	return job.State == slurm.Running && job.Batch && leads && job.BatchHost != "" && job.Reason != "Prolog"
 }
 
-// noteMissingJobs narrows the node's list by what Slurm and a probe show, or starts one.
+// noteMissingJobs starts the node's list of jobs without a process, or drops from it those that have ended or have one.
 func (p *planner) noteMissingJobs(n *node) {
 	before := n.record.Missing
 	probe, probed := p.observed.Probes[n.name]
@@ -68,7 +68,8 @@ func (p *planner) missingAt(missing *missingJobs) time.Time {
 	if timers.PrologUnseen {
 		grace = prologTime
 	}
-	return latest(missing.Since.Add(grace), p.observed.Started.Add(checkDelay)).Add(timers.BatchStartTimeout)
+	countFrom := latest(missing.Since.Add(grace), p.observed.Started.Add(checkDelay))
+	return countFrom.Add(timers.BatchStartTimeout)
 }
 
 // endMissingJobs returns the command that has Slurm end the node's jobs without a process, if it is time.

@@ -73,7 +73,8 @@ func (s *story) nodeList() string {
 
 // moves lists what can happen, by name.
 func (s *story) moves() map[string]func() {
-	d, o := &s.desired, &s.observed
+	d := &s.desired
+	o := &s.observed
 	onMember := func(change func(*membership.Member)) func() { return func() { with(s, d.Members, change) } }
 	onNode := func(change func(*slurm.Node)) func() { return func() { with(s, o.Nodes, change) } }
 	return map[string]func(){
@@ -110,8 +111,11 @@ func (s *story) moves() map[string]func() {
 			m.Health = oneOf(s, "health", membership.Unhealthy, membership.Healthy, membership.Unchecked)
 		}),
 
-		"drain by hand":  onNode(func(n *slurm.Node) { s.drain(n.Name, fmt.Sprint(operatorsWords, s.next())) }),
-		"resume by hand": onNode(func(n *slurm.Node) { n.State, n.Flags = slurm.NodeIdle, n.Flags&^slurm.FlagDrain }),
+		"drain by hand": onNode(func(n *slurm.Node) { s.drain(n.Name, fmt.Sprint(operatorsWords, s.next())) }),
+		"resume by hand": onNode(func(n *slurm.Node) {
+			n.State = slurm.NodeIdle
+			n.Flags = n.Flags &^ slurm.FlagDrain
+		}),
 		"drain itself": onNode(func(n *slurm.Node) {
 			s.drain(n.Name, oneOf(s, "cause", membership.CauseLeaving, membership.CauseHealth).Reason(""))
 		}),
@@ -129,8 +133,14 @@ func (s *story) moves() map[string]func() {
 				})
 			}
 		},
-		"lose a node":      func() { o.Nodes, o.LayoutID = without(s, o.Nodes), "" },
-		"lose a partition": func() { o.Partitions, o.LayoutID = without(s, o.Partitions), "" },
+		"lose a node": func() {
+			o.Nodes = without(s, o.Nodes)
+			o.LayoutID = ""
+		},
+		"lose a partition": func() {
+			o.Partitions = without(s, o.Partitions)
+			o.LayoutID = ""
+		},
 		"submit": func() {
 			number := uint32(s.next())
 			o.Jobs = append(o.Jobs, slurm.Job{
@@ -147,9 +157,12 @@ func (s *story) moves() map[string]func() {
 			})
 		},
 
-		"wait":                           func() { s.now = s.now.Add(oneOf(s, "time", 5*time.Second, 2*time.Minute, -time.Hour)) },
-		"maintain":                       func() { s.ledger.SetMaintenance(anyNode.Draw(s.r, "node"), oneOf(s, "on", true, false), "") },
-		"lose the ledger":                func() { s.ledger = membership.Ledger{} },
-		"restore a backup of the ledger": func() { s.ledger, s.restored = decode(s.t, s.backup), true },
+		"wait":            func() { s.now = s.now.Add(oneOf(s, "time", 5*time.Second, 2*time.Minute, -time.Hour)) },
+		"maintain":        func() { s.ledger.SetMaintenance(anyNode.Draw(s.r, "node"), oneOf(s, "on", true, false), "") },
+		"lose the ledger": func() { s.ledger = membership.Ledger{} },
+		"restore a backup of the ledger": func() {
+			s.ledger = decode(s.t, s.backup)
+			s.restored = true
+		},
 	}
 }

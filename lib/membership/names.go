@@ -26,7 +26,8 @@ func (p *planner) settleName(n *node) {
 		}
 		return 3
 	}
-	members := slices.SortedFunc(slices.Values(append(n.rivals, n.member)), func(a, b *Member) int {
+	members := slices.Concat(n.rivals, []*Member{n.member})
+	slices.SortFunc(members, func(a, b *Member) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), hostlist.Compare(a.Unit, b.Unit))
 	})
 	n.member = members[0]
@@ -35,7 +36,7 @@ func (p *planner) settleName(n *node) {
 	}
 }
 
-// leaveUndecidedUnits finds their nodes in the ledger. Any node that a rebuilt one has no unit for may be theirs.
+// leaveUndecidedUnits leaves alone the nodes of undecided units. In a rebuilt ledger, any node without a unit may be one of those.
 func (p *planner) leaveUndecidedUnits() {
 	if len(p.desired.UndecidedUnits) == 0 {
 		return
@@ -51,7 +52,7 @@ func (p *planner) leaveUndecidedUnits() {
 	}
 }
 
-// noteFormerMachine keeps the last word of a replaced machine from passing for the first of the new one.
+// noteFormerMachine remembers the registration of a replaced machine, so that it is not taken for the new machine's.
 func (n *node) noteFormerMachine() {
 	switch former := n.record.FormerStart; {
 	case n.seen == nil:

@@ -39,7 +39,10 @@ func (p *planner) findPartitionBlockers(part *partition) {
 		job := &p.observed.Jobs[i]
 		if slices.Contains(job.Partitions, part.name) {
 			part.blockers = append(part.blockers, Blocker{Job: job})
-		} else if _, suspect := slices.BinarySearch(watched, job.Family); suspect && p.mayNameUnseen(job, part) {
+			continue
+		}
+		_, suspect := slices.BinarySearch(watched, job.Family)
+		if suspect && p.mayNameUnseen(job, part) {
 			part.blockers = append(part.blockers, Blocker{Job: job, Unseen: true})
 		}
 	}
@@ -54,7 +57,8 @@ func (p *planner) mayNameUnseen(job *slurm.Job, part *partition) bool {
 	return job.State.Alive() && p.observed.Version.KillsJobsOfOtherPartitions() && !part.record.startedEarlier(job)
 }
 
-// startedEarlier leaves out a job that has been requeued, since a waiting job's partitions can be changed.
+// startedEarlier reports whether the job has run since before the partition existed. It is false for a requeued job,
+// since a waiting job's partitions can be changed.
 func (r *partitionRecord) startedEarlier(job *slurm.Job) bool {
 	_, listed := slices.BinarySearch(r.Earlier, job.Number)
 	return listed && job.Restarts == 0
@@ -73,7 +77,7 @@ func (p *planner) noteEarlierJobs(record *partitionRecord) {
 	slices.Sort(record.Earlier)
 }
 
-// forgetEarlierJobs waits for the last of them, so that the ledger is not written each time one ends.
+// forgetEarlierJobs clears the list only when all its jobs have ended, so that the ledger is not written each time one ends.
 func (p *planner) forgetEarlierJobs(record *partitionRecord) {
 	remains := func(job slurm.Job) bool { return job.State.Alive() && record.startedEarlier(&job) }
 	if len(record.Earlier) > 0 && !slices.ContainsFunc(p.observed.Jobs, remains) {

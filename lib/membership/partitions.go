@@ -10,11 +10,12 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// gatherPartitions joins the four views of each partition.
+// gatherPartitions joins what the ledger, slurm.conf, Slurm and the model say of each partition.
 func (p *planner) gatherPartitions() {
 	for name, record := range p.before.Partitions {
 		part := p.partition(name)
-		part.record, part.recorded = record, true
+		part.record = record
+		part.recorded = true
 	}
 	for i := range p.observed.Defined.Partitions {
 		p.partition(p.observed.Defined.Partitions[i].Name).defined = &p.observed.Defined.Partitions[i]
@@ -54,7 +55,8 @@ func (p *planner) createPartition(part *partition, spec PartitionSpec) {
 	record.Written = cmp.Or(record.Override, configuredState(spec))
 	delete(p.parkedStates, spec.Name)
 	p.noteEarlierJobs(&record)
-	part.record, part.recorded = record, true
+	part.record = record
+	part.recorded = true
 }
 
 func (p *planner) parkState(part *partition) {
@@ -82,17 +84,21 @@ func (p *planner) nextOrder() int {
 	return order + 1
 }
 
-// adoptPartition makes a record for a partition that exists without one. Until it is wanted it
-// selects the nodes that it has; whoever closed it, only an operator opens it.
+// adoptPartition makes a record for a partition that exists without one. Until the model asks for it, the partition
+// keeps the nodes that it has. If it is closed, that counts as an operator's doing, so only an operator opens it.
 func (p *planner) adoptPartition(part *partition) {
 	record := partitionRecord{Spec: PartitionSpec{Name: part.name, Site: true}, Order: p.nextOrder()}
 	isDefault := false
 	if defined := part.defined; defined != nil {
-		record.Spec.Selector, record.Spec.Parameters = hostlist.Compress(defined.Nodes), defined.Parameters
-		record.Written, isDefault = defined.State, defined.Default
+		record.Spec.Selector = hostlist.Compress(defined.Nodes)
+		record.Spec.Parameters = defined.Parameters
+		record.Written = defined.State
+		isDefault = defined.Default
 	}
 	if seen := part.seen; seen != nil {
-		record.Spec.Selector, record.Written, isDefault = seen.Nodes, seen.State, seen.Default
+		record.Spec.Selector = seen.Nodes
+		record.Written = seen.State
+		isDefault = seen.Default
 	}
 	if isDefault {
 		record.Order = 0
@@ -104,7 +110,8 @@ func (p *planner) adoptPartition(part *partition) {
 	if record.Written != configuredState(record.Spec) {
 		record.Override = record.Written
 	}
-	part.record, part.recorded = record, true
+	part.record = record
+	part.recorded = true
 }
 
 func (p *planner) advancePartition(part *partition) {
@@ -130,13 +137,18 @@ func (p *planner) advancePartition(part *partition) {
 	}
 	p.settleState(part)
 	if !record.Closing {
-		record.Watched, record.Sealed = nil, false
-		p.result.Reload = p.result.Reload || p.loaded && part.seen == nil && part.defined != nil
+		record.Watched = nil
+		record.Sealed = false
+		if p.loaded && part.seen == nil && part.defined != nil {
+			// Slurm claims to run the layout, and lacks one of its partitions.
+			p.result.Reload = true
+		}
 		return
 	}
 	p.busy = true
 	if part.seen == nil {
-		part.dropped, part.recorded = true, part.defined != nil
+		part.dropped = true
+		part.recorded = part.defined != nil
 		if !part.recorded && record.Override != "" {
 			p.parkState(part)
 		}
@@ -149,7 +161,7 @@ func (p *planner) advancePartition(part *partition) {
 	part.dropped = !part.leaveAlone && record.Sealed && len(part.blockers) == 0 && !p.observed.ReservationsUnread
 }
 
-// followOperator takes a state that is not of our making for the operator's, to be kept in the file.
+// followOperator adopts a state that an operator has set with scontrol, so that slurm.conf keeps it.
 func (p *planner) followOperator(part *partition) {
 	record := &part.record
 	// Once Slurm has shown the written state, only a start from an old file can bring back an earlier one.
@@ -166,7 +178,7 @@ func (p *planner) followOperator(part *partition) {
 		if record.Override == configuredState(record.Spec) {
 			record.Override = ""
 		}
-		// A restart from an old file must not pass for the operator changing the state again.
+		// A restart from an old file must not be taken for the operator changing the state again.
 		if record.Written == slurm.PartitionUp {
 			record.supersede()
 		}
@@ -186,9 +198,11 @@ func (p *planner) settleState(part *partition) {
 	why := "its settings or an operator ask for that state"
 	switch {
 	case record.Closing && state == slurm.PartitionUp:
-		state, why = slurm.PartitionDrain, closing
+		state = slurm.PartitionDrain
+		why = closing
 	case record.Closing && state == slurm.PartitionDown:
-		state, why = slurm.PartitionInactive, closing
+		state = slurm.PartitionInactive
+		why = closing
 	}
 	if state != record.Written {
 		record.supersede()

@@ -25,7 +25,8 @@ func TestPartitionClosesAtOnceAndOutlivesItsRecords(t *testing.T) {
 	assert.Equal(t, slurm.Partition{Name: "a", State: slurm.PartitionDrain}, *w.partition("a"))
 	assert.True(t, w.partition("b").Default)
 
-	w.observed.Jobs, w.observed.Reservations = nil, []slurm.Reservation{{Name: "r", Partition: "a"}}
+	w.observed.Jobs = nil
+	w.observed.Reservations = []slurm.Reservation{{Name: "r", Partition: "a"}}
 	w.settle()
 	require.NotNil(t, w.partition("a"))
 
@@ -46,7 +47,8 @@ func TestJobThatMayNameAClosedPartitionKeepsIt(t *testing.T) {
 			w.submit(both)
 			w.unrelate("b")
 			w.settle()
-			w.observed.Jobs[0].State, w.observed.Jobs[0].Partitions = slurm.Running, []string{"a"}
+			w.observed.Jobs[0].State = slurm.Running
+			w.observed.Jobs[0].Partitions = []string{"a"}
 		},
 		"task of an array": func(w *world) {
 			w.submit(both)
@@ -117,7 +119,8 @@ func TestJobThatWasOnlyQueuedBeforeAPartitionExistedKeepsIt(t *testing.T) {
 	w.submit(running("a", "a-0"))
 	w.join(member("b-0", 1))
 	w.plan()
-	w.observed.Jobs[0].State, w.observed.Jobs[0].Nodes = slurm.Running, "a-0"
+	w.observed.Jobs[0].State = slurm.Running
+	w.observed.Jobs[0].Nodes = "a-0"
 	w.settle()
 	w.unrelate("b")
 	w.settle()
@@ -187,7 +190,8 @@ func TestRestartFromTheOldFileKeepsTheOperatorsPartitionState(t *testing.T) {
 	w.plan()
 
 	require.Equal(t, slurm.PartitionDrain, w.observed.Defined.Partitions[0].State)
-	w.partition("a").State, w.observed.Started = slurm.PartitionDrain, w.observed.Started.Add(time.Second)
+	w.partition("a").State = slurm.PartitionDrain
+	w.observed.Started = w.observed.Started.Add(time.Second)
 	w.settle()
 
 	assert.Equal(t, slurm.PartitionDown, w.partition("a").State)

@@ -12,9 +12,9 @@ import (
 const (
 	// housekeepingTime is how long slurmctld must run to purge its records and check the time limits.
 	housekeepingTime = 65 * time.Second
-	// overdueAfter is longer than a record can wait for the purge, or a job for its limit, through one change of the model.
+	// overdueAfter is how late a purge or a time limit must be to pause reconfigures. One change of the model delays them less.
 	overdueAfter = 2 * time.Minute
-	// actionTime is how long a pause lasts after its purpose has come due, for the probe and the command.
+	// actionTime is how long a pause outlasts its deadline, to leave time for the probe and the command.
 	actionTime = 15 * time.Second
 )
 
@@ -25,14 +25,15 @@ func (p *planner) planPause() {
 		if !n.takesCommands() && !n.awaitsUnit {
 			continue
 		}
-		if at := p.lostAt(&n.record, n.name); !at.IsZero() && p.atStake(n.seen) && !p.lost(n) {
+		if at := p.lostAt(&n.record, n.name); !at.IsZero() && p.jobsAtRisk(n.seen) && !p.lost(n) {
 			p.pauseBefore(at, lostAfter, n.name+" is silent, and a reconfigure would put off setting it down")
 		}
 		if n.record.Missing != nil && n.takesCommands() {
 			p.pauseForMissingJobs(n)
 		}
 	}
-	if p.now.Before(p.observed.Started.Add(housekeepingTime)) && !p.now.Before(p.observed.Started) && p.housekeepingIsOverdue() {
+	uptime := p.now.Sub(p.observed.Started)
+	if uptime >= 0 && uptime < housekeepingTime && p.housekeepingIsOverdue() {
 		p.result.LoadWaits = "slurmctld needs a minute without a reconfigure to purge old records and enforce time limits"
 	}
 }
@@ -46,7 +47,7 @@ func (p *planner) pauseForMissingJobs(n *node) {
 	p.pauseBefore(p.missingAt(missing), checkDelay+p.observed.Timers.BatchStartTimeout, why)
 }
 
-// pauseBefore keeps reconfigures out of the time that slurmctld must have run by a deadline.
+// pauseBefore forbids reconfigures for the time run before a deadline, since slurmctld must run that long without one.
 func (p *planner) pauseBefore(deadline time.Time, run time.Duration, why string) {
 	left := deadline.Sub(p.now)
 	if left < -actionTime {

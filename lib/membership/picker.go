@@ -17,7 +17,8 @@ type picker struct {
 // pick returns a partition's nodes in order, and the terms of its selector that match none.
 func (k *picker) pick(part *partition) (nodes []*node, unmatched []string) {
 	spec := part.record.Spec
-	everything, selected := spec.Site && strings.EqualFold(spec.Selector, "ALL"), map[*node]bool{}
+	everything := spec.Site && strings.EqualFold(spec.Selector, "ALL")
+	selected := map[*node]bool{}
 	if spec.Site && !everything {
 		unmatched = k.match(spec, selected)
 	}
@@ -36,38 +37,41 @@ func (k *picker) pick(part *partition) (nodes []*node, unmatched []string) {
 
 func (k *picker) match(spec PartitionSpec, selected map[*node]bool) (unmatched []string) {
 	k.index()
-	take := func(index map[string][]*node, key string) bool {
-		nodes, found := index[key]
+	take := func(nodes []*node) {
 		for _, n := range nodes {
 			selected[n] = true
 		}
-		return found
 	}
 	// A selector that cannot be read selects nothing, which costs no job.
 	for _, term := range hostlist.Split(spec.Selector) {
 		names, _ := hostlist.Expand(strings.ToLower(term))
 		found := false
 		for _, name := range names {
-			found = take(k.byName, name) || found
+			take(k.byName[name])
+			_, known := k.byName[name]
+			found = found || known
 		}
 		if !found {
 			unmatched = append(unmatched, term)
 		}
 	}
 	for _, feature := range strings.FieldsFunc(spec.Features, func(r rune) bool { return r == ',' }) {
-		if !take(k.byFeature, feature) {
+		nodes, found := k.byFeature[feature]
+		take(nodes)
+		if !found {
 			unmatched = append(unmatched, "Feature="+feature)
 		}
 	}
 	return unmatched
 }
 
-// index lets a node's name hide a hostname, and a hostname hide an application.
+// index builds the maps once. If a name is ambiguous, a node's name wins over a hostname, and a hostname over an application.
 func (k *picker) index() {
 	if k.byName != nil {
 		return
 	}
-	k.byName, k.byFeature = make(map[string][]*node, 3*len(k.nodes)), map[string][]*node{}
+	k.byName = make(map[string][]*node, 3*len(k.nodes))
+	k.byFeature = map[string][]*node{}
 	for _, spec := range k.applications {
 		if !spec.Site {
 			k.byName[spec.Name] = nil
@@ -86,7 +90,8 @@ func (k *picker) index() {
 		}
 	}
 	for i, n := range k.nodes {
-		k.byName[n.record.Unit], k.byName[strings.ToLower(n.record.Definition.Hostname)] = k.nodes[i:i+1], k.nodes[i:i+1]
+		k.byName[n.record.Unit] = k.nodes[i : i+1]
+		k.byName[strings.ToLower(n.record.Definition.Hostname)] = k.nodes[i : i+1]
 	}
 	for i, n := range k.nodes {
 		k.byName[strings.ToLower(n.name)] = k.nodes[i : i+1]

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A lost node or a stranded job tells nobody, so even a quiet cluster is looked at.
+	// No hook fires when a node is lost or a job is stranded, so even a quiet cluster needs regular plans.
 	quietInterval = time.Minute
 	busyInterval  = 10 * time.Second
 )
@@ -26,7 +26,7 @@ func Plan(desired Desired, observed Observed, ledger Ledger, now time.Time) Resu
 			p.advancePartition(part)
 		}
 		for _, n := range p.nodes {
-			p.vetMember(n)
+			p.checkMember(n)
 		}
 		p.settleAddresses()
 		for _, n := range p.nodes {
@@ -53,21 +53,19 @@ type planner struct {
 
 	nodes      []*node
 	nodeByName map[string]*node
-	// next is where in nodes to look first for a name.
-	next int
-	// spare is room for more nodes. They are allocated together, which is faster at thousands of them.
-	spare           []node
+
 	partitions      []*partition
 	partitionByName map[string]*partition
 
 	parked       map[string]parkedReason
 	parkedStates map[string]parkedState
 	stranded     map[uint32]retryRecord
-	// completing holds the jobs in that state, if any node has to become empty.
+	// completing holds the COMPLETING jobs. It is filled only if some node has to become empty.
 	completing []*slurm.Job
 	jobsByNode map[string][]*slurm.Job
-	busy       bool
-	// wakeIn is the time until a node is lost or a job is missing, if that is sooner than the next look.
+	// busy is set while a change is under way, so that the next plan comes after busyInterval.
+	busy bool
+	// wakeIn is the time until a node is lost or a job is missing, if that is sooner than quietInterval.
 	wakeIn time.Duration
 	result Result
 }
@@ -75,10 +73,9 @@ type planner struct {
 // node joins all that is known under one node name.
 type node struct {
 	name string
-	// index is its place in the planner's list, until that is sorted.
-	index  int
+
 	record nodeRecord
-	// member is nil if the node is not wanted, seen if Slurm lacks it, defined if slurm.conf does.
+	// member is nil if the node is not wanted, seen is nil if Slurm lacks it, and defined is nil if slurm.conf lacks it.
 	member  *Member
 	seen    *slurm.Node
 	defined *LayoutNode
@@ -89,14 +86,17 @@ type node struct {
 	// leaveAlone is set if this plan must neither move nor command the node: facts about it are
 	// missing, or contradict each other.
 	leaveAlone bool
-	// awaitsUnit is set if that is only because its unit has yet to speak, which one on a dead machine never does.
+	// awaitsUnit is set if the only missing fact is the unit's report. A unit on a dead machine never
+	// reports, so such a node can still be set down.
 	awaitsUnit bool
 	outBy      Actor
 	// references is filled only for nodes that have to become empty.
 	references []Blocker
 	running    []Blocker
-	dropped    bool
-	spared     bool
+	// dropped is set if the layout leaves the node out.
+	dropped bool
+	// spared is set if the node is unhealthy, and the health limit keeps it in service.
+	spared bool
 }
 
 // partition joins all that is known under one partition name.
@@ -119,13 +119,11 @@ func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time
 	if !observed.Known {
 		observed = Observed{Defined: observed.Defined}
 	}
-	size := max(len(ledger.data.Nodes), len(desired.Members))
 	return &planner{
-		nodes:   make([]*node, 0, size),
 		desired: desired, observed: observed, before: ledger.data, now: now, wakeIn: quietInterval,
 		loaded:          observed.Known && observed.LayoutID == ledger.data.LayoutID,
 		decided:         observed.Known && desired.Complete,
-		nodeByName:      make(map[string]*node, size),
+		nodeByName:      map[string]*node{},
 		partitionByName: map[string]*partition{},
 		parked:          maps.Clone(ledger.data.Parked),
 		parkedStates:    maps.Clone(ledger.data.ParkedStates),
@@ -142,7 +140,7 @@ func (p *planner) finish() Result {
 	p.expireParked()
 
 	next := ledgerData{
-		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, UnknownKeys: p.before.UnknownKeys,
+		Version: ledgerVersion, LayoutID: result.Layout.ID(), Parked: p.parked, ParkedStates: p.parkedStates, Stranded: p.stranded, unknown: p.before.unknown,
 		Nodes: make(map[string]*nodeRecord, len(p.nodes)), Partitions: map[string]partitionRecord{},
 	}
 	result.Nodes = make([]NodeStatus, 0, len(p.nodes))
@@ -181,8 +179,10 @@ func (n *node) status(slurmAnswered bool) NodeStatus {
 		Unconfigured: n.member != nil && !n.member.Configured,
 		Maintenance:  n.record.Maintenance, Tag: n.record.Tag, Blockers: n.running,
 	}
-	status.Responding, status.Busy = n.responds(), n.occupied()
-	status.InService, status.Empty = status.Responding && n.outBy == "", slurmAnswered && n.mustEmpty() && n.empty()
+	status.Responding = n.responds()
+	status.Busy = n.occupied()
+	status.InService = status.Responding && n.outBy == ""
+	status.Empty = slurmAnswered && n.mustEmpty() && n.empty()
 	status.Cause, status.Reason = n.cause()
 	if n.unhealthy() {
 		status.Unhealthy = n.healthDetail()

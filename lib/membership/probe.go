@@ -37,10 +37,10 @@ func ToProbe(observed Observed, ledger Ledger, now time.Time, sweep bool) (nodes
 		seen := &observed.Nodes[i]
 		switch record := ledger.data.Nodes[seen.Name]; {
 		case record == nil:
-		case p.overdue(record, seen) && p.atStake(seen):
+		case p.overdue(record, seen) && p.jobsAtRisk(seen):
 			nodes = append(nodes, *seen)
 		// A leaving node has only a minute, which can pass between two of slurmctld's pings.
-		case record.Phase.Leaving() && !record.SilentSince.IsZero() && p.atStake(seen):
+		case record.Phase.Leaving() && !record.SilentSince.IsZero() && p.jobsAtRisk(seen):
 			later = append(later, *seen)
 		case seen.Flags.HasAny(slurm.FlagNotResponding) || seen.SlurmdStartTime.IsZero():
 		case record.Missing != nil && !now.Before(p.missingAt(record.Missing)), slices.Contains(swept, seen.Name):
@@ -60,11 +60,13 @@ func (p *planner) batchHostsOfThisMinute() []string {
 		}
 	}
 	slices.Sort(hosts)
-	turns := slices.Collect(slices.Chunk(slices.Compact(hosts), sweepProbes))
-	if len(turns) == 0 {
+	hosts = slices.Compact(hosts)
+	batches := slices.Collect(slices.Chunk(hosts, sweepProbes))
+	if len(batches) == 0 {
 		return nil
 	}
-	return turns[p.now.Unix()/60%int64(len(turns))]
+	minute := p.now.Unix() / 60
+	return batches[minute%int64(len(batches))]
 }
 
 // jobsOn gives the jobs that hold each node. Few plans need it, so it is made on first use.

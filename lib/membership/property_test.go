@@ -43,7 +43,8 @@ func tell(r *rapid.T, check func(*story, membership.Result)) *story {
 			moves[name]()
 		}
 		stage := oneOf(s, "pass", "whole", "whole", "whole", "steps", "ledger", "Slurm unknown", "Juju unknown")
-		s.observed.Known, s.desired.Complete = stage != "Slurm unknown", stage != "Juju unknown"
+		s.observed.Known = stage != "Slurm unknown"
+		s.desired.Complete = stage != "Juju unknown"
 		check(s, membership.Plan(s.desired, s.observed, s.ledger, s.now))
 		s.plan()
 		if stage != "ledger" {
@@ -53,7 +54,8 @@ func tell(r *rapid.T, check func(*story, membership.Result)) *story {
 			s.load()
 		}
 	}
-	s.observed.Known, s.desired.Complete = true, true
+	s.observed.Known = true
+	s.desired.Complete = true
 	return s
 }
 
@@ -149,9 +151,14 @@ func TestPlanChangesNoArgument(t *testing.T) {
 
 func TestPlanDoesNotDependOnTheOrderOfItsInput(t *testing.T) {
 	everyPlan(t, func(s *story, plan membership.Result) {
-		d, o := s.desired, s.observed
-		d.Members, d.UndecidedNodes = reversed(d.Members), reversed(d.UndecidedNodes)
-		o.Nodes, o.Partitions, o.Jobs, o.Reservations = reversed(o.Nodes), reversed(o.Partitions), reversed(o.Jobs), reversed(o.Reservations)
+		d := s.desired
+		o := s.observed
+		d.Members = reversed(d.Members)
+		d.UndecidedNodes = reversed(d.UndecidedNodes)
+		o.Nodes = reversed(o.Nodes)
+		o.Partitions = reversed(o.Partitions)
+		o.Jobs = reversed(o.Jobs)
+		o.Reservations = reversed(o.Reservations)
 		require.Equal(s.r, s.outcome(plan), s.outcome(membership.Plan(d, o, s.ledger, s.now)))
 	})
 }
@@ -210,7 +217,8 @@ func TestNothingIsDroppedOrResizedWhileItIsNamed(t *testing.T) {
 			return
 		}
 		for _, n := range s.observed.Nodes {
-			before, after := s.defined(n.Name), nodeIn(plan.Layout, n.Name)
+			before := s.defined(n.Name)
+			after := nodeIn(plan.Layout, n.Name)
 			for _, job := range s.observed.Jobs {
 				require.False(s.r, after == nil && (names(job.Nodes, n.Name) || names(job.RequiredNodes, n.Name)), "%s is dropped under job %s", n.Name, job.ID)
 				if job.State == slurm.Running && names(job.Nodes, n.Name) && before != nil && !s.restored {
@@ -316,11 +324,13 @@ func TestPlansComeToRestAndThenReachWhatIsWanted(t *testing.T) {
 				s.join(member(m.Name, 100+slices.Index(nodeNames, m.Name)))
 			}
 		}
-		s.observed.Jobs, s.observed.Reservations = nil, nil
+		s.observed.Jobs = nil
+		s.observed.Reservations = nil
 		s.observed.Nodes = slices.DeleteFunc(s.observed.Nodes, func(n slurm.Node) bool { return s.status(n.Name).Phase == membership.PhaseForeign })
 		for i := range s.observed.Nodes {
 			n := &s.observed.Nodes[i]
-			n.Unrecognised, n.Flags = false, n.Flags&slurm.FlagDrain
+			n.Unrecognised = false
+			n.Flags = n.Flags & slurm.FlagDrain
 			// A node's own check lifts a drain that it has set.
 			if cause, _ := membership.CauseOf(n.Reason); cause == membership.CauseHealth {
 				n.Flags = 0

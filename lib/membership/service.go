@@ -33,7 +33,7 @@ type command struct {
 	reason, why string
 }
 
-// command is the rule for every node: the first case that matches decides.
+// command returns what to tell Slurm about a node. This is the one table of that rule: the first case that matches decides.
 func (p *planner) command(n *node) command {
 	const silent = "it has not responded for too long, and only DOWN frees the jobs of a dead machine"
 	cause, reason := n.cause()

@@ -30,7 +30,10 @@ func TestOnlySlurmsOwnHoldsEndByThemselves(t *testing.T) {
 		t.Run(test.reason+" by "+test.user, func(t *testing.T) {
 			w := newWorld(t, "a-0")
 			n := w.node("a-0")
-			n.State, n.Reason, n.ReasonUser, n.Flags = slurm.NodeDown, test.reason, test.user, test.flags|slurm.FlagNotResponding
+			n.State = slurm.NodeDown
+			n.Reason = test.reason
+			n.ReasonUser = test.user
+			n.Flags = test.flags | slurm.FlagNotResponding
 			w.settle()
 			require.Equal(t, test.reason, w.held("a-0"))
 
@@ -48,7 +51,8 @@ func TestReasonLeftOverFromAResumeIsNobodysDrain(t *testing.T) {
 	n.Flags = 0
 	w.wait(time.Minute)
 
-	n.State, n.Reason = slurm.NodeDown, "bad disk : Not responding"
+	n.State = slurm.NodeDown
+	n.Reason = "bad disk : Not responding"
 	w.settle()
 	assert.Empty(t, w.held("a-0"))
 
@@ -101,7 +105,8 @@ func TestHealthLimitSparesTheNodesThatFailedLast(t *testing.T) {
 func TestNewMachineUnderAnOldNameIsCheckedAfresh(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.drain("a-0", "muster: health: low memory")
-	w.member("a-0").Instance, w.member("a-0").Health = "second", membership.Unchecked
+	w.member("a-0").Instance = "second"
+	w.member("a-0").Health = membership.Unchecked
 	w.settle()
 	assert.Equal(t, "muster: new", w.held("a-0"))
 
@@ -141,7 +146,8 @@ func TestStrandedJobIsRetriedOncePerCapacityUpToTheCap(t *testing.T) {
 		require.Len(t, w.last.Stranded, 1)
 		w.node("a-1").CPUs = change + 1
 	}
-	retry, restate := membership.RetryJob, membership.RestateJob
+	retry := membership.RetryJob
+	restate := membership.RestateJob
 	assert.Equal(t, []membership.Action{retry, restate, retry, restate, retry, restate}, actions)
 }
 
@@ -159,14 +165,17 @@ func TestJobThatRanUnseenAndIsStrandedAgainIsRetriedAgain(t *testing.T) {
 func TestNodeThatWasSlowToRebootReturns(t *testing.T) {
 	w := newWorld(t, "a-0")
 	n := w.node("a-0")
-	n.State, n.Reason, n.ReasonUser = slurm.NodeDown, "reboot timed out", "slurm"
+	n.State = slurm.NodeDown
+	n.Reason = "reboot timed out"
+	n.ReasonUser = "slurm"
 	w.settle()
 	assert.Empty(t, w.held("a-0"))
 }
 
 func TestPartitionWithoutAHealthLimitSparesNoNode(t *testing.T) {
 	w := newWorld(t, "a-0", "a-1")
-	w.member("a-0").Health, w.member("a-1").Health = membership.Unhealthy, membership.Unhealthy
+	w.member("a-0").Health = membership.Unhealthy
+	w.member("a-1").Health = membership.Unhealthy
 	w.settle()
 	assert.NotEmpty(t, w.held("a-0"))
 	assert.NotEmpty(t, w.held("a-1"))
@@ -177,10 +186,12 @@ func TestCausesOutliveALedgerThatIsLostWhileSlurmIsDown(t *testing.T) {
 	w.ledger.SetMaintenance("a-0", true, "roll 1")
 	w.member("a-1").Health = membership.Unhealthy
 	w.settle()
-	w.ledger, w.observed.Known = membership.Ledger{}, false
+	w.ledger = membership.Ledger{}
+	w.observed.Known = false
 	w.pass()
 
-	w.observed.Known, w.member("a-1").Health = true, membership.Healthy
+	w.observed.Known = true
+	w.member("a-1").Health = membership.Healthy
 	w.settle()
 	assert.Equal(t, "muster: maintenance: roll 1", w.held("a-0"))
 	assert.Empty(t, w.held("a-1"))

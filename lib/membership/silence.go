@@ -11,7 +11,7 @@ import (
 const (
 	// lostAfter is far longer than a node shows NOT_RESPONDING for when it has only missed one message.
 	lostAfter = time.Minute
-	// noticeDelay is how long before NOT_RESPONDING shows that a node last answered. It assumes that slurmctld
+	// noticeDelay estimates the time from a node's last answer until Slurm shows NOT_RESPONDING. It assumes that slurmctld
 	// contacts the nodes every 20 s, and it covers Slurm's 10 s of retries and the probe.
 	noticeDelay = 40 * time.Second
 	// registrationTime is how long after slurmctld's start a working node has registered.
@@ -38,18 +38,20 @@ func (p *planner) noteSilence(n *node) {
 		record.SilentSince = p.now.UTC()
 		record.LastHeard = latest(p.now.Add(-noticeDelay), p.observed.Started).UTC()
 		// Most silences are short, as after a resume.
-		p.busy = p.busy || p.atStake(n.seen)
+		if p.jobsAtRisk(n.seen) {
+			p.busy = true
+		}
 	}
-	if p.atStake(n.seen) {
+	if p.jobsAtRisk(n.seen) {
 		record.SilenceSeen = p.now.Truncate(time.Minute).UTC()
 	}
 }
 
 func (p *planner) isSilent(n *node) bool {
-	if n.seen == nil || n.away() {
+	if n.seen == nil || n.silenceExpected() {
 		return false
 	}
-	// A start clears NOT_RESPONDING, and with it what each node has registered.
+	// A start of slurmctld clears NOT_RESPONDING and every registration, so a node that has not registered again is silent too.
 	shouldHaveRegistered := !n.record.SilentSince.IsZero() || p.now.Sub(p.observed.Started) >= registrationTime
 	if !n.seen.Flags.HasAny(slurm.FlagNotResponding) && (!n.seen.SlurmdStartTime.IsZero() || !shouldHaveRegistered) {
 		return false
@@ -57,21 +59,21 @@ func (p *planner) isSilent(n *node) bool {
 	if probe, probed := p.observed.Probes[n.name]; probed && !probe.Silent {
 		return false
 	}
-	// A node that stays has no timeout while nothing is at stake, or while Slurm has yet to learn its new address.
-	return n.record.Phase.Leaving() || p.atStake(n.seen) && n.record.Definition.Address == n.seen.Address
+	// A node that stays has no timeout while no job is at risk, or while Slurm has yet to learn its new address.
+	return n.record.Phase.Leaving() || p.jobsAtRisk(n.seen) && n.record.Definition.Address == n.seen.Address
 }
 
-// atStake reports that setting the node down would requeue a job, or keep one from being sent there.
-func (p *planner) atStake(seen *slurm.Node) bool {
+// jobsAtRisk reports that setting the node down would requeue a job, or keep one from being sent there.
+func (p *planner) jobsAtRisk(seen *slurm.Node) bool {
 	return seen.State != slurm.NodeDown && (!seen.OutOfService() || seen.Busy() || len(p.jobsOn()[seen.Name]) > 0)
 }
 
-// away reports that Slurm is rebooting the node or has powered it down, so silence is expected.
-func (n *node) away() bool {
+// silenceExpected reports that Slurm is rebooting the node or has powered it down.
+func (n *node) silenceExpected() bool {
 	return n.seen.Flags.HasAny(slurm.FlagRebootIssued | slurm.FlagPowerSaving)
 }
 
-// lostAt returns when a silent node counts as lost, or zero for never. That is never just after a reconfigure.
+// lostAt returns when a silent node counts as lost, or zero for never. A reconfigure puts that off by lostAfter.
 func (p *planner) lostAt(record *nodeRecord, name string) time.Time {
 	if record.SilentSince.IsZero() {
 		return time.Time{}
@@ -95,12 +97,12 @@ func (p *planner) overdue(record *nodeRecord, seen *slurm.Node) bool {
 }
 
 // lost reports a node that is to be set down. slurmctld asks a silent node again only every 100 s, so
-// the node may be back. If anything is at stake, a probe must confirm the silence.
+// the node may be back. If jobs are at risk, a probe must confirm the silence.
 func (p *planner) lost(n *node) bool {
 	if !p.overdue(&n.record, n.seen) {
 		return false
 	}
-	return p.observed.Probes == nil || p.observed.Probes[n.name].Silent || !p.atStake(n.seen)
+	return p.observed.Probes == nil || p.observed.Probes[n.name].Silent || !p.jobsAtRisk(n.seen)
 }
 
 func latest(a, b time.Time) time.Time {

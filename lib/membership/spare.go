@@ -25,14 +25,14 @@ type Spares struct {
 	Partitions []string
 }
 
-// sparePrefix starts as no real node's name may.
+// sparePrefix begins with an underscore, which no real node's name may.
 const sparePrefix = "_next-"
 
 // IsSpare reports whether a node's name is that of a spare. [Observed] must leave those out.
 func IsSpare(name string) bool { return strings.HasPrefix(name, sparePrefix) }
 
-// standIns returns a node for each growing application, by which to find the partitions of its spares.
-func (p *planner) standIns() (nodes []*node) {
+// placeholders returns a made-up node for each growing application. The partitions that select it get the application's spares.
+func (p *planner) placeholders() (nodes []*node) {
 	for _, growth := range p.desired.Growth {
 		name := sparePrefix + growth.Application + "-"
 		nodes = append(nodes, &node{name: name, record: nodeRecord{
@@ -42,21 +42,22 @@ func (p *planner) standIns() (nodes []*node) {
 	return nodes
 }
 
-func (p *planner) spares(growth Growth, standIn *node) Spares {
-	spares, count := Spares{Application: growth.Application}, growth.Max
+func (p *planner) spares(growth Growth, placeholder *node) Spares {
+	spares := Spares{Application: growth.Application}
+	count := growth.Max
 	for _, n := range p.nodes {
 		if n.record.Partition == growth.Application && n.record.Attached && !n.dropped {
 			count--
 		}
 	}
 	for i := range count {
-		name := standIn.name + strconv.Itoa(i+1)
+		name := placeholder.name + strconv.Itoa(i+1)
 		spares.Nodes = append(spares.Nodes, LayoutNode{Name: name, Definition: Definition{
 			Hostname: name, Address: departedAddress, Resources: growth.Resources + " State=FUTURE", Labels: growth.Labels,
 		}})
 	}
 	for _, part := range p.partitions {
-		if !part.dropped && slices.Contains(part.selected, standIn) {
+		if !part.dropped && slices.Contains(part.selected, placeholder) {
 			spares.Partitions = append(spares.Partitions, part.name)
 		}
 	}

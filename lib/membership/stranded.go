@@ -16,7 +16,8 @@ const retriesPerPlan = 100
 // Only BadConstraints is touched: a hold shows another reason.
 func (p *planner) planStrandedJobs() {
 	var capacity map[string]hash.Hash
-	kept, retries := map[uint32]retryRecord{}, 0
+	kept := map[uint32]retryRecord{}
+	retries := 0
 	for i := range p.observed.Jobs {
 		job := &p.observed.Jobs[i]
 		record, tried := p.stranded[job.Number]
@@ -35,7 +36,10 @@ func (p *planner) planStrandedJobs() {
 		step, due := p.retry(*job, record, capacityFor(job, capacity))
 		if !due {
 			p.result.Stranded = append(p.result.Stranded, *job)
-		} else if retries++; retries <= retriesPerPlan {
+			continue
+		}
+		retries++
+		if retries <= retriesPerPlan {
 			p.result.Steps = append(p.result.Steps, step)
 		}
 	}

@@ -35,7 +35,7 @@ func queries(ctx context.Context, c *slurm.Client) []error {
 	return []error{
 		errorOf(c.Nodes(ctx)), errorOf(c.Node(ctx, "n1")), errorOf(c.Partitions(ctx)), errorOf(c.Jobs(ctx)),
 		errorOf(c.JobsOn(ctx, "n1")), errorOf(c.Reservations(ctx)), errorOf(c.Config(ctx)), c.Ping(ctx),
-		errorOf(c.Overview(ctx)), errorOf(c.QuickOverview(ctx)),
+		errorOf(c.Overview(ctx)),
 	}
 }
 

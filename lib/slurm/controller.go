@@ -81,10 +81,12 @@ func parseValues(text string) map[string]string {
 func parseConfig(text string) (Config, error) {
 	config := Config{values: parseValues(text)}
 	var err error
-	if config.Version, err = ParseVersion(config.Get("SLURM_VERSION")); err != nil {
+	config.Version, err = ParseVersion(config.Get("SLURM_VERSION"))
+	if err != nil {
 		return Config{}, badOutput("no SLURM_VERSION", text)
 	}
-	if config.BootTime, err = parseTime(config.Get("BOOT_TIME")); err != nil || config.BootTime.IsZero() {
+	config.BootTime, err = parseTime(config.Get("BOOT_TIME"))
+	if err != nil || config.BootTime.IsZero() {
 		return Config{}, badOutput("no BOOT_TIME", text)
 	}
 	if text := config.Get("NEXT_JOB_ID"); text != "" {

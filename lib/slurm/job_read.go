@@ -71,7 +71,8 @@ type row [columnCount]string
 // read fills the row from the start of text, and returns the rest.
 func (r *row) read(text, mark string) (rest string, ok bool) {
 	for i := range r {
-		if r[i], text, ok = strings.Cut(text, mark); !ok {
+		r[i], text, ok = strings.Cut(text, mark)
+		if !ok {
 			return "", false
 		}
 	}
@@ -90,7 +91,8 @@ func parseJobs(text, mark string) ([]Job, error) {
 	var tasks []uint32
 	for rest != "" {
 		text = rest
-		if rest, ok = r.read(text, mark); !ok {
+		rest, ok = r.read(text, mark)
+		if !ok {
 			return nil, badOutput("incomplete job", text)
 		}
 		job, task, err := r.job(lists)
@@ -99,7 +101,8 @@ func parseJobs(text, mark string) ([]Job, error) {
 		}
 		if len(jobs) == 0 || jobs[len(jobs)-1].Number != job.Number {
 			foldTasks(jobs, tasks)
-			jobs, tasks = append(jobs, job), tasks[:0]
+			jobs = append(jobs, job)
+			tasks = tasks[:0]
 		}
 		tasks = append(tasks, task)
 	}

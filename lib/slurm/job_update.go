@@ -86,7 +86,8 @@ func (c *Client) RetryJob(ctx context.Context, job Job) error {
 // RestateNodeCount sets a pending job's number of nodes to its own [Job.NodeCount], which is
 // reported to free some requeued jobs that [Client.RetryJob] does not. It lifts no hold.
 func (c *Client) RestateNodeCount(ctx context.Context, job Job) error {
-	what, count := "restate the node count of job "+job.ID, job.NodeCount
+	what := "restate the node count of job " + job.ID
+	count := job.NodeCount
 	switch {
 	case job.State != Pending:
 		// For a running job the same command would be a resize.

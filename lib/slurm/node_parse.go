@@ -79,7 +79,8 @@ func (p *nodeParser) parseLine(line string) (err error) {
 	case "Gres":
 		node.Gres = unlessNull(value)
 	case "NodeAddr":
-		node.Address, node.Hostname = firstWord(value), valueOf(value, " NodeHostName=")
+		node.Address = firstWord(value)
+		node.Hostname = valueOf(value, " NodeHostName=")
 		node.SlurmdVersion = valueOf(value, " Version=")
 	case "RealMemory":
 		node.RealMemory, err = strconv.ParseInt(firstWord(value), 10, 64)
@@ -90,7 +91,8 @@ func (p *nodeParser) parseLine(line string) (err error) {
 		node.Partitions = p.lists.split(firstWord(value))
 	case "BootTime":
 		p.times++
-		if node.BootTime, err = parseTime(firstWord(value)); err == nil {
+		node.BootTime, err = parseTime(firstWord(value))
+		if err == nil {
 			node.SlurmdStartTime, err = parseTime(valueOf(value, " SlurmdStartTime="))
 		}
 	case "Reason":
@@ -115,12 +117,15 @@ func valueOf(line, marker string) string {
 // setReason takes off the " [user@time]" that Slurm appends.
 func (n *Node) setReason(text string) {
 	n.Reason = text
-	start, at := strings.LastIndex(text, " ["), strings.LastIndexByte(text, '@')
+	start := strings.LastIndex(text, " [")
+	at := strings.LastIndexByte(text, '@')
 	if start < 0 || at < start || !strings.HasSuffix(text, "]") {
 		return
 	}
 	if when, err := parseTime(text[at+1 : len(text)-1]); err == nil {
-		n.Reason, n.ReasonUser, n.ReasonTime = withoutClearedReason(n, text[:start]), text[start+2:at], when
+		n.Reason = withoutClearedReason(n, text[:start])
+		n.ReasonUser = text[start+2 : at]
+		n.ReasonTime = when
 	}
 }
 
@@ -152,7 +157,8 @@ var nodeFlags = map[string]NodeFlags{
 
 func (n *Node) setState(text string) {
 	base, flags, more := strings.Cut(text, "+")
-	n.State, n.StateText = NodeState(base), text
+	n.State = NodeState(base)
+	n.StateText = text
 	switch n.State {
 	case NodeUnknown, NodeIdle, NodeMixed, NodeAllocated, NodeDown, NodeFuture:
 	default:

@@ -55,7 +55,8 @@ func (c *Client) showNodes(ctx context.Context, what ...string) ([]Node, error) 
 			return nodes, nil
 		}
 	}
-	if text, err = c.scontrol(ctx, append([]string{"--json"}, args...)...); err != nil {
+	text, err = c.scontrol(ctx, append([]string{"--json"}, args...)...)
+	if err != nil {
 		return nil, err
 	}
 	return parseJSONNodes(text)
@@ -99,7 +100,8 @@ func parseJSONNodes(text string) ([]Node, error) {
 			BootTime: unixTime(int64(n.BootTime)), SlurmdStartTime: unixTime(int64(n.SlurmdStartTime)),
 		}
 		if node.Reason != "" {
-			node.ReasonUser, node.ReasonTime = n.ReasonUser, unixTime(int64(n.ReasonTime))
+			node.ReasonUser = n.ReasonUser
+			node.ReasonTime = unixTime(int64(n.ReasonTime))
 		}
 		node.setState(strings.Join(n.State, "+"))
 		nodes = append(nodes, node)

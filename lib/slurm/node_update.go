@@ -80,7 +80,8 @@ func (c *Client) AskToRegister(ctx context.Context, names []string) (Outcome, er
 }
 
 func (c *Client) takeOut(ctx context.Context, names []string, state, reason string, reached func(Node) bool) (Outcome, error) {
-	if reason = CleanReason(reason); reason == "" {
+	reason = CleanReason(reason)
+	if reason == "" {
 		return Outcome{}, cannot(state+" nodes", errors.New("a reason is required"))
 	}
 	u := nodeUpdate{client: c, args: []string{"state=" + state, "reason=" + quoteReason(reason)}, reached: reached}
@@ -100,7 +101,8 @@ func (c *Client) bringBack(ctx context.Context, names []string, state string, re
 	if err == nil {
 		err = u.apply(ctx, u.short(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !staysOut(n) }), already))
 	}
-	if u.args = append(u.args, "reason="+clearedReason); err == nil {
+	u.args = append(u.args, "reason="+clearedReason)
+	if err == nil {
 		err = u.apply(ctx, u.short(slices.DeleteFunc(nodes, staysOut), already))
 	}
 	slices.SortFunc(u.outcome.Done, hostlist.Compare)

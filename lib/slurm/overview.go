@@ -1,10 +1,6 @@
 package slurm
 
-import (
-	"context"
-	"errors"
-	"strings"
-)
+import "context"
 
 // Overview is what slurmctld has loaded: its settings, its nodes and its partitions, read in that order.
 type Overview struct {
@@ -13,65 +9,24 @@ type Overview struct {
 	Partitions []Partition
 }
 
-// Overview reads it with a program for each part, and stops at the first that fails.
-func (c *Client) Overview(ctx context.Context) (o Overview, err error) {
-	if o.Config, err = c.Config(ctx); err != nil {
-		return Overview{}, err
-	}
-	if o.Nodes, err = c.Nodes(ctx); err != nil {
-		return Overview{}, err
-	}
-	if o.Partitions, err = c.Partitions(ctx); err != nil {
-		return Overview{}, err
-	}
-	return o, nil
-}
-
-var overviewCommands = []string{"show config", "show nodes", "show partitions"}
-
-// QuickOverview is [Client.Overview] with one run of scontrol, whose start costs far more than a query.
-// It is for a slurmctld that is thought to be up: scontrol goes on after a failure, so a slurmctld that
-// is down makes it wait three times as long.
-func (c *Client) QuickOverview(ctx context.Context) (o Overview, err error) {
-	scripted := *c
-	scripted.input = []byte(strings.Join(overviewCommands, "\n") + "\n")
-	text, err := scripted.scontrol(ctx, "--all", "--future")
+// Overview runs scontrol once for each part, and stops at the first failure.
+func (c *Client) Overview(ctx context.Context) (Overview, error) {
+	config, err := c.Config(ctx)
 	if err != nil {
-		return Overview{}, cannot("read Slurm's configuration, nodes and partitions", err)
+		return Overview{}, err
 	}
-	answers := answersOf(text)
-	if answers == nil {
-		return c.Overview(ctx)
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return Overview{}, err
 	}
-	var errs [3]error
-	var freeText bool
-	o.Config, errs[0] = parseConfig(answers[0])
-	o.Nodes, freeText, errs[1] = parseNodes(answers[1])
-	o.Partitions, errs[2] = parsePartitions(answers[2])
-	switch {
-	case errors.Join(errs[:]...) != nil:
-		return c.Overview(ctx)
-	case freeText:
-		// A node's comment could imitate a record, which only Nodes can rule out.
-		o.Nodes, err = c.Nodes(ctx)
+	partitions, err := c.Partitions(ctx)
+	if err != nil {
+		return Overview{}, err
 	}
-	return o, err
+	return Overview{Config: config, Nodes: nodes, Partitions: partitions}, nil
 }
 
-// answersOf parts scontrol's output at its prompts, each of which it follows with the command. It returns
-// nil unless the prompts are exactly those, so text that imitates one is never believed.
-func answersOf(text string) []string {
-	const prompt = "scontrol: "
-	parts := strings.Split(text, prompt)
-	if len(parts) != len(overviewCommands)+2 || parts[0] != "" || strings.TrimSpace(parts[len(parts)-1]) != "" {
-		return nil
-	}
-	answers := make([]string, len(overviewCommands))
-	for i, command := range overviewCommands {
-		var echoed bool
-		if answers[i], echoed = strings.CutPrefix(parts[i+1], command+"\n"); !echoed {
-			return nil
-		}
-	}
-	return answers
-}
+// QuickOverview is [Client.Overview].
+//
+// TEMPORARY
+func (c *Client) QuickOverview(ctx context.Context) (Overview, error) { return c.Overview(ctx) }

@@ -49,7 +49,9 @@ func (c *Client) Requests(ctx context.Context, installed Version) ([]Request, er
 	if installed.CompareRelease(Version{Major: 26, Minor: 5}) >= 0 {
 		sharing = "Exclusive"
 	}
-	columns, mark, whole := append(slices.Clone(requestColumns), sharing), newMark(), *c
+	columns := append(slices.Clone(requestColumns), sharing)
+	mark := newMark()
+	whole := *c
 	// Without the variable, squeue cuts an array's list of tasks short.
 	whole.env = append(slices.Clone(c.env), "SLURM_BITSTR_LEN=0")
 	out, err := whole.request(ctx, requestTimeout, "squeue", "--all", "--noheader", "--states=PENDING", "--Format="+strings.Join(columns, ":"+mark+",")+":"+mark)
@@ -140,14 +142,17 @@ var gresDetail = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 func CountGres(list string) map[string]int {
 	counts := map[string]int{}
 	for item := range strings.SplitSeq(gresDetail().ReplaceAllString(list, ""), ",") {
-		parts, count := strings.Split(strings.ReplaceAll(item, "=", ":"), ":"), 1
+		parts := strings.Split(strings.ReplaceAll(item, "=", ":"), ":")
+		count := 1
 		if last := parts[len(parts)-1]; len(parts) > 1 && strings.Trim(last, "0123456789KMGTP") == "" {
-			parts, count = parts[:len(parts)-1], int(amount(last))
+			parts = parts[:len(parts)-1]
+			count = int(amount(last))
 		}
 		if parts[0] == "" || parts[0] == "cpu" {
 			continue
 		}
-		if counts[parts[0]] += count; len(parts) > 1 {
+		counts[parts[0]] += count
+		if len(parts) > 1 {
 			counts[parts[0]+":"+parts[1]] += count
 		}
 	}

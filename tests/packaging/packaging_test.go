@@ -35,7 +35,8 @@ func run(t *testing.T, dir string, env []string, argv ...string) string {
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	// An outer make or git must not steer these commands.
 	inherited := slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(MAKEFLAGS|MAKELEVEL|DIST|ARCH|GIT_\w+)=`).MatchString)
-	cmd.Dir, cmd.Env = dir, slices.Concat(inherited, []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ALLOW_PROTOCOL=file"}, env)
+	cmd.Dir = dir
+	cmd.Env = slices.Concat(inherited, []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ALLOW_PROTOCOL=file"}, env)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -87,7 +88,8 @@ func checkArchive(t *testing.T, path, name string) {
 
 // checkRecipe runs a project's build as charmcraft would, with nothing around the project.
 func checkRecipe(t *testing.T, project, packed string) {
-	alone, install := filepath.Join(t.TempDir(), "project"), t.TempDir()
+	alone := filepath.Join(t.TempDir(), "project")
+	install := t.TempDir()
 	require.NoError(t, os.Rename(project, alone))
 	var recipe struct {
 		Parts map[string]struct {

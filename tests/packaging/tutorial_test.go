@@ -33,7 +33,8 @@ func TestTutorialShowsTheExample(t *testing.T) {
 // fromGit returns an environment in which the go command fetches the working tree by its git URL.
 func fromGit(t *testing.T) (env []string, downloaded string) {
 	// A module cache of its own keeps the made-up version out of the user's, which serves the rest.
-	cache, bin := t.TempDir(), t.TempDir()
+	cache := t.TempDir()
+	bin := t.TempDir()
 	downloads := filepath.Join(run(t, root, nil, "go", "env", "GOMODCACHE"), "cache/download")
 	return []string{
 		"MUSTER=file://" + publish(t), "GOMODCACHE=" + cache, "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "GOBIN=" + bin, "PATH=" + bin + ":" + os.Getenv("PATH"),
@@ -42,7 +43,8 @@ func fromGit(t *testing.T) (env []string, downloaded string) {
 }
 
 func TestTutorialWorksInAModuleOfItsOwn(t *testing.T) {
-	dir, steps := t.TempDir(), blocks(t, "sh")
+	dir := t.TempDir()
+	steps := blocks(t, "sh")
 	env, downloaded := fromGit(t)
 	source, err := filepath.Abs(example)
 	require.NoError(t, err)
@@ -54,7 +56,7 @@ func TestTutorialWorksInAModuleOfItsOwn(t *testing.T) {
 	checkArchive(t, filepath.Join(dir, "motd/motd.charm"), "motd")
 	modules := strings.Fields(run(t, downloaded, nil, "sh", "-c", `find . -name '*.zip' | sed 's,^\./,,; s,/@v/.*,,'`))
 	assert.ElementsMatch(t, []string{
-		"github.com/muster-hpc/muster", "github.com/kballard/go-shellquote", "github.com/segmentio/asm", "github.com/segmentio/encoding",
+		"github.com/muster-hpc/muster", "github.com/kballard/go-shellquote",
 		"github.com/spf13/afero", "golang.org/x/sys", "golang.org/x/text", "gopkg.in/yaml.v3",
 	}, modules)
 }

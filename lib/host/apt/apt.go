@@ -60,8 +60,9 @@ func Ensure(ctx context.Context, h host.Host, packages ...string) error {
 
 // Versions gives the version of each of the packages that is installed.
 func Versions(ctx context.Context, h host.Host, names ...string) (map[string]string, error) {
-	// It exits with 1 if it does not know a package, and still lists the others.
-	out, err := h.Runner.Run(ctx, host.Command{Name: "dpkg-query", Args: append([]string{"--show", `--showformat=${Package} ${db:Status-Status} ${Version}\n`, "--"}, names...)})
+	// dpkg-query exits with 1 if it does not know a package, and still lists the others.
+	args := append([]string{"--show", `--showformat=${Package} ${db:Status-Status} ${Version}\n`, "--"}, names...)
+	out, err := h.Runner.Run(ctx, host.Command{Name: "dpkg-query", Args: args})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the installed packages: %w", err)
 	}
@@ -83,7 +84,8 @@ func Remove(ctx context.Context, h host.Host, names ...string) error {
 	return run(ctx, h, "apt-get", append([]string{"--quiet", "--yes", "remove"}, slices.Sorted(maps.Keys(installed))...)...)
 }
 
-// Update fetches the lists of packages. It fails only with [ErrBusy]. If one repository is out of reach, the others may still do.
+// Update fetches the lists of packages. It fails only with [ErrBusy]. A repository that is out of reach is
+// no error, since the others may have the packages.
 func Update(ctx context.Context, h host.Host) error {
 	if err := run(ctx, h, "apt-get", "--quiet", "update"); errors.Is(err, ErrBusy) {
 		return err
@@ -100,7 +102,7 @@ func Install(ctx context.Context, h host.Host, names ...string) (err error) {
 
 	install := append([]string{"--quiet", "--yes", "--no-install-recommends", "--option=Dpkg::Options::=--force-confold", "install"}, names...)
 	err = run(ctx, h, "apt-get", install...)
-	if complains(err, "dpkg was interrupted") {
+	if errors.As(err, new(interruptedError)) {
 		// This fails for a package whose dependency is not unpacked yet, and apt can go on all the same.
 		_ = run(ctx, h, "dpkg", "--force-confold", "--configure", "--pending")
 		err = run(ctx, h, "apt-get", install...)
@@ -117,43 +119,59 @@ func run(ctx context.Context, h host.Host, name string, args ...string) error {
 	return err
 }
 
-// Run runs a program that needs one of apt's locks, waits a minute for that, and returns its output.
+// Run runs a program that needs one of apt's locks, waits up to a minute for the lock, and returns its output.
 func Run(ctx context.Context, h host.Host, name string, args ...string) (string, error) {
-	for attempt := 1; ; attempt++ {
-		out, err := h.Run(ctx, host.Command{
-			Name: name, Args: args, Timeout: Timeout,
-			// Juju passes the model's proxy settings in the environment.
-			InheritEnv: true,
-			Env:        []string{"DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8", "NEEDRESTART_SUSPEND=1"},
-		})
-		if !complains(err, "Could not get lock") && !complains(err, "locked by another process") {
-			return string(out), firstComplaint(err)
-		}
-		if attempt == lockAttempts {
-			return "", ErrBusy
-		}
-		if err := h.Clock.Sleep(ctx, lockPause); err != nil {
-			return "", err
-		}
+	command := host.Command{
+		Name: name, Args: args, Timeout: Timeout,
+		// Juju passes the model's proxy settings in the environment.
+		InheritEnv: true,
+		Env:        []string{"DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8", "NEEDRESTART_SUSPEND=1"},
 	}
+	var out []byte
+	ran, err := host.Poll{Interval: lockPause, Attempts: lockAttempts}.Until(ctx, h.Clock, func() (bool, error) {
+		var err error
+		out, err = h.Run(ctx, command)
+		err = interpret(err)
+		if errors.Is(err, ErrBusy) {
+			return false, nil
+		}
+		return true, err
+	})
+	if err == nil && !ran {
+		return "", ErrBusy
+	}
+	return string(out), err
 }
 
-func complains(err error, text string) bool {
-	var exit *host.ExitError
-	return errors.As(err, &exit) && bytes.Contains(exit.Stderr, []byte(text))
+// interruptedError is apt's refusal to go on after an installation that was killed.
+type interruptedError struct{ error }
+
+func (e interruptedError) Unwrap() error { return e.error }
+
+// interpret is the only place that reads apt's words. They are in English, since [Run] sets the locale.
+func interpret(err error) error {
+	exit, ran := errors.AsType[*host.ExitError](err)
+	if !ran {
+		return err
+	}
+	says := func(phrase string) bool { return bytes.Contains(exit.Stderr, []byte(phrase)) }
+	switch {
+	case says("Could not get lock"), says("locked by another process"):
+		return ErrBusy
+	case says("dpkg was interrupted"):
+		return interruptedError{firstComplaint(exit)}
+	}
+	return firstComplaint(exit)
 }
 
 // firstComplaint keeps apt's first error line, which has the cause; its last only sums up.
-func firstComplaint(err error) error {
-	var exit *host.ExitError
-	if errors.As(err, &exit) {
-		for line := range bytes.Lines(exit.Stderr) {
-			if complaint, found := bytes.CutPrefix(line, []byte("E: ")); found {
-				return &host.ExitError{Name: exit.Name, Output: host.Output{Stderr: complaint, ExitCode: exit.ExitCode}}
-			}
+func firstComplaint(exit *host.ExitError) error {
+	for line := range bytes.Lines(exit.Stderr) {
+		if complaint, found := bytes.CutPrefix(line, []byte("E: ")); found {
+			return &host.ExitError{Name: exit.Name, Output: host.Output{Stderr: complaint, ExitCode: exit.ExitCode}}
 		}
 	}
-	return err
+	return exit
 }
 
 func denyServices(h host.Host) error {

@@ -20,7 +20,7 @@ type Source struct {
 
 func (s Source) path() string { return "/etc/apt/sources.list.d/" + s.Name + ".list" }
 
-// Write tells apt of the repository or, if Line is empty, has it forget it. It uses no network.
+// Write adds the repository to apt's sources, or removes it if Line is empty. It uses no network.
 func (s Source) Write(h host.Host) error {
 	line := s.Line
 	switch {
@@ -48,7 +48,7 @@ func (s Source) Write(h host.Host) error {
 // Check has apt read the repository, which must have been written.
 func (s Source) Check(ctx context.Context, h host.Host) error { return CheckList(ctx, h, s.path()) }
 
-// CheckList has apt read one file of sources alone, so that its failure is an error and that of any other is not.
+// CheckList has apt read one file of sources alone, and fails if any repository in that file does.
 func CheckList(ctx context.Context, h host.Host, path string) error {
 	return run(ctx, h, "apt-get", "--quiet", "--error-on=any", "--option=Dir::Etc::SourceList="+path,
 		"--option=Dir::Etc::SourceParts=-", "--option=APT::Get::List-Cleanup=0", "update")

@@ -40,9 +40,10 @@ func Attach(machine *jujutest.Machine) *Ubuntu {
 		"journalctl": func(_, _ []string) (string, error) { return "", nil },
 	} {
 		machine.Install(name, host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
-			out, err := program(slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") }), cmd.Args)
+			words := slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+			out, err := program(words, cmd.Args)
 			if err != nil {
-				return host.Output{Stderr: []byte("E: " + err.Error() + "\n"), ExitCode: 1}, nil //nolint:nilerr // It has run.
+				return host.Output{Stderr: []byte("E: " + err.Error() + "\n"), ExitCode: 1}, nil //nolint:nilerr // A program's own failure is an exit code.
 			}
 			return host.Output{Stdout: []byte(out)}, nil
 		}))
@@ -65,11 +66,12 @@ func (u *Ubuntu) aptGet(words, _ []string) (string, error) {
 		name, version, _ := strings.Cut(wanted, "=")
 		if words[0] == "remove" {
 			delete(u.Packages, name)
-		} else if err := u.admit(name); err != nil {
-			return "", err
-		} else {
-			u.Packages[name] = cmp.Or(version, "1.0")
+			continue
 		}
+		if err := u.admit(name); err != nil {
+			return "", err
+		}
+		u.Packages[name] = cmp.Or(version, "1.0")
 	}
 	return "", nil
 }
@@ -84,7 +86,8 @@ func (u *Ubuntu) dpkgQuery(names, _ []string) (out string, _ error) {
 }
 
 func (u *Ubuntu) snap(words, args []string) (string, error) {
-	verb, name := words[0], words[1]
+	verb := words[0]
+	name := words[1]
 	installed := u.Snaps[name]
 	switch {
 	case verb == "install":
@@ -95,7 +98,8 @@ func (u *Ubuntu) snap(words, args []string) (string, error) {
 		u.Snaps[name] = installed
 		fallthrough
 	case verb == "refresh" && installed != nil:
-		installed.Channel, installed.Classic = strings.TrimPrefix(args[1], "--channel="), slices.Contains(args, "--classic")
+		installed.Channel = strings.TrimPrefix(args[1], "--channel=")
+		installed.Classic = slices.Contains(args, "--classic")
 	case installed == nil:
 		return "", errors.New("no matching snaps installed")
 	case verb == "list":

@@ -44,7 +44,8 @@ func Ensure(ctx context.Context, h host.Host, snap Snap) error {
 		if snap.Classic {
 			args = append(args, "--classic")
 		}
-		err = change(append(args, "--", snap.Name)...)
+		args = append(args, "--", snap.Name)
+		err = change(args...)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot install the snap %s: %w", snap.Name, err)
@@ -54,7 +55,8 @@ func Ensure(ctx context.Context, h host.Host, snap Snap) error {
 		current, err := run("get", "--", snap.Name, key)
 		if err != nil {
 			return err
-		} else if current.ExitCode != 0 || strings.TrimSuffix(string(current.Stdout), "\n") != snap.Config[key] {
+		}
+		if current.ExitCode != 0 || strings.TrimSuffix(string(current.Stdout), "\n") != snap.Config[key] {
 			changed = append(changed, key+"="+snap.Config[key])
 		}
 	}

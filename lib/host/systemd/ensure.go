@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -25,7 +26,7 @@ type Spec struct {
 	// Command, if set, is the ExecStart: see [Command]. A change restarts the daemon.
 	Command string
 	// Settings are more lines for the [Service] section, such as "User=www". A change restarts a service that has a
-	// Description. A package's takes it at its next start.
+	// Description. A service from a package takes the change at its next start.
 	Settings []string
 	// Unconditional drops the package's ConditionPathExists.
 	Unconditional bool
@@ -38,14 +39,16 @@ type Spec struct {
 // Command quotes a program's path and its arguments for [Spec.Command], so that each stays one word whatever it holds.
 func Command(argv ...string) string {
 	words := make([]string, len(argv))
+	// systemd's quoting is not a shell's: it has C's escapes, and expands % and $ even inside quotes.
+	literal := strings.NewReplacer("%", "%%", "$", "$$")
 	for i, word := range argv {
-		words[i] = strconv.Quote(strings.NewReplacer("%", "%%", "$", "$$").Replace(word))
+		words[i] = strconv.Quote(literal.Replace(word))
 	}
 	return strings.Join(words, " ")
 }
 
-// applied holds digests of what systemd and the daemon have taken in. Each is cleared before its
-// files change, and set after the restart or reload. If the pass is killed in between, the next one does it.
+// applied holds digests of what systemd and the daemon have loaded. Each is cleared before its
+// files change, and set after the restart or reload. If the pass is killed in between, the next pass restarts or reloads.
 type applied struct {
 	DropIn  string `json:"drop-in"`
 	Restart string `json:"restart"`
@@ -60,9 +63,11 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 		return State{}, fmt.Errorf("cannot set up %q: a setting has a line break", s.Name)
 	}
 	// The drop-in comes last, since it marks the service as set up.
-	units, restartFor := []host.File{{Path: s.dropInPath(), Data: spec.dropIn()}}, spec.Command
+	units := []host.File{{Path: s.dropInPath(), Data: spec.dropIn()}}
+	restartFor := spec.Command
 	if spec.Description != "" {
-		units, restartFor = slices.Insert(units, 0, host.File{Path: s.unitPath(), Data: spec.unit()}), string(spec.dropIn())
+		units = slices.Insert(units, 0, host.File{Path: s.unitPath(), Data: spec.unit()})
+		restartFor = string(spec.dropIn())
 	}
 	want := applied{DropIn: digest("", units...), Restart: digest(restartFor, spec.Restart...), Reload: digest("", spec.Reload...)}
 	have, err := s.record().Load(s.Host)
@@ -82,9 +87,11 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 		}
 	}
 	for _, file := range units {
-		if rewritten, err := s.Host.WriteFile(file); err != nil {
+		rewritten, err := s.Host.WriteFile(file)
+		if err != nil {
 			return State{}, err
-		} else if rewritten {
+		}
+		if rewritten {
 			have.DropIn = ""
 		}
 	}
@@ -129,11 +136,11 @@ func (s Service) Remove(ctx context.Context) error {
 	if err := s.Stop(ctx); err != nil {
 		return err
 	}
-	paths := []string{s.record().Path, s.restraintPath(), s.dropInPath()}
+	files := []string{s.record().Path, s.restraintPath(), s.dropInPath()}
 	if unit, _ := s.Host.ReadFile(s.unitPath()); bytes.HasSuffix(unit, []byte(ownUnitEnd)) {
-		paths = slices.Insert(paths, 0, s.unitPath())
+		files = slices.Insert(files, 0, s.unitPath())
 	}
-	for _, path := range paths {
+	for _, path := range files {
 		if _, err := s.Host.RemoveFile(path); err != nil {
 			return err
 		}
@@ -172,18 +179,18 @@ func (s Service) run(ctx context.Context, spec Spec, restart, reload bool) (Stat
 }
 
 func (s Service) record() stored.File[applied] {
-	return stored.File[applied]{Path: stored.Dir + "/service-" + s.Name + ".json", Version: 1}
+	return stored.File[applied]{Path: paths.RecordDir + "/service-" + s.Name + ".json", Version: 1}
 }
 
 func (s Service) dropInPath() string {
-	return "/etc/systemd/system/" + s.Name + ".service.d/50-muster.conf"
+	return paths.SystemdDir + "/" + s.Name + ".service.d/50-muster.conf"
 }
 
 func (s Service) restraintPath() string {
-	return "/etc/systemd/system/" + s.Name + ".service.d/40-muster-wait.conf"
+	return paths.SystemdDir + "/" + s.Name + ".service.d/40-muster-wait.conf"
 }
 
-func (s Service) unitPath() string { return "/etc/systemd/system/" + s.Name + ".service" }
+func (s Service) unitPath() string { return paths.SystemdDir + "/" + s.Name + ".service" }
 
 const ownUnitEnd = "# Written by Muster; the rest is in the drop-in.\n"
 
@@ -200,7 +207,8 @@ func (spec Spec) dropIn() []byte {
 	if spec.Command != "" {
 		lines = append(lines, "ExecStart=", "ExecStart="+spec.Command)
 	}
-	return []byte(strings.Join(append(lines, spec.Settings...), "\n") + "\n")
+	lines = append(lines, spec.Settings...)
+	return []byte(strings.Join(lines, "\n") + "\n")
 }
 
 func digest(text string, files ...host.File) string {
@@ -212,6 +220,7 @@ func digest(text string, files ...host.File) string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
+// kept returns the digest if it is still wanted, and otherwise clears it.
 func kept(have, want string) string {
 	if have == want {
 		return have

@@ -12,7 +12,8 @@ import (
 )
 
 func TestStoredFormat(t *testing.T) {
-	file, h := Service{Name: "slurmd"}.record(), host.Host{FS: afero.NewReadOnlyFs(afero.NewOsFs())}
+	file := Service{Name: "slurmd"}.record()
+	h := host.Host{FS: afero.NewReadOnlyFs(afero.NewOsFs())}
 	file.Path = "testdata/v1/" + path.Base(file.Path)
 	got, err := file.Load(h)
 	require.NoError(t, err)

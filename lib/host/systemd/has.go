@@ -2,7 +2,7 @@ package systemd
 
 import "bytes"
 
-// Has reports, without asking systemd, whether [Service.Ensure] has given it this spec's settings.
+// Has reports, without asking systemd, whether [Service.Ensure] has given systemd this spec's settings.
 func (s Service) Has(spec Spec) bool {
 	have, err := s.record().Load(s.Host)
 	dropIn, _ := s.Host.ReadFile(s.dropInPath())

@@ -1,5 +1,5 @@
-// Package systemd runs a daemon, and restarts it when its files change. A charm that restarts a daemon
-// because a write has changed a file forgets to if it is killed in between; [Service.Ensure] does not.
+// Package systemd runs a daemon, and restarts it when its files change. [Service.Ensure] makes that
+// restart even if the hook is killed between the write and the restart.
 //
 // The machines of package jujutest have a simulated systemd.
 package systemd
@@ -7,6 +7,7 @@ package systemd
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,7 +120,8 @@ func (s Service) Signal(ctx context.Context, name string) error {
 func (s Service) Disable(ctx context.Context) error { return s.do(ctx, "disable") }
 
 func (s Service) do(ctx context.Context, verb string, flags ...string) error {
-	if _, err := s.systemctl(ctx, append(append([]string{verb}, flags...), s.Name)...); err != nil {
+	args := slices.Concat([]string{verb}, flags, []string{s.Name})
+	if _, err := s.systemctl(ctx, args...); err != nil {
 		return fmt.Errorf("cannot %s %s: %w", verb, s.Name, err)
 	}
 	return nil

@@ -79,7 +79,8 @@ func Ensure(ctx context.Context, unit *juju.Unit, relation *juju.Relation, subje
 	}
 	var provider Provider
 	bag, err := relation.AppData(ctx)
-	if err = cmp.Or(err, bag.Decode(&provider)); err != nil {
+	err = cmp.Or(err, bag.Decode(&provider))
+	if err != nil {
 		return nil, err
 	}
 	now := unit.Host().Clock.Now()
@@ -88,7 +89,8 @@ func Ensure(ctx context.Context, unit *juju.Unit, relation *juju.Relation, subje
 		own.Former = ""
 	}
 	if named, _ := json.Marshal(subject); own.Subject != string(named) || revoked || current != nil && !now.Before(current.RenewAt) {
-		if own.Subject = string(named); current != nil {
+		own.Subject = string(named)
+		if current != nil {
 			own.Former = own.CSR
 		}
 		if err := own.request(subject); err != nil {

@@ -49,7 +49,8 @@ func (m *Model) StartAction(unit, name string, params Values) *Action {
 		err = fmt.Errorf("unit %q not found", unit)
 	}
 	if err != nil {
-		action.Status, action.Message = ActionRejected, err.Error()
+		action.Status = ActionRejected
+		action.Message = err.Error()
 		return action
 	}
 	u.actions = append(u.actions, action)
@@ -83,7 +84,8 @@ func (a *Action) finish(err error) {
 	case a.failed:
 		a.Status = ActionFailed
 	case err != nil:
-		a.Status, a.Message = ActionFailed, err.Error()
+		a.Status = ActionFailed
+		a.Message = err.Error()
 	default:
 		a.Status = ActionCompleted
 	}
@@ -163,7 +165,8 @@ func (c *hookContext) actionFail(call *toolCall) (any, error) {
 	if c.action == nil {
 		return nil, errNoAction
 	}
-	c.action.failed, c.action.Message = true, "action failed without reason given, check action for errors"
+	c.action.failed = true
+	c.action.Message = "action failed without reason given, check action for errors"
 	if len(call.args) > 0 {
 		c.action.Message = call.args[0]
 	}

@@ -50,7 +50,10 @@ func WithUnits(n int) DeployOption { return func(d *deployment) { d.units = n } 
 
 // OnMachines deploys one unit on each of these machines.
 func OnMachines(machines ...*Machine) DeployOption {
-	return func(d *deployment) { d.units, d.machines = 0, machines }
+	return func(d *deployment) {
+		d.units = 0
+		d.machines = machines
+	}
 }
 
 // WithConfig sets config options, as [Model.SetConfig] does.
@@ -78,7 +81,8 @@ func (m *Model) Deploy(name string, charm Charm, options ...DeployOption) {
 	if app.spec().Subordinate {
 		d.units = 0
 	}
-	app.resources, app.trusted = d.resources, d.trusted
+	app.resources = d.resources
+	app.trusted = d.trusted
 	m.SetConfig(name, d.config)
 	m.relatePeers(app)
 	for _, machine := range d.machines {

@@ -33,7 +33,8 @@ func (r *execRequest) name() string {
 }
 
 func (r *execRequest) finish(err error) {
-	r.done, r.err = true, err
+	r.done = true
+	r.err = err
 	if r.waiter != nil {
 		r.waiter.Wake()
 	}
@@ -97,7 +98,8 @@ func (m *Machine) jujuExec(_ context.Context, cmd host.Command) (host.Output, er
 	words := strings.Fields(args[1])
 	for len(words) > 0 && strings.Contains(words[0], "=") {
 		key, value, _ := strings.Cut(words[0], "=")
-		request.env[key], words = strings.Trim(value, `"'`), words[1:]
+		request.env[key] = strings.Trim(value, `"'`)
+		words = words[1:]
 	}
 	if len(words) != 1 || path.Base(words[0]) != "dispatch" {
 		return failure(127, fmt.Errorf("the simulated juju-exec runs only dispatch, not %q", args[1])), nil

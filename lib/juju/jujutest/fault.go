@@ -82,7 +82,9 @@ func (c *hookContext) operate(op Operation) error {
 	if c.operations == c.killAt {
 		c.process.Kill()
 	} else if f := c.model.beforeOperation; f != nil {
-		op.Unit, op.Hook, op.Index = c.unit.name, c.name, c.operations
+		op.Unit = c.unit.name
+		op.Hook = c.name
+		op.Index = c.operations
 		f(op)
 	}
 	if c.process.Killed() {
@@ -128,7 +130,8 @@ func (g *guardedFS) OpenFile(path string, flag int, mode fs.FileMode) (afero.Fil
 	}
 	var file afero.File
 	err := g.change("create", func() (err error) {
-		if err = g.requireFolderOf("open", path); err == nil {
+		err = g.requireFolderOf("open", path)
+		if err == nil {
 			file, err = g.Tree.OpenFile(path, flag, mode)
 		}
 		return err

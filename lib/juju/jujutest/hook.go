@@ -73,7 +73,8 @@ func (c *hookContext) dispatch(ctx context.Context) error {
 
 // finish commits or drops the run's changes, and frees the machine.
 func (c *hookContext) finish(err error) {
-	u, m := c.unit, c.model
+	u := c.unit
+	m := c.model
 	killed := c.process.Killed()
 	if killed {
 		err = ErrKilled
@@ -85,7 +86,8 @@ func (c *hookContext) finish(err error) {
 			err = errors.Join(err, commitErr)
 		}
 	}
-	u.hook, u.machine.lockedBy = nil, nil
+	u.hook = nil
+	u.machine.lockedBy = nil
 	m.running = slices.DeleteFunc(m.running, func(other *hookContext) bool { return other == c })
 	m.history = append(m.history, HookRun{
 		Unit: u.name, Name: c.name, Kind: c.kind(), RemoteUnit: c.remoteUnit,
@@ -100,7 +102,8 @@ func (c *hookContext) finish(err error) {
 	case err == nil:
 		u.hookSucceeded(c.hook)
 	case killed && agentSurvived:
-		u.pending, u.failed = c.hook, false
+		u.pending = c.hook
+		u.failed = false
 	default:
 		u.hookFailed(c.hook)
 	}

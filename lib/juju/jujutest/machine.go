@@ -89,7 +89,9 @@ func (m *Machine) SetAddress(address string) {
 	for _, u := range m.units {
 		for _, view := range u.relations {
 			data := writable(view.relation.Data(u.name))
-			data["private-address"], data["ingress-address"], data["egress-subnets"] = address, address, address+"/32"
+			data["private-address"] = address
+			data["ingress-address"] = address
+			data["egress-subnets"] = address + "/32"
 			view.relation.publish(u.name, data)
 		}
 		u.configDue = true

@@ -165,7 +165,8 @@ func TestKilledHookRunsAgain(t *testing.T) {
 
 func TestPowerCut(t *testing.T) {
 	model, _ := related(t, jujutest.Options{}, idle)
-	machine, starts := model.Unit("a/0").Machine(), 0
+	machine := model.Unit("a/0").Machine()
+	starts := 0
 	machine.AddService("web.service", jujutest.Service{Start: func(context.Context) error { starts++; return nil }})
 	out, err := machine.Run("systemctl", "enable", "--now", "web")
 	require.NoError(t, err)
@@ -189,7 +190,8 @@ func TestPowerCut(t *testing.T) {
 func TestCommandTimesOutInSimulatedTime(t *testing.T) {
 	model := jujutest.New(t, jujutest.Options{})
 	model.Deploy("a", charmOf(t, idle))
-	unit, start := model.Unit("a/0"), model.Clock().Now()
+	unit := model.Unit("a/0")
+	start := model.Clock().Now()
 	unit.Machine().Install("slow", host.RunnerFunc(func(ctx context.Context, _ host.Command) (host.Output, error) {
 		return host.Output{}, model.Clock().Sleep(ctx, time.Hour)
 	}))

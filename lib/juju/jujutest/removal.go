@@ -149,7 +149,8 @@ func (u *Unit) freeze() {
 	}
 	u.dropExecs()
 	for _, action := range u.actions {
-		action.Status, action.Message = ActionFailed, "unit removed"
+		action.Status = ActionFailed
+		action.Message = "unit removed"
 	}
 	u.actions = nil
 }

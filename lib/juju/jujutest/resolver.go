@@ -52,7 +52,10 @@ func (u *Unit) nextHook() *hook {
 		return &hook{name: "start", done: func() { u.rebooted = false }}
 	}
 	if settled && u.upgradeDue {
-		return &hook{name: "upgrade-charm", done: func() { u.upgradeDue, u.configDue = false, true }}
+		return &hook{name: "upgrade-charm", done: func() {
+			u.upgradeDue = false
+			u.configDue = true
+		}}
 	}
 	if settled && u.installed && u.life == Alive {
 		if h := u.nextAnnouncement(); h != nil {
@@ -134,7 +137,10 @@ func (u *Unit) nextRoutineHook() *hook {
 		u.configDue = false // A change during the hook asks for another.
 		return &hook{name: "config-changed"}
 	case !u.started:
-		return &hook{name: "start", done: func() { u.started, u.rebooted = true, false }}
+		return &hook{name: "start", done: func() {
+			u.started = true
+			u.rebooted = false
+		}}
 	}
 	if h := u.nextRelationHook(); h != nil {
 		return h
@@ -163,7 +169,9 @@ func (u *Unit) nextRelationHook() *hook {
 }
 
 func (u *Unit) upgrade() {
-	u.charm, u.revision, u.upgradeDue = u.app.charm, u.app.revision, true
+	u.charm = u.app.charm
+	u.revision = u.app.revision
+	u.upgradeDue = true
 	u.unpackCharm()
 	u.loadConfig()
 	u.restartAgent()
@@ -179,14 +187,19 @@ func (u *Unit) restartAgent() {
 
 func (u *Unit) hookSucceeded(h *hook) {
 	u.retryTimer.Cancel()
-	u.pending, u.failed, u.retryDue, u.retryDelay = nil, false, false, 0
+	u.pending = nil
+	u.failed = false
+	u.retryDue = false
+	u.retryDelay = 0
 	if h.done != nil {
 		h.done()
 	}
 }
 
 func (u *Unit) hookFailed(h *hook) {
-	u.pending, u.failed, u.retryDue = h, true, false
+	u.pending = h
+	u.failed = true
+	u.retryDue = false
 	u.retryDelay = min(max(2*u.retryDelay, firstRetry), lastRetry)
 	u.retryTimer.Cancel()
 	u.retryTimer = u.model.loop.After(u.retryDelay, func() {

@@ -39,7 +39,8 @@ func Run(t T, charm Charm, state State, event Event) Outcome {
 	t = orPanicking(t)
 	t.Helper()
 	u := state.build(t, charm)
-	m, views := u.model, slices.Clone(u.relations)
+	m := u.model
+	views := slices.Clone(u.relations)
 	defer m.close()
 	var out Outcome
 	m.BeforeOperation(func(op Operation) { out.Operations = append(out.Operations, op) })
@@ -50,7 +51,8 @@ func Run(t T, charm Charm, state State, event Event) Outcome {
 		u.pending = event.hook(u)
 		u.start(u.pending)
 	default:
-		if out.Action = m.StartAction(u.name, event.Action, event.Params); out.Action.Status == ActionPending {
+		out.Action = m.StartAction(u.name, event.Action, event.Params)
+		if out.Action.Status == ActionPending {
 			u.start(u.nextRequest())
 		}
 	}
@@ -63,7 +65,8 @@ func Run(t T, charm Charm, state State, event Event) Outcome {
 	if len(m.history) > 0 {
 		out.Err = m.history[0].Err
 	}
-	out.State, out.Logs = state.capture(u, views), u.logs
+	out.State = state.capture(u, views)
+	out.Logs = u.logs
 	return out
 }
 
@@ -116,7 +119,8 @@ func (e Event) otherHook(u *Unit) *hook {
 		if len(found) != 1 {
 			t.Fatalf("cannot run %s: %d of the state's storage fit, and Event.Storage must pick one", e.Hook, len(found))
 		}
-		found[0].attached, found[0].detaching = storageEvent == "detaching", storageEvent == "detaching"
+		found[0].attached = storageEvent == "detaching"
+		found[0].detaching = storageEvent == "detaching"
 		return u.storageHook(found[0])
 	case isSecret && slices.Contains([]string{"changed", "rotate", "expired", "remove"}, secretEvent):
 		found := slices.DeleteFunc(slices.Clone(u.model.secrets), func(s *secret) bool {

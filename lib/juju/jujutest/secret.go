@@ -104,7 +104,9 @@ func (m *Model) Secrets() []Secret {
 	var secrets []Secret
 	for _, s := range m.secrets {
 		out := Secret{ID: s.uri(), Owner: s.owner, Label: s.label, Revision: s.latest().number, Content: maps.Clone(s.latest().content)}
-		out.Description, out.Rotate, out.Expire = s.description, juju.Rotation(strings.TrimSuffix(s.rotation, "never")), s.expiry
+		out.Description = s.description
+		out.Rotate = juju.Rotation(strings.TrimSuffix(s.rotation, "never"))
+		out.Expire = s.expiry
 		for _, g := range s.grants {
 			out.Grants = append(out.Grants, g.target)
 		}
@@ -150,7 +152,8 @@ func (m *Model) revise(s *secret, content map[string]string) {
 		}
 		number = s.latest().number + 1
 	}
-	s.revisions, s.expiry = append(s.revisions, &revision{number: number, content: content}), time.Time{}
+	s.revisions = append(s.revisions, &revision{number: number, content: content})
+	s.expiry = time.Time{}
 	for _, name := range slices.Sorted(maps.Keys(s.consumers)) {
 		m.units[name].wake()
 	}
@@ -168,7 +171,8 @@ func (m *Model) wakeOwner(s *secret) {
 // scheduleRotation takes zero for never.
 func (m *Model) scheduleRotation(s *secret, wait time.Duration) {
 	s.rotateTimer.Cancel()
-	s.rotateDue, s.nextRotation = false, time.Time{}
+	s.rotateDue = false
+	s.nextRotation = time.Time{}
 	if wait > 0 {
 		s.nextRotation = m.loop.Now().Add(wait)
 		s.rotateTimer = m.loop.After(wait, func() { s.rotateDue = true; m.wakeOwner(s) })
@@ -207,7 +211,8 @@ func (m *Model) forgetSecretsOf(name string) {
 
 func (u *Unit) nextSecretHook() *hook {
 	for _, s := range u.model.secrets {
-		managed, latest := s.managedBy(u), s.latest().number
+		managed := s.managedBy(u)
+		latest := s.latest().number
 		switch c := s.consumers[u.name]; {
 		case managed && s.expired() != nil:
 			r := s.expired()

@@ -112,7 +112,8 @@ func (s *secretChange) update(meta secretMetadata, content map[string]string) {
 	s.label = cmp.Or(meta.label, s.label)
 	s.description = cmp.Or(meta.description, s.description)
 	s.rotation = cmp.Or(meta.rotation, s.rotation)
-	s.expiry, s.expires = cmp.Or(meta.expiry, s.expiry), s.expires || !meta.expiry.IsZero()
+	s.expiry = cmp.Or(meta.expiry, s.expiry)
+	s.expires = s.expires || !meta.expiry.IsZero()
 	if len(content) > 0 {
 		s.content = content
 	}
@@ -183,4 +184,7 @@ func (s *secret) consume(u *Unit) *consumer {
 	return s.consumers[u.name]
 }
 
-func (c *consumer) follow(r *revision) { c.tracked, c.notified = r.number, r.number }
+func (c *consumer) follow(r *revision) {
+	c.tracked = r.number
+	c.notified = r.number
+}

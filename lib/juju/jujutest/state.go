@@ -68,8 +68,11 @@ func (s State) build(t T, charm Charm) *Unit {
 	m.SetConfig(app.name, s.Config)
 	u := m.newUnit(app, name, m.AddMachine())
 	u.agentState = agentState{installed: true, started: true, knowsItLeads: true}
-	u.state, u.status, u.ports = maps.Clone(s.Stored), cmp.Or(s.Status, u.status), portSet{}
-	app.status, app.workloadVersion = cmp.Or(s.AppStatus, app.status), s.WorkloadVersion
+	u.state = maps.Clone(s.Stored)
+	u.status = cmp.Or(s.Status, u.status)
+	u.ports = portSet{}
+	app.status = cmp.Or(s.AppStatus, app.status)
+	app.workloadVersion = s.WorkloadVersion
 	if !s.Leader {
 		app.leader = nil
 	}
@@ -101,7 +104,8 @@ func (s State) build(t T, charm Charm) *Unit {
 func (s State) buildMachine(u *Unit) {
 	m := u.model
 	m.t.Helper()
-	u.machine.address, u.app.resources = cmp.Or(s.Address, u.machine.address), s.Resources
+	u.machine.address = cmp.Or(s.Address, u.machine.address)
+	u.app.resources = s.Resources
 	if s.Principal != "" {
 		u.principal = &Unit{name: s.Principal, life: Alive}
 	}
@@ -113,7 +117,8 @@ func (s State) buildMachine(u *Unit) {
 			m.t.Fatalf("cannot attach %q: %v", given.ID, err)
 		}
 		instance := u.addStorage(path.Dir(given.ID))
-		instance.id, instance.location = given.ID, cmp.Or(given.Location, instance.location)
+		instance.id = given.ID
+		instance.location = cmp.Or(given.Location, instance.location)
 		if instance.kind != "block" {
 			_ = u.machine.fs.MkdirAll(instance.location, 0o755)
 		}
@@ -138,10 +143,12 @@ func (s RelationState) build(u *Unit) {
 		m.t.Fatalf("cannot relate on %q: the charm has no such endpoint", s.Endpoint)
 	}
 	names := slices.Sorted(maps.Keys(s.RemoteUnits))
-	ends, remote := []*relationEnd{{app: u.app, endpoint: s.Endpoint}}, u.app
+	ends := []*relationEnd{{app: u.app, endpoint: s.Endpoint}}
+	remote := u.app
 	if endpoint.Role != spec.Peer {
 		name := cmp.Or(s.RemoteApp, appOf(strings.Join(names, "")), "remote")
-		if remote = m.apps[name]; remote == nil {
+		remote = m.apps[name]
+		if remote == nil {
 			remote = m.addApplication(name, Charm{spec: &spec.Spec{Name: name}})
 		}
 		ends = append(ends, &relationEnd{app: remote, endpoint: s.Endpoint})
@@ -158,10 +165,12 @@ func (s RelationState) build(u *Unit) {
 		}
 		if m.units[name] == nil {
 			other := &Unit{model: m, app: remote, name: name, life: Alive, agentGone: true, status: juju.Status{Kind: juju.StatusActive}, statusSince: m.loop.Now()}
-			m.units[name], remote.units = other, append(remote.units, other)
+			m.units[name] = other
+			remote.units = append(remote.units, other)
 		}
 		r.bags[name] = &bag{data: maps.Clone(s.RemoteUnits[name])}
-		view.members[name], view.remote.visible[name] = 0, true
+		view.members[name] = 0
+		view.remote.visible[name] = true
 	}
 }
 
@@ -170,8 +179,11 @@ func (given Secret) build(u *Unit) {
 	for slices.ContainsFunc(u.model.secrets, func(other *secret) bool { return other.id == s.id }) {
 		s = u.model.newSecret(given.Owner)
 	}
-	s.id, s.label = cmp.Or(secretID(given.ID), s.id), given.Label
-	s.description, s.rotation, s.expiry = given.Description, string(given.Rotate), given.Expire
+	s.id = cmp.Or(secretID(given.ID), s.id)
+	s.label = given.Label
+	s.description = given.Description
+	s.rotation = string(given.Rotate)
+	s.expiry = given.Expire
 	s.revisions = []*revision{{number: max(given.Revision, 1), content: maps.Clone(given.Content)}}
 	for _, view := range u.relations {
 		for _, target := range given.Grants {
@@ -193,9 +205,15 @@ func (given Secret) build(u *Unit) {
 
 // capture returns the state that a run has left.
 func (s State) capture(u *Unit, views []*relationView) State {
-	s.Unit, s.Stored, s.Ports, s.Secrets = u.name, u.State(), u.OpenedPorts(), u.model.Secrets()
-	s.Status, s.AppStatus, s.WorkloadVersion = u.status, u.app.status, u.app.workloadVersion
-	s.Relations, s.Storage = nil, s.Storage[:0:0]
+	s.Unit = u.name
+	s.Stored = u.State()
+	s.Ports = u.OpenedPorts()
+	s.Secrets = u.model.Secrets()
+	s.Status = u.status
+	s.AppStatus = u.app.status
+	s.WorkloadVersion = u.app.workloadVersion
+	s.Relations = nil
+	s.Storage = s.Storage[:0:0]
 	for _, instance := range u.storage {
 		s.Storage = append(s.Storage, juju.Storage{ID: instance.id, Kind: instance.kind, Location: instance.location})
 	}

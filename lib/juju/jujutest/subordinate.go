@@ -34,7 +34,8 @@ func (v *relationView) sees(name string) bool {
 
 // addSubordinate gives a principal that has entered a relation its unit of the application on the other side.
 func (u *Unit) addSubordinate(r *Relation) {
-	m, app := u.model, r.opposite(u.app.name).app
+	m := u.model
+	app := r.opposite(u.app.name).app
 	if u.app.spec().Subordinate || !app.spec().Subordinate || !r.hasContainerScope() ||
 		slices.ContainsFunc(app.units, func(other *Unit) bool { return other.principal == u }) {
 		return

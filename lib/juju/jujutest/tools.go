@@ -2,12 +2,12 @@ package jujutest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/segmentio/encoding/json"
 	"github.com/spf13/afero"
 	"gopkg.in/yaml.v3"
 
@@ -142,7 +142,9 @@ func (t tool) parse(raw juju.ToolCall) (*toolCall, error) {
 			call.args = append(call.args, arg)
 			continue
 		}
-		name, value, hasValue := arg[1:2], strings.TrimPrefix(arg[2:], "="), len(arg) > 2
+		name := arg[1:2]
+		value := strings.TrimPrefix(arg[2:], "=")
+		hasValue := len(arg) > 2
 		if arg[1] == '-' {
 			name, value, hasValue = strings.Cut(arg[2:], "=")
 		}
@@ -156,7 +158,8 @@ func (t tool) parse(raw juju.ToolCall) (*toolCall, error) {
 		case !hasValue && len(rest) == 0:
 			return nil, usagef("option needs an argument: %s", arg)
 		case !hasValue:
-			value, rest = rest[0], rest[1:]
+			value = rest[0]
+			rest = rest[1:]
 		}
 		call.options = append(call.options, option{name, value})
 	}
@@ -232,7 +235,8 @@ func (c *hookContext) pairs(call *toolCall, args []string) (map[string]string, e
 		content := call.stdin
 		if path != "-" {
 			var err error
-			if content, err = afero.ReadFile(c.unit.machine.fs, c.absolute(path)); err != nil {
+			content, err = afero.ReadFile(c.unit.machine.fs, c.absolute(path))
+			if err != nil {
 				return nil, err
 			}
 		}

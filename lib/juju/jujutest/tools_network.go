@@ -85,7 +85,8 @@ type openPort struct {
 type portSet map[openPort]bool
 
 func parsePortRange(text string) (portRange, error) {
-	if text = strings.ToLower(text); text == "icmp" {
+	text = strings.ToLower(text)
+	if text == "icmp" {
 		return portRange{protocol: text}, nil
 	}
 	ports, protocol, _ := strings.Cut(text, "/")

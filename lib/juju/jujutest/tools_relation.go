@@ -189,7 +189,8 @@ func (c *hookContext) relationSet(call *toolCall) (any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read relation settings: %w", err)
 		}
-		i, c.bags = len(c.bags), append(c.bags, bagChange{key, writable(current.data)})
+		i = len(c.bags)
+		c.bags = append(c.bags, bagChange{key, writable(current.data)})
 	}
 	for name, value := range pairs {
 		if value == "" {
@@ -231,7 +232,8 @@ func (c *hookContext) goalState(*toolCall) (any, error) {
 		if r.isPeer() {
 			continue
 		}
-		endpoint, remote := r.endOf(app).endpoint, r.opposite(app.name).app
+		endpoint := r.endOf(app).endpoint
+		remote := r.opposite(app.name).app
 		if state.Relations[endpoint] == nil {
 			state.Relations[endpoint] = map[string]goal{}
 		}

@@ -55,7 +55,9 @@ func (c *hookContext) secretGet(call *toolCall) (any, error) {
 		}
 		id = secretID(call.args[0])
 	}
-	label, peek, refresh := call.flag("label"), call.has("peek"), call.has("refresh")
+	label := call.flag("label")
+	peek := call.has("peek")
+	refresh := call.has("refresh")
 	if id == "" && label == "" {
 		return nil, usagef("require either a secret URI or label")
 	}
@@ -79,7 +81,8 @@ func (c *hookContext) secretGet(call *toolCall) (any, error) {
 
 func (c *hookContext) readSecret(id, label string, peek, refresh bool) (map[string]string, error) {
 	if id == "" {
-		if id = c.secretLabelled(label); id == "" {
+		id = c.secretLabelled(label)
+		if id == "" {
 			return nil, fmt.Errorf("secret with label %q not found", label)
 		}
 	}
@@ -176,7 +179,8 @@ type secretInfo struct {
 }
 
 func (c *hookContext) secretInfoGet(call *toolCall) (any, error) {
-	label, id := call.flag("label"), secretID(strings.Join(call.args, ""))
+	label := call.flag("label")
+	id := secretID(strings.Join(call.args, ""))
 	switch {
 	case id == "" && label == "":
 		return nil, usagef("require either a secret URI or label")
@@ -197,7 +201,8 @@ func (s *secretChange) info() secretInfo {
 		Rotation: s.rotation, Expiry: optional(s.expiry), Rotates: optional(s.secret.nextRotation),
 	}
 	if !s.created {
-		info.Revision, info.Rotation = s.secret.latest().number, cmp.Or(s.rotation, "never")
+		info.Revision = s.secret.latest().number
+		info.Rotation = cmp.Or(s.rotation, "never")
 	}
 	for _, g := range s.secret.grants {
 		scope := "relation-" + strings.ReplaceAll(g.relation.ends[0].String(), ":", ".")

@@ -123,7 +123,8 @@ func (c *hookContext) statusSet(call *toolCall) (any, error) {
 		u.app.status = status
 		return silent{}, nil
 	}
-	u.status, u.statusSince = status, c.model.loop.Now()
+	u.status = status
+	u.statusSince = c.model.loop.Now()
 	for _, view := range u.relations {
 		view.relation.reap()
 	}

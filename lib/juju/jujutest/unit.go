@@ -175,7 +175,8 @@ func (u *Unit) wake() {
 
 func (u *Unit) loadConfig() {
 	if config := Values(u.charm.spec.Settings(u.app.config)); !reflect.DeepEqual(config, u.config) {
-		u.config, u.configDue = config, true
+		u.config = config
+		u.configDue = true
 		u.wake()
 	}
 }

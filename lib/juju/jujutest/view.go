@@ -126,7 +126,10 @@ func (v *relationView) nextHook() *hook {
 	case version != v.appVersion:
 		return v.hook("changed", "", func() { v.appVersion = version })
 	case joined != "":
-		return v.hook("joined", joined, func() { v.members[joined], v.changedDue = 0, joined })
+		return v.hook("joined", joined, func() {
+			v.members[joined] = 0
+			v.changedDue = joined
+		})
 	case changed != "":
 		return v.changed(changed)
 	}
@@ -160,7 +163,11 @@ func (v *relationView) version(owner string) int {
 
 func (v *relationView) changed(unit string) *hook {
 	version := v.version(unit)
-	return v.hook("changed", unit, func() { v.members[unit], v.changedDue, v.unsettled[unit] = version, "", true })
+	return v.hook("changed", unit, func() {
+		v.members[unit] = version
+		v.changedDue = ""
+		v.unsettled[unit] = true
+	})
 }
 
 func (v *relationView) departed(unit string) *hook {

@@ -68,7 +68,8 @@ func packOn(ctx context.Context, machine host.Host, options Options) (Archive, e
 		return Archive{}, err
 	}
 	files := charm.Files
-	if files["manifest.yaml"], err = manifest(charm, architecture.juju); err != nil {
+	files["manifest.yaml"], err = manifest(charm, architecture.juju)
+	if err != nil {
 		return Archive{}, err
 	}
 	for _, name := range []string{"README.md", "LICENSE", "icon.svg", "lxd-profile.yaml"} {
@@ -83,9 +84,11 @@ func packOn(ctx context.Context, machine host.Host, options Options) (Archive, e
 		if !regexp.MustCompile(`^[\w.+~-]+$`).MatchString(options.Version) {
 			return Archive{}, fmt.Errorf("cannot pack %s: the version %q has more than letters, digits and .+~-", charm.Name, options.Version)
 		}
-		files["version"], linker = []byte(options.Version+"\n"), linker+" "+version.Flag+options.Version
+		files["version"] = []byte(options.Version + "\n")
+		linker = linker + " " + version.Flag + options.Version
 	}
-	if files["dispatch"], err = build(ctx, machine, cmp.Or(options.Main, dir), architecture, linker); err != nil {
+	files["dispatch"], err = build(ctx, machine, cmp.Or(options.Main, dir), architecture, linker)
+	if err != nil {
 		return Archive{}, err
 	}
 	data, err := compress(files)

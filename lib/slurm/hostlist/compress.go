@@ -34,7 +34,8 @@ func Compress(names []string) string {
 		if len(list) > 0 {
 			list = append(list, ',')
 		}
-		list, hosts = appendGroup(list, hosts[:n]), hosts[n:]
+		list = appendGroup(list, hosts[:n])
+		hosts = hosts[n:]
 	}
 	return string(list)
 }
@@ -75,7 +76,8 @@ func appendGroup(list []byte, hosts []numbered) []byte {
 		return appendPadded(list, hosts[0].number, hosts[0].width)
 	}
 	for separator := byte('['); len(hosts) > 0; separator = ',' {
-		first, n := hosts[0], 1
+		first := hosts[0]
+		n := 1
 		for n < min(len(hosts), maxSpan) && hosts[n].number == hosts[n-1].number+1 &&
 			hosts[n].width == max(first.width, digitCount(hosts[n].number)) {
 			n++
@@ -92,13 +94,15 @@ func appendGroup(list []byte, hosts []numbered) []byte {
 // Compare orders names as people do, with node2 before node10. It returns 0 only for equal names,
 // and suits [slices.SortFunc].
 func Compare(a, b string) int {
-	i, j := 0, 0
+	i := 0
+	j := 0
 	for i < len(a) && j < len(b) {
 		if !isDigit(a[i]) || !isDigit(b[j]) {
 			if a[i] != b[j] {
 				return cmp.Compare(a[i], b[j])
 			}
-			i, j = i+1, j+1
+			i = i + 1
+			j = j + 1
 			continue
 		}
 		var x, y string

@@ -48,7 +48,8 @@ func Split(list string) (entries []string) {
 		if err != nil {
 			break
 		}
-		entries, list = append(entries, list[:len(list)-len(rest)]), rest
+		entries = append(entries, list[:len(list)-len(rest)])
+		list = rest
 	}
 	return entries
 }
@@ -97,8 +98,10 @@ func parse(list string) (patterns []pattern, count int, err error) {
 			continue
 		}
 		var p pattern
-		if p, rest, err = parsePattern(rest); err == nil {
-			if count += p.count(); count > MaxHosts {
+		p, rest, err = parsePattern(rest)
+		if err == nil {
+			count += p.count()
+			if count > MaxHosts {
 				err = ErrTooLarge
 			}
 		}
@@ -131,7 +134,8 @@ func parsePattern(text string) (p pattern, rest string, err error) {
 		if err != nil {
 			return nil, "", err
 		}
-		p, text = append(p, segment{text: text[:end], spans: spans}), after
+		p = append(p, segment{text: text[:end], spans: spans})
+		text = after
 	}
 }
 

@@ -28,10 +28,12 @@ const (
 // those of Slurm 24.11; another release may know more keys or fewer. An unknown key is returned as it is.
 func (k Kind) Canonical(key string) (canonical string, known bool) {
 	table := spellings()[k]
-	if canonical, known = table[key]; known {
+	canonical, known = table[key]
+	if known {
 		return canonical, true
 	}
-	if canonical, known = table[strings.ToLower(key)]; known {
+	canonical, known = table[strings.ToLower(key)]
+	if known {
 		return canonical, true
 	}
 	return key, false
@@ -44,7 +46,8 @@ func (k Kind) Nearest(key string) string {
 		return ""
 	}
 	key = strings.ToLower(key)
-	nearest, least := "", len(key)/3+2
+	nearest := ""
+	least := len(key)/3 + 2
 	for entry := range strings.FieldsSeq(keys[k]) {
 		candidate, _, _ := strings.Cut(entry, "|")
 		lower := strings.ToLower(candidate)
@@ -53,7 +56,8 @@ func (k Kind) Nearest(key string) string {
 			d = min(d, len(key)/3+1)
 		}
 		if d < least {
-			nearest, least = candidate, d
+			nearest = candidate
+			least = d
 		}
 	}
 	return nearest
@@ -66,7 +70,8 @@ var spellings = sync.OnceValue(func() map[Kind]map[string]string {
 		for entry := range strings.FieldsSeq(entries) {
 			names := strings.Split(entry, "|")
 			for _, name := range names {
-				tables[kind][name], tables[kind][strings.ToLower(name)] = names[0], names[0]
+				tables[kind][name] = names[0]
+				tables[kind][strings.ToLower(name)] = names[0]
 			}
 		}
 	}

@@ -116,7 +116,8 @@ func written(value string) string {
 	if value != "" && allPlain(value) && !strings.HasSuffix(value, ",") {
 		return value
 	}
-	if value = escaper.Replace(value); needsQuotes(value) {
+	value = escaper.Replace(value)
+	if needsQuotes(value) {
 		return `"` + value + `"`
 	}
 	return value

@@ -111,7 +111,8 @@ func (s *scanner) param() (Param, error) {
 		return param, param.Errorf("has no value")
 	}
 	var reason string
-	if param.Value, reason = s.value(); reason == "" {
+	param.Value, reason = s.value()
+	if reason == "" {
 		reason = valueFault(param.Value)
 	}
 	if reason != "" {
@@ -126,7 +127,8 @@ func (s *scanner) value() (value, fault string) {
 		s.rest = s.rest[size:]
 		value = s.until(func(r rune) bool { return r == closer })
 		var closed bool
-		if s.rest, closed = strings.CutPrefix(s.rest, string(closer)); !closed {
+		s.rest, closed = strings.CutPrefix(s.rest, string(closer))
+		if !closed {
 			return "", "has no closing quote"
 		}
 		if !s.skipBlanks() && !s.atLineEnd() {
@@ -135,7 +137,8 @@ func (s *scanner) value() (value, fault string) {
 		return value, ""
 	}
 	value = s.until(func(r rune) bool { return r == '#' || isBlank(r) })
-	if s.skipBlanks(); strings.HasSuffix(value, ",") && !s.atLineEnd() {
+	s.skipBlanks()
+	if strings.HasSuffix(value, ",") && !s.atLineEnd() {
 		return "", "has a space after a comma; commas join the items of a list, and spaces part keys"
 	}
 	return value, ""
@@ -177,7 +180,8 @@ func (s *scanner) skipContinuation() bool {
 	if !found || strings.HasPrefix(after, "#") {
 		return false
 	}
-	if after = strings.TrimLeftFunc(after, isBlank); after != "" && after[0] != '\n' && after[0] != '#' {
+	after = strings.TrimLeftFunc(after, isBlank)
+	if after != "" && after[0] != '\n' && after[0] != '#' {
 		return false
 	}
 	_, s.rest, _ = strings.Cut(after, "\n")

@@ -61,7 +61,8 @@ func (f *fileScanner) scan(file, text string, depth int) {
 
 func (f *fileScanner) include(from string, line int, name string, depth int) {
 	text, err := f.open(name)
-	if f.includes++; depth == maxDepth || f.includes > maxIncludes {
+	f.includes++
+	if depth == maxDepth || f.includes > maxIncludes {
 		err = errors.New("is included too often; does it include itself?")
 	}
 	if err != nil {

@@ -136,7 +136,8 @@ func (c *Cluster) change(f func()) {
 // evolve does all that slurmctld would do now.
 func (c *Cluster) evolve() {
 	c.next = time.Time{}
-	if c.failOver(); !c.up() {
+	c.failOver()
+	if !c.up() {
 		return
 	}
 	for _, n := range c.nodes {

@@ -143,8 +143,7 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 		return c.sdiag()
 	case call.Name == "sacctmgr":
 		return c.sacctmgr(call)
-	case call.Name == "scontrol" && len(call.words) == 0:
-		return c.serveScript(call)
+
 	case call.Name == "scontrol" && call.word(0) == "ping":
 		return printed("Slurmctld(primary) at " + c.controller.spec.Hostname + " is UP\n")
 	case call.Name == "scontrol" && call.word(0) == "show":
@@ -162,22 +161,5 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 		out = c.submit(call)
 	}
 	c.evolve()
-	return out
-}
-
-// serveScript runs the commands on scontrol's standard input. It prints each after a prompt, and goes on
-// after one that fails.
-func (c *Cluster) serveScript(script *call) (out host.Output) {
-	for line := range strings.Lines(string(script.Stdin)) {
-		out.Stdout = append(out.Stdout, "scontrol: "+line...)
-		if words := strings.Fields(line); len(words) > 0 {
-			one := *script
-			one.Args, one.words = slices.Concat(script.Args, words), words
-			answer := c.serve(&one)
-			out.Stdout, out.Stderr = append(out.Stdout, answer.Stdout...), append(out.Stderr, answer.Stderr...)
-			out.ExitCode = max(out.ExitCode, answer.ExitCode)
-		}
-	}
-	out.Stdout = append(out.Stdout, "scontrol: \n"...)
 	return out
 }

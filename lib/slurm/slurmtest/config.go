@@ -91,7 +91,8 @@ func parseConfig(text string) *config {
 		}
 	}
 	conf.hasBackup = len(conf.hosts()) > 1
-	if conf.unreadable = cmp.Or(err, conf.readSettings()); conf.unreadable == nil {
+	conf.unreadable = cmp.Or(err, conf.readSettings())
+	if conf.unreadable == nil {
 		slices.SortStableFunc(conf.nodes, func(a, b nodeLine) int { return hostlist.Compare(a.name, b.name) })
 		conf.unusable = cmp.Or(conf.checkNames(), conf.checkPlugins())
 	}
@@ -166,14 +167,17 @@ func (conf *config) addNodes(record slurmconf.Params) error {
 	}
 	values := numbers{Params: record}
 	sockets := values.get("Sockets", values.get("Boards", 1)*values.get("SocketsPerBoard", 1))
-	cores, threads := values.get("CoresPerSocket", 1), values.get("ThreadsPerCore", 1)
+	cores := values.get("CoresPerSocket", 1)
+	threads := values.get("ThreadsPerCore", 1)
 	line := nodeLine{
 		hardware: hardware{cpus: values.get("CPUs", sockets*cores*threads), topology: fmt.Sprint(sockets, cores, threads), gres: record.Get("Gres")},
 		memory:   int64(values.get("RealMemory", 1)), reserve: int64(values.get("MemSpecLimit", 0)),
 		state: strings.ToUpper(record.Get("State")), reason: record.Get("Reason"),
 	}
 	for i, name := range names {
-		line.name, line.hostname, line.address = name, hostnames[i], addresses[i]
+		line.name = name
+		line.hostname = hostnames[i]
+		line.address = addresses[i]
 		conf.nodes = append(conf.nodes, line)
 		conf.nodeOfHost[line.hostname] = cmp.Or(conf.nodeOfHost[line.hostname], name)
 	}
@@ -200,7 +204,8 @@ func partitionState(text string) (state slurm.PartitionState, known bool) {
 }
 
 func (conf *config) checkNames() error {
-	nodes, partitions := make(map[string]bool, len(conf.nodes)), map[string]bool{}
+	nodes := make(map[string]bool, len(conf.nodes))
+	partitions := map[string]bool{}
 	for _, line := range conf.nodes {
 		if nodes[line.name] {
 			return fmt.Errorf("duplicated NodeName %s in the config file", line.name)

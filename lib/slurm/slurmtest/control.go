@@ -61,7 +61,8 @@ func (c *Cluster) nodesNamed(list string) (nodes []*node, all bool) {
 // updateNodes stops at the first unknown name in sorted order, but passes over a node whose state
 // forbids the change.
 func (c *Cluster) updateNodes(settings map[string]string) (out host.Output) {
-	state, reason := strings.ToLower(settings["state"]), strings.TrimSuffix(strings.TrimPrefix(settings["reason"], `"`), `"`)
+	state := strings.ToLower(settings["state"])
+	reason := strings.TrimSuffix(strings.TrimPrefix(settings["reason"], `"`), `"`)
 	switch state {
 	case "drain", "down", "fail":
 		if reason == "" {

@@ -78,7 +78,8 @@ func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint strin
 		if err != nil || n < 1 || j.state != slurm.Pending {
 			return notSupported
 		}
-		j.NodeCount, j.stranded = max(n, len(j.Required)), false
+		j.NodeCount = max(n, len(j.Required))
+		j.stranded = false
 	}
 	if requeue, given := settings["requeue"]; given {
 		j.Requeue = requeue == "1"
@@ -158,7 +159,8 @@ func (c *Cluster) cancel(id string) host.Output {
 	for _, found := range c.find(id) {
 		jobs := found.together()
 		if found.components != nil && id != strconv.Itoa(int(jobs[0].number)) {
-			if jobs = []*job{found}; found.state == slurm.Pending {
+			jobs = []*job{found}
+			if found.state == slurm.Pending {
 				return refused("scancel: error: Kill job error on job id " + id + ": " + notWholeJob)
 			}
 		}

@@ -23,7 +23,8 @@ func Example() {
 		_ = afero.WriteFile(machine.Spec().FS, "/etc/slurm/slurm.conf", []byte(conf), 0o644)
 	}
 	configure("PartitionName=a Nodes=head\nPartitionName=b Nodes=head\n")
-	_, _ = machine.StartSlurmctld(), machine.StartSlurmd()
+	_ = machine.StartSlurmctld()
+	_ = machine.StartSlurmd()
 
 	_, _ = cluster.Run("sbatch", "--partition=a,b", "--wrap=sleep infinity")
 	client := slurm.NewClient(host.Host{Runner: machine})

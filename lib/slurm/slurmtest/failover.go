@@ -114,7 +114,8 @@ func (c *Cluster) failOver() {
 			continue
 		}
 		b.look = c.now.Add(b.config.controllerTimeout() / 3)
-		if c.due(b.look); !c.isAbandoned(b) {
+		c.due(b.look)
+		if !c.isAbandoned(b) {
 			continue
 		}
 		// It reads slurm.conf again as it takes over, but not its keys.
@@ -164,12 +165,14 @@ func (c *Cluster) depose(successor *Machine, keys keySet) {
 func (c *Cluster) ping(call *call) (out host.Output) {
 	out.ExitCode = 1
 	for i, hostname := range call.conf.hosts() {
-		role, state := "backup", "DOWN"
+		role := "backup"
+		state := "DOWN"
 		if i == 0 {
 			role = "primary"
 		}
 		if c.answersAs(hostname, call.machine, c.readKeys(call.machine)) {
-			state, out.ExitCode = "UP", 0
+			state = "UP"
+			out.ExitCode = 0
 		}
 		out.Stdout = fmt.Appendf(out.Stdout, "Slurmctld(%s) at %s is %s\n", role, hostname, state)
 	}

@@ -197,7 +197,8 @@ func (c *Cluster) stop(j *job, state slurm.JobState) {
 				delete(m.steps, j.number)
 			}
 		}
-		j.completing, j.reason = slices.Clone(j.nodes), "None"
+		j.completing = slices.Clone(j.nodes)
+		j.reason = "None"
 	}
 	j.state = state
 	j.stoppedAt = c.now
@@ -211,9 +212,13 @@ func (c *Cluster) kill(j *job, state slurm.JobState, cause Cause, where ...strin
 
 func (c *Cluster) requeue(j *job, cause Cause, where ...string) {
 	c.stop(j, slurm.Pending)
-	j.partition, j.nodes, j.machines = "", nil, nil
-	j.reason, j.eligibleAt = "BeginTime", c.now.Add(c.config.requeueDelay)
-	if j.restarts++; cause == NodeSetDown || cause == NodeFailed {
+	j.partition = ""
+	j.nodes = nil
+	j.machines = nil
+	j.reason = "BeginTime"
+	j.eligibleAt = c.now.Add(c.config.requeueDelay)
+	j.restarts++
+	if cause == NodeSetDown || cause == NodeFailed {
 		c.log(fmt.Sprintf("requeue job JobId=%d due to failure of node %s", j.number, strings.Join(where, ",")))
 	}
 	j.stranded = c.options.StrandRequeuedJobs && cause != Requested

@@ -119,21 +119,26 @@ func appendLine(fs afero.Fs, name, line string) {
 
 // loadNodes keeps the state of the nodes that stay, and returns the others.
 func (c *Cluster) loadNodes() (removed []*node) {
-	before, byName := c.nodes, c.nodeByName
-	c.nodes, c.nodeByName = make([]*node, len(c.config.nodes)), make(map[string]*node, len(c.config.nodes))
+	before := c.nodes
+	byName := c.nodeByName
+	c.nodes = make([]*node, len(c.config.nodes))
+	c.nodeByName = make(map[string]*node, len(c.config.nodes))
 	for i, line := range c.config.nodes {
 		n := byName[line.name]
 		if n == nil {
 			n = &node{nodeLine: line, unknown: true}
 		}
 		changed := n.hardware != line.hardware
-		n.nodeLine, n.partitions = line, nil
-		c.nodes[i], c.nodeByName[line.name] = n, n
+		n.nodeLine = line
+		n.partitions = nil
+		c.nodes[i] = n
+		c.nodeByName[line.name] = n
 		if changed {
 			c.evict(n, HardwareChanged)
 		}
 		if line.state == "DOWN" || line.state == "DRAIN" {
-			n.down, n.drain = n.down || line.state == "DOWN", n.drain || line.state == "DRAIN"
+			n.down = n.down || line.state == "DOWN"
+			n.drain = n.drain || line.state == "DRAIN"
 			n.setReason(line.reason, slurmUser, c.now)
 		}
 	}
@@ -172,7 +177,8 @@ func (c *Cluster) setMembers(p *partition, names []string) {
 	}
 	for _, name := range names {
 		if n := c.nodeByName[name]; n != nil && !slices.Contains(n.partitions, p.name) {
-			p.nodes, n.partitions = append(p.nodes, n), append(n.partitions, p.name)
+			p.nodes = append(p.nodes, n)
+			n.partitions = append(n.partitions, p.name)
 		}
 	}
 }
@@ -236,7 +242,8 @@ func (c *Cluster) restartSlurmds() {
 		daemon.release = cmp.Or(m.release, c.firstVersion)
 		if c.identify(m, &daemon) == nil {
 			_ = c.cacheConf(m)
-			m.slurmd, m.lastNode = &daemon, daemon.node
+			m.slurmd = &daemon
+			m.lastNode = daemon.node
 		}
 	}
 }

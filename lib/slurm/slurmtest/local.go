@@ -37,7 +37,8 @@ func (c *Cluster) runLocally(call *call) (out host.Output, done bool) {
 func (c *Cluster) configure(call *call) (complaint string) {
 	given := optionOf(call.Env, "SLURM_CONF")
 	conf, err := c.readConfig(call.machine.spec.FS, cmp.Or(given, confPath))
-	switch call.conf = conf; {
+	call.conf = conf
+	switch {
 	case err == nil && conf.unreadable != nil:
 		err = conf.unreadable
 	case err == nil, given == "" && call.machine.slurmd != nil:

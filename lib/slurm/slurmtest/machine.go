@@ -92,7 +92,8 @@ func (m *Machine) Isolate(isolated bool) { m.cluster.change(func() { m.isolated 
 func (m *Machine) PowerOff() {
 	m.KillSlurmctld()
 	m.cluster.change(func() {
-		m.slurmd, m.bootTime = nil, time.Time{}
+		m.slurmd = nil
+		m.bootTime = time.Time{}
 		m.boots++
 		clear(m.steps)
 	})
@@ -158,12 +159,14 @@ func (m *Machine) StartSlurmd(args ...string) (err error) {
 			err = errors.New("failed to fetch remote configs: " + why)
 			return
 		}
-		if err = c.identify(m, daemon); err == nil && slices.Contains(args, "-G") {
+		err = c.identify(m, daemon)
+		if err == nil && slices.Contains(args, "-G") {
 			err = c.cacheConf(m)
 		} else if err == nil {
 			_ = c.cacheConf(m)
 			c.registerElsewhere(m, daemon)
-			m.slurmd, m.lastNode = daemon, daemon.node
+			m.slurmd = daemon
+			m.lastNode = daemon.node
 			if m.bootTime.IsZero() {
 				m.bootTime = c.now
 			}

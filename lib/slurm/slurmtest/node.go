@@ -57,7 +57,9 @@ func namesOf(nodes []*node) []string {
 }
 
 func (n *node) setReason(text, user string, now time.Time) {
-	n.shownReason, n.reasonUser, n.reasonTime = text, user, now.Truncate(time.Second).UTC()
+	n.shownReason = text
+	n.reasonUser = user
+	n.reasonTime = now.Truncate(time.Second).UTC()
 }
 
 // explain gives a reason only to a node that has none, so an old text hides the new cause.
@@ -105,7 +107,9 @@ func (c *Cluster) watch(n *node) {
 		c.abortOrphans(n, m)
 	}
 	if n.rebootRequested && len(n.jobs)+n.completing == 0 {
-		n.rebootRequested, n.rebootIssued, n.down = false, true, true
+		n.rebootRequested = false
+		n.rebootIssued = true
+		n.down = true
 		n.appendReason("reboot issued", c.now)
 	}
 }
@@ -126,7 +130,12 @@ func (c *Cluster) abortOrphans(n *node, m *Machine) {
 
 func (c *Cluster) register(n *node, m *Machine) {
 	rebooted := n.machine != nil && (n.machine != m || n.boots != m.boots)
-	n.slurmd, n.machine, n.boots, n.bootTime, n.recheck, n.unknown = m.slurmd, m, m.boots, m.bootTime, false, false
+	n.slurmd = m.slurmd
+	n.machine = m
+	n.boots = m.boots
+	n.bootTime = m.bootTime
+	n.recheck = false
+	n.unknown = false
 	n.lastResponse = c.now
 	n.askedAt = time.Time{}
 	n.deafUntil = time.Time{}
@@ -140,7 +149,8 @@ func (c *Cluster) register(n *node, m *Machine) {
 			n.explain(shortfall, c.now)
 		}
 	case n.rebootIssued && rebooted:
-		n.rebootIssued, n.down = false, false
+		n.rebootIssued = false
+		n.down = false
 		if !n.drain {
 			n.shownReason = ""
 		}
@@ -167,7 +177,8 @@ func (n *node) shortfall(spec MachineSpec) string {
 }
 
 func (c *Cluster) setDown(n *node, cause Cause) {
-	n.down, n.unknown = true, false
+	n.down = true
+	n.unknown = false
 	c.saves.nodesDue = true
 	c.evict(n, cause)
 }
@@ -176,9 +187,11 @@ func (c *Cluster) setDown(n *node, cause Cause) {
 func (c *Cluster) setState(n *node, state string) bool {
 	switch state {
 	case "drain":
-		n.drain, n.fail = true, false
+		n.drain = true
+		n.fail = false
 	case "fail":
-		n.drain, n.fail = false, true
+		n.drain = false
+		n.fail = true
 	case "down":
 		c.setDown(n, NodeSetDown)
 	case "undrain":
@@ -190,15 +203,20 @@ func (c *Cluster) setState(n *node, state string) bool {
 		if n.invalid || !n.down && !n.drain && !n.fail && !n.rebootRequested {
 			return false
 		}
-		n.down, n.rebootRequested, n.rebootIssued = false, false, false
+		n.down = false
+		n.rebootRequested = false
+		n.rebootIssued = false
 		c.bringBack(n)
 	}
 	return true
 }
 
 func (c *Cluster) bringBack(n *node) {
-	n.drain, n.fail = false, false
-	n.notResponding, n.recheck, n.deafUntil = true, true, c.now.Add(registrationDelay)
+	n.drain = false
+	n.fail = false
+	n.notResponding = true
+	n.recheck = true
+	n.deafUntil = c.now.Add(registrationDelay)
 	n.lastResponse = c.now
 	if c.since(26, 5) && !n.down {
 		n.shownReason = ""

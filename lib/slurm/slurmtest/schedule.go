@@ -49,7 +49,8 @@ func (c *Cluster) start(leader *job) bool {
 		if p == nil {
 			return false
 		}
-		taken, places = append(taken, nodes...), append(places, p)
+		taken = append(taken, nodes...)
+		places = append(places, p)
 	}
 	if leader.Batch && c.lacks(c.scriptDir(leader.scriptOwner())) {
 		// Real slurmctld exits here. Once it can start again, it fails the job only if the script is still missing.
@@ -81,7 +82,11 @@ func (c *Cluster) splitTask(j *job, at int) *job {
 }
 
 func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
-	j.state, j.reason, j.partition, j.nodes, j.exitAt = slurm.Running, "None", p.name, nodes, time.Time{}
+	j.state = slurm.Running
+	j.reason = "None"
+	j.partition = p.name
+	j.nodes = nodes
+	j.exitAt = time.Time{}
 	j.startedAt = c.now
 	j.staleBy = ""
 	c.saves.jobsDue = true
@@ -96,27 +101,33 @@ func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 			m.steps[j.number] = j.exitAt
 		}
 		j.machines = append(j.machines, m)
-		n.jobs, n.shownReason = append(n.jobs, j), ""
+		n.jobs = append(n.jobs, j)
+		n.shownReason = ""
 	}
 	c.emit(Started, j.id(), "", namesOf(nodes)...)
 }
 
 // place finds nodes for a job in the first of its partitions that has them free.
 func (c *Cluster) place(j *job, taken []*node) (*partition, []*node) {
-	fits, tooFew, stranded := false, false, false
+	fits := false
+	tooFew := false
+	stranded := false
 	j.reason = "Resources"
 	for _, name := range j.Asked {
 		p := c.partition(name)
 		switch {
 		case p == nil || len(j.pick(p, func(*node) bool { return true })) < j.NodeCount:
-			tooFew, j.reason = true, "PartitionConfig"
+			tooFew = true
+			j.reason = "PartitionConfig"
 		case j.stranded:
 			stranded = true
 		case len(j.pick(p, j.fitsOn)) < j.NodeCount:
 		case !p.starts():
-			fits, j.reason = true, "PartitionDown"
+			fits = true
+			j.reason = "PartitionDown"
 		default:
-			fits, j.memoryPerCPU = true, p.memoryPerCPU
+			fits = true
+			j.memoryPerCPU = p.memoryPerCPU
 			free := func(n *node) bool { return !slices.Contains(taken, n) && c.hasRoom(n, j) }
 			if nodes := j.pick(p, free); len(nodes) == j.NodeCount {
 				return p, nodes

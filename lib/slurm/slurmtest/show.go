@@ -44,7 +44,8 @@ func orNull(text string) string { return cmp.Or(text, "(null)") }
 func (c *Cluster) showNodes(call *call) host.Output {
 	nodes := c.nodes
 	if name := call.word(2); name != "" {
-		if nodes, _ = c.nodesNamed(name); len(nodes) == 0 && !call.has("--json") {
+		nodes, _ = c.nodesNamed(name)
+		if len(nodes) == 0 && !call.has("--json") {
 			return host.Output{Stdout: []byte("Node " + name + " not found\n"), ExitCode: 1}
 		}
 	}
@@ -54,9 +55,11 @@ func (c *Cluster) showNodes(call *call) host.Output {
 	case len(nodes) == 0:
 		return printed("No nodes in the system\n")
 	}
-	next, end := "\n   ", "\n\n"
+	next := "\n   "
+	end := "\n\n"
 	if call.has("--oneliner") {
-		next, end = " ", "\n"
+		next = " "
+		end = "\n"
 	}
 	var out bytes.Buffer
 	out.Grow(400 * len(nodes))

@@ -57,14 +57,16 @@ func (c *Cluster) squeue(call *call) host.Output {
 		if !known {
 			return call.unsupported()
 		}
-		chosen, suffixes = append(chosen, column), append(suffixes, suffix)
+		chosen = append(chosen, column)
+		suffixes = append(suffixes, suffix)
 		out.WriteString(column.header + suffix)
 	}
 	out.WriteByte('\n')
 
 	jobs := c.jobs
 	if id := optionOf(call.Args, "--jobs"); id != "" {
-		if jobs = c.find(id); len(jobs) == 0 {
+		jobs = c.find(id)
+		if len(jobs) == 0 {
 			return refused("slurm_load_jobs error: " + invalidJob)
 		}
 	}

@@ -24,7 +24,8 @@ func (c *Cluster) submit(call *call) host.Output {
 		if complaint != "" {
 			return refused(call.Name + ": error: Batch job submission failed: " + complaint)
 		}
-		components, args = append(components, j), args[min(end+1, len(args)):]
+		components = append(components, j)
+		args = args[min(end+1, len(args)):]
 	}
 	if len(components) == 0 {
 		return call.unsupported()
@@ -67,7 +68,8 @@ func (c *Cluster) newJob(call *call, args []string) (j *job, complaint string) {
 		}
 	}
 	j.NodeCount = max(j.NodeCount, len(j.Required))
-	if j.Asked, complaint = c.openPartitions(optionOf(args, "--partition")); complaint != "" {
+	j.Asked, complaint = c.openPartitions(optionOf(args, "--partition"))
+	if complaint != "" {
 		return nil, complaint
 	}
 	return j, c.checkFit(j)

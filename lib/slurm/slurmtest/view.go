@@ -54,14 +54,19 @@ func (c *Cluster) viewNode(n *node) slurm.Node {
 		{n.notResponding, slurm.FlagNotResponding, "+NOT_RESPONDING"},
 	} {
 		if flag.set {
-			view.Flags, view.StateText = view.Flags|flag.flag, view.StateText+flag.text
+			view.Flags = view.Flags | flag.flag
+			view.StateText = view.StateText + flag.text
 		}
 	}
 	if n.shownReason != "" {
-		view.Reason, view.ReasonUser, view.ReasonTime = n.shownReason, n.reasonUser, n.reasonTime
+		view.Reason = n.shownReason
+		view.ReasonUser = n.reasonUser
+		view.ReasonTime = n.reasonTime
 	}
 	if n.slurmd != nil {
-		view.SlurmdVersion, view.BootTime, view.SlurmdStartTime = n.slurmd.release.String(), whole(n.bootTime), whole(n.slurmd.started)
+		view.SlurmdVersion = n.slurmd.release.String()
+		view.BootTime = whole(n.bootTime)
+		view.SlurmdStartTime = whole(n.slurmd.started)
 	}
 	return view
 }

@@ -63,7 +63,8 @@ func appendFields(fields []Field, t reflect.Type, path []int) ([]Field, error) {
 		tag, tagged := source.Tag.Lookup("juju")
 		if !tagged && source.Anonymous && source.Type.Kind() == reflect.Struct {
 			var err error
-			if fields, err = appendFields(fields, source.Type, index); err != nil {
+			fields, err = appendFields(fields, source.Type, index)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -82,7 +83,8 @@ func appendFields(fields []Field, t reflect.Type, path []int) ([]Field, error) {
 			switch option {
 			case "":
 			case "json":
-				field.Form, field.asJSON = JSON, true
+				field.Form = JSON
+				field.asJSON = true
 			case "omitempty":
 				field.omitEmpty = true
 			default:

@@ -31,7 +31,8 @@ func marshal(v reflect.Value) (json.RawMessage, error) {
 	if !isTagged(v.Type()) {
 		return json.Marshal(addressed(v))
 	}
-	if v = reflect.Indirect(v); !v.IsValid() {
+	v = reflect.Indirect(v)
+	if !v.IsValid() {
 		return json.RawMessage("null"), nil
 	}
 	var errs []error
@@ -40,7 +41,8 @@ func marshal(v reflect.Value) (json.RawMessage, error) {
 		errs = append(errs, err)
 		return text
 	}
-	object, list := map[string]json.RawMessage{}, []json.RawMessage{}
+	object := map[string]json.RawMessage{}
+	list := []json.RawMessage{}
 	switch v.Kind() {
 	case reflect.Slice:
 		for _, item := range v.Seq2() {
@@ -100,7 +102,8 @@ func unmarshal(text []byte, v reflect.Value) error {
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for name, raw := range object {
-		key, item := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.New(v.Type().Key()).Elem()
+		item := reflect.New(v.Type().Elem()).Elem()
 		if err := cmp.Or(parse(name, key, formOf(key.Type())), unmarshal(raw, item)); err != nil {
 			return err
 		}
@@ -129,7 +132,8 @@ func unmarshalFields(object map[string]json.RawMessage, v reflect.Value) error {
 		}
 		flat[field.Key] = text
 	}
-	if err = cmp.Or(err, Decode(flat, v.Addr().Interface())); err != nil {
+	err = cmp.Or(err, Decode(flat, v.Addr().Interface()))
+	if err != nil {
 		// The caller's error names the outer key, and must be the one that is found.
 		return errors.New(err.Error())
 	}

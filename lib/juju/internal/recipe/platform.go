@@ -35,7 +35,8 @@ func parsePlatforms(base string, entries map[string]platformOptions) ([]Platform
 		for _, target := range targets {
 			system, architecture, multiBase := strings.Cut(target, ":")
 			if !multiBase {
-				system, architecture = base, target
+				system = base
+				architecture = target
 			}
 			os, release, _ := strings.Cut(system, "@")
 			if os == "" || release == "" {

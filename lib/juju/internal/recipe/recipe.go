@@ -108,7 +108,8 @@ func (r *Recipe) readCharmcraft(files afero.Fs, dir string, metadataApart bool) 
 			return err
 		}
 	}
-	if r.Platforms, err = parsePlatforms(craft.Base, craft.Platforms); err != nil {
+	r.Platforms, err = parsePlatforms(craft.Base, craft.Platforms)
+	if err != nil {
 		return err
 	}
 	var config struct {
@@ -153,7 +154,8 @@ func withoutAliases(node *yaml.Node) *yaml.Node {
 		return withoutAliases(node.Alias)
 	}
 	plain := *node
-	plain.Anchor, plain.Content = "", slices.Clone(node.Content)
+	plain.Anchor = ""
+	plain.Content = slices.Clone(node.Content)
 	for i, child := range plain.Content {
 		plain.Content[i] = withoutAliases(child)
 	}

@@ -110,7 +110,8 @@ func Parse(documents ...[]byte) (*Spec, error) {
 				return nil, fmt.Errorf("endpoint %q is declared twice", name)
 			}
 			endpoint := endpoints[name]
-			endpoint.Name, endpoint.Role = name, Role(role)
+			endpoint.Name = name
+			endpoint.Role = Role(role)
 			s.Endpoints = append(s.Endpoints, endpoint)
 		}
 	}

@@ -44,7 +44,8 @@ func folder(name string, mode fs.FileMode) *mem.FileInfo {
 }
 
 func clean(name string) string {
-	if name = path.Clean(name); name == "." || name == ".." {
+	name = path.Clean(name)
+	if name == "." || name == ".." {
 		return "/"
 	}
 	return name
@@ -199,7 +200,9 @@ func (d *Disk) RemoveAll(name string) error {
 
 // Rename moves a file, or a folder with all that is inside it.
 func (d *Disk) Rename(from, to string) error {
-	if from, to = clean(from), clean(to); from == to {
+	from = clean(from)
+	to = clean(to)
+	if from == to {
 		return nil
 	}
 	return d.change("rename", from, func(root *mem.FileInfo) {

@@ -20,9 +20,13 @@ func TestDiskBehavesAsMemMapFs(t *testing.T) {
 	flags := rapid.SampledFrom([]int{os.O_RDONLY, os.O_WRONLY, os.O_WRONLY | os.O_CREATE | os.O_EXCL,
 		os.O_RDWR | os.O_CREATE | os.O_TRUNC, os.O_WRONLY | os.O_CREATE | os.O_APPEND})
 	rapid.Check(t, func(t *rapid.T) {
-		want, got := afero.NewMemMapFs(), disk.New(time.Now)
+		want := afero.NewMemMapFs()
+		got := disk.New(time.Now)
 		for i := range 30 {
-			file, other, folder, flag := files.Draw(t, "file"), files.Draw(t, "other"), folders.Draw(t, "folder"), flags.Draw(t, "flag")
+			file := files.Draw(t, "file")
+			other := files.Draw(t, "other")
+			folder := folders.Draw(t, "folder")
+			flag := flags.Draw(t, "flag")
 			change := rapid.SampledFrom([]func(afero.Fs) error{
 				func(d afero.Fs) error {
 					out, err := d.OpenFile(file, flag, 0o640)

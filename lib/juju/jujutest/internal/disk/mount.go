@@ -27,7 +27,10 @@ func NewTree(now func() time.Time) *Tree {
 func (t *Tree) Own() *Disk { return t.own }
 
 // Mount has a file system serve every path under dir, by the same name. nil unmounts it.
-func (t *Tree) Mount(dir string, mounted afero.Fs) { t.dir, t.mounted = dir, mounted }
+func (t *Tree) Mount(dir string, mounted afero.Fs) {
+	t.dir = dir
+	t.mounted = mounted
+}
 
 // BeforeOpen has f called whenever a path is about to be opened.
 func (t *Tree) BeforeOpen(name string, f func()) { t.beforeOpen[name] = f }

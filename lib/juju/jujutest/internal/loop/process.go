@@ -117,7 +117,8 @@ func (p *Process) park() error {
 
 func (p *Process) resume() {
 	outer := p.loop.current
-	p.loop.current, p.parked = p, false
+	p.loop.current = p
+	p.parked = false
 	defer func() { p.loop.current = outer }()
 	p.worker.next()
 	if p.done {

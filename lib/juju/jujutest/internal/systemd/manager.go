@@ -77,7 +77,10 @@ func (m *Manager) IsActive(name string) bool { return m.unit(name).state == acti
 func (m *Manager) Halt() {
 	for _, u := range m.sorted() {
 		m.stop(u)
-		u.state, u.file, u.activeAt, u.inactiveAt = inactive, nil, time.Time{}, time.Time{}
+		u.state = inactive
+		u.file = nil
+		u.activeAt = time.Time{}
+		u.inactiveAt = time.Time{}
 	}
 }
 
@@ -130,7 +133,9 @@ func (m *Manager) start(ctx context.Context, u *unit) error {
 	}
 	switch {
 	case u.isTimer():
-		u.state, u.activeAt, u.fired = active, m.loop.Now(), time.Time{}
+		u.state = active
+		u.activeAt = m.loop.Now()
+		u.fired = time.Time{}
 		m.arm(u)
 	case u.file.value("Type") == "oneshot":
 		u.queued = true
@@ -143,7 +148,8 @@ func (m *Manager) start(ctx context.Context, u *unit) error {
 			}
 		}
 		m.lastPID++
-		u.state, u.pid = active, m.lastPID
+		u.state = active
+		u.pid = m.lastPID
 	}
 	return nil
 }
@@ -156,7 +162,8 @@ func (m *Manager) stop(u *unit) {
 	}
 	wasActive := u.state == active
 	if u.state != failed {
-		u.state, u.pid = inactive, 0
+		u.state = inactive
+		u.pid = 0
 	}
 	if wasActive && u.hooks != nil && u.hooks.Stop != nil {
 		u.hooks.Stop()
@@ -170,7 +177,10 @@ func (m *Manager) runJobs() {
 		if !u.queued || u.process != nil || slices.ContainsFunc(strings.Fields(u.file.value("After")), busy) {
 			continue
 		}
-		u.queued, u.state, u.activeAt, u.process = false, activating, m.loop.Now(), m.loop.NewProcess()
+		u.queued = false
+		u.state = activating
+		u.activeAt = m.loop.Now()
+		u.process = m.loop.NewProcess()
 		m.spawn(u.process, func(ctx context.Context) { m.finish(u, m.execute(ctx, u.file["ExecStart"])) })
 	}
 }
@@ -194,7 +204,9 @@ func (m *Manager) execute(ctx context.Context, lines []string) (succeeded bool) 
 }
 
 func (m *Manager) finish(u *unit, succeeded bool) {
-	u.state, u.inactiveAt, u.process = inactive, m.loop.Now(), nil
+	u.state = inactive
+	u.inactiveAt = m.loop.Now()
+	u.process = nil
 	if !succeeded {
 		u.state = failed
 	}

@@ -73,15 +73,18 @@ func (m *Manager) Run(ctx context.Context, cmd host.Command) (host.Output, error
 		if !in.quiet {
 			all.Stdout = append(all.Stdout, out.Stdout...)
 		}
-		all.Stderr, all.ExitCode = append(all.Stderr, out.Stderr...), max(all.ExitCode, out.ExitCode)
+		all.Stderr = append(all.Stderr, out.Stderr...)
+		all.ExitCode = max(all.ExitCode, out.ExitCode)
 	}
 	return all, nil
 }
 
 func (m *Manager) reloadFiles() {
 	for _, u := range m.sorted() {
-		if u.file = nil; !m.inUse(u) {
-			u.activeAt, u.inactiveAt = time.Time{}, time.Time{}
+		u.file = nil
+		if !m.inUse(u) {
+			u.activeAt = time.Time{}
+			u.inactiveAt = time.Time{}
 		} else if m.load(u); u.isTimer() && u.state == active {
 			m.arm(u)
 		}
