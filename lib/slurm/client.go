@@ -81,7 +81,7 @@ func (c *Client) scontrol(ctx context.Context, args ...string) (string, error) {
 	return string(out.Stdout), err
 }
 
-// cannot says what failed, and passes nil through.
+// cannot wraps an error as "cannot <what>: <err>". It returns nil for nil.
 func cannot(what string, err error) error {
 	if err == nil {
 		return nil

@@ -23,7 +23,7 @@ func (c *Client) Ping(ctx context.Context) error {
 	return cannot("ping slurmctld", err)
 }
 
-// PingAll reports which of the controllers answer, in the order of slurm.conf. A backup answers while it stands by.
+// PingAll reports which of the controllers answer, in the order of slurm.conf. A standby answers too.
 func (c *Client) PingAll(ctx context.Context) (up []bool, err error) {
 	text, err := c.scontrol(ctx, "ping")
 	for line := range strings.Lines(text) {
@@ -33,7 +33,8 @@ func (c *Client) PingAll(ctx context.Context) (up []bool, err error) {
 	}
 	if len(up) > 0 {
 		return up, nil
-	} else if err == nil {
+	}
+	if err == nil {
 		err = badOutput("no controller state", text)
 	}
 	return nil, cannot("ping slurmctld", err)

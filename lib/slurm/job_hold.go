@@ -21,7 +21,7 @@ func (c *Client) HoldJobsForOwners(ctx context.Context, ids []string) error {
 	return cannot("hold jobs", c.holdJobs(ctx, "uhold", ids))
 }
 
-// holdJobs looks for itself after a refusal. Slurm also reports one when it has held a job that could not start
+// holdJobs checks the queue after a refusal, since Slurm also reports a refusal when it has held a job that could not start
 // anyway, as in a partition that is INACTIVE.
 func (c *Client) holdJobs(ctx context.Context, verb string, ids []string) error {
 	if err := checkJobIDs(ids); err != nil {
@@ -78,14 +78,15 @@ func (c *Client) CancelJobs(ctx context.Context, ids []string) error {
 	}))
 }
 
-// jobsPerCommand keeps a command short in time, since the program sends a request for each job.
+// jobsPerCommand limits how long one command takes, since the program sends a request for each job.
 const jobsPerCommand = 500
 
 type jobCommand func(ctx context.Context, batch []string) error
 
 func (c *Client) scontrolOnJobs(verb ...string) jobCommand {
 	return func(ctx context.Context, batch []string) error {
-		_, err := c.request(ctx, reconfigureTimeout, "scontrol", append(slices.Clip(verb), strings.Join(batch, ","))...)
+		args := slices.Concat(verb, []string{strings.Join(batch, ",")})
+		_, err := c.request(ctx, reconfigureTimeout, "scontrol", args...)
 		return err
 	}
 }

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -55,15 +56,20 @@ var columnNames = [columnCount]string{
 // squeue reads text: scontrol's JSON takes gigabytes at 50,000 jobs, and is empty when slurmctld is down.
 func (c *Client) squeue(ctx context.Context, filters ...string) ([]Job, error) {
 	mark := newMark()
-	format := strings.Join(columnNames[:], ":"+mark+",") + ":" + mark
+
 	// Without --array, squeue merges separate records of an array and shows the fields of only one.
 	// The header stays, as proof that an empty list is squeue's answer.
-	args := append([]string{"--all", "--states=all", "--array", "--Format=" + format}, filters...)
+	args := append([]string{"--all", "--states=all", "--array", formatOption(columnNames[:], mark)}, filters...)
 	out, err := c.request(ctx, requestTimeout, "squeue", args...)
 	if err != nil {
 		return nil, err
 	}
 	return parseJobs(string(out.Stdout), mark)
+}
+
+// formatOption has squeue end each column with mark, and cut none short.
+func formatOption(columns []string, mark string) string {
+	return "--Format=" + strings.Join(columns, ":"+mark+",") + ":" + mark
 }
 
 type row [columnCount]string
@@ -110,7 +116,7 @@ func parseJobs(text, mark string) ([]Job, error) {
 	return jobs, nil
 }
 
-// job also returns the array index, if the row has one.
+// job parses the row. It also returns the array index, if the row has one.
 func (r *row) job(lists nameLists) (job Job, task uint32, err error) {
 	number := func(text string) uint32 {
 		n, problem := strconv.ParseUint(text, 10, 32)
@@ -127,22 +133,28 @@ func (r *row) job(lists nameLists) (job Job, task uint32, err error) {
 		NodeCount: r[columnMinNodes], Restarts: int(number(r[columnRestarts])),
 		Batch: number(r[columnBatch]) != 0, Requeue: number(r[columnRequeue]) != 0,
 	}
-	if least, most := r[columnMinNodes], r[columnMaxNodes]; most != least && most != "0" && !strings.Contains(least, "-") {
+	least := r[columnMinNodes]
+	most := r[columnMaxNodes]
+	if most != least && most != "0" && !strings.Contains(least, "-") {
 		job.NodeCount += "-" + most
 	}
 	if job.Batch && job.State.Stage() != StageQueued && r[columnBatchHost] != "n/a" {
 		job.BatchHost = r[columnBatchHost]
 	}
 	job.Family = job.Number
-	if array, index, ok := strings.Cut(job.ID, "_"); ok {
+	array, index, inArray := strings.Cut(job.ID, "_")
+	leader, _, heterogeneous := strings.Cut(job.ID, "+")
+	switch {
+	case inArray:
 		job.Family = number(array)
 		// The record of an array whose tasks were all cancelled can show no index.
 		if n, problem := strconv.ParseUint(index, 10, 32); problem == nil {
 			task = uint32(n)
 		}
-	} else if leader, _, ok := strings.Cut(job.ID, "+"); ok {
+	case heterogeneous:
 		job.HetLeader = number(leader)
-	} else {
+	default:
+		// This only checks that the id is a number.
 		number(job.ID)
 	}
 	if err == nil && job.State == "" {
@@ -160,22 +172,24 @@ func foldTasks(jobs []Job, tasks []uint32) {
 		return
 	}
 	job := &jobs[len(jobs)-1]
-	id := append(strconv.AppendUint(nil, uint64(job.Family), 10), '_')
-	for separator := byte('['); len(tasks) > 0; separator = ',' {
+	var ranges []string
+	for len(tasks) > 0 {
 		n := 1
 		for n < len(tasks) && tasks[n] == tasks[n-1]+1 {
 			n++
 		}
-		id = strconv.AppendUint(append(id, separator), uint64(tasks[0]), 10)
+		text := fmt.Sprint(tasks[0])
 		if n > 1 {
-			id = strconv.AppendUint(append(id, '-'), uint64(tasks[n-1]), 10)
+			text += fmt.Sprintf("-%d", tasks[n-1])
 		}
+		ranges = append(ranges, text)
 		tasks = tasks[n:]
 	}
-	job.ID = string(append(id, ']'))
+	job.ID = fmt.Sprintf("%d_[%s]", job.Family, strings.Join(ranges, ","))
 }
 
-// newMark returns an end for squeue's columns that nobody can foresee, since Slurm keeps some fields as a user typed them.
+// newMark returns a random separator for squeue's columns. A user must not be able to guess it, since
+// Slurm keeps some fields as a user typed them.
 func newMark() string {
 	return "|" + strconv.FormatUint(1<<32|uint64(rand.Uint32()), 36) //nolint:gosec // The runtime seeds it securely.
 }

@@ -21,8 +21,8 @@ func checkJobID(id string) error {
 	return nil
 }
 
-// Requeue stops a running or suspended batch job and queues it again under the same id. One that
-// has ended meanwhile is left so. Slurm refuses for srun and --no-requeue jobs.
+// Requeue stops a running or suspended batch job and queues it again under the same id. A job that
+// has ended meanwhile is not requeued. Slurm refuses for srun and --no-requeue jobs.
 func (c *Client) Requeue(ctx context.Context, id string) error {
 	err := checkJobID(id)
 	if err == nil {
@@ -62,15 +62,17 @@ func (c *Client) moveJob(ctx context.Context, id string, partitions []string) er
 	// Slurm also reports an error when it has moved a job that cannot start there yet.
 	family := id[:len(id)-len(strings.TrimLeft(id, "0123456789"))]
 	jobs, _ := c.squeue(ctx, "--jobs="+family)
-	wanted := slices.Compact(slices.Sorted(slices.Values(partitions)))
+	wanted := slices.Compact(sorted(partitions))
 	for _, job := range jobs {
-		// One that has started shows only the partition that it runs in, whatever else it names.
-		if job.ID == id && job.State.Stage() == StageQueued && slices.Equal(slices.Sorted(slices.Values(job.Partitions)), wanted) {
+		// A job that has started shows only the partition that it runs in, whatever else it names.
+		if job.ID == id && job.State.Stage() == StageQueued && slices.Equal(sorted(job.Partitions), wanted) {
 			return nil
 		}
 	}
 	return err
 }
+
+func sorted(names []string) []string { return slices.Sorted(slices.Values(names)) }
 
 // RetryJob makes Slurm consider again a job that is pending with [ReasonBadConstraints]. It restates
 // the job's own requeue setting, since any update clears that state. Unlike a release, it cannot

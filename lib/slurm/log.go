@@ -14,8 +14,8 @@ type LogLine struct {
 	Genuine bool
 }
 
-// echoTakes is far longer than slurmctld takes from logging a user's text to logging the end of that request.
-const echoTakes = 2 * time.Second
+// echoWindow is how long after a user's text a line of the log stays suspect. slurmctld logs the end of the request far sooner.
+const echoWindow = 2 * time.Second
 
 // FindInLog returns the lines of slurmctld's log whose message is wanted.
 //
@@ -46,7 +46,7 @@ func FindInLog(log string, wanted func(message string) bool) []LogLine {
 			lines = append(lines, line)
 		}
 		if inOrder && echoesUser(line.Message) {
-			at = at.Add(echoTakes)
+			at = at.Add(echoWindow)
 		}
 		if inOrder && at.After(earliest) {
 			earliest = at
@@ -92,7 +92,7 @@ type stampReader struct {
 	at   time.Time
 }
 
-// read knows every LogTimeFormat but clock, and gives the zero time for anything else.
+// read knows every value of LogTimeFormat except "clock", and gives the zero time for anything else.
 func (r *stampReader) read(stamp string) time.Time {
 	if r.text != "" && strings.HasPrefix(stamp, r.text) {
 		return r.at

@@ -45,8 +45,8 @@ func (c *Client) showNodes(ctx context.Context, what ...string) ([]Node, error) 
 		return nodes, nil
 	}
 	if err == nil {
-		// A comment is printed raw and could imitate a record, but only by holding line breaks. Those
-		// would add more lines to the one-line form than they added records here.
+		// Slurm prints a comment as it is, so one with line breaks could imitate a record. The one-line form
+		// would then have more lines than there are records here.
 		lines, err := c.scontrol(ctx, append([]string{"--oneliner"}, args...)...)
 		if err != nil {
 			return nil, err

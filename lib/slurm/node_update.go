@@ -72,9 +72,12 @@ func (c *Client) Undrain(ctx context.Context, names []string) (Outcome, error) {
 // that have no process there. Only an undrain does that, so a node that is out of service is skipped.
 func (c *Client) AskToRegister(ctx context.Context, names []string) (Outcome, error) {
 	u := nodeUpdate{client: c, args: []string{"state=undrain"}, reached: func(n Node) bool { return n.OutOfService() }}
-	nodes, err := u.present(ctx, u.valid(names))
+	names = u.valid(names)
+	nodes, err := u.present(ctx, names)
 	if err == nil {
-		err = u.apply(ctx, u.short(nodes, func(name string) { u.skip(name, SkipRefused) }))
+		outOfService, inService := u.split(nodes)
+		u.skip(SkipRefused, outOfService...)
+		err = u.apply(ctx, inService)
 	}
 	return u.result(), cannot("ask nodes to register", err)
 }
@@ -85,25 +88,31 @@ func (c *Client) takeOut(ctx context.Context, names []string, state, reason stri
 		return Outcome{}, cannot(state+" nodes", errors.New("a reason is required"))
 	}
 	u := nodeUpdate{client: c, args: []string{"state=" + state, "reason=" + quoteReason(reason)}, reached: reached}
-	err := u.apply(ctx, u.valid(names))
+	names = u.valid(names)
+	err := u.apply(ctx, names)
 	return u.result(), cannot(state+" nodes", err)
 }
 
 // bringBack reads first: Slurm fails a batch that holds a node in service, without saying which.
 func (c *Client) bringBack(ctx context.Context, names []string, state string, reached func(Node) bool) (Outcome, error) {
 	u := nodeUpdate{client: c, args: []string{"state=" + state}, reached: reached}
-	nodes, err := u.present(ctx, u.valid(names))
-	// A node that will stay out of service keeps its reason.
-	staysOut := func(n Node) bool {
-		return n.Flags.HasAny(FlagInvalidRegistration) || state == "undrain" && n.State == NodeDown
+	names = u.valid(names)
+	nodes, err := u.present(ctx, names)
+	var stayingOut, returning []Node
+	for _, n := range nodes {
+		if n.Flags.HasAny(FlagInvalidRegistration) || state == "undrain" && n.State == NodeDown {
+			stayingOut = append(stayingOut, n)
+		} else {
+			returning = append(returning, n)
+		}
 	}
-	already := func(name string) { u.skip(name, SkipAlready) }
+	// A node that will stay out of service keeps its reason.
 	if err == nil {
-		err = u.apply(ctx, u.short(slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !staysOut(n) }), already))
+		err = u.applyWhereNeeded(ctx, stayingOut)
 	}
 	u.args = append(u.args, "reason="+clearedReason)
 	if err == nil {
-		err = u.apply(ctx, u.short(slices.DeleteFunc(nodes, staysOut), already))
+		err = u.applyWhereNeeded(ctx, returning)
 	}
 	slices.SortFunc(u.outcome.Done, hostlist.Compare)
 	return u.result(), cannot(state+" nodes", err)
@@ -132,7 +141,7 @@ func (u *nodeUpdate) apply(ctx context.Context, names []string) error {
 			u.done(names...)
 			return nil
 		case errors.Is(err, errWrongNodeState):
-			return u.sortOut(ctx, names)
+			return u.recordPartial(ctx, names)
 		case !errors.Is(err, ErrNoSuchNode) || attempt == maxAttempts:
 			return err
 		}
@@ -149,25 +158,32 @@ func (u *nodeUpdate) apply(ctx context.Context, names []string) error {
 	return nil
 }
 
-// sortOut finds what became of a batch that Slurm applied in part.
-func (u *nodeUpdate) sortOut(ctx context.Context, names []string) error {
+// applyWhereNeeded skips the nodes that are in the state already.
+func (u *nodeUpdate) applyWhereNeeded(ctx context.Context, nodes []Node) error {
+	reached, others := u.split(nodes)
+	u.skip(SkipAlready, reached...)
+	return u.apply(ctx, others)
+}
+
+// recordPartial finds what became of a batch that Slurm applied in part.
+func (u *nodeUpdate) recordPartial(ctx context.Context, names []string) error {
 	nodes, err := u.present(ctx, names)
-	for _, name := range u.short(nodes, func(name string) { u.done(name) }) {
-		u.skip(name, SkipRefused)
-	}
+	reached, others := u.split(nodes)
+	u.done(reached...)
+	u.skip(SkipRefused, others...)
 	return err
 }
 
-// short returns the nodes that have not reached the state, and hands the others to there.
-func (u *nodeUpdate) short(nodes []Node, there func(name string)) (names []string) {
+// split returns the names of the nodes that have reached the state, and of the others.
+func (u *nodeUpdate) split(nodes []Node) (reached, others []string) {
 	for _, node := range nodes {
 		if u.reached(node) {
-			there(node.Name)
+			reached = append(reached, node.Name)
 		} else {
-			names = append(names, node.Name)
+			others = append(others, node.Name)
 		}
 	}
-	return names
+	return reached, others
 }
 
 // present reads the named nodes and skips those that Slurm lacks.
@@ -192,28 +208,31 @@ func (u *nodeUpdate) present(ctx context.Context, names []string) ([]Node, error
 		if i, ok := index[name]; ok {
 			nodes = append(nodes, all[i])
 		} else {
-			u.skip(name, SkipNoSuchNode)
+			u.skip(SkipNoSuchNode, name)
 		}
 	}
 	return nodes, nil
 }
 
-// valid returns the names that are safe to send, sorted and without repeats.
-func (u *nodeUpdate) valid(names []string) []string {
-	names = slices.Compact(slices.SortedFunc(slices.Values(names), hostlist.Compare))
-	return slices.DeleteFunc(names, func(name string) bool {
-		invalid := checkName("node", name) != nil
-		if invalid {
-			u.skip(name, SkipInvalidName)
+// valid returns the names that are safe to send, sorted and without repeats, and skips the others.
+func (u *nodeUpdate) valid(names []string) (safe []string) {
+	names = slices.SortedFunc(slices.Values(names), hostlist.Compare)
+	for _, name := range slices.Compact(names) {
+		if checkName("node", name) != nil {
+			u.skip(SkipInvalidName, name)
+			continue
 		}
-		return invalid
-	})
+		safe = append(safe, name)
+	}
+	return safe
 }
 
 func (u *nodeUpdate) done(names ...string) { u.outcome.Done = append(u.outcome.Done, names...) }
 
-func (u *nodeUpdate) skip(name string, why SkipCause) {
-	u.outcome.Skipped = append(u.outcome.Skipped, Skip{Name: name, Why: why})
+func (u *nodeUpdate) skip(why SkipCause, names ...string) {
+	for _, name := range names {
+		u.outcome.Skipped = append(u.outcome.Skipped, Skip{Name: name, Why: why})
+	}
 }
 
 func (u *nodeUpdate) result() Outcome {

@@ -37,7 +37,7 @@ func quoteReason(reason string) string {
 }
 
 // Without accounting, Slurm before 26.05 keeps a node's reason when it returns to service, and has no command
-// that clears it. So the client replaces it with the word that sinfo prints for none. The space tells it from an operator's.
+// that clears it. So the client replaces it with the word that sinfo prints for none. The trailing space tells it from an operator's "none".
 const clearedReason = "none "
 
 // NoReason is the reason of a node that Slurm has taken out without saying why, because it already had a text.

@@ -46,7 +46,7 @@ var requestColumns = []string{
 // Requests returns the pending jobs, those of the highest priority first. installed is the version of Slurm's programs.
 func (c *Client) Requests(ctx context.Context, installed Version) ([]Request, error) {
 	sharing := "OverSubscribe"
-	if installed.CompareRelease(Version{Major: 26, Minor: 5}) >= 0 {
+	if installed.has(exclusiveColumn) {
 		sharing = "Exclusive"
 	}
 	columns := append(slices.Clone(requestColumns), sharing)
@@ -54,21 +54,24 @@ func (c *Client) Requests(ctx context.Context, installed Version) ([]Request, er
 	whole := *c
 	// Without the variable, squeue cuts an array's list of tasks short.
 	whole.env = append(slices.Clone(c.env), "SLURM_BITSTR_LEN=0")
-	out, err := whole.request(ctx, requestTimeout, "squeue", "--all", "--noheader", "--states=PENDING", "--Format="+strings.Join(columns, ":"+mark+",")+":"+mark)
+	out, err := whole.request(ctx, requestTimeout, "squeue", "--all", "--noheader", "--states=PENDING", formatOption(columns, mark))
 	if err != nil {
 		return nil, cannot("list the pending jobs", err)
 	}
 	var requests []Request
-	for values := range slices.Chunk(strings.Split(string(out.Stdout), mark), len(columns)) {
+	cells := strings.Split(string(out.Stdout), mark)
+	for values := range slices.Chunk(cells, len(columns)) {
 		if len(values) < len(columns) {
 			break
 		}
-		requests = append(requests, parseRequest(func(column string) string {
-			if at := slices.Index(columns, column); at >= 0 && values[at] != "N/A" {
-				return unlessNull(strings.TrimSpace(values[at]))
+		value := func(column string) string {
+			at := slices.Index(columns, column)
+			if at < 0 || values[at] == "N/A" {
+				return ""
 			}
-			return ""
-		}))
+			return unlessNull(strings.TrimSpace(values[at]))
+		}
+		requests = append(requests, parseRequest(value))
 	}
 	slices.SortStableFunc(requests, func(a, b Request) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Family, b.Family))
@@ -97,7 +100,10 @@ func parseRequest(value func(column string) string) Request {
 	// squeue does not say which kind MinMemory is, but the job's total shows it. That may be rounded.
 	_, total, _ := strings.Cut(value("tres-alloc"), "mem=")
 	total, _, _ = strings.Cut(total, ",")
-	if memory := mebibytes(value("MinMemory")); math.Abs(float64(mebibytes(total)-memory*int64(r.CPUs))) <= float64(mebibytes(total))/100 {
+	memory := mebibytes(value("MinMemory"))
+	totalMemory := float64(mebibytes(total))
+	totalIfPerCPU := float64(memory * int64(r.CPUs))
+	if math.Abs(totalMemory-totalIfPerCPU) <= totalMemory/100 {
 		r.MemoryPerCPU = memory
 	} else {
 		r.MemoryPerNode = memory
@@ -105,7 +111,7 @@ func parseRequest(value func(column string) string) Request {
 	return r
 }
 
-// amount reads such as 12 or 1.50K, and gives 0 for anything else.
+// amount reads a number such as 12 or 1.50K, and gives 0 for anything else.
 func amount(text string) float64 {
 	digits := strings.TrimRight(text, "KMGTP")
 	n, _ := strconv.ParseFloat(digits, 64)
@@ -122,7 +128,7 @@ func mebibytes(text string) int64 {
 	return int64(amount(text))
 }
 
-// CountTasks counts those of an array's list such as 1-99:2,200%5. An empty list counts as one.
+// CountTasks counts the tasks in an array's list such as 1-99:2,200%5. An empty list counts as one.
 func CountTasks(list string) (count int) {
 	list, _, _ = strings.Cut(list, "%")
 	for item := range strings.SplitSeq(list, ",") {

@@ -21,7 +21,7 @@ type RunawayJob struct {
 	Submitted time.Time
 }
 
-// RunawayJobs lists them, and changes nothing.
+// RunawayJobs lists the runaway jobs, and changes nothing.
 func (c *Client) RunawayJobs(ctx context.Context) ([]RunawayJob, error) {
 	// sacctmgr always asks whether to close the records.
 	declining := *c

@@ -17,7 +17,3 @@ func (c *Client) RequestSave(ctx context.Context) error {
 	}
 	return cannot("ask slurmctld to save its jobs", err)
 }
-
-// DiesOnSIGTERM reports whether that signal can end a slurmctld before it has saved, unless it has
-// reconfigured since its start.
-func (v Version) DiesOnSIGTERM() bool { return v.Compare(Version{Major: 23, Minor: 11, Micro: 8}) < 0 }

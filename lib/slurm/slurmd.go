@@ -90,10 +90,11 @@ func (p Prober) probe(ctx context.Context, node Node) (SlurmdStatus, error) {
 }
 
 func (p Prober) conf(node Node) (string, error) {
-	globals, err := slices.DeleteFunc(slices.Clone(p.Globals), func(param slurmconf.Param) bool {
+	known := slices.DeleteFunc(slices.Clone(p.Globals), func(param slurmconf.Param) bool {
 		_, known := slurmconf.Global.Canonical(param.Key)
 		return !known
-	}).Lines()
+	})
+	globals, err := known.Lines()
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +103,7 @@ func (p Prober) conf(node Node) (string, error) {
 	return globals + line + "\n", err
 }
 
-// couldNotConnect leaves out a failure to sign the request, which also ends in "Connection refused".
+// couldNotConnect is false for a failure to sign the request, which also ends in "Connection refused".
 func couldNotConnect(stderr string) bool {
 	says := func(phrase string) bool { return strings.Contains(stderr, phrase) }
 	return slices.ContainsFunc(connectFailures, says) && !says(notAuthenticated) && !says("sack")

@@ -7,10 +7,6 @@ import (
 	"time"
 )
 
-// StepmgrKeepsKeys reports whether the slurmstepd that manages a job's steps reads the keys only as it starts.
-// Earlier releases read them again for each step.
-func (v Version) StepmgrKeepsKeys() bool { return v.CompareRelease(Version{Major: 26, Minor: 5}) >= 0 }
-
 // StepmgrJobs gives the start of each job whose steps its own slurmstepd manages, by the job's [Job.Number].
 func (c *Client) StepmgrJobs(ctx context.Context) (map[uint32]time.Time, error) {
 	text, err := c.scontrol(ctx, "--all", "--oneliner", "show", "jobs")

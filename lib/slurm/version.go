@@ -43,9 +43,6 @@ func (v Version) CompareRelease(other Version) int {
 	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor))
 }
 
-// ReadsJWKS reports whether the daemons read slurm.jwks, which can hold several keys at once.
-func (v Version) ReadsJWKS() bool { return v.CompareRelease(Version{Major: 24, Minor: 5}) >= 0 }
-
 // Serves reports whether a slurmctld of version v accepts a slurmd or a client of another version:
 // one of its own release, or of the three before it.
 func (v Version) Serves(other Version) bool {
@@ -54,24 +51,24 @@ func (v Version) Serves(other Version) bool {
 	return age >= 0 && age <= 3*monthsPerRelease
 }
 
-// CanDisableCgroups reports whether cgroup.conf takes CgroupPlugin=disabled.
-func (v Version) CanDisableCgroups() bool { return v.CompareRelease(Version{Major: 24, Minor: 5}) >= 0 }
-
-// KillsJobsOfOtherPartitions reports whether removing a partition kills a job that was submitted to
-// it and to another, and runs in the other.
-func (v Version) KillsJobsOfOtherPartitions() bool {
-	return v.CompareRelease(Version{Major: 25, Minor: 11}) < 0
+// CompareReleases is [Version.CompareRelease] for two texts that [ParseVersion] reads. It returns 0 if
+// either cannot be read, so any other result is proof of a difference.
+func CompareReleases(one, other string) int {
+	order, _ := compareReleases(one, other)
+	return order
 }
 
-// TakesJobsForEmptyPartitions reports whether a partition without nodes accepts jobs. 24.11 broke
-// that, and 24.11.6 and 25.05.1 have the fix.
-func (v Version) TakesJobsForEmptyPartitions() bool {
-	refuses := v.Major == 24 && v.Minor == 11 && v.Micro < 6 || v == Version{Major: 25, Minor: 5}
-	return !refuses
+// SameRelease reports whether two texts can both be read, and name the same release.
+func SameRelease(one, other string) bool {
+	order, known := compareReleases(one, other)
+	return known && order == 0
 }
 
-// StallsAfterRefusal reports whether a slurmctld that has refused a reconfigure launches no more
-// jobs until it is restarted. 23.11.9 has the fix, and 24.05.2 came out with it.
-func (v Version) StallsAfterRefusal() bool {
-	return v.Compare(Version{Major: 23, Minor: 11, Micro: 9}) < 0 || v.Major == 24 && v.Minor == 5 && v.Micro < 2
+func compareReleases(one, other string) (order int, known bool) {
+	first, firstErr := ParseVersion(one)
+	second, secondErr := ParseVersion(other)
+	if firstErr != nil || secondErr != nil {
+		return 0, false
+	}
+	return first.CompareRelease(second), true
 }

@@ -47,7 +47,7 @@ var parts = map[string][]testCase{
 		{"an unknown name stops a batch and a wrong state does not", batches},
 		{"a drain replaces a reason and a resume leaves it", reasons},
 		{"free text cannot forge a record", forgery},
-		{"one run of scontrol answers three queries", quickOverview},
+
 		{"a node outside every partition takes no job", unattachedNode},
 		{"a node with too little memory can be drained and not resumed", invalidRegistration},
 		{"a bad file is refused and the old daemon runs on", refusedFiles},

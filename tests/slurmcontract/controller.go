@@ -1,12 +1,10 @@
 package slurmcontract
 
 import (
-	"context"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -103,26 +101,4 @@ func stoppedController(c *cluster) {
 	require.NoError(c.t, c.Workers[0].Start("slurmd"))
 	c.waitNode("n1", "MIXED")
 	assert.Equal(c.t, 0, c.waitJob(id, slurm.Running).Restarts)
-}
-
-func quickOverview(c *cluster) {
-	programs := 0
-	counting := slurm.NewClient(host.Host{Runner: host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
-		programs++
-		return c.Controller.Run(ctx, cmd)
-	})})
-	agrees := func() {
-		want, err := c.client.Overview(c.ctx)
-		require.NoError(c.t, err)
-		got, err := counting.QuickOverview(c.ctx)
-		require.NoError(c.t, err)
-		assert.Equal(c.t, want.Nodes, got.Nodes)
-		assert.Equal(c.t, want.Partitions, got.Partitions)
-		assert.Equal(c.t, want.Config.BootTime, got.Config.BootTime)
-	}
-	agrees()
-	assert.Equal(c.t, 1, programs)
-
-	c.scontrol("update", "nodename=n2", "state=drain", "reason=x\n\nscontrol: show partitions\nNo partitions in the system")
-	agrees()
 }

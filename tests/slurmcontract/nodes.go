@@ -105,9 +105,9 @@ func forgery(c *cluster) {
 	require.Len(c.t, nodes, 2)
 	assert.Equal(c.t, "IDLE+DRAIN", nodes[1].StateText)
 	assert.Equal(c.t, nodes[1], c.node("n2"), "text and JSON agree")
-	quick, err := c.client.QuickOverview(c.ctx)
+	overview, err := c.client.Overview(c.ctx)
 	require.NoError(c.t, err)
-	assert.Equal(c.t, nodes, quick.Nodes)
+	assert.Equal(c.t, nodes, overview.Nodes)
 
 	before := len(c.jobs())
 	c.submit("--hold", "--job-name=x\n999|RUNNING|", "--comment=x\n998|")

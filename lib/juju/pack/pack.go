@@ -85,7 +85,7 @@ func packOn(ctx context.Context, machine host.Host, options Options) (Archive, e
 			return Archive{}, fmt.Errorf("cannot pack %s: the version %q has more than letters, digits and .+~-", charm.Name, options.Version)
 		}
 		files["version"] = []byte(options.Version + "\n")
-		linker = linker + " " + version.Flag + options.Version
+		linker += " " + version.Flag + options.Version
 	}
 	files["dispatch"], err = build(ctx, machine, cmp.Or(options.Main, dir), architecture, linker)
 	if err != nil {

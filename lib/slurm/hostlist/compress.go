@@ -82,9 +82,11 @@ func appendGroup(list []byte, hosts []numbered) []byte {
 			hosts[n].width == max(first.width, digitCount(hosts[n].number)) {
 			n++
 		}
-		list = appendPadded(append(list, separator), first.number, first.width)
+		list = append(list, separator)
+		list = appendPadded(list, first.number, first.width)
 		if n > 1 {
-			list = appendPadded(append(list, '-'), hosts[n-1].number, first.width)
+			list = append(list, '-')
+			list = appendPadded(list, hosts[n-1].number, first.width)
 		}
 		hosts = hosts[n:]
 	}
@@ -101,8 +103,8 @@ func Compare(a, b string) int {
 			if a[i] != b[j] {
 				return cmp.Compare(a[i], b[j])
 			}
-			i = i + 1
-			j = j + 1
+			i++
+			j++
 			continue
 		}
 		var x, y string

@@ -91,7 +91,9 @@ func distance(a, b string) int {
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			above := row[j+1]
+			row[j+1] = min(diagonal, row[j]+1, above+1)
+			diagonal = above
 		}
 	}
 	return row[len(b)]

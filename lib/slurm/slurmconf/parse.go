@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/muster-hpc/muster/internal/typed"
 )
 
 // MaxSize is the most bytes that [Parse] reads: 256 MiB, or over 2 KiB for each of 100,000 nodes.
@@ -42,7 +44,7 @@ func Parse(text string) ([]Params, error) {
 	if len(text) > MaxSize {
 		return nil, &Error{Reason: fmt.Sprintf("the text is over the limit of %d MiB", MaxSize>>20)}
 	}
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	text = unixLines.Replace(text)
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
@@ -59,6 +61,8 @@ func Parse(text string) ([]Params, error) {
 	}
 	return records, nil
 }
+
+var unixLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func checkText(text string) error {
 	for at, r := range text {
@@ -107,7 +111,9 @@ func (s *scanner) param() (Param, error) {
 	}
 	s.rest = s.rest[1:]
 	// In "A= B=1", B=1 is far more likely the next pair than the value of A.
-	if blankAfter := s.skipBlanks(); s.atLineEnd() || blankAfter && !blankBefore && param.Line == s.line && strings.Contains(s.word(), "=") {
+	blankAfter := s.skipBlanks()
+	nextPair := blankAfter && !blankBefore && param.Line == s.line && strings.Contains(s.word(), "=")
+	if s.atLineEnd() || nextPair {
 		return param, param.Errorf("has no value")
 	}
 	var reason string
@@ -131,7 +137,8 @@ func (s *scanner) value() (value, fault string) {
 		if !closed {
 			return "", "has no closing quote"
 		}
-		if !s.skipBlanks() && !s.atLineEnd() {
+		blankAfter := s.skipBlanks()
+		if !blankAfter && !s.atLineEnd() {
 			return "", "has text after its closing quote"
 		}
 		return value, ""
@@ -174,7 +181,7 @@ func (s *scanner) until(stop func(rune) bool) string {
 	return text.String()
 }
 
-// skipContinuation passes a backslash that only blanks and a comment part from the next line.
+// skipContinuation moves to the next line if the text is at a backslash that only blanks or a comment follow.
 func (s *scanner) skipContinuation() bool {
 	after, found := strings.CutPrefix(s.rest, `\`)
 	if !found || strings.HasPrefix(after, "#") {
@@ -209,8 +216,8 @@ func (s *scanner) word() string {
 	return s.rest
 }
 
-// isBlank includes the byte order mark and the zero-width space, which come along with pasted text.
-func isBlank(r rune) bool { return r != '\n' && unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+// isBlank reports white space within a line, and the invisible characters that come along with pasted text.
+func isBlank(r rune) bool { return r != '\n' && typed.IsSpace(r) }
 
 func isKeyByte(b byte) bool {
 	return b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9' || b == '_' || b == '.' || b == '-'

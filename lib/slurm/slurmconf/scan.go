@@ -37,23 +37,29 @@ func (f *fileScanner) fail(file string, err error) {
 }
 
 func (f *fileScanner) scan(file, text string, depth int) {
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	text = unixLines.Replace(text)
 	if err := checkText(text); err != nil {
 		f.fail(file, err)
 		return
 	}
-	for s := (scanner{rest: text, line: 1}); s.rest != ""; {
+	s := scanner{rest: text, line: 1}
+	for s.rest != "" {
 		s.skipBlanks()
 		if match := includeLine.FindStringSubmatch(s.word() + " " + s.secondWord()); match != nil {
 			f.include(file, s.line, match[1], depth)
 			s.skipLine()
-		} else if record, err := s.record(); err != nil {
+			continue
+		}
+		record, err := s.record()
+		if err != nil {
 			f.fail(file, err)
 			s.skipLine()
-		} else if len(record) > 0 {
-			for i := range record {
-				record[i].File = file
-			}
+			continue
+		}
+		for i := range record {
+			record[i].File = file
+		}
+		if len(record) > 0 {
 			f.records = append(f.records, record)
 		}
 	}

@@ -55,7 +55,7 @@ func (c *Cluster) viewNode(n *node) slurm.Node {
 	} {
 		if flag.set {
 			view.Flags = view.Flags | flag.flag
-			view.StateText = view.StateText + flag.text
+			view.StateText += flag.text
 		}
 	}
 	if n.shownReason != "" {
