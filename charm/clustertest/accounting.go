@@ -3,17 +3,12 @@ package clustertest
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/afero"
-
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -25,17 +20,17 @@ const (
 	DatabaseApp   = "mysql"
 )
 
-// Accounting is the way of a record from slurmctld through slurmdbd to the database. A record is one word.
+// Accounting simulates how a record travels from slurmctld through slurmdbd to the database. A record is one word.
 type Accounting struct {
 	// DatabaseDown makes the database refuse every client.
 	DatabaseDown bool
 	// Stored holds the records in the database, and when each arrived.
 	Stored map[string]time.Time
-	// Sent holds those that have ever arrived.
+	// Sent holds every record that has ever reached the database.
 	Sent map[string]bool
 
 	cluster *Cluster
-	// backlog is in the memory of the slurmctld on sender.
+	// backlog holds the unsent records, in the memory of the slurmctld that runs on sender.
 	backlog    []string
 	sender     *Machine
 	registered bool
@@ -53,7 +48,7 @@ func (c *Cluster) DeployAccounting() *Accounting {
 	return c.accounting
 }
 
-// On reports that the controller in control has accounting in its slurm.conf.
+// On reports whether the controller in control has accounting in its slurm.conf.
 func (a *Accounting) On() bool { return len(a.hosts()) > 0 }
 
 var storageHost = regexp.MustCompile(`(?m)^AccountingStorage(?:Backup)?Host=(\S+)`)
@@ -63,7 +58,7 @@ func (a *Accounting) hosts() []string {
 	if controller == nil {
 		return nil
 	}
-	return storageHosts(controller.ReadFile("/etc/slurm/slurm.conf"))
+	return storageHosts(controller.ReadFile(paths.SlurmConf))
 }
 
 func storageHosts(slurmConf string) (addresses []string) {
@@ -73,7 +68,7 @@ func storageHosts(slurmConf string) (addresses []string) {
 	return addresses
 }
 
-// Works reports that a record would reach the database now.
+// Works reports whether a record would reach the database now.
 func (a *Accounting) Works() bool { return a.answers(a.hosts()) }
 
 func (a *Accounting) answers(addresses []string) bool {
@@ -89,7 +84,7 @@ func (a *Accounting) Record(record string) {
 	a.Send()
 }
 
-// Send is slurmctld's agent, which passes the backlog on when it can.
+// Send passes the backlog on if slurmdbd answers, as slurmctld's agent does.
 func (a *Accounting) Send() {
 	controller := a.cluster.bySlurm[a.cluster.Slurm.InControl()]
 	if controller != a.sender && a.On() {
@@ -107,7 +102,7 @@ func (a *Accounting) Send() {
 	a.cluster.Slurm.SetAccountingBacklog(len(a.backlog))
 }
 
-// stop is the end of a slurmctld. One that is killed saves nothing.
+// stop is called when the slurmctld on a machine ends. The backlog is saved unless slurmctld was killed.
 func (a *Accounting) stop(m *Machine, killed bool) {
 	if a == nil || a.sender != m {
 		return
@@ -138,7 +133,7 @@ func (m *Machine) sacctmgr(ctx context.Context, cmd host.Command) (host.Output, 
 	if a == nil || !slices.Contains(cmd.Args, "cluster") {
 		return m.Slurm.Run(ctx, cmd)
 	}
-	conf := "/etc/slurm/slurm.conf"
+	conf := paths.SlurmConf
 	for _, variable := range cmd.Env {
 		if path, found := strings.CutPrefix(variable, "SLURM_CONF="); found {
 			conf = path
@@ -156,69 +151,4 @@ func (m *Machine) sacctmgr(ctx context.Context, cmd host.Command) (host.Output, 
 		controlHost = a.sender.Juju.Address()
 	}
 	return host.Output{Stdout: []byte("muster|1|" + controlHost + "\n")}, nil
-}
-
-var changedSince = regexp.MustCompile(`_job_table. WHERE mod_time >= (\d+)`)
-
-// mysql is both of the database's clients. It knows the few statements that the charm makes.
-func (m *Machine) mysql(_ context.Context, cmd host.Command) (out host.Output, err error) {
-	a := m.cluster.accounting
-	query := string(cmd.Stdin)
-	switch since := changedSince.FindStringSubmatch(query); {
-	case a == nil || a.DatabaseDown:
-		return failed("ERROR 2002 (HY000): Can't connect to server")
-	case cmd.Name == "mysqldump":
-		return out, a.dump(m, cmd.Args)
-	case cmd.Input != nil:
-		return out, a.load(cmd.Input)
-	case query == "SHOW TABLES":
-		out.Stdout = []byte("cluster_table\n")
-	case since != nil:
-		out.Stdout = fmt.Appendln(nil, a.countSince(since[1]))
-	case strings.Contains(query, "txn_table"), strings.Contains(query, "data_length"):
-		out.Stdout = []byte("0\n")
-	case strings.Contains(query, "FROM cluster_table"):
-		out.Stdout = []byte("muster\n")
-	default:
-		return failed("the simulated database does not know " + query)
-	}
-	return out, nil
-}
-
-func (a *Accounting) countSince(unixTime string) (count int) {
-	since, _ := strconv.ParseInt(unixTime, 10, 64)
-	for _, arrived := range a.Stored {
-		if arrived.Unix() >= since {
-			count++
-		}
-	}
-	return count
-}
-
-const dumpLine = "INSERT %s %d\n"
-
-func (a *Accounting) dump(m *Machine, args []string) error {
-	var dump []byte
-	for _, record := range slices.Sorted(maps.Keys(a.Stored)) {
-		dump = fmt.Appendf(dump, dumpLine, record, a.Stored[record].Unix())
-	}
-	for _, arg := range args {
-		if file, found := strings.CutPrefix(arg, "--result-file="); found {
-			return afero.WriteFile(m.Juju.FS(), file, dump, 0o600)
-		}
-	}
-	return errors.New("the simulated mysqldump needs --result-file")
-}
-
-func (a *Accounting) load(input io.Reader) error {
-	script, err := io.ReadAll(input)
-	clear(a.Stored)
-	for line := range strings.Lines(string(script)) {
-		var record string
-		var arrived int64
-		if _, err := fmt.Sscanf(line, dumpLine, &record, &arrived); err == nil {
-			a.Stored[record] = time.Unix(arrived, 0)
-		}
-	}
-	return err
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/afero"
 )
 
-// The file in which a slurmctld that stops keeps the records that it has yet to send. Each lies between
-// its length and an end mark, and the first names the protocol.
+// When slurmctld stops, it saves its unsent records in backlogFile. Each record lies between its length and an end mark,
+// and the first record names the protocol.
 const (
 	backlogFile    = "/dbd.messages"
 	backlogHeader  = "VER10752"

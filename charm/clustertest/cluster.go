@@ -14,18 +14,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
-	"sync"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/sackd"
-	"github.com/muster-hpc/muster/charm/slurmctld"
-	"github.com/muster-hpc/muster/charm/slurmd"
-	"github.com/muster-hpc/muster/charm/slurmdbd"
-	"github.com/muster-hpc/muster/charm/slurmrestd"
 	"github.com/muster-hpc/muster/lib/host"
-	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
@@ -37,8 +28,8 @@ const (
 	Controller    = ControllerApp + "/0"
 )
 
-// patience is how long [Cluster.Until] waits.
-const patience = time.Hour
+// waitTimeout limits the simulated time for which [Cluster.Until] waits.
+const waitTimeout = time.Hour
 
 // Values are config options or action parameters.
 type Values = jujutest.Values
@@ -105,7 +96,7 @@ type Cluster struct {
 	storage  jujutest.Disk
 	// accounting is nil until it is deployed.
 	accounting *Accounting
-	// upgrades is set once a daemon runs the release of its package, and not the cluster's first.
+	// upgrades is set by [Cluster.OfferRelease]. From then on, each daemon runs the release of its installed package.
 	upgrades bool
 	watch    watch
 	changes  []Request
@@ -140,7 +131,7 @@ func New(t T, spec Spec) *Cluster {
 	return c
 }
 
-// joined reports whether each node is in its partition, and in service if it is configured.
+// joined reports whether every node is in its partition, and every configured node is in service.
 func (c *Cluster) joined(apps []App) bool {
 	missing := 0
 	for _, app := range apps {
@@ -161,8 +152,9 @@ func (c *Cluster) Deploy(app App) {
 	maps.Copy(config, app.Config)
 	c.watch.apps[app.Name] = appSettings{
 		waitsForOperator: config["default-node-state"] != "idle",
-		checked:          config["health-check-command"] == SiteCheck, limited: config["health-drain-limit"] != nil,
-		byHostname: config["node-name"] == "hostname",
+		checked:          config["health-check-command"] == SiteCheck,
+		limited:          config["health-drain-limit"] != nil,
+		byHostname:       config["node-name"] == "hostname",
 	}
 	charm := ComputeCharm()
 	if app.Charm != nil {
@@ -170,31 +162,6 @@ func (c *Cluster) Deploy(app App) {
 	}
 	c.Model.Deploy(app.Name, charm, jujutest.WithUnits(app.Units), jujutest.WithConfig(config))
 	c.Model.Integrate(ControllerApp, app.Name)
-}
-
-// The charms, as they are packed.
-var (
-	ControllerCharm = sync.OnceValue(func() jujutest.Charm { return jujutest.LoadCharm(nil, slurmctld.New(), repository()) })
-	ComputeCharm    = packed(slurmd.New(), "slurmd")
-	LoginCharm      = packed(sackd.New(), "sackd")
-	RESTCharm       = packed(slurmrestd.New(), "slurmrestd")
-	AccountingCharm = packed(slurmdbd.New(), "slurmdbd")
-)
-
-func packed(code juju.Charm, folder string) func() jujutest.Charm {
-	return sync.OnceValue(func() jujutest.Charm {
-		return jujutest.LoadCharm(nil, code, filepath.Join(repository(), "charm", folder))
-	})
-}
-
-func repository() string {
-	dir, _ := os.Getwd()
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return dir
 }
 
 // Now returns the simulated time.
@@ -211,11 +178,13 @@ func (c *Cluster) Advance(d time.Duration) {
 // if that takes an hour.
 func (c *Cluster) Until(what string, done func() bool) {
 	c.t.Helper()
-	for deadline := c.Now().Add(patience); !done(); c.Model.Advance(time.Second) {
+	deadline := c.Now().Add(waitTimeout)
+	for !done() {
 		if c.Now().After(deadline) {
 			c.Check()
 			c.t.Fatalf("waited an hour in vain until %s", what)
 		}
+		c.Model.Advance(time.Second)
 	}
 	c.Check()
 }
@@ -270,3 +239,6 @@ func (c *Cluster) describe() string {
 	}
 	return text + fmt.Sprintf("partitions %+v\nreservations %+v", c.Slurm.Partitions(), c.Slurm.Reservations())
 }
+
+// ControllerStatus returns the status of the controller's application, which is blocked in place of its units.
+func (c *Cluster) ControllerStatus() string { return c.Model.AppStatus(ControllerApp).String() }

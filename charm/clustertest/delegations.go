@@ -13,9 +13,10 @@ import (
 // nfsLease is how long an NFSv4 server waits for a dead client to give a delegation back.
 const nfsLease = 90 * time.Second
 
-// DelegateFiles makes the shared storage an NFSv4 server that delegates each file to the machines that read it.
-// Once such a machine has lost power, nobody can replace the file until its lease has run out. That lasts on
-// each machine until its next [Machine.SetStorage]. Without honoursDirect, the protocol is 4.0.
+// DelegateFiles makes the shared storage an NFSv4 server that delegates each file to the machines that read it. After
+// such a machine loses power, nobody can replace the file until the machine's lease has run out. The next
+// [Machine.SetStorage] undoes this for that machine.
+// With honoursDirect, a read with O_DIRECT takes no delegation. NFS 4.0 does not offer that.
 func (c *Cluster) DelegateFiles(honoursDirect bool) {
 	server := &nfsServer{honoursDirect: honoursDirect, holders: map[string]map[*Machine]bool{}, renewed: map[*Machine]time.Time{}}
 	for _, m := range c.all {

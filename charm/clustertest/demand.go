@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// squeue adds, to the simulated program, the list of what the pending jobs ask for. Each asks for whole nodes.
+// squeue adds the query of pending demand to the simulated squeue. Every pending job asks for whole nodes.
 func (m *Machine) squeue(ctx context.Context, cmd host.Command) (host.Output, error) {
 	if !slices.Contains(cmd.Args, "--states=PENDING") {
 		return m.Slurm.Run(ctx, cmd)

@@ -2,6 +2,7 @@ package clustertest
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ const (
 // reconnectGrace lets a command that was decided while a machine was cut off still arrive.
 const reconnectGrace = 30 * time.Second
 
-// excusedRun allows one job to be lost through one node. It ends with the job's run, or sooner at until.
+// excusedRun allows one job to be lost through one node. The excuse ends with the job's run, or at until if that is set.
 type excusedRun struct {
 	why         Excuse
 	job, node   string
@@ -44,7 +45,7 @@ func wholeJob(id string) string {
 	return leader
 }
 
-// Excuse allows each job that is on the machine now to lose it.
+// Excuse allows the loss of each job that is on the machine now.
 func (m *Machine) Excuse(why Excuse) { m.excuseFrom(why, m.cluster.Now()) }
 
 func (m *Machine) excuseFrom(why Excuse, from time.Time) {
@@ -60,10 +61,10 @@ func (m *Machine) excuseFrom(why Excuse, from time.Time) {
 	}
 }
 
-// GivenUp reports that the test has allowed all work on the machine to end. That lasts until it boots or gets a new unit.
+// GivenUp reports whether the test has allowed all work on the machine to end. That lasts until it boots or gets a new unit.
 func (m *Machine) GivenUp() bool { return !m.givenUp.IsZero() && !m.givenUp.After(m.cluster.Now()) }
 
-// Usable reports that the machine has power and a network.
+// Usable reports whether the machine has power and a network.
 func (m *Machine) Usable() bool { return m.Juju.IsOn() && !m.isolated }
 
 func (w *watch) grant(why Excuse, job, node string, now, from time.Time) {
@@ -77,15 +78,19 @@ func (m *Machine) Isolate(isolated bool) {
 	}
 	m.isolated = isolated
 	m.Slurm.Isolate(isolated)
+	if isolated {
+		return
+	}
 	for i := range m.cluster.watch.excusedRuns {
-		if p := &m.cluster.watch.excusedRuns[i]; !isolated && p.why == Isolated && p.node == m.node && p.until.IsZero() {
-			p.until = m.cluster.Now().Add(reconnectGrace)
+		run := &m.cluster.watch.excusedRuns[i]
+		if run.why == Isolated && run.node == m.node && run.until.IsZero() {
+			run.until = m.cluster.Now().Add(reconnectGrace)
 		}
 	}
 }
 
-// ExpectTimeout goes with the removal of a unit whose drain-timeout the test has set. Each job of its
-// node is excused from when that runs out.
+// ExpectTimeout tells the checker that a unit with a drain-timeout is being removed. Each job on the unit's node is
+// excused once the timeout has run out.
 func (c *Cluster) ExpectTimeout(unit string, timeout time.Duration) {
 	m := c.Machine(unit)
 	m.timedUnit = c.Model.Unit(unit)
@@ -114,7 +119,7 @@ func (c *Cluster) noteJoining(op jujutest.Operation) {
 	if op.Index == 1 && op.Hook == "install" && !c.Machine(op.Unit).hasDyingUnit() {
 		c.Machine(op.Unit).givenUp = time.Time{}
 	}
-	if op.Index == 1 && op.Hook == "slurmctld-relation-created" && c.Model.Relation(ControllerApp, op.Unit[:strings.IndexByte(op.Unit, '/')]) != nil {
+	if op.Index == 1 && op.Hook == "slurmctld-relation-created" && c.Model.Relation(ControllerApp, path.Dir(op.Unit)) != nil {
 		c.Machine(op.Unit).forcedOut = nil
 	}
 }
@@ -139,7 +144,7 @@ func (m *Machine) excuseIfForced() {
 func (c *Cluster) beginRun(event slurmtest.Event) {
 	w := &c.watch
 	job := wholeJob(event.Subject)
-	w.excusedRuns = slices.DeleteFunc(w.excusedRuns, func(p excusedRun) bool { return p.job == job && p.granted.Before(event.Time) })
+	w.excusedRuns = slices.DeleteFunc(w.excusedRuns, func(run excusedRun) bool { return run.job == job && run.granted.Before(event.Time) })
 	for _, m := range c.all {
 		if m.timedUnit != nil && m.timedUnit.Life() != jujutest.Gone && slices.Contains(event.Where, m.node) {
 			w.grant(TimedOut, job, m.node, event.Time, m.deadline)
@@ -161,16 +166,16 @@ func (w *watch) excuses(event slurmtest.Event) bool {
 
 // excuseFor returns why a job may lose one of these nodes, or "".
 func (w *watch) excuseFor(job string, nodes []string, at time.Time) Excuse {
-	for _, p := range w.excusedRuns {
-		inForce := !at.Before(p.from) && (p.until.IsZero() || !at.After(p.until))
-		if inForce && p.job == wholeJob(job) && slices.Contains(nodes, p.node) {
-			return p.why
+	for _, run := range w.excusedRuns {
+		inForce := !at.Before(run.from) && (run.until.IsZero() || !at.After(run.until))
+		if inForce && run.job == wholeJob(job) && slices.Contains(nodes, run.node) {
+			return run.why
 		}
 	}
 	return ""
 }
 
-// ExcuseEndedJobs allows each job whose processes here have exited to lose the machine before Slurm knows of its end.
+// ExcuseEndedJobs allows the loss of each job whose processes on the machine have exited before Slurm knows of it.
 func (m *Machine) ExcuseEndedJobs() {
 	c := m.cluster
 	for _, job := range c.Slurm.Jobs() {
@@ -196,7 +201,7 @@ func (m *Machine) UnexcusedJobs() (ids []string) {
 // Excused counts the losses of jobs that each excuse has covered.
 func (c *Cluster) Excused() map[Excuse]int { return maps.Clone(c.watch.excused) }
 
-// Tolerate allows whatever Slurm does to jobs for a cause. It is for a test of that very loss.
+// Tolerate allows every loss of a job that has the given cause. Use it only in a test of that loss.
 func (c *Cluster) Tolerate(cause slurmtest.Cause) {
 	c.watch.tolerated = append(c.watch.tolerated, cause)
 }

@@ -34,7 +34,7 @@ func SlurmctldIsInstalled(h host.Host) bool { return packages.Slurmctld.UpToDate
 // CopyBackup writes a copy of a backup with a changed manifest, and returns the copy's path.
 func (m *Machine) CopyBackup(archive string, change func(*Manifest)) string {
 	const unpacked = "/unpacked"
-	h := host.Host{FS: m.Juju.FS(), Clock: m.cluster.Model.Clock()}
+	h := m.systemHost()
 	var names []string
 	manifest, err := backup.Unpack(h, archive, func(file backup.File) error {
 		content, err := io.ReadAll(file.Content)

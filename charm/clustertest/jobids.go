@@ -14,16 +14,17 @@ var (
 	endedKilled  = map[string]string{"EXIT_CODE": "killed", "EXIT_STATUS": "KILL"}
 )
 
-// runsAround reports whether slurmctld's service runs the charm's program with an argument.
+// runsAround reports whether slurmctld's service runs the charm's program with this argument, before or after the
+// daemon.
 func (m *Machine) runsAround(argument string) bool {
-	return strings.Contains(m.ReadFile("/etc/systemd/system/slurmctld.service.d/50-muster.conf"), slurmctld.Program+" "+argument+"\n")
+	return strings.Contains(m.ReadFile(controllerDropIn), slurmctld.Program+" "+argument+"\n")
 }
 
 func (m *Machine) systemHost() host.Host {
 	return host.Host{FS: m.Juju.FS(), Clock: m.cluster.Model.Clock()}
 }
 
-// beforeControllerStarts is the ExecStartPre that keeps the job ids.
+// beforeControllerStarts simulates the ExecStartPre that keeps job ids from being reused.
 func (m *Machine) beforeControllerStarts() error {
 	if m.System.Running("slurmctld") || !m.runsAround("starting") {
 		return nil
@@ -32,7 +33,7 @@ func (m *Machine) beforeControllerStarts() error {
 	return slurmctld.BeforeStart(m.systemHost())
 }
 
-// afterControllerEnds is the ExecStopPost that keeps the job ids.
+// afterControllerEnds simulates the ExecStopPost that records how slurmctld ended.
 func (m *Machine) afterControllerEnds(how map[string]string) {
 	if how != nil && m.runsAround("stopped") {
 		_ = slurmctld.AfterStop(m.systemHost(), func(name string) string { return how[name] })

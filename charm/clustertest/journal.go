@@ -15,7 +15,7 @@ import (
 type Request struct {
 	Time    time.Time
 	Machine *Machine
-	// Unit is the one whose hook or action runs the command, if any. It is known only for scontrol and scancel.
+	// Unit names the unit whose hook or action runs the command, if any. It is known only for scontrol and scancel.
 	Unit string
 	host.Command
 }
@@ -87,9 +87,7 @@ func (c *Cluster) Writes(d time.Duration) (writes []string) {
 		if outer != nil {
 			outer(op)
 		}
-		lasting := op.Kind == jujutest.FileOperation && !strings.HasPrefix(op.Args[0], "/run/")
-		restarts := op.Name == "systemctl" && slices.ContainsFunc(op.Args, func(arg string) bool { return strings.HasPrefix(arg, "slurm") }) && op.Args[0] != "show"
-		if lasting && strings.HasPrefix(op.Unit, ControllerApp+"/") || restarts || slices.Contains([]string{"relation-set", "state-set", "secret-set", "secret-add"}, op.Name) {
+		if isWrite(op) {
 			writes = append(writes, op.Unit+": "+op.String())
 		}
 	}
@@ -99,6 +97,19 @@ func (c *Cluster) Writes(d time.Duration) (writes []string) {
 		writes = append(writes, request.String())
 	}
 	return writes
+}
+
+// isWrite reports whether an operation changes Juju's data, one of Slurm's services, or a lasting file of the controller.
+func isWrite(op jujutest.Operation) bool {
+	switch {
+	case op.Kind == jujutest.FileOperation:
+		return strings.HasPrefix(op.Unit, ControllerApp+"/") && !strings.HasPrefix(op.Args[0], "/run/")
+	case op.Name == "systemctl":
+		namesSlurm := slices.ContainsFunc(op.Args, func(arg string) bool { return strings.HasPrefix(arg, "slurm") })
+		return namesSlurm && op.Args[0] != "show"
+	default:
+		return slices.Contains([]string{"relation-set", "state-set", "secret-set", "secret-add"}, op.Name)
+	}
 }
 
 // journal lists the latest changes to Slurm and events of jobs, in order of time.

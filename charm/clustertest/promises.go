@@ -13,18 +13,18 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
-// watch is what the cluster needs to know to tell a broken promise from the test's own doing.
+// watch holds what the checker needs to tell a broken promise from a loss that the test has caused.
 type watch struct {
 	broken    []string
 	hooksSeen int
 
-	// nextOperation is the one that a charm is about to make.
+	// nextOperation is the scontrol or scancel that a charm is about to run.
 	nextOperation jujutest.Operation
 	// byHand is set while the test runs a command as an operator.
 	byHand bool
-	// asked is what the charm's latest request may do to jobs, because it comes from an action. An
-	// eviction may cancel them only once mayCancel is set.
-	asked     slurmtest.Cause
+	// asked is what the charm's latest request may do to jobs, because an operator's action has asked for it.
+	asked slurmtest.Cause
+	// mayCancel is set once an evict action has been told to cancel jobs.
 	mayCancel bool
 
 	excusedRuns []excusedRun
@@ -32,10 +32,11 @@ type watch struct {
 	tolerated   []slurmtest.Cause
 
 	apps map[string]appSettings
-	// units lists every compute unit that has run a hook, and admitted those that node-configured was run on.
-	units    []string
+	// units lists every compute unit that has run a hook.
+	units []string
+	// admitted holds the units on which node-configured has been run.
 	admitted map[string]bool
-	// The rest is by node.
+	// drains holds the reason of each operator's drain, by node.
 	drains map[string]string
 	// staying holds, for each controller unit, the nodes whose units were alive and related when it last read goal-state.
 	staying map[string]map[string]bool
@@ -51,8 +52,10 @@ func newWatch() watch {
 // appSettings is what the options of a compute application, as it was deployed, mean for the promises.
 type appSettings struct {
 	waitsForOperator, byHostname bool
-	// checked is set if its nodes run [SiteCheck], and limited if some may stay in service though they fail.
-	checked, limited bool
+	// checked is set if the application's nodes run [SiteCheck].
+	checked bool
+	// limited is set if health-drain-limit may keep a failing node in service.
+	limited bool
 }
 
 func (c *Cluster) appOf(node string) appSettings { return c.watch.apps[path.Dir(c.UnitOf(node))] }
@@ -89,8 +92,9 @@ func (c *Cluster) broken() []string {
 	}
 	c.watch.hooksSeen = len(history)
 	for _, node := range c.Slurm.Nodes() {
-		// A node that returns is drained again before it enters a partition, and so is one whose partitions a restore has closed.
-		if reason, drained := c.watch.drains[node.Name]; drained && !holds(node, reason) && slices.ContainsFunc(node.Partitions, c.isActive) {
+		// Only a node in an active partition counts. Muster drains a returning node before it enters a partition, and a
+		// restored node before its partitions open.
+		if reason, drained := c.watch.drains[node.Name]; drained && !isOutFor(node, reason) && slices.ContainsFunc(node.Partitions, c.isActive) {
 			c.breach("an operator's drain was touched: %s is %s %q, not %q", node.Name, node.StateText, node.Reason, reason)
 		}
 	}
@@ -104,13 +108,14 @@ func (c *Cluster) isActive(partition string) bool {
 // DrainedByOperator reports whether the test has taken a node out of service and not let it back in.
 func (c *Cluster) DrainedByOperator(node string) bool { return c.watch.drains[node] != "" }
 
-// ForgetDrain stops holding the charms to an operator's drain, which a fault may have taken back.
+// ForgetDrain stops checking an operator's drain, which a fault may have undone.
 func (c *Cluster) ForgetDrain(node string) { delete(c.watch.drains, node) }
 
 // Configured reports whether a node may enter service.
 func (c *Cluster) Configured(node string) bool { return c.UnitIsConfigured(c.UnitOf(node)) }
 
-func holds(node slurm.Node, reason string) bool {
+// isOutFor reports whether a node is out of service for a reason.
+func isOutFor(node slurm.Node, reason string) bool {
 	return (node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain|slurm.FlagFail)) && strings.HasPrefix(node.Reason, reason)
 }
 
@@ -136,7 +141,7 @@ func (c *Cluster) onEvent(event slurmtest.Event) {
 func (c *Cluster) noteDepartures(op jujutest.Operation) {
 	staying := map[string]bool{}
 	c.watch.staying[op.Unit] = staying
-	// This hook lists a unit that is not yet a member.
+	// In relation-joined, Juju lists the joining unit before the simulator counts it as a member.
 	joining := strings.HasSuffix(op.Hook, "-relation-joined")
 	for _, app := range c.Model.Applications() {
 		// goal-state does not show that a relation is dying, so only the departed hooks tell of that.
@@ -174,7 +179,7 @@ func (c *Cluster) watchRequest(request Request, fault slurmtest.Fault) {
 	if lifts && hook != "set-node-state" {
 		c.watchLift(request, nodes)
 	}
-	// The pass that follows an action has the action's name, but never these words.
+	// The pass that follows an action runs under the action's name, and only its reasons start with "muster: ".
 	switch ours := strings.HasPrefix(reason, "muster: "); {
 	case fault == slurmtest.Unreachable || !request.Machine.Slurm.ReachesController():
 	case hook == "resume" && (lifts || ours), hook == "set-node-state" && lifts:

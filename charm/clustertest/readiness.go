@@ -10,12 +10,12 @@ import (
 // verdictDelay is how long a verdict may take from a machine to the controller, through Juju.
 const verdictDelay = 45 * time.Second
 
-// checkRecord is how [SiteCheck] has ended on a machine since it booted. It is the cluster's own
-// account, kept apart from the charm's.
+// checkRecord is the result of [SiteCheck] on a machine since it booted. The checker keeps this record itself, and never
+// reads the charm's.
 type checkRecord struct {
 	passed     bool
 	breakdowns int
-	// failingSince is zero unless the last run that could tell has failed.
+	// failingSince is when the check began to fail, or zero if its last conclusive run passed.
 	failingSince time.Time
 	lastEnd      time.Time
 }
@@ -43,7 +43,7 @@ func (r *checkRecord) note(result CheckResult, start, now time.Time) {
 	}
 }
 
-// watchStart holds a job's start to the promise that a node takes no job before it is ready.
+// watchStart checks that a job starts only on nodes that are ready.
 func (c *Cluster) watchStart(event slurmtest.Event) {
 	for _, m := range c.all {
 		switch node := m.Slurm.NodeName(); {
@@ -56,7 +56,7 @@ func (c *Cluster) watchStart(event slurmtest.Event) {
 	}
 }
 
-// watchLift holds a charm that lets nodes into service to the same promise.
+// watchLift checks that a charm lets no node into service that is failing its check.
 func (c *Cluster) watchLift(request Request, nodes []string) {
 	for _, m := range c.all {
 		node := m.Slurm.NodeName()

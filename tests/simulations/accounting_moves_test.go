@@ -25,13 +25,13 @@ var accountingFamily = family{name: "accounting", begin: (*simulation).deployAcc
 	{(*simulation).replaceController, 1, true},
 }}
 
-// records is what the checker knows of accounting.
+// records is what the checker knows about accounting records.
 type records struct {
 	accounting *clustertest.Accounting
-	// owed holds a record for each start of a job that the database must have in the end.
+	// owed holds one record for each start of a job. The database must have them all in the end.
 	owed     map[string]bool
 	recorded int
-	// recording is set from when accounting has been seen on until the operator gives it up.
+	// recording is set once accounting has worked, until the operator removes it.
 	recording bool
 	dumps     []dump
 }
@@ -76,7 +76,8 @@ func (sim *simulation) unsent() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(sim.owed)), func(record string) bool { return !sim.accounting.Stored[record].IsZero() })
 }
 
-// excuseUnsent goes with a move that ends slurmctld without a save, or that gives up its state or its slurmdbd.
+// excuseUnsent allows the loss of the unsent records. A move calls it when it kills slurmctld, gives up its state, or
+// unrelates slurmdbd.
 func (sim *simulation) excuseUnsent() {
 	sim.followRecords()
 	for _, record := range sim.unsent() {
@@ -108,7 +109,7 @@ func (sim *simulation) toggleDatabase() {
 }
 
 func (sim *simulation) harmSlurmdbd() {
-	with(sim, sim.Model.Units(accountingApp), func(unit *jujutest.Unit) {
+	withOneOf(sim, sim.Model.Units(accountingApp), func(unit *jujutest.Unit) {
 		m := sim.machine(unit.Name())
 		harm := pick(sim, "crash", "power cut", "reboot", "repair")
 		sim.note("%s on %s", harm, unit.Name())
@@ -132,7 +133,7 @@ func (sim *simulation) changeSlurmdbds() {
 	case len(units) > 0 && sim.oneIn(3):
 		sim.remove(pick(sim, units...).Name())
 	case len(units) < 2 && !sim.oneIn(3):
-		sim.note("add %s", sim.Model.AddUnit(accountingApp).Name())
+		sim.addUnitTo(accountingApp)
 	case sim.related(accountingApp):
 		sim.note("unrelate %s", accountingApp)
 		sim.Model.RemoveRelation(controllerApp, accountingApp)
@@ -144,7 +145,7 @@ func (sim *simulation) changeSlurmdbds() {
 }
 
 func (sim *simulation) backUpDatabase() {
-	with(sim, sim.Model.Units(accountingApp), func(unit *jujutest.Unit) {
+	withOneOf(sim, sim.Model.Units(accountingApp), func(unit *jujutest.Unit) {
 		sim.followRecords()
 		stored := maps.Clone(sim.accounting.Stored)
 		if made := sim.perform(unit.Name(), "create-backup", nil); made.Status == jujutest.ActionCompleted {
@@ -153,17 +154,20 @@ func (sim *simulation) backUpDatabase() {
 	})
 }
 
-// restoreDatabase at times insists with force, which gives up the records from since the backup.
+// restoreDatabase restores an earlier dump. If the charm refuses, the operator sometimes uses force, which gives up the
+// records made since the dump.
 func (sim *simulation) restoreDatabase() {
 	if len(sim.dumps) == 0 {
 		sim.backUpDatabase()
 		return
 	}
 	old := pick(sim, sim.dumps...)
-	if sim.act(old.unit, "restore", values{"backup": old.path}) || sim.oneIn(2) || !sim.isIdle(old.unit) {
+	succeeded := sim.act(old.unit, "restore", values{"backup": old.path})
+	if succeeded || sim.oneIn(2) || !sim.isIdle(old.unit) {
 		return
 	}
-	if !sim.act(old.unit, "restore", values{"backup": old.path, "force": true}) && sim.accounting.DatabaseDown {
+	succeeded = sim.act(old.unit, "restore", values{"backup": old.path, "force": true})
+	if !succeeded && sim.accounting.DatabaseDown {
 		return
 	}
 	sim.run.reached[databaseRestored] = true
@@ -177,11 +181,12 @@ func (sim *simulation) repairAccounting() {
 	}
 	sim.accounting.DatabaseDown = false
 	if !slices.ContainsFunc(sim.Model.Units(accountingApp), func(unit *jujutest.Unit) bool { return unit.Life() == jujutest.Alive }) {
-		sim.note("add %s", sim.Model.AddUnit(accountingApp).Name())
+		sim.addUnitTo(accountingApp)
 	}
 }
 
-// convertDatabase does what a slurmdbd asks for when it is newer than its database, or another's conversion was cut short.
+// convertDatabase follows the advice in a slurmdbd unit's status, when slurmdbd is newer than its database or a
+// conversion was interrupted.
 func (sim *simulation) convertDatabase() {
 	for _, unit := range sim.Model.Units(accountingApp) {
 		status := unit.Status().Message

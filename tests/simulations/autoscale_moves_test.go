@@ -1,7 +1,6 @@
 package simulations
 
 import (
-	"slices"
 	"strings"
 	"time"
 )
@@ -11,14 +10,14 @@ var autoscaleFamily = family{name: "autoscale", moves: []move{
 	{(*simulation).finishJobs, 1, false},
 }}
 
-// autoscale runs `juju slurm autoscale` for a while, at times with more jobs than there are nodes.
+// autoscale runs `juju slurm autoscale` for a while, sometimes with more jobs than there are nodes.
 func (sim *simulation) autoscale() {
-	with(sim, sim.aliveApps(), func(app string) {
+	withOneOf(sim, sim.aliveApps(), func(app string) {
 		if sim.oneIn(2) {
 			sim.queueJobs(app)
 		}
 		sim.apps[app].scaled = true
-		sim.plugin(pick(sim, time.Second, 25*time.Second, time.Minute), sim.atTimesMove, "autoscale", app, "--max", "4", "--idle-for", "20s", "--interval", "20s")
+		sim.plugin(pick(sim, time.Second, 25*time.Second, time.Minute), sim.sometimesMove, "autoscale", app, "--max", "4", "--idle-for", "20s", "--interval", "20s")
 	})
 }
 
@@ -26,7 +25,8 @@ func (sim *simulation) autoscale() {
 func (sim *simulation) stopAutoscaling() {
 	for _, app := range sim.Model.Applications() {
 		if a := sim.apps[app]; a != nil && a.scaled && sim.controllerDifference() == "" {
-			a.scaled = !sim.plugin(30*time.Second, func() {}, "autoscale", app, "--off")
+			stopped := sim.plugin(30*time.Second, func() {}, "autoscale", app, "--off")
+			a.scaled = !stopped
 		}
 	}
 	// --off leaves the units as they are.
@@ -35,9 +35,4 @@ func (sim *simulation) stopAutoscaling() {
 			sim.act(sim.primary, "set-maintenance", values{"nodes": node.Name, "drain": false})
 		}
 	}
-}
-
-// realNodes leaves out the spares, which no user sees.
-func (sim *simulation) realNodes() []string {
-	return slices.DeleteFunc(sim.NodeNames(), func(name string) bool { return strings.HasPrefix(name, "_next-") })
 }

@@ -36,23 +36,26 @@ func (sim *simulation) backUp() {
 	}
 }
 
-// restore first asks without force, which may lose no job. If the charm refuses, the operator at times insists.
+// restore restores an earlier backup without force, which must lose no job. If the charm refuses, the operator sometimes
+// uses force.
 func (sim *simulation) restore() {
 	if len(sim.backups) == 0 || !sim.isIdle(sim.primary) || sim.stateDiskFilled {
 		return
 	}
 	old := pick(sim, sim.backups...)
-	if !sim.copyBackup(sim.primary, old.content) {
+	copied := sim.copyBackup(sim.primary, old.content)
+	if !copied {
 		return
 	}
 	sim.forgetOrdersSince(old)
 	sim.restoreBegan = sim.Now()
-	if sim.act(sim.primary, "restore", values{"backup": backupPath}) || sim.oneIn(3) || !sim.isIdle(sim.primary) {
+	succeeded := sim.act(sim.primary, "restore", values{"backup": backupPath})
+	if succeeded || sim.oneIn(3) || !sim.isIdle(sim.primary) {
 		return
 	}
 	var run *jujutest.Action
 	sim.followJobs()
-	// A backup from before an upgrade goes without the records that a later release has yet to send.
+	// A backup from before an upgrade is restored without the unsent records of the later release.
 	if sim.upgradeTo != (slurm.Version{}) {
 		sim.excuseUnsent()
 	}
@@ -65,7 +68,9 @@ func (sim *simulation) restore() {
 		sim.forgetDrainsSince(sim.seenUntil)
 	}
 	run = sim.perform(sim.primary, "restore", values{"backup": backupPath, "force": true})
-	sim.run.reached[stateRestored] = sim.run.reached[stateRestored] || run.Status == jujutest.ActionCompleted
+	if run.Status == jujutest.ActionCompleted {
+		sim.run.reached[stateRestored] = true
+	}
 }
 
 const backupPath = "/root/backup"
@@ -80,7 +85,8 @@ func (sim *simulation) copyBackup(unit, content string) bool {
 	return true
 }
 
-// forgetOrdersSince allows what the operator has undone since a backup to come back with it. A drain that was set since must stay.
+// forgetOrdersSince allows a restore to bring back the drains, maintenance and pauses that the operator has ended since
+// the backup. A drain that was set since must stay.
 func (sim *simulation) forgetOrdersSince(old backup) {
 	sim.beforeRestart()
 	for node, on := range old.maintenance {
@@ -92,6 +98,6 @@ func (sim *simulation) forgetOrdersSince(old backup) {
 		}
 	}
 	for node, ordered := range sim.ordered {
-		sim.doubted[node] = sim.doubted[node] || !ordered.Before(old.made)
+		sim.mayBeDrained[node] = sim.mayBeDrained[node] || !ordered.Before(old.made)
 	}
 }

@@ -17,9 +17,15 @@ func (sim *simulation) nextApp(units int, nodeState string) clustertest.App {
 	sim.deployed++
 	name := string(rune('a' + sim.deployed - 1))
 	sim.apps[name] = &application{nodeState: nodeState, drainTimeout: pick(sim, 0, 0, 0, 20*time.Second, 2*time.Minute)}
+	nodeName := "unit"
+	if sim.usesHostnames() {
+		nodeName = "hostname"
+	}
 	return clustertest.App{Name: name, Units: units, Config: values{
-		"node-name":          map[bool]string{true: "hostname", false: "unit"}[sim.usesHostnames()],
-		"default-node-state": nodeState, "health-check-command": clustertest.SiteCheck, "drain-timeout": sim.apps[name].timeoutOption(),
+		"node-name":            nodeName,
+		"default-node-state":   nodeState,
+		"health-check-command": clustertest.SiteCheck,
+		"drain-timeout":        sim.apps[name].timeoutOption(),
 	}}
 }
 
@@ -38,7 +44,7 @@ func (a *application) timeoutOption() string {
 }
 
 func (sim *simulation) mistypeOption() {
-	with(sim, sim.aliveApps(), func(app string) { sim.setMistyped(app, !sim.apps[app].mistyped) })
+	withOneOf(sim, sim.aliveApps(), func(app string) { sim.setMistyped(app, !sim.apps[app].mistyped) })
 }
 
 func (sim *simulation) setMistyped(app string, mistyped bool) {
@@ -48,7 +54,7 @@ func (sim *simulation) setMistyped(app string, mistyped bool) {
 }
 
 func (sim *simulation) addUnit() {
-	with(sim, sim.aliveApps(), func(app string) {
+	withOneOf(sim, sim.aliveApps(), func(app string) {
 		if len(sim.units()) >= mostUnits {
 			return
 		}
@@ -58,19 +64,21 @@ func (sim *simulation) addUnit() {
 		// A machine that has lost its unit may come back with another.
 		for _, old := range sim.removedUnits {
 			if m := sim.Model.Unit(old).Machine(); sim.vacant(m) && sim.oneIn(2) {
-				sim.note("add %s on the machine of %s", sim.Model.AddUnitOn(app, m).Name(), old)
+				added := sim.Model.AddUnitOn(app, m)
+				sim.note("add %s on the machine of %s", added.Name(), old)
 				return
 			}
 		}
 		if m := sim.Model.Unit(sim.primary).Machine(); sim.vacant(m) && sim.oneIn(6) {
-			sim.note("add %s on the controller's machine", sim.Model.AddUnitOn(app, m).Name())
+			added := sim.Model.AddUnitOn(app, m)
+			sim.note("add %s on the controller's machine", added.Name())
 			return
 		}
-		sim.note("add %s", sim.Model.AddUnit(app).Name())
+		sim.addUnitTo(app)
 	})
 }
 
-// vacant reports a machine that is on, has no unit but a controller's, and has not been cut off from a controller.
+// vacant reports whether a machine is on, has no unit but a controller's, and has not been cut off from a controller.
 func (sim *simulation) vacant(m *jujutest.Machine) bool {
 	cutOff := sim.severed && sim.hostsController(m)
 	return m.IsOn() && !cutOff && !slices.ContainsFunc(sim.unitsOn(m), func(unit string) bool { return appOf(unit) != controllerApp })
@@ -91,11 +99,11 @@ func (sim *simulation) beforeRemoval(unit string) {
 }
 
 func (sim *simulation) removeUnit() {
-	with(sim, sim.someUnits(), sim.remove)
+	withOneOf(sim, sim.someUnits(), sim.remove)
 }
 
 func (sim *simulation) forceRemove() {
-	with(sim, sim.someUnits(), func(unit string) {
+	withOneOf(sim, sim.someUnits(), func(unit string) {
 		sim.beforeRemoval(unit)
 		if sim.oneIn(2) && !sim.runsController(unit) {
 			sim.note("remove the machine of %s by force", unit)
@@ -112,7 +120,7 @@ func (sim *simulation) toggleRelation() {
 	if sim.controllerRemoved {
 		return
 	}
-	with(sim, sim.aliveApps(), func(app string) {
+	withOneOf(sim, sim.aliveApps(), func(app string) {
 		if sim.related(app) {
 			sim.note("unrelate %s", app)
 			sim.Model.RemoveRelation(controllerApp, app)
@@ -142,7 +150,7 @@ func (sim *simulation) toggleApplication() {
 	if sim.oneIn(3) {
 		sim.setMistyped(app, true)
 		sim.Advance(time.Second)
-		with(sim, sim.Model.Units(app), func(unit *jujutest.Unit) { sim.delayNextHook(unit.Name()) })
+		withOneOf(sim, sim.Model.Units(app), func(unit *jujutest.Unit) { sim.delayNextHook(unit.Name()) })
 	}
 	sim.removeApplication(app)
 }
@@ -157,7 +165,7 @@ func (sim *simulation) removeApplication(app string) {
 }
 
 func (sim *simulation) changeHardware() {
-	with(sim, sim.someUnits(), func(unit string) {
+	withOneOf(sim, sim.someUnits(), func(unit string) {
 		if !sim.oneIn(3) {
 			sim.act(unit, "set-node-config", pick(sim,
 				values{"parameters": "CPUs=2 CoresPerSocket=2"}, values{"parameters": "Weight=5"},

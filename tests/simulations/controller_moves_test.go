@@ -1,9 +1,5 @@
 package simulations
 
-import (
-	"github.com/muster-hpc/muster/lib/juju/jujutest"
-)
-
 const (
 	sitePartition = "PartitionName=site Nodes=ALL\n"
 	badParameters = "SchedulerType=sched/none-such\n"
@@ -22,19 +18,13 @@ func (sim *simulation) changeSettings() {
 
 func (sim *simulation) rotateKey() {
 	leader := sim.Model.Leader(controllerApp)
-	if leader != nil && sim.act(leader.Name(), "rotate-auth-key", nil) {
+	if leader == nil {
+		return
+	}
+	rotated := sim.act(leader.Name(), "rotate-auth-key", nil)
+	if rotated {
 		sim.run.reached[keyRotation] = true
 	}
-}
-
-// standby returns the controller's other unit, or "".
-func (sim *simulation) standby() string {
-	for _, unit := range sim.Model.Units(controllerApp) {
-		if unit.Name() != sim.primary && unit.Life() == jujutest.Alive {
-			return unit.Name()
-		}
-	}
-	return ""
 }
 
 func (sim *simulation) toggleStandby() {

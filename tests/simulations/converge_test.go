@@ -12,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// converge ends the faults, and has an operator see the jobs out until Slurm matches the model.
+// converge ends the faults, and acts as an operator until Slurm matches the model.
 func (sim *simulation) converge() {
 	sim.note("the faults stop")
 	sim.ambushes = nil
@@ -42,7 +42,7 @@ func (sim *simulation) converge() {
 			sim.setMistyped(app, false)
 		}
 	}
-	// An operator runs again an action that a fault has cut short.
+	// The operator repeats each node-configured, since a fault may have interrupted it.
 	for _, unit := range sim.admitted {
 		sim.Model.StartAction(unit, "node-configured", nil)
 	}
@@ -51,20 +51,22 @@ func (sim *simulation) converge() {
 
 	// The last pass may leave a note for the next, such as that the timer can slow down.
 	sim.Advance(25 * time.Second)
-	if writes := sim.Writes(65 * time.Second); len(writes) > 0 {
+	writes := sim.Writes(65 * time.Second)
+	if len(writes) > 0 {
 		writes = sim.Writes(65 * time.Second)
-		if len(writes) > 0 {
-			sim.run.Fatalf("broken promise: further passes are not empty: %q", writes)
-		}
+	}
+	if len(writes) > 0 {
+		sim.run.Fatalf("broken promise: further passes are not empty: %q", writes)
 	}
 	if difference := sim.difference(); difference != "" {
 		sim.run.Fatalf("the cluster does not stay converged: %s", difference)
 	}
 }
 
-// await runs the cluster until there is nothing wrong.
+// await runs the cluster, and does what Muster asks of an operator, until wrong returns "".
 func (sim *simulation) await(failure string, wrong func() string) {
-	for deadline := sim.Now().Add(15 * time.Minute); ; {
+	deadline := sim.Now().Add(15 * time.Minute)
+	for {
 		still := wrong()
 		if still == "" {
 			return
@@ -79,14 +81,14 @@ func (sim *simulation) await(failure string, wrong func() string) {
 		sim.convertDatabase()
 		sim.stopAutoscaling()
 		sim.removeNamesakes()
-		sim.seeJobsOut()
+		sim.clearJobs()
 		sim.reopen()
 		sim.Advance(10 * time.Second)
 		sim.check()
 	}
 }
 
-// hangingCheck names a unit whose check began before the cure, and will yet fail.
+// hangingCheck names a unit whose check began to hang before the machine was cured, and so has yet to fail.
 func (sim *simulation) hangingCheck() string {
 	for _, unit := range sim.units() {
 		if sim.Machine(unit).HangingChecks > 0 {
@@ -110,8 +112,8 @@ func (sim *simulation) unfitInService() string {
 	return ""
 }
 
-// seeJobsOut lets running jobs finish, and frees the others. It cancels only those that could never run.
-func (sim *simulation) seeJobsOut() {
+// clearJobs lets running jobs finish, and resumes or releases the others. It cancels only the jobs that could never run.
+func (sim *simulation) clearJobs() {
 	jobs := sim.Slurm.Jobs()
 	for _, job := range jobs {
 		switch {
@@ -142,7 +144,7 @@ func isHeld(job slurm.Job) bool {
 	return job.Reason == slurm.ReasonHeldByAdmin || job.Reason == slurm.ReasonHeldByUser
 }
 
-// reopen does what Muster leaves to an operator, because it cannot tell that the operator did not do it.
+// reopen undoes the closures and drains that Muster leaves alone because they might be an operator's.
 func (sim *simulation) reopen() {
 	// Without the ledger nothing tells who closed a partition.
 	for _, partition := range sim.Slurm.Partitions() {
@@ -153,22 +155,23 @@ func (sim *simulation) reopen() {
 			_ = sim.ByHand("scontrol", "update", "partitionname="+partition.Name, "state=DOWN")
 		}
 	}
-	// A rollback can bring back a drain that the operator has lifted, or keep one that the checker has let go.
+	// A rollback can bring back a drain that the operator has lifted, or keep a drain that the checker no longer tracks.
 	for _, node := range sim.Slurm.Nodes() {
-		if sim.doubted[node.Name] && !sim.DrainedByOperator(node.Name) && downOrDrained(node) && hasOperatorsReason(node) && sim.isIdle(sim.primary) {
+		if sim.mayBeDrained[node.Name] && !sim.DrainedByOperator(node.Name) && downOrDrained(node) && hasOperatorsReason(node) && sim.isIdle(sim.primary) {
 			sim.act(sim.primary, "resume", values{"nodename": node.Name})
 		}
 	}
-	// A node that Slurm takes out before a pass has seen it resumed still shows the operator's words.
+	// If Slurm takes a node out of service before a pass has seen its resume, the node still shows the operator's
+	// reason.
 	for _, node := range sim.Slurm.Nodes() {
-		if sim.resumed[node.Name] && downOrDrained(node) && sim.keptWords(node) {
+		if sim.resumed[node.Name] && downOrDrained(node) && sim.hasStaleReason(node) {
 			_ = sim.ByHand("scontrol", "update", "nodename="+node.Name, "state=resume")
 		}
 	}
 }
 
-// keptWords reports that a node has an operator's old reason, which no pass has noted as old.
-func (sim *simulation) keptWords(node slurm.Node) bool {
+// hasStaleReason reports whether a node shows an operator's old reason that the ledger has not marked as stale.
+func (sim *simulation) hasStaleReason(node slurm.Node) bool {
 	if !hasOperatorsReason(node) || sim.DrainedByOperator(node.Name) {
 		return false
 	}

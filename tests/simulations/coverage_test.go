@@ -13,7 +13,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
-// feature is something that a simulation can reach.
+// feature is a hard case that a simulation can reach. A run counts how many simulations reach each.
 type feature string
 
 const (
@@ -27,26 +27,26 @@ const (
 	promotion        feature = "a standby is promoted"
 	nameReused       feature = "a new machine takes the name of one that leaves"
 	nameCollides     feature = "two machines have one name"
-	takeover         feature = "a backup controller takes over"
+	takeover         feature = "a standby takes over"
 	charmRefresh     feature = "a charm is refreshed"
 	passKilled       feature = "a pass is killed halfway"
 	planFollowed     feature = "a pass does what plan said, and that is something"
 
-	lastControllerLeft   feature = "the last unit that has the state leaves"
-	controllerAppRemoved feature = "the controller's application is removed"
-	stateLost            feature = "a controller is promoted without state"
-	churnWithDeadNode    feature = "the model keeps changing beside a dead node"
-	removalUnderSession  feature = "a unit is removed under a session"
-	clusterOutage        feature = "no job can be submitted, started or recorded"
-	leaverBackedUp       feature = "a controller is backed up while it waits"
-	diskNearlyFull       feature = "the state's disk is nearly full"
-	stateRestored        feature = "the controller's state is restored with force"
-	databaseOutage       feature = "the database is down"
-	databaseRestored     feature = "the database is restored with force"
-	subordinateStops     feature = "a subordinate tears down"
-	slurmUpgraded        feature = "Slurm is upgraded"
-	scaledUp             feature = "the autoscaler adds a unit"
-	scaledDown           feature = "the autoscaler removes a unit"
+	lastControllerLeft     feature = "the last unit that has the state leaves"
+	controllerAppRemoved   feature = "the controller's application is removed"
+	stateLost              feature = "a controller is promoted without state"
+	churnWithDeadNode      feature = "the model keeps changing beside a dead node"
+	removalUnderSession    feature = "a unit is removed under a session"
+	clusterOutage          feature = "no job can be submitted, started or recorded"
+	leavingPrimaryBackedUp feature = "a controller is backed up while it waits"
+	diskNearlyFull         feature = "the state's disk is nearly full"
+	stateRestored          feature = "the controller's state is restored with force"
+	databaseOutage         feature = "the database is down"
+	databaseRestored       feature = "the database is restored with force"
+	subordinateStops       feature = "a subordinate tears down"
+	slurmUpgraded          feature = "Slurm is upgraded"
+	scaledUp               feature = "the autoscaler adds a unit"
+	scaledDown             feature = "the autoscaler removes a unit"
 )
 
 // leastPercent is the share of a run's simulations that must reach each feature.
@@ -58,7 +58,7 @@ var leastPercent = map[feature]int{
 	diskNearlyFull: 2, stateRestored: 1, databaseOutage: 2, subordinateStops: 2, slurmUpgraded: 2, scaledUp: 1,
 }
 
-// noteStandingFeatures looks, after some time has passed, for those that leave no trace later.
+// noteStandingFeatures records the features that can be seen only while they last.
 func (sim *simulation) noteStandingFeatures() {
 	for _, node := range sim.busyNodes() {
 		if unit := sim.Model.Unit(sim.UnitOf(node)); unit.Life() == jujutest.Dying && unit.RunningHook() != "" {
@@ -70,12 +70,16 @@ func (sim *simulation) noteStandingFeatures() {
 	}
 }
 
-// noteFeatures reads the rest from what the charms did.
+// noteFeatures records, at the end, the features that the charms' requests and hooks show.
 func (sim *simulation) noteFeatures() {
 	reached := sim.run.reached
 	for _, request := range sim.Changes() {
-		reached[healthDrain] = reached[healthDrain] || request.Has("reason=muster: health")
-		reached[strandedRetry] = reached[strandedRetry] || request.Has(" requeue=") || request.Has(" numnodes=")
+		if request.Has("reason=muster: health") {
+			reached[healthDrain] = true
+		}
+		if request.Has(" requeue=") || request.Has(" numnodes=") {
+			reached[strandedRetry] = true
+		}
 	}
 	reached[charmRefresh] = slices.ContainsFunc(sim.Model.History(), func(run jujutest.HookRun) bool { return run.Name == "upgrade-charm" })
 	excused := sim.Excused()

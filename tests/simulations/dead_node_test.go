@@ -9,7 +9,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// deadNodeLimit is the SlurmdTimeout of shortTimers, and a minute.
+// deadNodeLimit is the SlurmdTimeout of shortTimers plus a minute.
 const deadNodeLimit = 180 * time.Second
 
 // checkDeadNodes requires that a node without power goes down in time. Only a fault of the controller starts that time again.
@@ -36,13 +36,14 @@ func (sim *simulation) checkDeadNodes() {
 	}
 }
 
-// restartClocks goes with a fault of the controller, and with an operator's resume.
-func (sim *simulation) restartClocks() {
+// restartTimers restarts the time that the checker allows for a dead node to go down, and for a pass to see a drain. A
+// move calls it at a fault of the controller or an operator's resume.
+func (sim *simulation) restartTimers() {
 	clear(sim.deadSince)
 	sim.soundSince = sim.Now()
 }
 
-// controllerIsSound reports that no move keeps slurmctld or the controller's passes from their work.
+// controllerIsSound reports whether no move keeps slurmctld or the controller's passes from their work.
 func (sim *simulation) controllerIsSound() bool {
 	m := sim.Machine(sim.primary)
 	works := sim.Slurm.InControl() == m.Slurm && sim.slurmAnswers() && m.Storage() == clustertest.Mounted && !sim.noGoalState && !sim.stateDiskFilled

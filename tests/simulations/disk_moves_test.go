@@ -35,7 +35,7 @@ func (sim *simulation) fillStateDisk() {
 }
 
 func (sim *simulation) fillNodeDisk() {
-	with(sim, sim.someUnits(), func(unit string) {
+	withOneOf(sim, sim.someUnits(), func(unit string) {
 		if !sim.runsController(unit) {
 			sim.note("leave 32 KiB free on the machine of %s", unit)
 			sim.Machine(unit).SetFreeBytes(32 << 10)
@@ -52,7 +52,7 @@ func (sim *simulation) makeRoom() {
 	sim.stateDiskFilled = false
 }
 
-// linger at times leaves a fault in place for longer than the statuses may be silent about it.
+// linger sometimes leaves a fault in place for longer than statusLimit, so that some status must report it.
 func (sim *simulation) linger() {
 	if sim.oneIn(4) {
 		sim.Advance(statusLimit + 20*time.Second)

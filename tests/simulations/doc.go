@@ -4,6 +4,6 @@
 //
 // A simulation follows from its number alone:
 //
-//	go test ./tests/simulations -simulations 5000    # numbers 1 to 5000
+//	go test ./tests/simulations -simulations 5000  # numbers 1 to 5000
 //	go test ./tests/simulations -v -replay 1234    # one, cut down to the steps that matter if it fails
 package simulations

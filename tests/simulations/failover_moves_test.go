@@ -9,8 +9,8 @@ import (
 	"github.com/muster-hpc/muster/charm/clustertest"
 )
 
-// pairedEvery is the share of simulations that have two controllers on shared storage. It is prime, so that
-// they have every version of Juju and Slurm.
+// One simulation in pairedEvery has two controllers on shared storage. The number is prime, so these simulations cover
+// every version of Juju and Slurm.
 const pairedEvery = 7
 
 func (sim *simulation) sharesState() bool { return sim.run.number%pairedEvery == 0 }
@@ -19,14 +19,14 @@ func (sim *simulation) ledgerPath() string {
 	return cmp.Or(sim.Machine(sim.primary).StateDir(), stateDir) + "/muster-ledger.json"
 }
 
-// becomePair moves the state and adds a backup, under the simulation's first jobs.
+// becomePair moves the state to shared storage and adds a standby, while the simulation's first jobs run.
 func (sim *simulation) becomePair() {
 	sim.Model.SetConfig(controllerApp, values{"state-directory": clustertest.SharedStorage})
 	sim.Model.AddUnit(controllerApp)
-	sim.Until("the backup is ready", sim.backupIsReady)
+	sim.Until("the standby is ready", sim.standbyIsReady)
 }
 
-func (sim *simulation) backupIsReady() bool {
+func (sim *simulation) standbyIsReady() bool {
 	return sim.standby() != "" && strings.Contains(sim.Status(sim.primary), " "+sim.standby()+" is ready")
 }
 
@@ -35,20 +35,20 @@ func (sim *simulation) followControl() {
 	if unit := sim.InControl(); sim.sharesState() && unit != "" && unit != sim.primary {
 		sim.note("%s is in control", unit)
 		sim.becomePrimary(unit)
-		sim.restartClocks()
+		sim.restartTimers()
 		sim.run.reached[takeover] = true
 	}
 }
 
 func (sim *simulation) harmPair() {
-	backup := sim.standby()
-	if !sim.sharesState() || backup == "" {
+	standby := sim.standby()
+	if !sim.sharesState() || standby == "" {
 		return
 	}
-	victim := pick(sim, sim.primary, sim.primary, backup)
+	victim := pick(sim, sim.primary, sim.primary, standby)
 	m := sim.machine(victim)
 	harm := pick(sim, "power cut", "power cut", "severance", "severance and a hang", "storage fault", "repair")
-	// It would also cut a node on one of their machines off from its controller, which is the move "isolation".
+	// Cutting the controllers apart would also cut off a node on one of their machines. harmMachine covers that case.
 	severs := strings.HasPrefix(harm, "severance")
 	if severs && slices.ContainsFunc(sim.units(), sim.runsController) {
 		return
@@ -65,7 +65,7 @@ func (sim *simulation) harmPair() {
 		m.SetStorage(clustertest.Hanging)
 		fallthrough
 	case "severance":
-		sim.machine(backup).Slurm.Sever(sim.Machine(sim.primary).Slurm)
+		sim.machine(standby).Slurm.Sever(sim.Machine(sim.primary).Slurm)
 	case "storage fault":
 		sim.beforeSavesFail()
 		m.SetStorage(pick(sim, clustertest.Hanging, clustertest.Unmounted, clustertest.Full))

@@ -8,10 +8,11 @@ import (
 	"strings"
 )
 
-// familyEvery is the share of simulations that play each family.
+// Each family is played by one simulation in familyEvery.
 const familyEvery = 12
 
-// family is the moves of one subject. Each family has dice of its own, so a simulation can have none or several.
+// family is a set of moves about one subject. Each family is drawn independently, so a simulation can have none or
+// several.
 type family struct {
 	name string
 	// begin, if set, prepares the cluster.
@@ -34,7 +35,7 @@ func familiesOf(number uint64) []family {
 	return slices.DeleteFunc(slices.Clone(families), func(f family) bool { return !playsFamily(number, f.name) })
 }
 
-// isChosen reads the flag -family.
+// isChosen reports whether a simulation matches the value of the flag -family.
 func isChosen(number uint64, choice string) bool {
 	if name, othersToo := strings.CutSuffix(choice, "+"); othersToo {
 		return playsFamily(number, name)
@@ -46,7 +47,7 @@ func isChosen(number uint64, choice string) bool {
 	return cmp.Or(strings.Join(names, ","), "none") == choice
 }
 
-// deal returns at least so many of the family's moves, each as often as its weight says.
+// deal returns at least count of the family's moves, each as often as its weight says.
 func (f family) deal(count int) (deck []move) {
 	for len(deck) < count && len(f.moves) > 0 {
 		for _, m := range f.moves {

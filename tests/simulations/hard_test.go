@@ -2,7 +2,7 @@ package simulations
 
 import "testing"
 
-// hardSimulations lie beyond those that `make test` plays in order. Each reaches a case that few others do.
+// hardSimulations have numbers beyond the range that `make test` plays. Each reaches a case that few others do.
 var hardSimulations = map[uint64]string{
 	1811:  "a cut-off node is held while the controller moves twice",
 	2554:  "the only node is down and in maintenance",

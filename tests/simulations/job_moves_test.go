@@ -34,13 +34,13 @@ func (sim *simulation) submitJob(length time.Duration) {
 	partitions := sim.partitionNames()
 	switch sim.roll(4) {
 	case 1:
-		with(sim, partitions, func(name string) { options = append(options, clustertest.InPartition(name)) })
+		withOneOf(sim, partitions, func(name string) { options = append(options, clustertest.InPartition(name)) })
 	case 2:
-		with(sim, partitions, func(name string) {
+		withOneOf(sim, partitions, func(name string) {
 			options = append(options, clustertest.InPartition(append([]string{name}, partitions...)...))
 		})
 	case 3:
-		with(sim, sim.realNodes(), func(name string) {
+		withOneOf(sim, sim.realNodes(), func(name string) {
 			options = append(options, clustertest.OnNode(name), clustertest.InPartition(path.Dir(sim.UnitOf(name))))
 		})
 	}
@@ -53,7 +53,7 @@ func (sim *simulation) submitJob(length time.Duration) {
 }
 
 func (sim *simulation) handleJob() {
-	with(sim, sim.Slurm.Jobs(), func(job slurm.Job) {
+	withOneOf(sim, sim.Slurm.Jobs(), func(job slurm.Job) {
 		verb := pick(sim, "finish", "finish", "suspend", "hold", "requeue", "resume", "release")
 		sim.note("%s job %s", verb, job.ID)
 		switch verb {
@@ -62,12 +62,14 @@ func (sim *simulation) handleJob() {
 		case "release":
 			sim.release(job.ID)
 		default:
-			if sim.ByHand("scontrol", verb, job.ID) == nil && verb == "hold" {
+			err := sim.ByHand("scontrol", verb, job.ID)
+			if err == nil && verb == "hold" {
 				sim.heldJobs[job.ID] = true
 			}
 		}
 		sim.followed(job.ID).changed = sim.Now()
-		// The record of a refused submission is followed from here on, and may be purged before the next look.
+		// sbatch can fail and still leave a job. Observe it now, since Slurm may purge its record before the next
+		// observation.
 		sim.followJobs()
 	})
 }
@@ -77,10 +79,31 @@ func (sim *simulation) cancel(job slurm.Job) {
 }
 
 func (sim *simulation) reserve() {
-	with(sim, append(sim.written(), "ALL"), func(nodes string) {
+	withOneOf(sim, append(sim.writtenNodes(), "ALL"), func(nodes string) {
 		sim.reservations++
 		err := sim.ByHand("scontrol", "create", "reservation", fmt.Sprint("ReservationName=r", sim.reservations),
 			"Nodes="+nodes, pick(sim, "StartTime=now+600", "StartTime=now"), pick(sim, "Duration=60", "Duration=1"))
 		sim.note("reserve %s: %v", nodes, err)
 	})
+}
+
+// finishJobs lets the running jobs end, and sometimes cancels the queued ones.
+func (sim *simulation) finishJobs() {
+	cancels := sim.oneIn(2)
+	sim.note("the running jobs end; the others are cancelled: %t", cancels)
+	for _, job := range sim.Slurm.Jobs() {
+		if cancels && job.State != slurm.Running {
+			sim.cancel(job)
+		}
+	}
+	for _, job := range sim.Slurm.Jobs() {
+		sim.Slurm.Finish(job.ID)
+	}
+}
+
+func (sim *simulation) submitHeld() {
+	if sim.oneIn(2) {
+		id, err := sim.sbatch("--hold")
+		sim.note("submit a held job %q, refused: %t", id, err != nil)
+	}
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
-// namedEvery is the share of simulations whose nodes are named after their machines. It is prime, so that
-// they have every version of Juju and Slurm.
+// One simulation in namedEvery names its nodes after their machines. The number is prime, so these simulations cover
+// every version of Juju and Slurm.
 const namedEvery = 5
 
 func (sim *simulation) usesHostnames() bool { return sim.run.number%namedEvery == 0 }
@@ -15,16 +15,21 @@ func (sim *simulation) usesHostnames() bool { return sim.run.number%namedEvery =
 // addNamesake adds a machine with the hostname of a unit that has left, is leaving, or stays.
 func (sim *simulation) addNamesake() {
 	earlier := slices.DeleteFunc(append(sim.someUnits(), sim.removedUnits...), sim.runsController)
-	with(sim, earlier, func(unit string) {
+	withOneOf(sim, earlier, func(unit string) {
 		if app := appOf(unit); !sim.apps[app].removed && len(sim.units()) < mostUnits {
 			sim.NextHostname = sim.NodeOf(unit)
-			sim.note("add %s as another %s", sim.Model.AddUnit(app).Name(), sim.NodeOf(unit))
-			sim.run.reached[map[bool]feature{true: nameCollides, false: nameReused}[sim.Model.Unit(unit).Life() == jujutest.Alive]] = true
+			added := sim.Model.AddUnit(app)
+			sim.note("add %s as another %s", added.Name(), sim.NodeOf(unit))
+			if sim.Model.Unit(unit).Life() == jujutest.Alive {
+				sim.run.reached[nameCollides] = true
+			} else {
+				sim.run.reached[nameReused] = true
+			}
 		}
 	})
 }
 
-// removeNamesakes does what the controller asks for: it removes each unit whose name another has kept.
+// removeNamesakes removes each unit whose node name another unit has kept, as the controller's status asks.
 func (sim *simulation) removeNamesakes() {
 	for _, unit := range sim.units() {
 		owner := sim.UnitOf(sim.NodeOf(unit))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
@@ -17,13 +18,13 @@ const (
 )
 
 func (sim *simulation) slurmConf() []slurmconf.Params {
-	records, _ := slurmconf.Parse(sim.Machine(sim.primary).ReadFile("/etc/slurm/slurm.conf"))
+	records, _ := slurmconf.Parse(sim.Machine(sim.primary).ReadFile(paths.SlurmConf))
 	return records
 }
 
-// written lists the nodes that both Slurm and its file have. Slurm offers no way to keep a node that
-// is held by name, reserved or drained in the instant between the file's change and the reconfigure.
-func (sim *simulation) written() (names []string) {
+// writtenNodes lists the nodes that are both in Slurm and in slurm.conf. Moves name only these, since no charm can
+// protect a node that is named between the change of the file and the reconfigure.
+func (sim *simulation) writtenNodes() (names []string) {
 	for _, record := range sim.slurmConf() {
 		listed, _ := hostlist.Expand(record.Get("NodeName"))
 		names = append(names, listed...)
@@ -33,23 +34,25 @@ func (sim *simulation) written() (names []string) {
 
 func (sim *simulation) configureNode() {
 	waiting := slices.DeleteFunc(sim.units(), func(unit string) bool { return sim.UnitIsConfigured(unit) && !slices.Contains(sim.admitted, unit) })
-	with(sim, waiting, func(unit string) {
+	withOneOf(sim, waiting, func(unit string) {
 		sim.admitted = append(sim.admitted, unit)
 		sim.act(unit, "node-configured", nil)
 	})
 }
 
 func (sim *simulation) drainOrResume() {
-	sim.restartClocks()
-	with(sim, sim.written(), func(node string) {
+	sim.restartTimers()
+	withOneOf(sim, sim.writtenNodes(), func(node string) {
 		defer sim.noteOrder(node)()
 		switch {
 		case !sim.DrainedByOperator(node):
 			state := pick(sim, "drain", "drain", "down")
-			sim.note("%s %s by hand: %v", state, node, sim.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+reasonByHand))
+			err := sim.ByHand("scontrol", "update", "nodename="+node, "state="+state, "reason="+reasonByHand)
+			sim.note("%s %s by hand: %v", state, node, err)
 		case sim.Configured(node) && sim.oneIn(2):
 			sim.resumed[node] = true
-			sim.note("resume %s by hand: %v", node, sim.ByHand("scontrol", "update", "nodename="+node, "state=resume"))
+			err := sim.ByHand("scontrol", "update", "nodename="+node, "state=resume")
+			sim.note("resume %s by hand: %v", node, err)
 		default:
 			sim.resumed[node] = true
 			sim.act(sim.primary, "resume", values{"nodename": node})
@@ -57,7 +60,8 @@ func (sim *simulation) drainOrResume() {
 	})
 }
 
-// noteOrder follows an operator's drain or resume from its start to its end, since a fault can come in between.
+// noteOrder records the time of an operator's drain or resume at its start and at its end, since a fault can come in
+// between.
 func (sim *simulation) noteOrder(node string) (end func()) {
 	note := func() { sim.ordered[node] = sim.Now() }
 	note()
@@ -65,23 +69,26 @@ func (sim *simulation) noteOrder(node string) (end func()) {
 }
 
 func (sim *simulation) pausePartition() {
-	with(sim, sim.Slurm.Partitions(), func(partition slurm.Partition) {
+	withOneOf(sim, sim.Slurm.Partitions(), func(partition slurm.Partition) {
 		state := map[slurm.PartitionState]string{slurm.PartitionUp: "DOWN", slurm.PartitionDown: "UP"}[partition.State]
-		if state == "" || sim.ByHand("scontrol", "update", "partitionname="+partition.Name, "state="+state) != nil {
+		if state == "" {
+			return
+		}
+		if err := sim.ByHand("scontrol", "update", "partitionname="+partition.Name, "state="+state); err != nil {
 			return
 		}
 		sim.note("set partition %s %s by hand", partition.Name, state)
 		sim.paused[partition.Name] = state == "DOWN"
-		// The ledger of the first release does not tell this from a restart with an older file.
+		// The first release's ledger cannot tell an operator's reopening from a restart with an older file.
 		sim.mayBePaused[partition.Name] = state == "UP" && sim.released == firstCommit && len(sim.unrefreshed) > 0
 	})
 }
 
 func (sim *simulation) runAction() {
-	with(sim, sim.written(), func(node string) {
+	withOneOf(sim, sim.writtenNodes(), func(node string) {
 		switch sim.roll(5) {
 		case 0:
-			sim.restartClocks()
+			sim.restartTimers()
 			for _, name := range sim.realNodes() {
 				defer sim.noteOrder(name)()
 				sim.resumed[name] = sim.resumed[name] || sim.DrainedByOperator(name)
@@ -92,7 +99,8 @@ func (sim *simulation) runAction() {
 			sim.act(sim.primary, "drain", values{"nodename": node, "reason": reasonByAction})
 		case 2:
 			on := !sim.maintenance[node]
-			sim.maintenance[node] = !sim.act(sim.primary, "set-maintenance", values{"nodes": node, "drain": on}) || on
+			succeeded := sim.act(sim.primary, "set-maintenance", values{"nodes": node, "drain": on})
+			sim.maintenance[node] = on || !succeeded
 		case 3:
 			sim.act(sim.primary, "evict", values{"nodes": node, "cancel": sim.oneIn(2)})
 		case 4:
@@ -101,12 +109,12 @@ func (sim *simulation) runAction() {
 	})
 }
 
-// endHold is the operator giving up the jobs of a removed unit that is still in a hook.
+// endHold writes the release file for a removed unit that is still in a hook, which gives up the unit's jobs.
 func (sim *simulation) endHold() {
 	holding := slices.DeleteFunc(sim.units(), func(name string) bool {
 		return sim.Model.Unit(name).Life() != jujutest.Dying || sim.Model.Unit(name).RunningHook() == ""
 	})
-	with(sim, holding, func(unit string) {
+	withOneOf(sim, holding, func(unit string) {
 		sim.note("end the hold of %s", unit)
 		sim.Machine(unit).Excuse(clustertest.Released)
 		sim.Machine(unit).WriteReleaseFile()

@@ -12,8 +12,8 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
-// plannedEvery is the share of simulations in which the plan action runs just before each pass. It is prime,
-// so that they have every version of Juju and Slurm.
+// One simulation in plannedEvery runs the plan action just before each pass. The number is prime, so these simulations
+// cover every version of Juju and Slurm.
 const plannedEvery = 13
 
 func (sim *simulation) controllerCharm() jujutest.Charm {
@@ -24,8 +24,8 @@ func (sim *simulation) controllerCharm() jujutest.Charm {
 	return charm
 }
 
-// comparePlan fails the simulation unless a hook's first pass does to Slurm exactly what plan said it would.
-// A hook that a fault could reach is left out, since the two would see different worlds.
+// comparePlan fails the simulation unless a hook's first pass does to Slurm exactly what plan said it would. It skips a
+// hook that a pending fault could reach, since the plan and the pass would observe different facts.
 func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) error {
 	if sim.Cluster == nil || len(sim.ambushes) > 0 || sim.BeforeOperation != nil || !strings.HasPrefix(env.Getenv("JUJU_DISPATCH_PATH"), "hooks/") {
 		return dispatch(ctx, env)
@@ -43,7 +43,7 @@ func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, di
 	planned = planned && sim.Now().Equal(start)
 
 	did := &firstPass{Runner: env.Host.Runner}
-	// A pass that installs does nothing else, and plan shows the one after it.
+	// A pass that installs Slurm does nothing else, and plan describes the pass after it.
 	if !clustertest.SlurmctldIsInstalled(env.Host) {
 		did.installs = true
 	}
@@ -61,7 +61,9 @@ func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, di
 	if !slices.Equal(said, did.commands) {
 		sim.run.Errorf("broken promise: plan said %q, and the pass did %q", said, did.commands)
 	}
-	sim.run.reached[planFollowed] = sim.run.reached[planFollowed] || len(said) > 0
+	if len(said) > 0 {
+		sim.run.reached[planFollowed] = true
+	}
 	return err
 }
 
@@ -119,7 +121,7 @@ type firstPass struct {
 
 func (f *firstPass) Run(ctx context.Context, cmd host.Command) (host.Output, error) {
 	line := cmd.Name + " " + strings.Join(cmd.Args, " ")
-	// A stop also asks for the config, but only a reading goes on to the nodes.
+	// Stopping slurmctld also runs "show config", but only an observation goes on to "show nodes".
 	request := line + string(cmd.Stdin)
 	if strings.Contains(request, "show config") {
 		f.askedAgain = f.readings > 0

@@ -22,17 +22,18 @@ var duringPlugin = []func(*simulation){
 
 // pluginRun is one run of `juju slurm`, with the simulated model behind it.
 type pluginRun struct {
-	// Model stands for the methods that no command here uses.
+	// Model is nil. It supplies the methods that no command here calls.
 	plugintest.Model
 	simulation *simulation
 	tasks      []*jujutest.Action
-	// ctrlC is when the operator interrupts, and meanwhile what happens during each wait.
+	// ctrlC is when the operator interrupts the command.
 	ctrlC     time.Time
 	interrupt func()
+	// meanwhile is called during each of the command's waits.
 	meanwhile func()
 }
 
-// plugin runs a command for at most so long, and reports whether it has succeeded.
+// plugin runs a `juju slurm` command, interrupts it after limit, and reports whether it has succeeded.
 func (sim *simulation) plugin(limit time.Duration, meanwhile func(), args ...string) bool {
 	ctx, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
@@ -45,7 +46,7 @@ func (sim *simulation) plugin(limit time.Duration, meanwhile func(), args ...str
 	return code == 0
 }
 
-func (sim *simulation) atTimesMove() {
+func (sim *simulation) sometimesMove() {
 	if sim.oneIn(12) {
 		pick(sim, duringPlugin...)(sim)
 	}
@@ -158,7 +159,7 @@ func (p *pluginRun) Machines(context.Context) (machines []plugintest.Machine, _ 
 	return machines, nil
 }
 
-// ForceRemoveMachine has no excuse, since it is the plugin's own doing.
+// ForceRemoveMachine excuses no job, since the plugin has chosen the removal and not the operator.
 func (p *pluginRun) ForceRemoveMachine(_ context.Context, id string) error {
 	for _, m := range p.simulation.Machines() {
 		if m.Juju.ID() == id {

@@ -13,13 +13,13 @@ import (
 
 // followedJob is all that one sbatch has submitted: a job, an array, or the components of a heterogeneous job.
 type followedJob struct {
-	// seen is the state of each record at the last look, and changed is when that last differed.
+	// seen is the state of each record at the last observation, and changed is when that last changed.
 	seen     string
 	changed  time.Time
 	finished bool
 	// revived holds the records that a rollback has brought back after their run had ended.
 	revived map[string]bool
-	// awaitsRelease is set if that was a restore. The job may then run again only once the operator lets it.
+	// awaitsRelease is set if the rollback was a restore. The job may then run again only once the operator releases it.
 	awaitsRelease bool
 	// started holds the records that have started, and not been requeued since.
 	started map[string]bool
@@ -64,8 +64,8 @@ func (sim *simulation) followJobs() {
 		switch {
 		case len(records[id]) > 0:
 			sim.noteRevivals(job, records[id])
-			job.see(records[id], sim.Now())
-		case !job.finished && sim.rolledBack(job, "") == "":
+			job.observe(records[id], sim.Now())
+		case !job.finished && sim.rollbackExcuse(job, "") == "":
 			sim.breach("a job was lost: Slurm has forgotten job %s, which was %s", id, job.seen)
 		default:
 			job.finished = true
@@ -76,7 +76,7 @@ func (sim *simulation) followJobs() {
 // noteRevivals finds a record that a rollback shows as running although the job was requeued.
 func (sim *simulation) noteRevivals(job *followedJob, records []slurm.Job) {
 	for _, record := range records {
-		if record.State == slurm.Running && !job.started[record.ID] && sim.rolledBack(job, "") != "" {
+		if record.State == slurm.Running && !job.started[record.ID] && sim.rollbackExcuse(job, "") != "" {
 			job.revived[record.ID] = true
 		}
 	}
@@ -87,7 +87,7 @@ func (sim *simulation) release(id string) bool {
 	job := sim.followed(id)
 	awaited := job.awaitsRelease
 	job.awaitsRelease = false
-	if sim.ByHand("scontrol", "release", id) != nil {
+	if err := sim.ByHand("scontrol", "release", id); err != nil {
 		job.awaitsRelease = awaited
 		return false
 	}
@@ -95,7 +95,7 @@ func (sim *simulation) release(id string) bool {
 	return true
 }
 
-func (j *followedJob) see(records []slurm.Job, now time.Time) {
+func (j *followedJob) observe(records []slurm.Job, now time.Time) {
 	var seen strings.Builder
 	j.finished = true
 	for _, record := range records {
@@ -124,12 +124,14 @@ func (sim *simulation) judge(event slurmtest.Event) (excused bool) {
 		sim.breach("a job id was given out twice: %v", event)
 	case slices.Contains(staleCauses, event.Cause):
 		// Slurm finds only later that a revived job has no process.
-		why := sim.rolledBack(job, event.Cause)
-		// A job can end between a restore's look and its stop. It is no loss unless it runs again.
+		why := sim.rollbackExcuse(job, event.Cause)
+		// A job can end after a restore has read the queue and before it stops slurmctld. That is no loss unless the job
+		// runs again.
 		if why == "" && event.Kind == slurmtest.Revived && !sim.restoreBegan.IsZero() && !job.changed.Before(sim.restoreBegan) {
 			why = restored
 		}
-		// Nor is a run that had been requeued already, and that an older state still shows.
+		// It is no loss either if an older state shows a run that had been requeued already, and Slurm requeues it
+		// again.
 		requeuedAgain := event.Kind == slurmtest.Requeued && !job.started[event.Subject]
 		excused = job.revived[event.Subject] || why != "" || requeuedAgain
 		if why != "" && event.Kind != slurmtest.Killed {
@@ -138,7 +140,7 @@ func (sim *simulation) judge(event slurmtest.Event) (excused bool) {
 		}
 	case event.Cause == slurmtest.Requested:
 		// The charm ends the run that a restore has brought back.
-		excused = job.revived[event.Subject] || !job.started[event.Subject] && sim.rolledBack(job, slurmtest.StateLost) == restored
+		excused = job.revived[event.Subject] || !job.started[event.Subject] && sim.rollbackExcuse(job, slurmtest.StateLost) == restored
 	case event.Cause == slurmtest.NodeFailed, event.Cause == slurmtest.NodeSetDown, event.Cause == slurmtest.ProcessLost:
 		// The node of a run that had ended may have left since.
 		excused = job.revived[event.Subject] && !job.started[event.Subject]
@@ -154,7 +156,7 @@ func (sim *simulation) judge(event slurmtest.Event) (excused bool) {
 	return excused
 }
 
-// staleCauses are those of a start from an older state.
+// staleCauses are the causes of an event after slurmctld has started from an older state.
 var staleCauses = []slurmtest.Cause{slurmtest.StateLost, slurmtest.SaveFailed, slurmtest.KilledUnsaved, slurmtest.StoppedUnsaved}
 
 // excuseUnreported covers a job that ends on a leaving node while the last controller is down and being removed. The
@@ -170,7 +172,7 @@ func (sim *simulation) excuseUnreported() {
 	}
 }
 
-// checkOnlyCopy judges the departure of the last unit that has the state.
+// checkOnlyCopy checks that the last unit that has the state takes no job or record with it.
 func (sim *simulation) checkOnlyCopy() {
 	reachable := sim.Model.Unit(sim.primary).Life() != jujutest.Gone || sim.sharesState() && len(sim.Model.Units(controllerApp)) > 0
 	if reachable || sim.orphaned {
@@ -189,13 +191,13 @@ func (sim *simulation) checkOnlyCopy() {
 	if len(sim.unsent()) > 0 && !sim.controllerRemoved && !sim.sharesState() {
 		sim.breach("an accounting record was lost: %s left with %v", sim.primary, sim.unsent())
 	}
-	if sim.heir != "" && sim.Model.Unit(sim.heir).Life() == jujutest.Alive && !sim.sharesState() {
-		sim.breach("the only copy of the state was destroyed: %s left with it, though %s stays", sim.primary, sim.heir)
+	if sim.successor != "" && sim.Model.Unit(sim.successor).Life() == jujutest.Alive && !sim.sharesState() {
+		sim.breach("the only copy of the state was destroyed: %s left with it, though %s stays", sim.primary, sim.successor)
 	}
 }
 
-// modelIsGoing reports that the operator has removed the last controller together with the nodes. Juju does not tell a
-// unit that its application is going, so it can only tell that from the two removals coming at once.
+// modelIsGoing reports whether the operator has removed the last controller together with the nodes. Juju does not tell
+// a unit that its application is being removed, so the unit can only infer that from removals that come together.
 func (sim *simulation) modelIsGoing() bool {
 	const atOnce = 10 * time.Second
 	// A busy agent tells the unit of its removal only later, and never when that was.

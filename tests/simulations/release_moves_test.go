@@ -42,7 +42,8 @@ func addRelease(commit, dir string, controller, compute dispatcher, health clust
 	releases = append(releases, r)
 }
 
-// beforeRefresh holds the moves that a release is put through. It has faults that are known, so it meets no harm.
+// beforeRefresh holds the moves that can come before a released charm is refreshed. They include no fault, since the
+// releases have known bugs.
 var beforeRefresh = []func(*simulation){
 	(*simulation).submit, (*simulation).submitSeveral, (*simulation).handleJob, (*simulation).reserve, (*simulation).removeUnit,
 	(*simulation).addUnit, (*simulation).toggleReleasedRelation, (*simulation).drainOrResume, (*simulation).pausePartition,

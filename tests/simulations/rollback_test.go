@@ -24,18 +24,18 @@ const (
 	passInterval = 100 * time.Second
 )
 
-// rollback is a move after which slurmctld may start from an older state, or from none. It excuses the jobs that
+// rollback records a move after which slurmctld may start from an older state, or from none. It excuses the jobs that
 // have changed since that state.
 type rollback struct {
 	why    clustertest.Excuse
 	causes []slurmtest.Cause
 	since  time.Time
-	// over reports that a slurmctld which answers now has started from that state, which ends the excuse.
+	// over reports whether the slurmctld that now answers has started from the older state, which ends the excuse.
 	over func() bool
 }
 
-// rolledBack returns why a job may go back to an older state, or "". An empty cause stands for any.
-func (sim *simulation) rolledBack(job *followedJob, cause slurmtest.Cause) clustertest.Excuse {
+// rollbackExcuse returns why a job may go back to an older state, or "". An empty cause stands for any.
+func (sim *simulation) rollbackExcuse(job *followedJob, cause slurmtest.Cause) clustertest.Excuse {
 	for _, r := range sim.rollbacks {
 		if !job.changed.Before(r.since) && (cause == "" || slices.Contains(r.causes, cause)) {
 			sim.run.reached["a job is excused: "+feature(r.why)] = true
@@ -59,19 +59,19 @@ func (sim *simulation) endRollbacks() {
 	}
 }
 
-// beforeSavesFail goes with a fault of the disk or the storage that has the state.
+// beforeSavesFail tells the checker that a move is about to break the disk or storage that has the state.
 func (sim *simulation) beforeSavesFail() {
 	if !sim.savesMayHaveFailed() {
 		sim.savesFailFrom = sim.Now()
 	}
 	sim.savesFailUntil = sim.Now()
-	sim.restartClocks()
+	sim.restartTimers()
 }
 
-// followSaves notes how long such a fault lasts.
+// followSaves extends the time in which saves may fail, while the state's disk or storage is broken.
 func (sim *simulation) followSaves() {
 	if sim.stateDiskFilled || sim.Machine(sim.primary).Storage() != clustertest.Mounted {
-		sim.savesFailUntil = sim.Now().Add(lookInterval)
+		sim.savesFailUntil = sim.Now().Add(observeInterval)
 	}
 }
 
@@ -79,8 +79,8 @@ func (sim *simulation) savesMayHaveFailed() bool {
 	return sim.Now().Sub(sim.savesFailUntil) <= checkpointInterval
 }
 
-// beforeKill goes with a move that ends the slurmctld on a machine without a save. Slurm saves every few seconds
-// if it can, so only what has changed since then may be lost.
+// beforeKill tells the checker that a move is about to end a machine's slurmctld without a save. Slurm saves every few
+// seconds if it can, so only the changes since its last save may be lost.
 func (sim *simulation) beforeKill(m *clustertest.Machine) {
 	sim.beforeRestart()
 	if sim.Slurm.InControl() != m.Slurm {
@@ -100,7 +100,8 @@ func (sim *simulation) beforeKill(m *clustertest.Machine) {
 	sim.forgetDrainsSince(lost.since)
 }
 
-// beforeFencing is called as the guard stops slurmctld. That has an excuse only after a move against the pair.
+// beforeFencing is called as the guard stops slurmctld. The stop excuses a loss only if a move has harmed the pair or
+// its storage.
 func (sim *simulation) beforeFencing() {
 	sim.beforeRestart()
 	if sim.pairHarmed || sim.savesMayHaveFailed() {
@@ -108,7 +109,8 @@ func (sim *simulation) beforeFencing() {
 	}
 }
 
-// giveUpQueue goes with a command that says to drop the queue. The drains that a pass has seen must outlive it.
+// giveUpQueue tells the checker that the operator has agreed to lose the queue. The drains that a pass has seen must
+// still survive.
 func (sim *simulation) giveUpQueue() {
 	sim.givenUp = true
 	// Shared storage keeps all but what could not be saved there.
@@ -133,7 +135,7 @@ func (sim *simulation) forgetDrainsSince(since time.Time) {
 	for node, ordered := range sim.ordered {
 		if !ordered.Before(since) {
 			sim.ForgetDrain(node)
-			sim.doubted[node] = true
+			sim.mayBeDrained[node] = true
 		}
 	}
 }

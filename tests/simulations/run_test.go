@@ -22,12 +22,12 @@ var (
 	replay     = flag.Uint64("replay", 0, "play only this simulation, and print its steps")
 	whole      = flag.Bool("whole", false, "with -replay, drop no step")
 	traced     = flag.String("trace", "", "with -replay, also print each operation of the units whose names start with this")
-	onlyFamily = flag.String("family", "", "of these simulations, play only those that have just this family of moves, or \"none\"; with a + after it, others too")
+	onlyFamily = flag.String("family", "", "play only the simulations that have just this family of moves, or \"none\"; NAME+ allows other families too")
 	mostFailed = flag.Uint64("failures", 5, "stop after this many simulations have failed")
 )
 
 func TestSimulations(t *testing.T) {
-	// A simulation leaves little alive, so the default pace would collect garbage all the time.
+	// A simulation keeps little memory in use, so the default setting would collect garbage all the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	runtime.MemProfileRate = 0
 	if *replay != 0 {
@@ -46,8 +46,9 @@ func TestSimulations(t *testing.T) {
 	}
 }
 
-// longestSimulation is a thousand times what one takes. One that spins would otherwise go unnoticed until memory ran out.
-const longestSimulation = time.Minute
+// simulationTimeout is hundreds of times what a simulation takes. An endless one would otherwise go unnoticed until
+// memory ran out.
+const simulationTimeout = time.Minute
 
 const progressEvery = 2000
 
@@ -58,11 +59,15 @@ func playAll(t *testing.T) (reached coverage) {
 	var players sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
-			for index := next.Add(1) - 1; index < *count && failed.Load() < *mostFailed; index = next.Add(1) - 1 {
+			for failed.Load() < *mostFailed {
+				index := next.Add(1) - 1
+				if index >= *count {
+					return
+				}
 				if *onlyFamily != "" && !isChosen(*first+index, *onlyFamily) {
 					continue
 				}
-				endless := time.AfterFunc(longestSimulation, func() { panic(fmt.Sprintf("simulation %d does not end", *first+index)) })
+				endless := time.AfterFunc(simulationTimeout, func() { panic(fmt.Sprintf("simulation %d does not end", *first+index)) })
 				played := play(newScript(*first + index))
 				endless.Stop()
 				if played.Failed() {
@@ -94,7 +99,8 @@ func shorten(s script) script {
 		for i := len(s.steps) - 1; i >= 0; i-- {
 			shorter := s
 			shorter.steps = slices.Delete(slices.Clone(s.steps), i, i+1)
-			if tried := play(shorter); kind(tried) == kind(shortest) {
+			tried := play(shorter)
+			if kind(tried) == kind(shortest) {
 				s = shorter
 				shortest = tried
 				progress = true

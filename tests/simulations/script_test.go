@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// move is one kind of step. One that does not apply does nothing.
+// move is one kind of step. A move that does not apply to the cluster does nothing.
 type move struct {
 	make func(*simulation)
-	// weight is how often it comes, beside the others.
+	// weight is the move's frequency, relative to the other moves.
 	weight int
 	// changesModel is set for what an operator asks of Juju.
 	changesModel bool
@@ -55,7 +55,7 @@ var pauses = []step{
 	{time: 70 * time.Second}, {time: 130 * time.Second},
 }
 
-// step rolls dice of its own, so that one can be dropped and the others stay as they were.
+// step is a move and the pause after it. Each step has its own seed, so dropping one step does not change the others.
 type step struct {
 	move
 	seed  uint64
@@ -72,7 +72,7 @@ type script struct {
 
 func newScript(number uint64) script {
 	dice := rand.New(rand.NewPCG(number, 0))
-	// Each simulation leans on moves of its own and leaves some out, which reaches further than an even mix.
+	// Each simulation favours some moves and leaves others out, which reaches rarer cases than an even mix.
 	var deck []move
 	for _, m := range moves {
 		for range m.weight * []int{0, 1, 1, 3}[dice.IntN(4)] {

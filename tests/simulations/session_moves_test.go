@@ -26,7 +26,7 @@ type session struct {
 	name, job string
 	machine   *clustertest.Machine
 	end       func()
-	// unsigned is set if no daemon would sign at the last look.
+	// unsigned is set if no daemon could sign requests at the last observation.
 	unsigned bool
 }
 
@@ -41,18 +41,10 @@ func (sim *simulation) deployClients() {
 	sim.startSession()
 }
 
-// allUnits lists those of every application that are alive or dying.
-func (sim *simulation) allUnits() (units []*jujutest.Unit) {
-	for _, app := range sim.Model.Applications() {
-		units = append(units, sim.Model.Units(app)...)
-	}
-	return units
-}
-
 var signers = []string{"sackd", "slurmd", "slurmctld"}
 
 func (sim *simulation) startSession() {
-	with(sim, sim.allUnits(), func(unit *jujutest.Unit) {
+	withOneOf(sim, sim.allUnits(), func(unit *jujutest.Unit) {
 		m := sim.Machine(unit.Name())
 		if !slices.ContainsFunc(signers, m.System.Running) || !m.Slurm.ReachesController() {
 			return
@@ -74,7 +66,7 @@ func (sim *simulation) startSession() {
 }
 
 func (sim *simulation) endSession() {
-	with(sim, sim.sessions, func(s *session) {
+	withOneOf(sim, sim.sessions, func(s *session) {
 		sim.note("end %s", s.name)
 		_ = sim.ByHand("scancel", s.job)
 		sim.endSessions(func(other *session) bool { return other == s })
@@ -92,32 +84,23 @@ func (sim *simulation) endSessions(ends func(*session) bool) {
 
 // removeUnderSession removes a unit from the machine of a session.
 func (sim *simulation) removeUnderSession() {
-	with(sim, sim.sessions, func(s *session) {
-		with(sim, sim.unitsOn(s.machine.Juju), func(unit string) {
+	withOneOf(sim, sim.sessions, func(s *session) {
+		withOneOf(sim, sim.unitsOn(s.machine.Juju), func(unit string) {
 			sim.run.reached[removalUnderSession] = true
 			sim.remove(unit)
 		})
 	})
 }
 
-func (sim *simulation) unitsOn(m *jujutest.Machine) (names []string) {
-	for _, unit := range sim.allUnits() {
-		if unit.Machine() == m && unit.Principal() == nil {
-			names = append(names, unit.Name())
-		}
-	}
-	return names
-}
-
 // changeClients adds a login or REST unit, or removes or restores the relation, or removes the application.
 func (sim *simulation) changeClients() {
-	with(sim, sim.clients, func(app string) {
+	withOneOf(sim, sim.clients, func(app string) {
 		switch change := pick(sim, "add a unit to", "toggle the relation of", "toggle the relation of", "remove", "refresh"); {
 		case change == "add a unit to" && len(sim.Model.Units(app)) < 2:
-			sim.note("add %s", sim.Model.AddUnit(app).Name())
+			sim.addUnitTo(app)
 		case change == "remove":
 			sim.note("remove %s", app)
-			with(sim, sim.Model.Units(app), func(unit *jujutest.Unit) { sim.delayNextHook(unit.Name()) })
+			withOneOf(sim, sim.Model.Units(app), func(unit *jujutest.Unit) { sim.delayNextHook(unit.Name()) })
 			sim.clients = slices.DeleteFunc(sim.clients, func(other string) bool { return other == app })
 			sim.Model.RemoveApplication(app)
 		case change == "refresh":
@@ -133,8 +116,8 @@ func (sim *simulation) changeClients() {
 	})
 }
 
-// checkSessions finds those that the charms have left without a daemon. A restart is over by the next look. While
-// a controller unit is there, slurmctld may be stopped for a move of the operator's.
+// checkSessions finds the sessions that have had no daemon to sign their requests at two observations in a row, which is
+// longer than a restart takes. It skips a controller's machine, where an operator's move may have stopped slurmctld.
 func (sim *simulation) checkSessions() {
 	sim.endSessions(sim.hasLostItsJob)
 	for _, s := range slices.Clone(sim.sessions) {
@@ -147,7 +130,7 @@ func (sim *simulation) checkSessions() {
 	}
 }
 
-// hasLostItsJob reports a session that ends by itself, since its job has ended or has gone with the queue.
+// hasLostItsJob reports whether a session ends by itself, since its job has ended or has gone with the queue.
 func (sim *simulation) hasLostItsJob(s *session) bool {
 	return sim.jobs[s.job].finished || sim.orphaned && sim.archive == ""
 }

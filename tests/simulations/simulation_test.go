@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
@@ -14,7 +15,7 @@ import (
 
 const (
 	controllerApp = clustertest.ControllerApp
-	stateDir      = "/var/lib/slurm/slurmctld"
+	stateDir      = paths.StateSaveLocation
 
 	// shortTimers lets a simulation of some minutes see purges, timeouts and requeues.
 	shortTimers = "MinJobAge=10 SlurmdTimeout=120 AuthInfo=cred_expire=10\n"
@@ -38,18 +39,26 @@ type simulation struct {
 	// primary is the controller's unit that has the state, or had it last.
 	primary string
 	succession
-	// copied holds the controller units whose state is that of a last backup, which the operator has.
+	// copied holds the controller units whose state the operator has in a last backup.
 	copied map[string]bool
-	// untold holds the compute units that Juju cannot tell of the controller that has been promoted.
-	untold map[string]bool
-	// controllerRemoved is set once its application is removed. The other two say what was there then.
-	controllerRemoved, removedAmongNodes bool
-	forced                               map[string]bool
-	removedAt, toldAt                    map[string]time.Time
-	relatedAtRemoval                     map[string]bool
-	// holding has the removed units that have got as far as asking Slurm, and unguarded those that were killed before that.
-	holding, unguarded map[string]bool
-	// withoutRuntime has the runs of jobs that have lost their subordinate already.
+	// missedPromotion holds the compute units that were not related when a controller was promoted.
+	missedPromotion map[string]bool
+	// controllerRemoved is set once the controller's application is removed.
+	controllerRemoved bool
+	// removedAmongNodes is set if there were compute units at that time.
+	removedAmongNodes bool
+	// relatedAtRemoval holds the compute applications that were related, and had units, at that time.
+	relatedAtRemoval map[string]bool
+
+	// forced holds the units that were removed with --force.
+	forced map[string]bool
+	// removedAt is when each unit was removed, and toldAt when it next read goal-state.
+	removedAt, toldAt map[string]time.Time
+	// holding holds the removed units that have got as far as asking Slurm.
+	holding map[string]bool
+	// unguarded holds the removed units whose hook was killed before it asked Slurm.
+	unguarded map[string]bool
+	// withoutRuntime holds the runs of jobs that have already lost their subordinate.
 	withoutRuntime map[string]bool
 
 	deployed, reservations int
@@ -59,21 +68,21 @@ type simulation struct {
 	machines, masked       []*clustertest.Machine
 	leaking                map[*clustertest.Machine]bool
 	lostLedger, severed    bool
-	// largeJobs holds the ids of those that ask for largeJobMemory.
+	// largeJobs holds the ids of the jobs that ask for largeJobMemory.
 	largeJobs map[string]bool
 
 	// What the operator has done and not undone. In paused, false is a partition that was opened again.
 	heldJobs, maintenance, paused map[string]bool
-	// mayBePaused holds the partitions whose state a fault may have taken back.
+	// mayBePaused holds the partitions whose state a fault may have rolled back.
 	mayBePaused map[string]bool
 	// drainedByPlugin holds the nodes that an upgrade or an autoscaler has asked to drain.
 	drainedByPlugin map[string]bool
-	// resumed holds the nodes on which Slurm may have kept the operator's words.
+	// resumed holds the resumed nodes, on which Slurm may have kept the operator's reason.
 	resumed map[string]bool
-	// ambushes wait for the charms' requests to Slurm, each for its own number of them.
+	// ambushes holds the faults and moves that wait for the charms' requests to Slurm.
 	ambushes                                          []*ambush
 	noGoalState, churned, pairHarmed, stateDiskFilled bool
-	// firstRelease is Slurm's at the start, and upgradeTo is zero until the operator names another.
+	// firstRelease is Slurm's release at the start. upgradeTo is zero until the operator begins an upgrade.
 	firstRelease, upgradeTo slurm.Version
 	upgraded                bool
 
@@ -88,15 +97,17 @@ type simulation struct {
 	sessions []*session
 	lastPID  int
 
-	// The rest is the checker's. jobs is keyed by the ids that sbatch gave.
+	// The other fields are the checker's.
+	// jobs is keyed by the ids that sbatch gave.
 	jobs map[string]*followedJob
 	records
 	// restoreBegan is zero unless a restore is under way.
 	restoreBegan time.Time
 	backups      []backup
-	// ordered is when the operator last drained or resumed each node, and doubted holds those for which a rollback may have undone that.
+	// ordered is when the operator last drained or resumed each node.
 	ordered map[string]time.Time
-	doubted map[string]bool
+	// mayBeDrained holds the nodes whose drain or resume a rollback may have undone.
+	mayBeDrained map[string]bool
 	// Slurm's saves may have failed between these times.
 	savesFailFrom, savesFailUntil time.Time
 	// The controller has been sound since soundSince, and its passes have seen all that happened before seenUntil.
@@ -107,7 +118,7 @@ type simulation struct {
 	silentSince time.Time
 }
 
-// application is what the operator has asked of one.
+// application is what the operator has asked of a compute application.
 type application struct {
 	removed, mistyped, scaled bool
 	nodeState                 string
@@ -122,9 +133,9 @@ func newSimulation(r *run, number uint64) *simulation {
 		heldJobs: map[string]bool{}, maintenance: map[string]bool{}, paused: map[string]bool{},
 		mayBePaused: map[string]bool{}, resumed: map[string]bool{}, relatedAtRemoval: map[string]bool{},
 		jobs: map[string]*followedJob{}, forced: map[string]bool{}, drainedByPlugin: map[string]bool{},
-		removedAt: map[string]time.Time{}, toldAt: map[string]time.Time{}, ordered: map[string]time.Time{}, doubted: map[string]bool{},
+		removedAt: map[string]time.Time{}, toldAt: map[string]time.Time{}, ordered: map[string]time.Time{}, mayBeDrained: map[string]bool{},
 		holding: map[string]bool{}, unguarded: map[string]bool{}, withoutRuntime: map[string]bool{},
-		copied: map[string]bool{}, untold: map[string]bool{}, inReleasedHook: map[string]bool{},
+		copied: map[string]bool{}, missedPromotion: map[string]bool{}, inReleasedHook: map[string]bool{},
 	}
 	sim.seedDice(1)
 	sim.firstRelease = slurmVersions[number/2%4]
@@ -172,20 +183,6 @@ func newSimulation(r *run, number uint64) *simulation {
 	return sim
 }
 
-func (sim *simulation) seedDice(seed uint64) { sim.dice = rand.New(rand.NewPCG(sim.run.number, seed)) }
-
-func (sim *simulation) roll(sides int) int   { return sim.dice.IntN(sides) }
-func (sim *simulation) oneIn(sides int) bool { return sim.roll(sides) == 0 }
-
-func pick[T any](sim *simulation, choices ...T) T { return choices[sim.roll(len(choices))] }
-
-// with calls f with one of the choices, if there are any.
-func with[T any](sim *simulation, choices []T, f func(T)) {
-	if len(choices) > 0 {
-		f(pick(sim, choices...))
-	}
-}
-
 func (sim *simulation) note(format string, args ...any) {
 	sim.notes++
 	sim.run.Logf("%s "+format, append([]any{sim.Now().Format(time.TimeOnly)}, args...)...)
@@ -229,128 +226,11 @@ func (sim *simulation) take(s step) {
 	sim.check()
 }
 
-// check adds, to the promises that every cluster is held to, those about holds and partitions.
-func (sim *simulation) check() {
-	sim.Check()
-	sim.followControl()
-	sim.followJobs()
-	sim.endRollbacks()
-	sim.followRecords()
-	sim.checkOnlyCopy()
-	if sim.run.Failed() {
-		sim.run.Fatalf("%s", sim.run.failure)
-	}
-	if len(sim.heldJobs) > 0 {
-		for _, job := range sim.Slurm.Jobs() {
-			if sim.heldJobs[job.ID] && job.State.Stage() != slurm.StageFinished && job.Reason != slurm.ReasonHeldByAdmin {
-				sim.run.Fatalf("broken promise: the hold on job %s was lifted", job.ID)
-			}
-		}
-	}
-	for name, paused := range sim.paused {
-		if state := sim.Partition(name).State; paused && (state == slurm.PartitionUp || state == slurm.PartitionDrain) {
-			sim.run.Fatalf("broken promise: partition %s starts jobs again, though an operator stopped it", name)
-		}
-	}
-}
-
-// act runs an action, and reports whether it has succeeded.
-func (sim *simulation) act(unit, action string, params values) bool {
-	return sim.perform(unit, action, params).Status == jujutest.ActionCompleted
-}
-
-func hasEnded(action *jujutest.Action) bool {
-	return action.Status != jujutest.ActionPending && action.Status != jujutest.ActionRunning
-}
-
-// isIdle reports a unit that would run an action at once.
-func (sim *simulation) isIdle(unit string) bool {
-	m := sim.Model.Unit(unit).Machine()
-	busy := slices.ContainsFunc(sim.allUnits(), func(other *jujutest.Unit) bool { return other.Machine() == m && other.RunningHook() != "" })
-	return sim.Model.Unit(unit).Life() == jujutest.Alive && m.IsOn() && !busy
-}
-
-// perform runs an action, and returns it however it has ended.
-func (sim *simulation) perform(unit, action string, params values) *jujutest.Action {
-	sim.note("%s on %s %v", action, unit, params)
-	run := sim.Try(unit, action, params)
-	if run.Status != jujutest.ActionCompleted {
-		sim.run.Logf("         it is %s: %s", run.Status, run.Message)
-	}
-	return run
-}
-
-func appOf(unit string) string { return unit[:strings.IndexByte(unit, '/')] }
-
-func downOrDrained(node slurm.Node) bool {
-	return node.State == slurm.NodeDown || node.Flags.HasAny(slurm.FlagDrain)
-}
-
-// computeApps lists those that are alive or dying.
-func (sim *simulation) computeApps() []string {
-	return slices.DeleteFunc(sim.Model.Applications(), func(app string) bool { return sim.apps[app] == nil })
-}
-
-func (sim *simulation) aliveApps() []string {
-	return slices.DeleteFunc(sim.computeApps(), func(app string) bool { return sim.apps[app].removed })
-}
-
-func (sim *simulation) related(app string) bool {
-	relation := sim.Model.Relation(controllerApp, app)
-	return relation != nil && relation.Life() == jujutest.Alive
-}
-
-// units lists the compute units that are alive or dying.
-func (sim *simulation) units() (names []string) {
-	for _, app := range sim.computeApps() {
-		for _, unit := range sim.Model.Units(app) {
-			names = append(names, unit.Name())
-		}
-	}
-	return names
-}
-
-// busyNodes lists those that have a job.
-func (sim *simulation) busyNodes() (names []string) {
-	for _, node := range sim.Slurm.Nodes() {
-		if node.State == slurm.NodeAllocated || node.State == slurm.NodeMixed {
-			names = append(names, node.Name)
-		}
-	}
-	return names
-}
-
-// someUnits is the choice for a move: at times any compute unit, and more often one that has a job.
-func (sim *simulation) someUnits() []string {
-	units := sim.units()
-	nodes := sim.busyNodes()
-	busy := slices.DeleteFunc(slices.Clone(units), func(unit string) bool {
-		return !slices.ContainsFunc(nodes, func(node string) bool { return sim.UnitOf(node) == unit })
-	})
-	return append(units, busy...)
-}
-
-func (sim *simulation) partitionNames() (names []string) {
-	for _, partition := range sim.Slurm.Partitions() {
-		names = append(names, partition.Name)
-	}
-	return names
-}
-
-// machine returns a unit's machine, and has it repaired at the end.
+// machine returns a unit's machine, and notes it for repair when the faults stop.
 func (sim *simulation) machine(unit string) *clustertest.Machine {
 	m := sim.Machine(unit)
 	if !slices.Contains(sim.machines, m) {
 		sim.machines = append(sim.machines, m)
 	}
 	return m
-}
-
-// runsController reports whether a unit is on the machine of one of the controller's.
-func (sim *simulation) runsController(unit string) bool {
-	return sim.hostsController(sim.Model.Unit(unit).Machine())
-}
-
-func (sim *simulation) hostsController(m *jujutest.Machine) bool {
-	return slices.ContainsFunc(sim.Model.Units(controllerApp), func(unit *jujutest.Unit) bool { return unit.Machine() == m })
 }

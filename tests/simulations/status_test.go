@@ -8,11 +8,11 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// statusLimit is how long every status may stay green over a cluster that does not work. The controller looks once a
-// minute, and Slurm takes a third of SlurmdTimeout to doubt a node.
+// statusLimit is how long every status may stay green while the cluster does not work. The controller runs a pass once a
+// minute, and Slurm takes a third of SlurmdTimeout to mark a node as not responding.
 const statusLimit = 2 * time.Minute
 
-// checkStatuses requires that some status says so while a job could not be submitted, started or recorded.
+// checkStatuses requires that some status reports a problem while no job can be submitted, started or recorded.
 func (sim *simulation) checkStatuses() {
 	outage := sim.outage()
 	switch {
@@ -26,7 +26,7 @@ func (sim *simulation) checkStatuses() {
 	}
 }
 
-// allGreen reports that juju status shows nothing but active, and no agent as lost.
+// allGreen reports whether juju status shows nothing but active, and no agent as lost.
 func (sim *simulation) allGreen() bool {
 	for _, app := range sim.Model.Applications() {
 		if status := sim.Model.AppStatus(app); warns(status) {
@@ -46,9 +46,9 @@ func warns(status juju.Status) bool { return status.Message != "" && status.Kind
 // outage says what a user cannot do, or "". What the operator has asked for is no outage.
 func (sim *simulation) outage() string {
 	serving := slices.DeleteFunc(sim.wantedNodes(), func(name string) bool {
-		// A rollback can keep a drain that the checker has let go, or bring one back.
+		// A rollback can bring back a drain, or keep a drain that the checker no longer tracks.
 		node := sim.Node(name)
-		stillDrained := sim.doubted[name] && downOrDrained(node) && hasOperatorsReason(node)
+		stillDrained := sim.mayBeDrained[name] && downOrDrained(node) && hasOperatorsReason(node)
 		return !sim.shouldServe(name) || sim.drainedByPlugin[name] || stillDrained
 	})
 	switch {

@@ -7,18 +7,19 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 )
 
-// A stray is a node that nothing can tell of a promoted controller. Juju does not, since its relation is being
-// removed or has gone. Slurm does not, since it sends its files only to a slurmd that runs, and none starts without its controller.
+// A stray is a node that cannot learn the address of a promoted controller. Juju does not pass it on, since the node's
+// relation is being removed or has gone. Slurm sends its files only to a running slurmd, and slurmd does not start
+// without its controller.
 
-// noteMove goes with the promotion of a controller.
-func (sim *simulation) noteMove() {
+// notePromotion records the units that are not related when a controller is promoted.
+func (sim *simulation) notePromotion() {
 	for _, unit := range sim.units() {
-		sim.untold[unit] = !sim.related(appOf(unit))
+		sim.missedPromotion[unit] = !sim.related(appOf(unit))
 	}
 }
 
 func (sim *simulation) isStray(unit string) bool {
-	if sim.isWanted(unit) || !sim.untold[unit] && !sim.inReleasedHook[unit] {
+	if sim.isWanted(unit) || !sim.missedPromotion[unit] && !sim.inReleasedHook[unit] {
 		return false
 	}
 	m := sim.Machine(unit)
@@ -26,15 +27,12 @@ func (sim *simulation) isStray(unit string) bool {
 		return false
 	}
 	primary := sim.Machine(sim.primary).Juju.Address()
-	// The hold of a released charm reads no news at all, and Juju refreshes no unit that is being removed.
+	// The hold of a released charm never reads relation data, and Juju does not refresh a unit that is being removed.
 	if sim.inReleasedHook[unit] {
-		return !strings.Contains(m.ReadFile(slurmdCommand), primary+":")
+		return !strings.Contains(m.ReadFile(clustertest.SlurmdDropIn), primary+":")
 	}
 	return !strings.Contains(m.CachedConf(), "("+primary+")")
 }
-
-// slurmdCommand is the file that has slurmd's --conf-server.
-const slurmdCommand = "/etc/systemd/system/slurmd.service.d/50-muster.conf"
 
 func (sim *simulation) excuseStrays() {
 	for _, unit := range sim.units() {
@@ -44,7 +42,7 @@ func (sim *simulation) excuseStrays() {
 	}
 }
 
-// releaseStrays ends their waits with the commands in their statuses.
+// releaseStrays ends the hold of each stray, with the command that its status names.
 func (sim *simulation) releaseStrays() {
 	sim.excuseStrays()
 	for _, name := range sim.units() {

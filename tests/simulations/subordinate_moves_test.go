@@ -44,7 +44,8 @@ func (sim *simulation) relateSubordinate() {
 func (sim *simulation) tearDown(unit string) {
 	sim.note("%s tears down", unit)
 	sim.run.reached[subordinateStops] = true
-	// Only the machine's lock keeps a subordinate waiting, and a hook that is killed as it begins has had no time to secure that.
+	// Only the machine lock keeps a subordinate waiting. A principal whose hook was killed at its start had no time to
+	// secure the lock.
 	principal := sim.Model.Unit(unit).Principal().Name()
 	m := sim.Machine(unit)
 	excused := m.GivenUp() || sim.forced[principal] || sim.unguarded[principal]

@@ -20,7 +20,7 @@ func (sim *simulation) upgrade() {
 		sim.OfferRelease(sim.upgradeTo)
 	}
 	if !sim.upgraded && sim.oneIn(2) {
-		sim.runUpgrade(pick(sim, 2*time.Second, 15*time.Second, 2*time.Minute), sim.atTimesMove)
+		sim.runUpgrade(pick(sim, 2*time.Second, 15*time.Second, 2*time.Minute), sim.sometimesMove)
 	}
 }
 
@@ -29,16 +29,17 @@ func (sim *simulation) runUpgrade(limit time.Duration, meanwhile func()) {
 	sim.run.reached[slurmUpgraded] = sim.upgraded
 }
 
-// finishUpgrade is the operator running the command again, as it asks.
+// finishUpgrade runs an interrupted upgrade again, as the plugin asks the operator to.
 func (sim *simulation) finishUpgrade() {
 	if sim.upgradeTo != (slurm.Version{}) && !sim.upgraded && sim.controllerDifference() == "" {
 		// An upgrade leaves out a node that is in other maintenance. An action that had to wait may have begun one since.
 		for _, node := range sim.realNodes() {
 			if sim.maintenance[node] || sim.Node(node).Reason == "muster: maintenance" {
-				sim.maintenance[node] = !sim.act(sim.primary, "set-maintenance", values{"nodes": node, "drain": false})
+				over := sim.act(sim.primary, "set-maintenance", values{"nodes": node, "drain": false})
+				sim.maintenance[node] = !over
 			}
 		}
-		sim.runUpgrade(2*time.Minute, sim.seeJobsOut)
+		sim.runUpgrade(2*time.Minute, sim.clearJobs)
 	}
 }
 

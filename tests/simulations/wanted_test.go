@@ -84,7 +84,11 @@ func (sim *simulation) nodesFor(job slurm.Job, partition string) (nodes []string
 
 // difference says how Slurm and the units differ from what the model asks for.
 func (sim *simulation) difference() string {
-	for _, differs := range []func() string{sim.controllerDifference, sim.clientDifference, sim.unitDifference, sim.layoutDifference, sim.serviceDifference, sim.jobDifference, sim.recordDifference, sim.upgradeDifference} {
+	checks := []func() string{
+		sim.controllerDifference, sim.clientDifference, sim.unitDifference, sim.layoutDifference,
+		sim.serviceDifference, sim.jobDifference, sim.recordDifference, sim.upgradeDifference,
+	}
+	for _, differs := range checks {
 		if difference := differs(); difference != "" {
 			return difference
 		}
@@ -106,7 +110,7 @@ func (sim *simulation) controllerStatus() string {
 	return sim.Status(sim.primary)
 }
 
-// awaitsOperator reports that the controller is blocked for a node that nobody has configured, as it should be.
+// awaitsOperator reports whether the controller is blocked for a node that nobody has configured, as it should be.
 func (sim *simulation) awaitsOperator() bool {
 	unconfigured := slices.ContainsFunc(sim.wantedNodes(), func(node string) bool { return !sim.Configured(node) })
 	return unconfigured && strings.HasPrefix(sim.controllerStatus(), fmt.Sprintf("blocked: %d node", len(sim.wantedNodes())))

@@ -4,20 +4,22 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// lookInterval is no longer than MinJobAge, so every job is seen to end before Slurm purges it.
-const lookInterval = 10 * time.Second
+// observeInterval is no longer than MinJobAge, so the checker sees every job end before Slurm purges it.
+const observeInterval = 10 * time.Second
 
-// watch has the checker look at the cluster regularly, also while a move waits.
+// watch makes the checker observe the cluster regularly, also while a move waits.
 func (sim *simulation) watch() {
-	sim.Model.Clock().AfterFunc(lookInterval, func() {
-		sim.look()
+	sim.Model.Clock().AfterFunc(observeInterval, func() {
+		sim.observe()
 		sim.watch()
 	})
 }
 
-func (sim *simulation) look() {
+// observe brings the checker up to date, and checks the promises that depend on time.
+func (sim *simulation) observe() {
 	sim.followControl()
 	sim.followJobs()
 	sim.endRollbacks()
@@ -32,7 +34,8 @@ func (sim *simulation) look() {
 	sim.checkStatuses()
 }
 
-// breach fails the simulation at its next check. A look can come in the middle of a hook, which must not be cut short.
+// breach fails the simulation at its next check. It does not fail at once, since an observation can come in the middle
+// of a hook.
 func (sim *simulation) breach(format string, args ...any) {
 	if !sim.run.Failed() {
 		sim.note("the checker finds a breach")
@@ -40,10 +43,37 @@ func (sim *simulation) breach(format string, args ...any) {
 	sim.run.Errorf("broken promise: "+format, args...)
 }
 
-// beforePowerOff finds the work that goes with a machine. Slurm would report a lost job too, but only if a controller is left.
+// beforePowerOff checks that no job or session is lost with a machine. Slurm would report a lost job too, but only while
+// a controller is left.
 func (sim *simulation) beforePowerOff(m *clustertest.Machine) {
 	if jobs := m.UnexcusedJobs(); len(jobs) > 0 {
 		sim.breach("a job was lost: machine %s was destroyed under jobs %v", m.Juju.ID(), jobs)
 	}
 	sim.loseSessions(m, "its machine was destroyed")
+}
+
+// check ends the simulation if a promise is broken. It adds the promises about held jobs and stopped partitions to those
+// that every cluster checks.
+func (sim *simulation) check() {
+	sim.Check()
+	sim.followControl()
+	sim.followJobs()
+	sim.endRollbacks()
+	sim.followRecords()
+	sim.checkOnlyCopy()
+	if sim.run.Failed() {
+		sim.run.Fatalf("%s", sim.run.failure)
+	}
+	if len(sim.heldJobs) > 0 {
+		for _, job := range sim.Slurm.Jobs() {
+			if sim.heldJobs[job.ID] && job.State.Stage() != slurm.StageFinished && job.Reason != slurm.ReasonHeldByAdmin {
+				sim.run.Fatalf("broken promise: the hold on job %s was lifted", job.ID)
+			}
+		}
+	}
+	for name, paused := range sim.paused {
+		if state := sim.Partition(name).State; paused && (state == slurm.PartitionUp || state == slurm.PartitionDrain) {
+			sim.run.Fatalf("broken promise: partition %s starts jobs again, though an operator stopped it", name)
+		}
+	}
 }

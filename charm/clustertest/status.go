@@ -1,4 +1,0 @@
-package clustertest
-
-// ControllerStatus returns the status of the controller's application, which is blocked in place of its units.
-func (c *Cluster) ControllerStatus() string { return c.Model.AppStatus(ControllerApp).String() }
