@@ -51,7 +51,7 @@ type Model interface {
 	// Eventually lets the model run until check returns nil.
 	Eventually(what string, check func() error)
 	// Within is like Eventually, for what takes up to that long.
-	Within(patience time.Duration, what string, check func() error)
+	Within(timeout time.Duration, what string, check func() error)
 }
 
 // Unit is a unit as `juju status` shows it.
@@ -116,9 +116,9 @@ func RunLong(t testing.TB, model Model) {
 	s.script(giver, tool("secret-add --label rotating --rotate hourly word=one").matches(`^secret:`), tool("secret-add --label expiring --expire 2s word=one").matches(`^secret:`))
 	for _, repeat := range []struct {
 		label, hook string
-		patience    time.Duration
+		timeout     time.Duration
 	}{{"expiring", "hooks/secret-expired", 7 * time.Minute}, {"rotating", "hooks/secret-rotate", 62 * time.Minute}} {
-		s.Within(repeat.patience, repeat.hook+" has come twice", func() error {
+		s.Within(repeat.timeout, repeat.hook+" has come twice", func() error {
 			found := slices.DeleteFunc(s.passes(giver), func(p pass) bool { return p.Hook != repeat.hook || p.Secret != repeat.label })
 			return expect(len(found) >= 2, "it has come %d times", len(found))
 		})

@@ -122,7 +122,7 @@ func (s *suite) wake() {
 	s.awaitPass(taker, "is woken", isTick)
 	assert.Error(s.t, s.wakeUnit("other/0"))
 
-	// The action's pass asks for one more, and that one for another while it is itself running.
+	// The action's pass asks for a timed pass, which asks for another while it is still running.
 	before := len(s.passes(taker))
 	s.RunAction(taker, "echo", map[string]any{"text": "again", "again": 2})
 	s.awaitPasses(taker, "runs further passes", before, 2, isTick)
@@ -160,7 +160,7 @@ func (s *suite) timer() {
 	s.Eventually("the timer has stopped", func() error { return expect(!s.timerRuns(taker), "it runs") })
 }
 
-// coalescing does not say which hooks are put off, since that depends on the machine's speed.
+// coalescing does not check which hooks are put off, since that depends on the machine's speed.
 func (s *suite) coalescing() {
 	s.publish("first of a burst")
 	s.publish("last of a burst")
@@ -174,7 +174,7 @@ func (s *suite) reboot() {
 	s.awaitPasses(taker, "still runs timed passes", len(s.passes(taker)), 1, isTick)
 }
 
-// departure is what others see of a unit that waits in the first hook of its removal.
+// departure checks what other units see of a unit that waits in the first hook of its removal.
 func (s *suite) departure() {
 	release := s.AddUnitApart("giver")
 	lists := func(unit, endpoint string) bool {
@@ -219,7 +219,7 @@ func (s *suite) removal() {
 				hooks = append(hooks, strings.TrimPrefix(p.Hook, "hooks/"))
 			}
 		}
-		// The relations take their turns in any order.
+		// The relations' hooks come in any order.
 		for own, other := range map[string]string{"give-": "peers-", "peers-": "give-"} {
 			assert.Equal(s.t, []string{own + "relation-departed", own + "relation-broken", "stop", "remove"},
 				slices.DeleteFunc(slices.Clone(hooks), func(hook string) bool { return strings.HasPrefix(hook, other) }))

@@ -30,11 +30,20 @@ func tool(line string, more ...string) step {
 // query is like tool, with --format=json.
 func query(line string, more ...string) step { return tool(line, append(more, "--format=json")...) }
 
-func (s step) given(stdin string) step { s.Stdin = []byte(stdin); return s }
+func (s step) given(stdin string) step {
+	s.Stdin = []byte(stdin)
+	return s
+}
 
-func (s step) prints(output string) step { s.exact = output; return s }
+func (s step) prints(output string) step {
+	s.exact = output
+	return s
+}
 
-func (s step) matches(pattern string) step { s.pattern = pattern; return s }
+func (s step) matches(pattern string) step {
+	s.pattern = pattern
+	return s
+}
 
 func (s step) fails(code int, pattern string) step {
 	s.code = code

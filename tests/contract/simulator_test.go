@@ -137,10 +137,10 @@ func (m *simulated) AwaitReboot() {
 // Eventually gives up before update-status could hide a missing hook.
 func (m *simulated) Eventually(what string, check func() error) { m.Within(time.Minute, what, check) }
 
-func (m *simulated) Within(patience time.Duration, what string, check func() error) {
+func (m *simulated) Within(timeout time.Duration, what string, check func() error) {
 	m.t.Helper()
 	err := check()
-	for range patience / time.Second {
+	for range timeout / time.Second {
 		if err == nil {
 			return
 		}

@@ -65,7 +65,7 @@ func isInit(pid string) bool {
 
 // destroyCgroups kills whatever is in the machine's cgroups, and returns once they are gone.
 func (m *Machine) destroyCgroups() error {
-	return poll(context.Background(), time.Minute, func() error {
+	return Retry(context.Background(), within(time.Minute), func() error {
 		for _, dir := range m.cgroups() {
 			if kill := filepath.Join(dir, "cgroup.kill"); exists(kill) {
 				if err := os.WriteFile(kill, []byte("1"), 0); err != nil {

@@ -32,8 +32,8 @@ func Respin(file string) error {
 	})
 }
 
-// RespinAfter reports whether a juju command, run in dir, is worth another try: it printed that an
-// upload failed, and the charm that it named under [Shared] has had a [Respin].
+// RespinAfter reports whether a juju command, run in dir, is worth another try. That is so if the command printed that
+// an upload failed, and [Respin] has now changed the charm that it named under [Shared].
 func (l *Lab) RespinAfter(printed, dir string, args []string) bool {
 	if !strings.Contains(printed, "uploading charm") {
 		return false
@@ -43,7 +43,10 @@ func (l *Lab) RespinAfter(printed, dir string, args []string) bool {
 		if !path.IsAbs(file) {
 			file = path.Join(dir, file)
 		}
-		if path.Ext(file) == ".charm" && Respin(l.HostPath(file)) == nil {
+		if path.Ext(file) != ".charm" {
+			continue
+		}
+		if err := Respin(l.HostPath(file)); err == nil {
 			return true
 		}
 	}

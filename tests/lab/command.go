@@ -49,23 +49,6 @@ func run(ctx context.Context, name string, args ...string) error {
 	return nil
 }
 
-// poll calls try until it returns nil, and gives its last error if time runs out.
-func poll(ctx context.Context, limit time.Duration, try func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for {
-		err := try()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-}
-
 var errLocked = errors.New("another process holds the lock")
 
 // tryLock takes a lock that lasts until every copy of the returned file is closed.
@@ -82,14 +65,15 @@ func tryLock(path string) (*os.File, error) {
 }
 
 func waitLock(ctx context.Context, path string) (lock *os.File, err error) {
-	if err := poll(ctx, time.Hour, func() error {
+	waitErr := Retry(ctx, within(time.Hour), func() error {
 		lock, err = tryLock(path)
 		if errors.Is(err, errLocked) {
 			return err
 		}
 		return nil
-	}); err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
+	})
+	if waitErr != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", path, waitErr)
 	}
 	return lock, err
 }

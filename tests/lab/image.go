@@ -24,7 +24,7 @@ const (
 //go:embed recipes
 var recipes embed.FS
 
-// imageSet is the layers that a recipe makes. The others lie over baseImages.
+// imageSet is the layers that one recipe makes. Every set but baseImages lies on top of baseImages.
 type imageSet struct {
 	recipe string
 	// debs is set for the recipe that takes Slurm from a folder.

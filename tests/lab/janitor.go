@@ -31,7 +31,11 @@ func init() {
 		return
 	}
 	dismissal, _ := io.ReadAll(os.Stdin)
-	if l, err := Open(name); err == nil && len(dismissal) == 0 && l.Down() != nil {
+	l, err := Open(name)
+	if err != nil || len(dismissal) > 0 {
+		os.Exit(0)
+	}
+	if err := l.Down(); err != nil {
 		os.Exit(1)
 	}
 	os.Exit(0)

@@ -27,8 +27,14 @@ const (
 func (l *Lab) Bootstrap(ctx context.Context) error {
 	var client, controller *Machine
 	var group errgroup.Group
-	group.Go(func() (err error) { client, err = l.NewMachine(ctx, ClientMachine, Bare); return err })
-	group.Go(func() (err error) { controller, err = l.NewMachine(ctx, ControllerMachine, Bare); return err })
+	group.Go(func() (err error) {
+		client, err = l.NewMachine(ctx, ClientMachine, Bare)
+		return err
+	})
+	group.Go(func() (err error) {
+		controller, err = l.NewMachine(ctx, ControllerMachine, Bare)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
@@ -38,7 +44,10 @@ func (l *Lab) Bootstrap(ctx context.Context) error {
 			return err
 		}
 	}
-	const charm, metadata = Shared + "/juju-controller.charm", Shared + "/no-metadata"
+	const (
+		charm    = Shared + "/juju-controller.charm"
+		metadata = Shared + "/no-metadata"
+	)
 	if err := writeControllerCharm(l.HostPath(charm)); err != nil {
 		return fmt.Errorf("cannot write the controller's charm: %w", err)
 	}

@@ -53,18 +53,20 @@ func Create(ctx context.Context, name string, platform Platform) (*Lab, error) {
 	sweep()
 
 	l := &Lab{name: name, Platform: platform}
-	if err := os.Mkdir(l.path(), 0o755); errors.Is(err, fs.ErrExist) {
+	err = os.Mkdir(l.path(), 0o755)
+	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("cannot create lab %s: it exists; take it down first", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot create lab %s: %w", name, err)
 	}
-	if err := l.furnish(ctx); err != nil {
+	if err := l.setUp(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot create lab %s: %w", name, err), l.Down())
 	}
 	return l, nil
 }
 
-func (l *Lab) furnish(ctx context.Context) (err error) {
+func (l *Lab) setUp(ctx context.Context) (err error) {
 	l.janitor, err = startJanitor(l)
 	if err != nil {
 		return err
@@ -162,7 +164,7 @@ func writeRecord(path string, value any) error {
 	return os.WriteFile(path, record, 0o644)
 }
 
-// readRecord forgives a missing record, since a half-made lab or machine must still be removable.
+// readRecord ignores a missing record, since a half-made lab or machine must still be removable.
 func readRecord(path string, value any) {
 	if record, err := os.ReadFile(path); err == nil {
 		_ = json.Unmarshal(record, value)

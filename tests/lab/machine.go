@@ -28,9 +28,11 @@ func (l *Lab) NewMachine(ctx context.Context, name string, image Image, traits .
 		return nil, err
 	}
 	m := &Machine{Name: name, Image: image, Traits: traits, lab: l}
-	if err := os.Mkdir(m.path(), 0o755); errors.Is(err, fs.ErrExist) {
+	err := os.Mkdir(m.path(), 0o755)
+	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("cannot make machine %s: it exists", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot make machine %s: %w", name, err)
 	}
 	if err := m.assemble(ctx); err != nil {
@@ -120,7 +122,7 @@ func (m *Machine) Boot(ctx context.Context) error {
 	}
 	err := m.start(ctx)
 	if err == nil {
-		err = poll(ctx, 5*time.Minute, func() error {
+		err = Retry(ctx, within(5*time.Minute), func() error {
 			if !m.Running() {
 				return errors.New("systemd has not started")
 			}

@@ -122,7 +122,8 @@ func (m *Machine) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	return conn, nil
 }
 
-// inNamespace must have a goroutine to itself: if the thread cannot return, it ends with it.
+// inNamespace runs do in a network namespace. Call it in a goroutine of its own: if the thread cannot return to its own
+// namespace, it stays locked and ends with the goroutine.
 func inNamespace(path string, do func() error) error {
 	runtime.LockOSThread()
 	home, err := os.Open("/proc/thread-self/ns/net")
@@ -140,7 +141,7 @@ func inNamespace(path string, do func() error) error {
 	if err == nil {
 		err = do()
 	}
-	if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
+	if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err == nil {
 		runtime.UnlockOSThread()
 	}
 	return err

@@ -9,8 +9,8 @@ import (
 	shellquote "github.com/kballard/go-shellquote"
 )
 
-// A virtual machine is a container, its hypervisor, that runs qemu. Booting the one boots the other,
-// and cutting its power ends both.
+// A virtual machine is a container, called its hypervisor, that runs qemu. Booting the container boots the guest, and
+// cutting the container's power ends both.
 
 const formatDisk = `
 mount -t overlay overlay -o "lowerdir=$PWD/disk:$1" root

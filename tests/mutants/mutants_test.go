@@ -89,14 +89,16 @@ func build(t *testing.T, tests string, mutants []mutant) testProgram {
 	}
 	index, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	require.NoError(t, err)
-	overlay, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mutants.test")
+	overlay := filepath.Join(dir, "overlay.json")
+	program := filepath.Join(dir, "mutants.test")
 	require.NoError(t, os.WriteFile(overlay, index, 0o600))
 	out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-overlay", overlay, "-vet=off", "-o", program, filepath.Join(repository, tests)).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	return func(t *testing.T, on string, args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), program, args...)
-		cmd.Dir, cmd.Env = filepath.Join(repository, tests), append(os.Environ(), "MUTANT="+on)
+		cmd.Dir = filepath.Join(repository, tests)
+		cmd.Env = append(os.Environ(), "MUTANT="+on)
 		return cmd
 	}
 }
@@ -127,7 +129,10 @@ func firstMatch(t *testing.T, program *exec.Cmd, wanted *regexp.Regexp) string {
 	stdout, err := program.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, program.Start())
-	defer func() { _, _ = program.Process.Kill(), program.Wait() }()
+	defer func() {
+		_ = program.Process.Kill()
+		_ = program.Wait()
+	}()
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if match := wanted.FindString(lines.Text()); match != "" {
 			return match

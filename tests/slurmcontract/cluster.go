@@ -47,7 +47,7 @@ func usualLayout(more ...string) []string {
 	return append([]string{smallNode, largeNode, partitionA, partitionB}, more...)
 }
 
-// cluster is a site in the hands of one test.
+// cluster is a site that one test uses.
 type cluster struct {
 	Site
 	t      *testing.T
@@ -131,14 +131,13 @@ func (c *cluster) load(lines ...string) {
 
 func (c *cluster) eventually(what string, check func() error) {
 	c.t.Helper()
-	for deadline := c.Clock.Now().Add(patience); ; {
-		err := check()
-		if err == nil {
-			return
-		}
-		require.False(c.t, c.Clock.Now().After(deadline), "waited in vain until %s: %v", what, err)
-		require.NoError(c.t, c.Clock.Sleep(c.ctx, pollInterval))
-	}
+	var last error
+	met, err := host.Poll{Interval: pollInterval, Timeout: timeout}.Until(c.ctx, c.Clock, func() (bool, error) {
+		last = check()
+		return last == nil, nil
+	})
+	require.NoError(c.t, err)
+	require.True(c.t, met, "waited in vain until %s: %v", what, last)
 }
 
 func expect(ok bool, format string, args ...any) error {

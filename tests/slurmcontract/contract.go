@@ -42,7 +42,8 @@ type testCase struct {
 var parts = map[string][]testCase{
 	"nodes": {
 		{"a healthy cluster reads back as configured", readsBack},
-		// It comes before any reconfigure: a slurmd that is stopped just after one can leave a twin on its port.
+		// This case comes before any reconfigure, since a slurmd that is stopped just after one can leave a second
+		// process on its port.
 		{"a stopped controller is never taken for an empty one", stoppedController},
 		{"an unknown name stops a batch and a wrong state does not", batches},
 		{"a drain replaces a reason and a resume leaves it", reasons},
@@ -91,7 +92,7 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 }
 
 const (
-	// patience only has to tell slow from stuck.
-	patience     = 3 * time.Minute
+	// timeout limits each wait. It is generous, since it only has to tell slow from stuck.
+	timeout      = 3 * time.Minute
 	pollInterval = 250 * time.Millisecond
 )

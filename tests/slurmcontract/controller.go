@@ -10,7 +10,10 @@ import (
 
 func refusedFiles(c *cluster) {
 	defer c.write(c.loaded...)
-	parse := func() error { _, err := c.try("scontrol", "show", "hostnames", "x"); return err }
+	parse := func() error {
+		_, err := c.try("scontrol", "show", "hostnames", "x")
+		return err
+	}
 	for _, unreadable := range []string{"NoSuchKey=1", "MinJobAge=soon"} {
 		c.write(usualLayout(unreadable)...)
 		assert.ErrorContains(c.t, parse(), "Unable to process configuration file", unreadable)

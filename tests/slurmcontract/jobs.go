@@ -37,7 +37,10 @@ func kindsOfJob(c *cluster) {
 	assert.Equal(c.t, number(c, array), c.job(array+"_1").Family)
 
 	suspended := c.start("--nodelist=n1")
-	c.eventually("the job can be suspended", func() error { _, err := c.try("scontrol", "suspend", suspended); return err })
+	c.eventually("the job can be suspended", func() error {
+		_, err := c.try("scontrol", "suspend", suspended)
+		return err
+	})
 	assert.Equal(c.t, "n1", c.waitJob(suspended, slurm.Suspended).Nodes)
 	c.waitNode("n1", "MIXED")
 	onNode, err := c.client.JobsOn(c.ctx, "n1")
@@ -47,7 +50,7 @@ func kindsOfJob(c *cluster) {
 	finished := c.submit("--nodelist=n1", "--wrap=sleep 1")
 	job = c.waitJob(finished, slurm.Completed)
 	assert.Equal(c.t, "n1", job.Nodes)
-	assert.WithinDuration(c.t, c.Clock.Now(), job.EndTime, patience)
+	assert.WithinDuration(c.t, c.Clock.Now(), job.EndTime, timeout)
 	c.load(usualLayout("MinJobAge=2")...)
 	c.waitJob(finished, "")
 	assert.NoError(c.t, c.client.Cancel(c.ctx, finished))

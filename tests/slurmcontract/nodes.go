@@ -18,7 +18,7 @@ var (
 
 func readsBack(c *cluster) {
 	node := c.node("n2")
-	assert.WithinDuration(c.t, c.Clock.Now(), node.SlurmdStartTime, 2*patience)
+	assert.WithinDuration(c.t, c.Clock.Now(), node.SlurmdStartTime, 2*timeout)
 	assert.False(c.t, node.BootTime.IsZero())
 	assert.Equal(c.t, c.version().String(), node.SlurmdVersion)
 	node.BootTime = time.Time{}
@@ -77,7 +77,7 @@ func reasons(c *cluster) {
 	c.load(usualLayout("# again")...)
 	node := c.waitNode("n1", "IDLE+DRAIN")
 	assert.Equal(c.t, []string{slurm.CleanReason(awkward), "root"}, []string{node.Reason, node.ReasonUser})
-	assert.WithinDuration(c.t, c.Clock.Now(), node.ReasonTime, patience)
+	assert.WithinDuration(c.t, c.Clock.Now(), node.ReasonTime, timeout)
 
 	c.outcome(c.client.Resume(c.ctx, first))
 	assert.Empty(c.t, c.waitNode("n1", "IDLE").Reason)

@@ -76,7 +76,7 @@ func fullDisk(c *cluster) {
 	c.submit("--hold")
 	c.waitSaved()
 
-	// That is room for a job's script, and not for job_state.
+	// This leaves room for a job's script, and not for job_state.
 	require.NoError(c.t, c.Controller.SetFreeBytes(48<<10))
 	require.NoError(c.t, c.client.Cancel(c.ctx, ended))
 	c.waitJob(ended, slurm.Cancelled)

@@ -45,7 +45,7 @@ func TestAccounting(t *testing.T) {
 	a.deployBundle(machines)
 	a.WaitActive("sackd/0")
 	a.WaitIdle("slurmd-0", "slurmd-1")
-	// It runs through every step, until its unit is removed.
+	// This job runs through every step, until its unit is removed.
 	job := a.Submit("-w", "slurmd-1")
 	job.WaitRunning()
 

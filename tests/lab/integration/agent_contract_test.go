@@ -25,7 +25,7 @@ import (
 	"github.com/muster-hpc/muster/tests/lab/labtest"
 )
 
-// noSocketFile is the library's off switch.
+// noSocketFile makes the library run the hook tools' programs instead of using the agent's socket.
 const noSocketFile = "/etc/juju-charm-no-socket"
 
 func TestAgentKeepsTheContract(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAgentKeepsTheContract(t *testing.T) {
 			used := contract.Run(t, m)
 
 			links := m.machine.Run("find", "/var/lib/juju/tools/unit-giver-0/", "-lname", "*jujuc", "-printf", "%f\n")
-			// Juju 3 still has those of pod specs, payloads and leader settings, which Juju 4 has dropped.
+			// Juju 3 still has the hook tools for pod specs, payloads and leader settings, which Juju 4 has dropped.
 			tools := slices.DeleteFunc(strings.Fields(links), regexp.MustCompile(`^(k8s|pod|payload|leader)-`).MatchString)
 			assert.ElementsMatch(t, tools, used, "the contract must cover every hook tool")
 		})
@@ -106,7 +106,7 @@ type probeModel struct {
 
 func newProbeModel(t testing.TB) *probeModel {
 	m := &probeModel{t: t, charm: suite.Pack(t, "tests/contract/probe", "tests/contract/probe/dispatch"), Model: suite.NewModel(t)}
-	// No routine hook may stand in for one that is missing.
+	// update-status must not hide a hook that is missing.
 	m.Juju("model-config", "update-status-hook-interval=60m")
 	m.machine = m.AddMachines(lab.Bare, 1)[0]
 	return m
@@ -133,8 +133,8 @@ func (m *probeModel) DeploySubordinate(app string) {
 	m.Juju("deploy", file, app)
 }
 
-func (m *probeModel) Within(patience time.Duration, what string, check func() error) {
-	require.Eventually(m.t, func() bool { return check() == nil }, patience, 10*time.Second, what)
+func (m *probeModel) Within(timeout time.Duration, what string, check func() error) {
+	require.Eventually(m.t, func() bool { return check() == nil }, timeout, 10*time.Second, what)
 }
 
 func (m *probeModel) AddUnit(app string) { m.AddUnits(app, m.machine) }

@@ -46,8 +46,8 @@ func TestAutoscale(t *testing.T) {
 		scaler := startPlugin(s, args...)
 		scaler.prints("Removing compute/0")
 		awaitZero()
-		// Killed during its turn, it would hold the next autoscalers up for 5 minutes.
-		s.Eventually("it has ended its last turn", func() error {
+		// An autoscaler that is killed while it holds the lease would delay the next ones for 5 minutes.
+		s.Eventually("it has released its last lease", func() error {
 			plan, err := report.Decode(s.Run(ctl, "plan", labtest.Params{"demand": "compute"}).Results["json"])
 			return labtest.Expect(err == nil && plan.Demand != nil && len(plan.Demand.Memory.Machines) == 0, "it has %+v, %v", plan.Demand, err)
 		})

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -96,5 +97,108 @@ func TestDatabaseRestore(t *testing.T) {
 		useDatabase(own)
 		assert.Equal(t, before+1, count())
 		waitAccount("physics|5")
+	})
+}
+
+func TestControllerFollowsItsDatabase(t *testing.T) {
+	l := newLoading(t)
+	database := l.AddMachines(lab.Slurm, 1, lab.Head)[0]
+	l.Deploy(suite.Pack(t, "tests/lab/integration/testdata/mariadb", "tests/lab/integration/testdata/mariadb"), "mysql", nil, database)
+	l.Deploy(suite.Charm(t, "slurmdbd"), "slurmdbd", nil, database)
+	l.Integrate("slurmdbd", "mysql")
+	const restricted = "PartitionName=admin Nodes=ALL AllowAccounts=admin\n"
+	l.set(restricted)
+	l.WaitPartition("admin", "INACTIVE")
+	l.Integrate("slurmdbd", labtest.ControllerApp)
+	l.waitRunsWith("MaxDBDMsgs = 200000")
+	l.WaitUnit(labtest.ControllerUnit, "waiting", "that needs AccountingStorageEnforce=associations")
+	sacctmgr := func(words string) {
+		l.head.Run(append([]string{"sacctmgr", "--immediate"}, strings.Fields(words)...)...)
+	}
+	waitAllowed := func(want bool) {
+		t.Helper()
+		l.Eventually("the user's right to submit to be "+strconv.FormatBool(want), func() error {
+			_, err := l.head.TryAsUser("sbatch", "--test-only", "--wrap=true")
+			return labtest.Expect(want && err == nil || !want && err != nil && strings.Contains(err.Error(), "Invalid account"), "%v", err)
+		})
+	}
+	sacctmgr("add account physics")
+	sacctmgr("add user " + lab.User + " account=physics")
+	const enforced = restricted + "AccountingStorageEnforce=associations\n"
+	l.set(enforced)
+	l.WaitPartition("admin", "UP")
+	waitAllowed(true)
+
+	backup := l.Run("slurmdbd/0", "create-backup", nil).Results["backup"]
+	sacctmgr("delete user " + lab.User)
+	waitAllowed(false)
+	l.Run("slurmdbd/0", "restore", labtest.Params{"backup": backup, "force": true})
+	waitAllowed(true)
+
+	database.Run("systemctl", "stop", "mariadb")
+	job := l.Submit()
+	job.WaitRunning()
+	l.waitSays("waiting", "or its database is down; slurmctld holds")
+	l.set(enforced + "Licenses=matlab:1 AccountingStorageTRES=license/matlab KillWait=44")
+	l.waitRunsWith("KillWait = 44")
+	l.WaitUnit(labtest.ControllerUnit, "waiting", "AccountingStorageTRES waits until slurmdbd and its database answer")
+	assert.False(t, l.runsWith("license/matlab"))
+	database.Run("systemctl", "start", "mariadb")
+	l.waitRunsWith("license/matlab")
+	l.WaitActive(labtest.ControllerUnit)
+	job.FinishUndisturbed()
+}
+
+func TestAccountingBackups(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	cluster := suite.NewCluster(t, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "compute", Units: 1}}})
+	hosts := cluster.AddMachines(lab.Slurm, 2, lab.Head)
+	a := accountingLab{Model: cluster.Model, Slurm: cluster.Slurm, t: t, controller: cluster.Controller, login: cluster.Controller}
+	s := story{t: t, Cluster: cluster}
+	s.Deploy(suite.Charm(t, "slurmdbd"), "slurmdbd", nil, hosts[0])
+	s.Deploy(suite.Pack(t, "tests/lab/integration/testdata/mariadb", "tests/lab/integration/testdata/mariadb"), "mysql", nil, s.Machine("compute/0"))
+	s.Integrate("slurmdbd", "mysql")
+	s.Integrate(labtest.ControllerApp, "slurmdbd")
+	s.waitSetting("AccountingStorageHost", hosts[0].Address)
+	accounted := func() *labtest.Job {
+		job := s.Submit()
+		job.FinishUndisturbed()
+		a.awaitAccount(job, "COMPLETED compute compute-0")
+		return job
+	}
+	early := accounted()
+
+	s.scene("the database is backed up and restored", func() {
+		made := s.Run("slurmdbd/0", "create-backup", nil).Results
+		assert.Contains(t, s.Run("slurmdbd/0", "list-backups", nil).Results["backups"], made["backup"]+"  cluster muster")
+		late := accounted()
+		assert.Contains(t, s.TryRun("slurmdbd/0", "restore", labtest.Params{"backup": made["backup"]}).Message, "since the backup")
+		s.Run("slurmdbd/0", "restore", labtest.Params{"backup": made["backup"], "force": true})
+		s.WaitUnit("slurmdbd/0", "active", "ready")
+		a.awaitAccount(early, "COMPLETED compute compute-0")
+		assert.Empty(t, s.Controller.Run("sacct", "--noheader", "--jobs", late.ID))
+		accounted()
+	})
+
+	s.scene("a second unit takes over while the first is down", func() {
+		s.AddUnits("slurmdbd", hosts[1])
+		s.WaitUnit("slurmdbd/1", "active", "backup host")
+		s.waitSetting("AccountingStorageBackupHost", hosts[1].Address)
+		hosts[0].Run("systemctl", "mask", "--now", "slurmdbd")
+		accounted()
+		hosts[0].Run("systemctl", "unmask", "slurmdbd")
+		s.Dispatch("slurmdbd/0", "update-status")
+		s.WaitUnit("slurmdbd/0", "active", "ready")
+		accounted()
+	})
+
+	s.scene("no record is lost to a power cut of the first", func() {
+		hosts[0].PowerOff()
+		job := s.Submit()
+		job.FinishUndisturbed()
+		a.awaitAccount(early, "COMPLETED compute compute-0")
+		hosts[0].Boot()
+		a.awaitAccount(job, "COMPLETED compute compute-0")
 	})
 }

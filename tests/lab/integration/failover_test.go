@@ -50,15 +50,15 @@ func (p pair) addStorage() {
 	p.Integrate(labtest.ControllerApp+":mount", "storage")
 }
 
-func (p pair) waitReady(primary, backup string) {
+func (p pair) waitReady(primary, standby string) {
 	p.t.Helper()
-	p.WaitUnit(primary, "active", "backup "+backup+" is ready")
-	p.WaitUnit(backup, "active", "backup controller; "+primary+" is in control")
+	p.WaitUnit(primary, "active", "backup "+standby+" is ready")
+	p.WaitUnit(standby, "active", "backup controller; "+primary+" is in control")
 	assert.True(p.t, p.isInControl(primary))
-	assert.False(p.t, p.isInControl(backup))
+	assert.False(p.t, p.isInControl(standby))
 }
 
-// isInControl asks one slurmctld a question that a backup refuses.
+// isInControl asks one slurmctld a question that a standby refuses.
 func (p pair) isInControl(unit string) bool {
 	_, err := p.Machine(unit).Try("sh", "-ec", `grep -v ^SlurmctldHost /etc/slurm/slurm.conf >/run/own.conf
 		grep "^SlurmctldHost=$(hostname)(" /etc/slurm/slurm.conf >>/run/own.conf; SLURM_CONF=/run/own.conf timeout 10 scontrol show reservations`)
@@ -98,7 +98,10 @@ PATH=/usr/sbin:/usr/bin %s "$@"; status=$?
 case "$(cat /proc/$PPID/comm) $*" in dispatch*"%s"*) rm "$0"; kill -KILL $PPID ;; esac
 exit $status
 `, program, words), 0o755)
-	return func() bool { _, err := machine.Try("test", "-e", path); return err != nil }
+	return func() bool {
+		_, err := machine.Try("test", "-e", path)
+		return err != nil
+	}
 }
 
 func TestFailover(t *testing.T) {
@@ -147,7 +150,7 @@ func TestFailover(t *testing.T) {
 		assert.LessOrEqual(t, len(tally.Lost)+len(tally.Repeated), 6)
 	})
 
-	p.scene("everything goes on while the backup is in control", func() {
+	p.scene("everything goes on while the standby is in control", func() {
 		p.AddUnits("compute", p.Spares[0])
 		p.WaitIdle("compute-2")
 		p.Run(second, "drain", labtest.Params{"nodename": "compute-2", "reason": "new cable"})
@@ -203,8 +206,8 @@ func TestFailover(t *testing.T) {
 	})
 }
 
-// assertNoRepeatAfter is for a fault of the storage. As after a power cut, slurmctld may not have saved
-// that an earlier job has ended, and then runs it again.
+// assertNoRepeatAfter allows only jobs from before a fault of the storage to have run twice. As after a power cut,
+// slurmctld may not have saved that such a job has ended.
 func assertNoRepeatAfter(t *testing.T, stream *labtest.Stream, atTheFault int) {
 	t.Helper()
 	for _, number := range stream.Stop().Repeated {
@@ -212,7 +215,7 @@ func assertNoRepeatAfter(t *testing.T, stream *labtest.Stream, atTheFault int) {
 	}
 }
 
-// It stops Juju's controller, so no other test runs beside it.
+// This test stops Juju's controller, so no other test runs beside it.
 func TestFailoverUnderFaults(t *testing.T) {
 	slow(t)
 	p := newPair(t, "faults", 0)
@@ -221,10 +224,10 @@ func TestFailoverUnderFaults(t *testing.T) {
 	p.waitReady(ctl, second)
 	job := p.start("compute-0")
 	primary := ctl
-	backup := second
+	standby := second
 	onBoth := func(argv ...string) {
 		p.Machine(primary).Run(argv...)
-		p.Machine(backup).Run(argv...)
+		p.Machine(standby).Run(argv...)
 	}
 	control := func() string {
 		return p.Machine("login/0").Run("sh", "-c", "cat "+p.volume+"/*/muster-failover/control.json")
@@ -233,29 +236,29 @@ func TestFailoverUnderFaults(t *testing.T) {
 	p.scene("the two controllers cannot reach each other", func() {
 		stream := p.StartStream()
 		before := control()
-		p.Machine(backup).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
-		p.WaitUnit(primary, "waiting", "backup "+backup+" is not ready: it cannot reach "+primary)
+		p.Machine(standby).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
+		p.WaitUnit(primary, "waiting", "backup "+standby+" is not ready: it cannot reach "+primary)
 		// Each submission takes a second or more, so this outlasts two timeouts.
 		stream.WaitAcknowledged(int(2*takeoverTimeout.Seconds()), time.Now())
-		assert.False(t, p.isInControl(backup))
+		assert.False(t, p.isInControl(standby))
 		assert.Equal(t, before, control(), "the ledger has had one writer")
-		p.Machine(backup).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
-		p.waitReady(primary, backup)
+		p.Machine(standby).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
+		p.waitReady(primary, standby)
 		requireNoLoss(t, stream)
 	})
 
-	p.scene("the primary loses both the backup and the storage", func() {
+	p.scene("the primary loses both the standby and the storage", func() {
 		stream := p.StartStream()
-		p.Machine(backup).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
+		p.Machine(standby).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
 		p.Machine(primary).Run("pkill", "-STOP", "bindfs")
 		atTheFault := stream.Current()
-		p.Eventually("the backup is in control", func() error { return labtest.Expect(p.isInControl(backup), "it is not") })
+		p.Eventually("the standby is in control", func() error { return labtest.Expect(p.isInControl(standby), "it is not") })
 		assert.False(t, p.isInControl(primary))
 		stream.WaitAcknowledged(5, time.Now())
 		p.Machine(primary).Run("pkill", "-CONT", "bindfs")
-		p.Machine(backup).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
-		primary, backup = backup, primary
-		p.waitReady(primary, backup)
+		p.Machine(standby).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
+		primary, standby = standby, primary
+		p.waitReady(primary, standby)
 		assertNoRepeatAfter(t, stream, atTheFault)
 	})
 
@@ -268,7 +271,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		machine.Run("umount", mountpoint)
 		stream.WaitAcknowledged(5, time.Now())
 		assert.Equal(t, append(before, "STOP", "CONT"), p.guardSignals(primary))
-		p.waitReady(primary, backup)
+		p.waitReady(primary, standby)
 		stream.Stop()
 	})
 
@@ -279,7 +282,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" hangs")
 		onBoth("pkill", "-CONT", "bindfs")
 		stream.WaitAcknowledged(5, time.Now())
-		primary, backup = p.waitEitherReady()
+		primary, standby = p.waitEitherReady()
 		assertNoRepeatAfter(t, stream, atTheFault)
 	})
 
@@ -294,7 +297,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		assert.Contains(t, p.Nodes(), "compute-1", "nothing shrinks")
 		require.NoError(t, os.Remove(filler))
 		p.WaitNodesGone("compute-1")
-		primary, backup = p.waitEitherReady()
+		primary, standby = p.waitEitherReady()
 		assert.Empty(t, stream.Stop().Repeated)
 	})
 
@@ -307,17 +310,17 @@ func TestFailoverUnderFaults(t *testing.T) {
 		})
 		require.ErrorContains(t, os.WriteFile(filler, make([]byte, 16<<20), 0o600), "no space")
 		p.WaitBlocked(primary, "the shared storage at "+mountpoint+" is full")
-		p.Machine(backup).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
-		for _, unit := range []string{backup, primary} {
+		p.Machine(standby).Run("ip", "route", "add", "blackhole", p.Machine(primary).Address)
+		for _, unit := range []string{standby, primary} {
 			p.Eventually("the guard of "+unit+" has stopped its slurmctld", func() error {
 				states, _ := p.Machine(unit).Try("ps", "--no-headers", "--format=state", "-C", "slurmctld")
 				return labtest.Expect(states == "" || strings.Contains(states, "T"), "its processes are %q", states)
 			})
 		}
-		p.Machine(backup).Run("sh", "-c", "! systemctl start slurmctld")
-		p.Machine(backup).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
+		p.Machine(standby).Run("sh", "-c", "! systemctl start slurmctld")
+		p.Machine(standby).Run("ip", "route", "delete", "blackhole", p.Machine(primary).Address)
 		require.NoError(t, os.Remove(filler))
-		primary, backup = p.waitEitherReady()
+		primary, standby = p.waitEitherReady()
 		assert.Equal(t, "PENDING", queued.Record().State)
 	})
 
@@ -326,13 +329,13 @@ func TestFailoverUnderFaults(t *testing.T) {
 		onBoth("systemctl", "stop", "slurmctld")
 		onBoth("systemctl", "stop", "storage")
 		onBoth("sh", "-c", "! systemctl start slurmctld")
-		for _, unit := range []string{primary, backup} {
+		for _, unit := range []string{primary, standby} {
 			p.Dispatch(unit, "update-status")
 			p.WaitUnit(unit, "waiting", "the shared storage at "+mountpoint+" is not mounted")
 			assert.Empty(t, p.Machine(unit).Run("ls", "-A", mountpoint), "no empty cluster has started")
 		}
 		onBoth("systemctl", "start", "storage")
-		primary, backup = p.waitEitherReady()
+		primary, standby = p.waitEitherReady()
 		assert.Equal(t, "PENDING", queued.Record().State)
 	})
 
@@ -349,7 +352,7 @@ func TestFailoverUnderFaults(t *testing.T) {
 		assert.Less(t, outage, takeoverTimeout+30*time.Second)
 		p.Machine(primary).Boot()
 		stream.WaitAcknowledged(20, time.Now())
-		assert.NotEqual(t, p.isInControl(primary), p.isInControl(backup))
+		assert.NotEqual(t, p.isInControl(primary), p.isInControl(standby))
 		stream.Stop()
 		require.NoError(t, juju.Boot(t.Context()))
 		p.waitEitherReady()
@@ -357,17 +360,18 @@ func TestFailoverUnderFaults(t *testing.T) {
 	job.FinishUndisturbed()
 }
 
-// waitEitherReady is for a fault that either controller may come out of first.
-func (p pair) waitEitherReady() (primary, backup string) {
+// waitEitherReady waits until either controller is in control and the other stands by. Use it after a fault from which
+// either may recover first.
+func (p pair) waitEitherReady() (primary, standby string) {
 	p.t.Helper()
 	p.WaitStatus("one controller is ready to back the other up", func(status labtest.Status) error {
-		for primary, backup = range map[string]string{ctl: second, second: ctl} {
-			if strings.Contains(status.Units[primary].Message, backup+" is ready") && p.isInControl(primary) {
+		for primary, standby = range map[string]string{ctl: second, second: ctl} {
+			if strings.Contains(status.Units[primary].Message, standby+" is ready") && p.isInControl(primary) {
 				return nil
 			}
 		}
 		return fmt.Errorf("they are %+v", status.Units)
 	})
-	p.waitReady(primary, backup)
-	return primary, backup
+	p.waitReady(primary, standby)
+	return primary, standby
 }

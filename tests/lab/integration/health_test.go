@@ -162,7 +162,8 @@ func (h healthLab) aSecondHangOrCrashDrains() {
 	h.awaitRecovery()
 }
 
-// The moment at which a stop leaves a real twin is too short to aim at, so a sleep under its name stands in.
+// A stop can leave a second slurmd behind, but too briefly for a test to aim at. A sleep under slurmd's name stands in
+// for it.
 func (h healthLab) aStopLeavesNoTwinOfSlurmd() {
 	h.first.Run("systemd-run", "--unit=twin", "--service-type=exec", "bash", "-c", "exec -a '/usr/sbin/slurmd --systemd twin' sleep 1000")
 	twinRuns := func() bool {

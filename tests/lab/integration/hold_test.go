@@ -33,7 +33,7 @@ func TestHolds(t *testing.T) {
 		return job
 	}
 
-	// It runs through the next scenes, which gives Juju the time to delete a unit that does not hold.
+	// This job runs through the next scenes, which gives Juju the time to delete a unit that does not hold.
 	unrelated := start("apart/0")
 	s.scene("a unit holds after remove-relation and then remove-unit", func() {
 		s.RemoveRelation(labtest.ControllerApp, "apart")

@@ -47,7 +47,10 @@ func TestLabMachines(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cmd := a.Lab.UserCommand(ctx, "sleep", "infinity")
 	require.NoError(t, cmd.Start())
-	sleeping := func() bool { _, err := a.Try("pgrep", "--exact", "sleep"); return err == nil }
+	sleeping := func() bool {
+		_, err := a.Try("pgrep", "--exact", "sleep")
+		return err == nil
+	}
 	labtest.Eventually(t, "the command runs", func() error { return labtest.Expect(sleeping(), "it does not") })
 	cancel()
 	assert.Error(t, cmd.Wait())

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-hpc/muster/tests/lab"
 	"github.com/muster-hpc/muster/tests/lab/labtest"
 )
 
@@ -96,7 +95,7 @@ func TestFullDiskLosesNoJob(t *testing.T) {
 	l.head.Run("systemctl", "restart", "slurmctld")
 	l.waitRunsWith("KillWait = 41")
 
-	// Free space does not show every cause.
+	// A save can also fail on a disk that has free space.
 	l.head.Run("chmod", "u-w", savedStateDir)
 	l.set("KillWait=42")
 	l.WaitUnit(labtest.ControllerUnit, "waiting", "slurmctld cannot save its jobs")
@@ -128,54 +127,5 @@ func TestCommandsWorkAfterARefusal(t *testing.T) {
 	l.set("KillWait=43")
 	l.waitRunsWith("KillWait = 43")
 	t.Logf("the commands work again after %s", time.Since(lost).Round(time.Second))
-	job.FinishUndisturbed()
-}
-
-func TestControllerFollowsItsDatabase(t *testing.T) {
-	l := newLoading(t)
-	database := l.AddMachines(lab.Slurm, 1, lab.Head)[0]
-	l.Deploy(suite.Pack(t, "tests/lab/integration/testdata/mariadb", "tests/lab/integration/testdata/mariadb"), "mysql", nil, database)
-	l.Deploy(suite.Charm(t, "slurmdbd"), "slurmdbd", nil, database)
-	l.Integrate("slurmdbd", "mysql")
-	const restricted = "PartitionName=admin Nodes=ALL AllowAccounts=admin\n"
-	l.set(restricted)
-	l.WaitPartition("admin", "INACTIVE")
-	l.Integrate("slurmdbd", labtest.ControllerApp)
-	l.waitRunsWith("MaxDBDMsgs = 200000")
-	l.WaitUnit(labtest.ControllerUnit, "waiting", "that needs AccountingStorageEnforce=associations")
-	sacctmgr := func(words string) {
-		l.head.Run(append([]string{"sacctmgr", "--immediate"}, strings.Fields(words)...)...)
-	}
-	waitAllowed := func(want bool) {
-		t.Helper()
-		l.Eventually("the user's right to submit to be "+strconv.FormatBool(want), func() error {
-			_, err := l.head.TryAsUser("sbatch", "--test-only", "--wrap=true")
-			return labtest.Expect(want && err == nil || !want && err != nil && strings.Contains(err.Error(), "Invalid account"), "%v", err)
-		})
-	}
-	sacctmgr("add account physics")
-	sacctmgr("add user " + lab.User + " account=physics")
-	const enforced = restricted + "AccountingStorageEnforce=associations\n"
-	l.set(enforced)
-	l.WaitPartition("admin", "UP")
-	waitAllowed(true)
-
-	backup := l.Run("slurmdbd/0", "create-backup", nil).Results["backup"]
-	sacctmgr("delete user " + lab.User)
-	waitAllowed(false)
-	l.Run("slurmdbd/0", "restore", labtest.Params{"backup": backup, "force": true})
-	waitAllowed(true)
-
-	database.Run("systemctl", "stop", "mariadb")
-	job := l.Submit()
-	job.WaitRunning()
-	l.waitSays("waiting", "or its database is down; slurmctld holds")
-	l.set(enforced + "Licenses=matlab:1 AccountingStorageTRES=license/matlab KillWait=44")
-	l.waitRunsWith("KillWait = 44")
-	l.WaitUnit(labtest.ControllerUnit, "waiting", "AccountingStorageTRES waits until slurmdbd and its database answer")
-	assert.False(t, l.runsWith("license/matlab"))
-	database.Run("systemctl", "start", "mariadb")
-	l.waitRunsWith("license/matlab")
-	l.WaitActive(labtest.ControllerUnit)
 	job.FinishUndisturbed()
 }

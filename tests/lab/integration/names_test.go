@@ -16,7 +16,7 @@ import (
 	"github.com/muster-hpc/muster/tests/lab/labtest"
 )
 
-// shape is what an export must keep.
+// shape returns the parts of Slurm's configuration that an export must keep.
 func (s story) shape() map[string]string {
 	shape := map[string]string{}
 	for line := range strings.Lines(s.Controller.Run("sinfo", "--all", "--Node", "--noheader", "--format=%N %P|%c %f %w %l")) {

@@ -60,7 +60,11 @@ const scrapeAndSinfo = `a=${EPOCHREALTIME/./}; sinfo -N >/dev/null; b=${EPOCHREA
 echo $(curl -sf -o /dev/null -w '%{time_total}' http://127.0.0.1:9342/metrics) $((b-a)) $(grep VmHWM /proc/$(systemctl show -P MainPID muster-exporter)/status | tr -dc 0-9)`
 
 func BenchmarkLargePass(b *testing.B) {
-	const nodes, arrays, tasks = 10_000, 5, 10_000
+	const (
+		nodes  = 10_000
+		arrays = 5
+		tasks  = 10_000
+	)
 	model := suite.NewModel(b)
 	machines := model.AddMachines(lab.Slurm, 2)
 	head := machines[0]
@@ -80,7 +84,7 @@ func BenchmarkLargePass(b *testing.B) {
 		// Changing some tasks of an array gives each a record of its own.
 		head.Run("scontrol", "update", fmt.Sprintf("jobid=%s_[1-%d]", id, tasks-1), "nice=1")
 		if array == 0 {
-			// At full size it takes 7.5 GB, so it is timed on a fifth of the records.
+			// At full size this query takes 7.5 GB, so it is timed on a fifth of the records.
 			start := time.Now()
 			head.Run("sh", "-c", "scontrol --json show jobs >/dev/null")
 			asJSON = arrays * time.Since(start)

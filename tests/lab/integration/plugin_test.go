@@ -145,7 +145,7 @@ func startPlugin(s story, args ...string) *pluginRun {
 		story: s, cmd: s.JujuCommand(s.t.Context(), append([]string{"slurm"}, args...)...),
 		log: filepath.Join(s.t.TempDir(), "output"), done: make(chan struct{}),
 	}
-	// A file, since the plugin has its last word after a signal has ended the juju client.
+	// The output goes to a file, since the plugin still prints after a signal has ended the juju client.
 	log, err := os.Create(run.log)
 	require.NoError(s.t, err)
 	defer log.Close()

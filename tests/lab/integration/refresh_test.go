@@ -147,7 +147,7 @@ func (s story) writeRelease(charms []string) string {
 	return folder
 }
 
-// refreshCommands returns those that the manual shows.
+// refreshCommands returns the commands for a refresh that the manual shows.
 func refreshCommands(t *testing.T) (commands []string) {
 	repository, err := lab.Repository()
 	require.NoError(t, err)

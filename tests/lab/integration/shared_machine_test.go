@@ -59,7 +59,10 @@ func TestLastUnitHoldsItsMachine(t *testing.T) {
 		p.WaitUnit(leaving, "maintenance", "waiting for salloc (pid ")
 		_, err := machine.Try("systemctl", "is-active", "slurmctld")
 		require.Error(t, err)
-		p.Eventually("the job is seen again", func() error { _, err := job.TryRecord(); return err })
+		p.Eventually("the job is seen again", func() error {
+			_, err := job.TryRecord()
+			return err
+		})
 		job.Release()
 		require.NoError(t, ends())
 		p.WaitGone(leaving)

@@ -122,7 +122,8 @@ func TestGrowAndShrink(t *testing.T) {
 		job := s.Submit("-p", "b")
 		job.FinishUndisturbed()
 		s.RemoveApplication("b")
-		// Later releases spare a job that has also named another partition, so there only the record counts.
+		// Later releases of Slurm spare a job that has also named another partition, so there the test checks only the
+		// job's record.
 		if suite.Lab().Platform.Slurm == lab.Stable {
 			s.WaitUnit(ctl, "active", "partition b closing (job "+bystander.ID+")")
 		} else {

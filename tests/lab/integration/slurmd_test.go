@@ -16,7 +16,8 @@ import (
 func TestNodeInServiceCanRunAStep(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	// The node stays in service while it is cut off, and its gate asks whose its name is.
+	// The node stays in service while it is cut off, and slurmd's gate checks that the node name is still this
+	// machine's.
 	const timers = "MinJobAge=2\nSchedulerParameters=sched_interval=1,batch_sched_delay=0\n"
 	s := story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{
 		Controller: labtest.Config{"health-check-interval": "10", "slurm-conf-parameters": timers}, Spares: 1,
@@ -31,9 +32,15 @@ func TestNodeInServiceCanRunAStep(t *testing.T) {
 	job.WaitRunning()
 
 	route := func(verb string) { machine.Run("ip", "route", verb, "blackhole", s.Controller.Address) }
-	probes := func() string { out, _ := machine.Try("pgrep", "--full", "^/usr/sbin/slurmd -G"); return out }
+	probes := func() string {
+		out, _ := machine.Try("pgrep", "--full", "^/usr/sbin/slurmd -G")
+		return out
+	}
 	runsAStep := func() {
-		s.Eventually("a step runs", func() error { _, err := s.Controller.TryAsUser("timeout", "20", "srun", "true"); return err })
+		s.Eventually("a step runs", func() error {
+			_, err := s.Controller.TryAsUser("timeout", "20", "srun", "true")
+			return err
+		})
 	}
 	waitRestarted := func(since string) {
 		start := time.Now()
@@ -131,7 +138,10 @@ func TestSrunNeedsNoDNS(t *testing.T) {
 
 	s.scene("so can a node that manages a job's steps", func() {
 		for _, machine := range []*labtest.Machine{login, s.Controller} {
-			s.Eventually("the node finds "+machine.Hostname, func() error { _, err := compute.Try("getent", "hosts", machine.Hostname); return err })
+			s.Eventually("the node finds "+machine.Hostname, func() error {
+				_, err := compute.Try("getent", "hosts", machine.Hostname)
+				return err
+			})
 		}
 	})
 

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-hpc/muster/tests/lab/labtest"
 )
 
-const lockKeeper = "/dispatch keep-machine-lock$"
+const lockHolder = "/dispatch keep-machine-lock$"
 
 // mounter is a subordinate that notes each hook in /run/hooks.
 func mounter(t *testing.T) labtest.Charm {
@@ -50,7 +50,10 @@ func (n heldNode) waitHolding() {
 }
 
 func (n heldNode) waitForProcess(pattern string) {
-	n.Eventually(n.unit+" runs "+pattern, func() error { _, err := n.machine.Try("pgrep", "--full", pattern); return err })
+	n.Eventually(n.unit+" runs "+pattern, func() error {
+		_, err := n.machine.Try("pgrep", "--full", pattern)
+		return err
+	})
 }
 
 func (n heldNode) subordinateHooks() []string {
@@ -66,7 +69,8 @@ func (n heldNode) finish() {
 	n.job.FinishUndisturbed()
 }
 
-// What docs/users.md says of removals. Each subordinate has one principal, so that its teardown is as short as can be.
+// This checks what docs/users.md says about removals. Each subordinate has one principal, which keeps its teardown as
+// short as possible.
 func TestSubordinatesStopOnlyAfterTheJobs(t *testing.T) {
 	slow(t)
 	t.Parallel()
@@ -98,7 +102,7 @@ func TestSubordinatesStopOnlyAfterTheJobs(t *testing.T) {
 
 	s.scene("a holding hook is killed", func() {
 		busy.machine.Run("pkill", "-KILL", "--exact", "dispatch")
-		busy.waitForProcess(lockKeeper)
+		busy.waitForProcess(lockHolder)
 	})
 
 	s.scene("restarts of the agent stop a subordinate only where nothing keeps the lock", func() {
@@ -110,11 +114,11 @@ func TestSubordinatesStopOnlyAfterTheJobs(t *testing.T) {
 			for _, node := range []heldNode{idle, whole, bare} {
 				require.NoError(t, node.machine.Lab.RestartAgent(t.Context()))
 			}
-			idle.waitForProcess(lockKeeper)
-			whole.waitForProcess(lockKeeper)
+			idle.waitForProcess(lockHolder)
+			whole.waitForProcess(lockHolder)
 			bare.waitForProcess("unit-bare-0/charm/dispatch")
 		}
-		t.Logf("without the keeper, it ran %q in %d restarts", bare.subordinateHooks(), restarts)
+		t.Logf("without the holder of the lock, it ran %q in %d restarts", bare.subordinateHooks(), restarts)
 		bare.job.FinishUndisturbed()
 	})
 

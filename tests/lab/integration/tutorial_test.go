@@ -23,7 +23,7 @@ func TestTutorialCharmDeploys(t *testing.T) {
 	model.Juju("deploy", string(charm), "-n", "2", "--to", "0,1", "--config", "message=Welcome")
 	model.WaitUnit("motd/1", "active", "neighbours: 1")
 
-	assert.Contains(t, model.Juju("run", "motd/1", "set-note", "note=new disk", "--wait", labtest.Patience.String()), "note: new disk")
+	assert.Contains(t, model.Juju("run", "motd/1", "set-note", "note=new disk", "--wait", labtest.Timeout.String()), "note: new disk")
 	shows := func() error {
 		text, _ := machines[1].Try("curl", "-s", "http://"+machines[0].Address+":8080")
 		return labtest.Expect(text == "Welcome\nmotd/1: \"new disk\"\n", "it has %q", text)

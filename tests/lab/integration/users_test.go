@@ -21,7 +21,7 @@ func standIn(t *testing.T, name, script string) labtest.Charm {
 	})
 }
 
-// What docs/users.md and the page on outages say.
+// This checks what docs/users.md and the manual's section on outages say.
 func TestUsersHomesAndAnOutage(t *testing.T) {
 	slow(t)
 	t.Parallel()
@@ -43,7 +43,10 @@ func TestUsersHomesAndAnOutage(t *testing.T) {
 			s.Juju("integrate", pair[0]+":juju-info", pair[1]+":juju-info")
 		}
 		s.WaitIdle("compute-0")
-		s.Eventually("bob runs a job", func() error { _, err := asBob("srun", "sh", "-c", "whoami >out"); return err })
+		s.Eventually("bob runs a job", func() error {
+			_, err := asBob("srun", "sh", "-c", "whoami >out")
+			return err
+		})
 		assert.Equal(t, "bob\n", login.ReadFile("/homes/bob/out"))
 	})
 

@@ -103,7 +103,10 @@ func (m *Model) Occupy(unit string) (free func()) {
 	const flag = "/run/occupied"
 	machine := m.Machine(unit)
 	m.Juju("exec", "--unit", unit, "--background", "--", "touch "+flag+"; while [ -e "+flag+" ]; do sleep 0.5; done")
-	m.Eventually(unit+" is busy", func() error { _, err := machine.Try("test", "-e", flag); return err })
+	m.Eventually(unit+" is busy", func() error {
+		_, err := machine.Try("test", "-e", flag)
+		return err
+	})
 	return func() { machine.Run("rm", flag) }
 }
 

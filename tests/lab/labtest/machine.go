@@ -27,7 +27,7 @@ type Machine struct {
 // NewMachines boots n machines that Juju does not know. They are deleted when the test ends.
 func (s *Suite) NewMachines(t testing.TB, image lab.Image, n int, traits ...lab.Trait) []*Machine {
 	t.Helper()
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	machines := make([]*Machine, n)
 	var group errgroup.Group
@@ -82,14 +82,14 @@ func (m *Machine) dump() {
 
 // Try runs a program as root and returns its standard output. An error quotes what it printed.
 func (m *Machine) Try(argv ...string) (string, error) {
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	return m.Lab.Run(ctx, argv...)
 }
 
 // TryAsUser is like [Machine.Try], for [lab.User].
 func (m *Machine) TryAsUser(argv ...string) (string, error) {
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	return m.Lab.RunAsUser(ctx, argv...)
 }

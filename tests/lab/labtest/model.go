@@ -54,7 +54,10 @@ func (s *Suite) NewModel(t testing.TB) *Model {
 	})
 	t.Cleanup(m.dispose)
 	// Juju 3 refuses a model's clients until its cache has caught up.
-	Eventually(t, m.Name+" answers", func() error { _, err := m.TryStatus(); return err })
+	Eventually(t, m.Name+" answers", func() error {
+		_, err := m.TryStatus()
+		return err
+	})
 	return m
 }
 
@@ -83,7 +86,7 @@ func (m *Model) dial(ctx context.Context, uuid string) (api.Connection, error) {
 
 func (m *Model) withController(call func(context.Context, *modelmanager.Client) error) {
 	m.t.Helper()
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	conn, err := m.dial(ctx, "")
 	require.NoError(m.t, err)
@@ -93,7 +96,7 @@ func (m *Model) withController(call func(context.Context, *modelmanager.Client) 
 
 // TryAPI hands call a live connection to the model, for what the harness does not offer.
 func (m *Model) TryAPI(call func(context.Context, api.Connection) error) error {
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	if m.conn != nil {
 		select {
@@ -129,7 +132,7 @@ func (m *Model) AddMachines(image lab.Image, n int, traits ...lab.Trait) []*Mach
 	}
 	start := time.Now()
 	machines := m.suite.NewMachines(m.t, image, n, traits...)
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	var group errgroup.Group
 	for _, machine := range machines {
@@ -151,8 +154,8 @@ func (m *Model) AddMachines(image lab.Image, n int, traits ...lab.Trait) []*Mach
 	return machines
 }
 
-// agentStarts waits for a new machine's agent. Now and then this Juju's provisioner takes a machine that is
-// being added by hand for one that it must start. It fails at that, and the agent never connects.
+// agentStarts waits for a new machine's agent, and reports whether it has started. Juju 4's provisioner sometimes tries
+// to start a machine that is being added by hand. That fails, and the agent never connects.
 func (m *Model) agentStarts(machine *Machine) (started bool) {
 	m.t.Helper()
 	Eventually(m.t, "machine "+machine.ID+" has started, or cannot", func() error {
@@ -235,7 +238,7 @@ func (m *Model) JujuCommand(ctx context.Context, args ...string) *exec.Cmd {
 
 // TryJuju runs [Model.JujuCommand] and returns its standard output. An error quotes what it printed.
 func (m *Model) TryJuju(args ...string) (string, error) {
-	ctx, cancel := patient()
+	ctx, cancel := withTimeout()
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		out, err := lab.Output(m.JujuCommand(ctx, args...))

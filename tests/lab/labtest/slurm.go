@@ -75,12 +75,15 @@ func (s Slurm) Node(name string) Node {
 	return nodes[name]
 }
 
-// answer asks again after a failure, which is normal for a moment during a reconfigure.
+// answer retries a query of Slurm, since queries fail for a moment during a reconfigure.
 func answer[T any](s Slurm, ask func() (T, error)) T {
 	s.client.t.Helper()
 	value, err := ask()
 	if err != nil {
-		s.eventually("Slurm answers", func() error { value, err = ask(); return err })
+		s.eventually("Slurm answers", func() error {
+			value, err = ask()
+			return err
+		})
 	}
 	return value
 }

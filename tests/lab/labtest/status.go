@@ -15,6 +15,9 @@ import (
 	"github.com/juju/juju/rpc/params"
 	"github.com/juju/loggo/v3"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/tests/lab"
 )
 
 // Status is `juju status`, with every unit in one place.
@@ -44,10 +47,11 @@ func byNumber(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.
 // TryStatus returns the model's status.
 func (m *Model) TryStatus() (Status, error) {
 	status := Status{Units: map[string]Unit{}}
-	if err := m.TryAPI(func(ctx context.Context, conn api.Connection) (err error) {
+	err := m.TryAPI(func(ctx context.Context, conn api.Connection) (err error) {
 		status.FullStatus, err = client.NewClient(conn, nil).Status(ctx, nil)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return status, err
 	}
 	for _, application := range status.Applications {
@@ -77,11 +81,11 @@ func withSubordinates(principals map[string]params.UnitStatus) map[string]params
 // so it tries a few times.
 func (m *Model) Status() Status {
 	m.t.Helper()
-	status, err := m.TryStatus()
-	for attempt := 0; err != nil && attempt < 10; attempt++ {
-		time.Sleep(pollInterval)
+	var status Status
+	err := lab.Retry(context.Background(), host.Poll{Interval: pollInterval, Attempts: 11}, func() (err error) {
 		status, err = m.TryStatus()
-	}
+		return err
+	})
 	require.NoError(m.t, err)
 	return status
 }
@@ -141,9 +145,9 @@ func (m *Model) WaitActive(units ...string) {
 	})
 }
 
-// reconnectIfShownLost restarts a running agent that Juju has shown as lost for a minute. This Juju forgets
-// an agent when any connection of it closes, even one that it has long replaced, and then hides its status.
-// It forgets the machine's agent in the same way, so only the lab can say whether the machine is up.
+// reconnectIfShownLost restarts a running agent that Juju has shown as lost for a minute. Juju 4 forgets an agent when
+// any of its connections closes, even one that was replaced long ago, and then hides the unit's status. Juju forgets the
+// machine's agent in the same way, so only the lab can say whether the machine is up.
 func (m *Model) reconnectIfShownLost(status Status, name string) {
 	m.t.Helper()
 	machine := m.units[name]
@@ -177,4 +181,15 @@ func (m *Model) dump() {
 	m.t.Logf("=== %s\n%s%v", m.Name, status, cmp.Or(err, errors.New("")))
 	lines, err := m.Log(loggo.INFO)
 	m.t.Logf("=== its log\n%s\n%v", strings.Join(lines[max(0, len(lines)-100):], "\n"), cmp.Or(err, errors.New("")))
+}
+
+// WaitBlocked waits until a unit's application is blocked, and the unit waits, both with a message that contains text.
+func (m *Model) WaitBlocked(name, text string) {
+	m.t.Helper()
+	application, _, _ := strings.Cut(name, "/")
+	m.WaitUnit(name, "waiting", text)
+	m.WaitStatus(fmt.Sprintf("%s is blocked", application), func(status Status) error {
+		shown := status.Applications[application].Status
+		return Expect(shown.Status == "blocked" && strings.Contains(shown.Info, text), "it is %s: %s", shown.Status, shown.Info)
+	})
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/muster-hpc/muster/tests/lab"
 )
 
-// Stream submits a short job about once a second. Each has a number of its own, since Slurm gives the id
-// of a job that it has lost to another.
+// Stream submits a short job about once a second. Each job gets a number from the stream, since Slurm can give the id of
+// a lost job to another.
 type Stream struct {
 	slurm Slurm
 	dir   string
@@ -29,7 +29,7 @@ until [ -e stop ]; do
 	sleep 1
 done`
 
-// StartStream starts one on the client's machine.
+// StartStream starts a [Stream] on the client's machine.
 func (s Slurm) StartStream() *Stream {
 	dir := path.Join(lab.Home, s.suite.name("stream"))
 	s.client.RunAsUser("mkdir", dir)
@@ -51,7 +51,7 @@ func (s *Stream) read(name string) (numbers []int) {
 	return numbers
 }
 
-// submission is one for which sbatch has succeeded.
+// submission is a call of sbatch that has succeeded.
 type submission struct {
 	number       int
 	began, ended time.Time
@@ -66,8 +66,8 @@ func (s *Stream) acknowledged() (submissions []submission) {
 	return submissions
 }
 
-// WaitAcknowledged waits until sbatch has succeeded for that many submissions that began after a time.
-// It returns when the first of them did.
+// WaitAcknowledged waits until count submissions that began after a time have succeeded. It returns when the first of
+// them was acknowledged.
 func (s *Stream) WaitAcknowledged(count int, after time.Time) time.Time {
 	s.slurm.client.t.Helper()
 	var times []time.Time

@@ -7,30 +7,25 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/tests/lab"
 )
 
 const (
-	// Patience is how long a wait or a command may take. It only has to tell slow from stuck.
-	Patience     = 5 * time.Minute
+	// Timeout limits a wait or a command. It is generous, since it only has to tell slow from stuck.
+	Timeout      = 5 * time.Minute
 	pollInterval = time.Second
 )
 
-// Eventually calls check until it returns nil. If [Patience] runs out, the test ends with check's
+// Eventually calls check until it returns nil. If [Timeout] runs out, the test ends with check's
 // last error, which should say what was seen.
 func Eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
 	start := time.Now()
-	for {
-		err := check()
-		if err == nil {
-			note(t, start, what)
-			return
-		}
-		if time.Since(start) > Patience {
-			require.NoError(t, err, "waited %s in vain until %s", Patience, what)
-		}
-		time.Sleep(pollInterval)
-	}
+	err := lab.Retry(context.Background(), host.Poll{Interval: pollInterval, Timeout: Timeout}, check)
+	require.NoError(t, err, "waited %s in vain until %s", Timeout, what)
+	note(t, start, what)
 }
 
 // note shows where a test's time goes, and lines its steps up with the machines' logs.
@@ -47,7 +42,8 @@ func Expect(ok bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
-// patient does not derive from the test's context, which has ended by the time cleanups run.
-func patient() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), Patience)
+// withTimeout returns a context that ends after [Timeout]. It does not derive from the test's context, which has ended
+// by the time cleanups run.
+func withTimeout() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), Timeout)
 }

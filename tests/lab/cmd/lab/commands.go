@@ -45,8 +45,8 @@ func build(ctx context.Context, _ string, _ []string) error {
 	return lab.Build(ctx, platform, os.Stderr)
 }
 
-// create makes a lab, and keeps it only if furnish succeeds.
-func create(ctx context.Context, name string, furnish func(*lab.Lab) error) error {
+// create makes a lab, and keeps it only if setUp succeeds.
+func create(ctx context.Context, name string, setUp func(*lab.Lab) error) error {
 	platform, err := lab.ChosenPlatform()
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func create(ctx context.Context, name string, furnish func(*lab.Lab) error) erro
 	if err != nil {
 		return err
 	}
-	if err := furnish(l); err != nil {
+	if err := setUp(l); err != nil {
 		return errors.Join(err, l.Down())
 	}
 	return l.Keep()
@@ -243,7 +243,8 @@ func down(_ context.Context, name string, _ []string) error {
 	if errors.Is(err, lab.ErrNotUp) {
 		fmt.Fprintf(os.Stderr, "lab: %s is not up\n", name)
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return l.Down()

@@ -10,14 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/tests/lab"
 )
 
 const (
-	demoPatience = 5 * time.Minute
-	demoHint     = `
+	demoTimeout = 5 * time.Minute
+	demoHint    = `
 The cluster is up. Try:
 
     sudo bin/lab juju status
@@ -69,7 +71,10 @@ func (t *tour) prepare(ctx context.Context, dist string) error {
 	}
 	var group errgroup.Group
 	for _, name := range []string{"worker1", "worker2", "worker3"} {
-		group.Go(func() error { _, err := t.addMachine(ctx, name); return err })
+		group.Go(func() error {
+			_, err := t.addMachine(ctx, name)
+			return err
+		})
 	}
 	return group.Wait()
 }
@@ -103,14 +108,7 @@ func (t *tour) removeUnderJob(ctx context.Context) {
 
 func (t *tour) show(prompt string, args []string) bool {
 	if t.err == nil {
-		words := make([]string, len(args))
-		for i, arg := range args {
-			words[i] = arg
-			if strings.Contains(arg, " ") {
-				words[i] = "'" + arg + "'"
-			}
-		}
-		fmt.Printf("\n%s %s\n", prompt, strings.Join(words, " "))
+		fmt.Printf("\n%s %s\n", prompt, shellquote.Join(args...))
 	}
 	return t.err == nil
 }
@@ -138,18 +136,17 @@ func (t *tour) await(ctx context.Context, what, want string, args ...string) {
 		return
 	}
 	fmt.Fprintf(os.Stderr, "lab: waiting until %s\n", what)
-	ctx, cancel := context.WithTimeout(ctx, demoPatience)
+	ctx, cancel := context.WithTimeout(ctx, demoTimeout)
 	defer cancel()
-	for {
-		if out, _ := t.head.Run(ctx, args...); strings.TrimSpace(out) == want {
-			return
+	err := lab.Retry(ctx, host.Poll{Interval: time.Second, Timeout: host.Forever}, func() error {
+		out, _ := t.head.Run(ctx, args...)
+		if strings.TrimSpace(out) != want {
+			return fmt.Errorf("%s prints %q", args[0], out)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			status, _ := t.lab.Juju(context.WithoutCancel(ctx), "status")
-			t.err = fmt.Errorf("cannot wait until %s: %w\n%s", what, ctx.Err(), status)
-			return
-		}
+		return nil
+	})
+	if err != nil {
+		status, _ := t.lab.Juju(context.WithoutCancel(ctx), "status")
+		t.err = fmt.Errorf("cannot wait until %s: %w\n%s", what, err, status)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 const ctl = labtest.ControllerUnit
 
-// story is a cluster that several scenes share in turn, since making one takes a minute.
+// story is a cluster that a test's scenes use one after another, since making a cluster takes a minute.
 type story struct {
 	*labtest.Cluster
 	t *testing.T
