@@ -90,7 +90,10 @@ func (p project) writeFiles() error {
 	for _, file := range files.Templates() {
 		var text bytes.Buffer
 		name := strings.Replace(strings.TrimSuffix(file.Name(), ".tmpl"), "gitignore", ".gitignore", 1)
-		if err := errors.Join(file.Execute(&text, p), os.WriteFile(filepath.Join(p.Name, name), text.Bytes(), 0o644)); err != nil {
+		if err := file.Execute(&text, p); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(p.Name, name), text.Bytes(), 0o644); err != nil {
 			return err
 		}
 	}
@@ -102,7 +105,8 @@ func (p project) makeModule() error {
 	release := version.String()
 	checkout := p.checkout
 	// A program that was built in a checkout has a version that cannot be fetched.
-	if _, source, _, _ := runtime.Caller(0); checkout == "" && filepath.IsAbs(source) && !strings.Contains(source, "@v") {
+	_, source, _, _ := runtime.Caller(0)
+	if checkout == "" && filepath.IsAbs(source) && !strings.Contains(source, "@v") {
 		checkout = filepath.Join(source, "../../..")
 	}
 	edit := []string{"mod", "edit", "-tool=" + library + "/cmd/charm-pack", "-require=" + library + "@" + release}
@@ -116,7 +120,8 @@ func (p project) makeModule() error {
 	for _, args := range [][]string{
 		{"mod", "init", "--", cmp.Or(p.Module, "example.com/"+p.Name)}, edit, {"list", "-mod=mod", "-deps", "-test", ".", "tool"},
 	} {
-		if _, err := host.Local().Run(context.Background(), host.Command{Name: "go", Args: args, Dir: p.Name, InheritEnv: true, Env: []string{"GOWORK=off"}}); err != nil {
+		command := host.Command{Name: "go", Args: args, Dir: p.Name, InheritEnv: true, Env: []string{"GOWORK=off"}}
+		if _, err := host.Local().Run(context.Background(), command); err != nil {
 			return err
 		}
 	}

@@ -65,9 +65,11 @@ type ExitError struct {
 func (e *ExitError) Error() string {
 	const mostArgs, mostLines = 60, 3
 	command := e.Name
-	if args := strings.Join(e.Args, " "); len(args) > mostArgs {
-		command += " " + strings.ToValidUTF8(args[:mostArgs], "") + "..."
-	} else if args != "" {
+	args := strings.Join(e.Args, " ")
+	if len(args) > mostArgs {
+		args = strings.ToValidUTF8(args[:mostArgs], "") + "..."
+	}
+	if args != "" {
 		command += " " + args
 	}
 	text := cmp.Or(string(bytes.TrimSpace(e.Stderr)), string(bytes.TrimSpace(e.Stdout)))

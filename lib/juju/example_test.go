@@ -68,7 +68,8 @@ func ExampleReadUnits() {
 		db, err := unit.Relation(ctx, "db")
 		if errors.Is(err, juju.ErrRelationNotFound) {
 			return juju.Result{}, juju.Blocked("integrate a database")
-		} else if err != nil {
+		}
+		if err != nil {
 			return juju.Result{}, err
 		}
 		servers, err := juju.ReadUnits[server](ctx, db)

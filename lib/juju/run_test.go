@@ -86,6 +86,12 @@ func TestStatusAsAnErrorIsASuccess(t *testing.T) {
 	assert.Equal(t, "60s", a.interval())
 }
 
+func TestCharmThatReturnsActiveAsItsErrorStillWorks(t *testing.T) {
+	a := newAgent(t)
+	require.NoError(t, a.dispatch("hooks/start", nil, returning(juju.Result{}, juju.Active("up"))))
+	assert.Equal(t, []string{"status-set -- active up"}, a.writes())
+}
+
 func TestJoinedStatuses(t *testing.T) {
 	a := newAgent(t)
 	require.NoError(t, a.dispatch("hooks/start", nil, returning(juju.Result{}, errors.Join(juju.Waiting("a"), juju.Blocked("b"), juju.Active("")))))

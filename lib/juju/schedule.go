@@ -92,7 +92,8 @@ func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) 
 		wholeSeconds := (result.RequeueAfter + time.Second - 1).Truncate(time.Second)
 		interval = stretch(wholeSeconds, rest)
 	}
-	if inBurst := stretch(minQuiet, rest); long && result.Coalesce && (interval <= 0 || interval > inBurst) {
+	inBurst := stretch(minQuiet, rest)
+	if long && result.Coalesce && (interval <= 0 || interval > inBurst) {
 		// The burst may go on. One spare pass is cheaper than resetting the timer twice for each.
 		interval = inBurst
 	}

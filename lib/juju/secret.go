@@ -133,7 +133,8 @@ func (u *Unit) EnsureSecret(ctx context.Context, spec SecretSpec, initial any) (
 	secret, err := u.Secret(ctx, spec.Label)
 	if errors.Is(err, ErrSecretNotFound) {
 		return u.AddSecret(ctx, spec, initial)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return secret, secret.Update(ctx, spec)

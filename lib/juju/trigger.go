@@ -19,7 +19,8 @@ func readTrigger(getenv func(string) string) trigger {
 		remoteUnit:    getenv("JUJU_REMOTE_UNIT"),
 		departingUnit: getenv("JUJU_DEPARTING_UNIT"),
 	}
-	switch folder, name, _ := strings.Cut(getenv("JUJU_DISPATCH_PATH"), "/"); {
+	folder, name, _ := strings.Cut(getenv("JUJU_DISPATCH_PATH"), "/")
+	switch {
 	case folder == "actions":
 		t.action = name
 	case name != "":

@@ -28,8 +28,8 @@ type Client struct {
 	Version int `juju:"muster-version"`
 	// Keys is the [AuthKeys.State] that the unit's daemon has loaded.
 	Keys string `juju:"muster-keys"`
-	// Problem is what an operator must put right on a login unit. The controller blocks for it, since
-	// the unit must not.
+	// Problem is what an operator must put right on a login unit. The controller shows it as a blocked
+	// status, since Juju 4 can delete a blocked unit without waiting for its sessions.
 	Problem string `juju:"muster-problem"`
 	// Hostname and Address say where a unit that runs sackd is, since srun gives Slurm only the name.
 	Hostname string `juju:"muster-hostname,omitempty"`

@@ -5,8 +5,13 @@
 // release may add a key without raising it only if a reader that ignores the key does no harm.
 //
 // A databag is written with the lowest version that has all of its meaning, so that applications of two
-// releases work together until one uses what the other lacks. Version 2 marks by-hostname, no-partition,
-// adopts-logins and names-may-clash. One release wrote those under version 1, and they are still read there.
+// releases work together until one uses what the other lacks. The versions are:
+//
+//   - 1: every key but those of version 2. One release also wrote those under version 1, so a reader takes
+//     them under either number.
+//   - 2: by-hostname, no-partition, adopts-logins and names-may-clash.
+//
+// No key has changed its meaning, so an earlier databag needs no migration.
 package slurmd
 
 import (
@@ -18,9 +23,9 @@ import (
 // Version is the highest version of the databags that this package describes.
 const Version = 2
 
-// versionFor returns the version of a databag, given whether it has a key that version 2 marks.
-func versionFor(marked bool) int {
-	if marked {
+// versionFor returns the lowest version that has all of a databag's keys.
+func versionFor(hasKeyOfVersion2 bool) int {
+	if hasKeyOfVersion2 {
 		return Version
 	}
 	return 1
@@ -65,7 +70,8 @@ type Node struct {
 	HealthDetail string `juju:"health-detail"`
 	// Keys is the state of the authentication keys that the unit's daemon has loaded.
 	Keys string `juju:"keys"`
-	// Problem is what an operator must put right. The controller blocks for it, since the unit must not.
+	// Problem is what an operator must put right. The controller shows it as a blocked status,
+	// since Juju 4 can delete a blocked unit without waiting for its jobs.
 	Problem string `juju:"problem"`
 }
 

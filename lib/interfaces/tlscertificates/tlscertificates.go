@@ -60,8 +60,8 @@ type Certificate struct {
 	RenewAt time.Time
 }
 
-// kept is the content of the unit's secret. The key never leaves it.
-type kept struct {
+// secretContent is the content of the unit's secret. The private key is stored nowhere else in Juju.
+type secretContent struct {
 	Key     string `juju:"key"`
 	Subject string `juju:"subject"`
 	CSR     string `juju:"csr"`
@@ -73,7 +73,7 @@ type kept struct {
 // It returns nil until there is one. During a renewal it returns the old one.
 func Ensure(ctx context.Context, unit *juju.Unit, relation *juju.Relation, subject Subject) (*Certificate, error) {
 	spec := juju.SecretSpec{Label: "tls-" + relation.Endpoint, UnitOwned: true}
-	var own kept
+	var own secretContent
 	if err := unit.ReadSecretByLabel(ctx, spec.Label, &own); err != nil && !errors.Is(err, juju.ErrSecretNotFound) {
 		return nil, err
 	}
@@ -88,7 +88,9 @@ func Ensure(ctx context.Context, unit *juju.Unit, relation *juju.Relation, subje
 	if current != nil {
 		own.Former = ""
 	}
-	if named, _ := json.Marshal(subject); own.Subject != string(named) || revoked || current != nil && !now.Before(current.RenewAt) {
+	named, _ := json.Marshal(subject)
+	renewalDue := current != nil && !now.Before(current.RenewAt)
+	if own.Subject != string(named) || revoked || renewalDue {
 		own.Subject = string(named)
 		if current != nil {
 			own.Former = own.CSR
@@ -115,16 +117,18 @@ func (p Provider) answer(csr, key string, now time.Time) (_ *Certificate, spent 
 		pair, err := tls.X509KeyPair([]byte(issued.Certificate), []byte(key))
 		if err != nil || strings.TrimSpace(issued.CSR) != csr {
 			continue
-		} else if issued.Revoked || now.After(pair.Leaf.NotAfter) {
+		}
+		if issued.Revoked || now.After(pair.Leaf.NotAfter) {
 			return nil, true
 		}
-		return &Certificate{Issued: issued, Key: key, RenewAt: pair.Leaf.NotAfter.Add(-pair.Leaf.NotAfter.Sub(pair.Leaf.NotBefore) / 3)}, false
+		lifetime := pair.Leaf.NotAfter.Sub(pair.Leaf.NotBefore)
+		return &Certificate{Issued: issued, Key: key, RenewAt: pair.Leaf.NotAfter.Add(-lifetime / 3)}, false
 	}
 	return nil, false
 }
 
-// request gives each one an identifier of its own, since a provider answers the same text with the same certificate.
-func (k *kept) request(subject Subject) error {
+// request makes a new signing request. Each has a random identifier, since a provider answers the same text with the same certificate.
+func (k *secretContent) request(subject Subject) error {
 	if k.Key == "" {
 		key, err := rsa.GenerateKey(rand.Reader, 2048)
 		if err != nil {

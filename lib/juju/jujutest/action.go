@@ -42,7 +42,8 @@ var resultKey = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 func (m *Model) StartAction(unit, name string, params Values) *Action {
 	m.t.Helper()
 	u := m.Unit(unit)
-	action := &Action{Status: ActionPending, Results: map[string]string{}, name: name, id: strconv.Itoa(m.serial("action") + 1)}
+	number := m.serial("action") + 1
+	action := &Action{Status: ActionPending, Results: map[string]string{}, name: name, id: strconv.Itoa(number)}
 	var err error
 	action.params, err = u.app.spec().ActionParams(name, params, m.options.Juju == Juju3)
 	if u.agentGone {

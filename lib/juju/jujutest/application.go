@@ -10,7 +10,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/internal/spec"
 )
 
-// leaderLease is how long a silent leader keeps its lead.
+// leaderLease is how long a unit stays the leader after its agent has stopped.
 const leaderLease = time.Minute
 
 // Values are config options or action parameters, by name.
@@ -118,7 +118,8 @@ func (m *Model) AddUnitOn(app string, machine *Machine) *Unit {
 	if a.dying || machine.removed {
 		m.t.Fatalf("cannot add a unit of %s on machine %s: one of them is being removed", app, machine.id)
 	}
-	return m.newUnit(a, fmt.Sprintf("%s/%d", app, m.serial("unit "+app)), machine)
+	number := m.serial("unit " + app)
+	return m.newUnit(a, fmt.Sprintf("%s/%d", app, number), machine)
 }
 
 // SetConfig changes config options. Text is parsed to the option's type, and nil resets an option.

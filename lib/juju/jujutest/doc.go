@@ -14,7 +14,7 @@
 // # Limits
 //
 // A charm must call its host and its tools from one goroutine, and wait only through the host's
-// clock; a context's deadline runs in real time. A power cut loses no write that was made. Subordinates,
-// relations across models and Kubernetes are not simulated. [Juju4] and [Juju3] are each checked
+// clock; a context's deadline runs in real time. A power cut loses no write that was made. Relations
+// across models and Kubernetes are not simulated. [Juju4] and [Juju3] are each checked
 // against a real agent.
 package jujutest

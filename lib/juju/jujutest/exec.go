@@ -41,7 +41,7 @@ func (r *execRequest) finish(err error) {
 }
 
 // Exec runs f in a hook context of the unit, as juju exec does, and returns its error. The model runs
-// until f has had its turn.
+// until f has returned.
 func (u *Unit) Exec(f func(context.Context, juju.Environment) error) error {
 	request := &execRequest{run: f}
 	u.enqueue(request)
@@ -69,8 +69,8 @@ func (u *Unit) dropExecs() {
 	u.execs = nil
 }
 
-// dropWaitingCommands reports whether juju-exec was waiting. At a refresh Juju forgets the commands that have
-// arrived while it unpacked the charm, and never answers them.
+// dropWaitingCommands drops the requests of juju-exec, and reports whether there were any. At a refresh Juju
+// forgets the commands that have arrived while it unpacked the charm, and never answers them.
 func (u *Unit) dropWaitingCommands() bool {
 	before := len(u.execs)
 	u.execs = slices.DeleteFunc(u.execs, func(request *execRequest) bool { return request.run == nil })

@@ -49,10 +49,15 @@ func (u *Unit) start(h *hook) {
 	if h.action != nil {
 		h.action.Status = ActionRunning
 	}
-	u.hook, u.killAt, u.machine.lockedBy = c, 0, u
+	u.hook = c
+	u.killAt = 0
+	u.machine.lockedBy = u
 	m.running = append(m.running, c)
 	c.process = m.loop.NewProcess()
-	u.machine.run(c.process, func(ctx context.Context) { c.finish(c.dispatch(ctx)) })
+	u.machine.run(c.process, func(ctx context.Context) {
+		err := c.dispatch(ctx)
+		c.finish(err)
+	})
 }
 
 func (c *hookContext) dispatch(ctx context.Context) error {
@@ -80,7 +85,7 @@ func (c *hookContext) finish(err error) {
 		err = ErrKilled
 	}
 	agentSurvived := u.agentRuns() && u.machine.boots == c.boot
-	// juju-exec commits whatever the command's fate. So does a hook that juju-reboot --now ends.
+	// juju-exec commits even if its command fails. So does a hook that juju-reboot --now ends.
 	if agentSurvived && (err == nil || c.exec != nil || c.rebootNow) {
 		if commitErr := c.commit(); commitErr != nil {
 			err = errors.Join(err, commitErr)

@@ -13,7 +13,11 @@ func KillAtEachStep(t T, scenario func(step int) *Model) int {
 	t.Helper()
 	wasKilled := func(run HookRun) bool { return errors.Is(run.Err, ErrKilled) }
 	step := 1
-	for slices.ContainsFunc(scenario(step).history, wasKilled) {
+	for {
+		model := scenario(step)
+		if !slices.ContainsFunc(model.history, wasKilled) {
+			break
+		}
 		step++
 	}
 	if step == 1 {

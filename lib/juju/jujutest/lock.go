@@ -36,6 +36,6 @@ func (m *Machine) serveLockWaiter() bool {
 // order, which the model follows where it matters: between a principal and its subordinates.
 func (u *Unit) yieldsLock() bool {
 	return slices.ContainsFunc(u.machine.units, func(other *Unit) bool {
-		return other.ready && other.lastTurn < u.lastTurn && (other.principal == u || u.principal == other)
+		return other.ready && other.lastLocked < u.lastLocked && (other.principal == u || u.principal == other)
 	})
 }

@@ -147,7 +147,10 @@ func (m *Machine) Run(name string, args ...string) (out host.Output, err error) 
 		out, err = machine.Runner.Run(ctx, host.Command{Name: name, Args: args})
 		done = true
 	})
-	if !done && !m.model.AdvanceUntil(longestRun, func() bool { return done }) {
+	if !done {
+		m.model.AdvanceUntil(longestRun, func() bool { return done })
+	}
+	if !done {
 		m.model.t.Helper()
 		m.model.t.Fatalf("%s is still running on machine %s after %v", name, m.id, longestRun)
 	}
@@ -217,7 +220,8 @@ func (m *Machine) Reboot() {
 }
 
 func (m *Machine) run(process *loop.Process, body func(context.Context)) {
-	m.processes = append(slices.DeleteFunc(m.processes, (*loop.Process).Done), process)
+	m.processes = slices.DeleteFunc(m.processes, (*loop.Process).Done)
+	m.processes = append(m.processes, process)
 	process.Start(body)
 }
 
@@ -233,7 +237,8 @@ func (m *Machine) execute(ctx context.Context, cmd host.Command) (host.Output, e
 		return host.Output{}, err
 	}
 	process := m.model.loop.Current()
-	if deadline := m.model.loop.Now().Add(cmd.Timeout); cmd.Timeout > 0 {
+	if cmd.Timeout > 0 {
+		deadline := m.model.loop.Now().Add(cmd.Timeout)
 		outer := process.Deadline
 		defer func() { process.Deadline = outer }()
 		if outer.IsZero() || deadline.Before(outer) {

@@ -227,15 +227,23 @@ func TestSecretRotatesExpiresAndIsPruned(t *testing.T) {
 	assert.Empty(t, model.Failures())
 }
 
+// charmShowing is charmOf for code that returns the unit's status.
+func charmShowing(t *testing.T, status func(context.Context, *juju.Unit) (juju.Status, error)) jujutest.Charm {
+	return charmOf(t, nil).With(juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
+		shown, err := status(ctx, unit)
+		return juju.Result{Status: shown}, err
+	}))
+}
+
 func TestUserSecretReachesTheCharm(t *testing.T) {
 	model := jujutest.New(t, jujutest.Options{})
 	uri := model.AddSecret(juju.Bag{"word": "one"}, "a")
-	charm := charmOf(t, func(ctx context.Context, unit *juju.Unit) error {
+	charm := charmShowing(t, func(ctx context.Context, unit *juju.Unit) (juju.Status, error) {
 		var content juju.Bag
 		if err := unit.ReadSecret(ctx, uri, &content); errors.Is(err, juju.ErrPermissionDenied) {
-			return juju.Blocked("not granted")
+			return juju.Blocked("not granted"), nil
 		}
-		return juju.Active("%s", content["word"])
+		return juju.Active("%s", content["word"]), nil
 	})
 	model.Deploy("a", charm)
 	model.Deploy("b", charm)

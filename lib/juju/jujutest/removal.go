@@ -34,7 +34,7 @@ func (m *Model) ForceRemoveUnit(unit string) {
 	u.reapTimer = m.loop.After(forceGrace, func() {
 		for _, view := range u.relations {
 			if m.options.Juju == Juju4 {
-				view.haunt()
+				view.linger()
 				delete(view.relation.bags, u.name)
 			}
 		}
@@ -165,7 +165,7 @@ func (u *Unit) remove() {
 	u.reapTimer.Cancel()
 	for _, view := range slices.Clone(u.relations) {
 		if m.options.Juju == Juju4 && view.relation.isPeer() {
-			view.haunt()
+			view.linger()
 		}
 		view.leave()
 	}
@@ -213,7 +213,8 @@ func (r *Relation) reap() {
 	}
 }
 
-// held reports whether a unit is in scope. Juju 4 does not wait for a last one that is dying and
+// held reports whether any unit is in the relation's scope. Juju 4 does not wait for a last unit that
+// is dying and
 // blocked. A failed hook does not count, since Juju keeps that in the agent's status and not the workload's.
 func (r *Relation) held() bool {
 	var last *Unit

@@ -34,7 +34,7 @@ func (u *Unit) act() bool {
 		return false
 	}
 	if h := u.nextHook(); h != nil {
-		u.lastTurn = u.model.serial("turn") + 1
+		u.lastLocked = u.model.serial("turn") + 1
 		u.start(h)
 		return true
 	}
@@ -45,7 +45,7 @@ func (u *Unit) act() bool {
 	return false
 }
 
-// nextHook is the agent's order of priority. The first match wins.
+// nextHook returns what the agent runs next, or nil. The cases are in Juju's order of priority.
 func (u *Unit) nextHook() *hook {
 	settled := u.pending == nil
 	if settled && u.rebooted && u.started && u.life == Alive {
@@ -62,9 +62,12 @@ func (u *Unit) nextHook() *hook {
 			return h
 		}
 	}
-	if settled && u.installed && u.life == Alive && u.revision != u.app.revision && u.dropWaitingCommands() {
-		u.upgrade()
-		return u.nextHook()
+	if settled && u.installed && u.life == Alive && u.revision != u.app.revision {
+		dropped := u.dropWaitingCommands()
+		if dropped {
+			u.upgrade()
+			return u.nextHook()
+		}
 	}
 	if h := u.nextRequest(); h != nil {
 		return h

@@ -76,7 +76,8 @@ func (e Event) hook(u *Unit) *hook {
 	endpoint, kind, isRelation := strings.Cut(e.Hook, "-relation-")
 	if !isRelation {
 		return e.otherHook(u)
-	} else if !slices.Contains([]string{"created", "joined", "changed", "departed", "broken"}, kind) {
+	}
+	if !slices.Contains([]string{"created", "joined", "changed", "departed", "broken"}, kind) {
 		t.Fatalf("cannot run %s: Juju has no such hook", e.Hook)
 	}
 	app := cmp.Or(appOf(e.RemoteUnit), e.RemoteApp)
@@ -104,7 +105,7 @@ func (e Event) hook(u *Unit) *hook {
 	return view.hook(kind, e.RemoteUnit, nil)
 }
 
-// plainHooks are those that are about nothing in particular. The library's timer runs the last.
+// plainHooks are the hooks that concern no relation, secret or storage. The library's timer runs the last of them.
 var plainHooks = []string{
 	"install", "start", "config-changed", "update-status", "upgrade-charm", "leader-elected", "leader-settings-changed", "stop", "remove", "tick",
 }

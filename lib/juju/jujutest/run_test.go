@@ -83,9 +83,10 @@ func TestRunCommits(t *testing.T) {
 	assert.Equal(t, "key", out.Secrets[0].Label)
 	assert.Equal(t, fullState(), given, "the given state must stay as it was")
 
-	again := jujutest.Run(t, charmOf(t, func(ctx context.Context, unit *juju.Unit) error {
+	again := jujutest.Run(t, charmShowing(t, func(ctx context.Context, unit *juju.Unit) (juju.Status, error) {
 		var content juju.Bag
-		return errors.Join(unit.ReadSecretByLabel(ctx, "key", &content), juju.Active("%v", content))
+		err := unit.ReadSecretByLabel(ctx, "key", &content)
+		return juju.Active("%v", content), err
 	}), out.State, jujutest.Event{Hook: "update-status"})
 	assert.Equal(t, juju.Active("map[key:1]"), again.Status)
 	for _, op := range again.Operations {
@@ -108,14 +109,14 @@ func TestFailedRunKeepsOnlyItsFiles(t *testing.T) {
 }
 
 func TestRunShowsWhatEachRelationHookSees(t *testing.T) {
-	charm := charmOf(t, func(ctx context.Context, unit *juju.Unit) error {
+	charm := charmShowing(t, func(ctx context.Context, unit *juju.Unit) (juju.Status, error) {
 		tearingDown, _ := unit.TearingDown(ctx)
 		relation, err := unit.Relation(ctx, "out")
 		if err != nil {
-			return juju.Active("no relation, %t", tearingDown)
+			return juju.Active("no relation, %t", tearingDown), nil
 		}
 		view, err := relation.Membership(ctx)
-		return errors.Join(err, juju.Active("%v, %t", view.Members, tearingDown))
+		return juju.Active("%v, %t", view.Members, tearingDown), err
 	})
 	for _, c := range []struct {
 		event jujutest.Event

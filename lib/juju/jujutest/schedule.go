@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// patience is how long Settle waits for a hook that sleeps.
-	patience = time.Minute
-	// restlessHooks, times the number of units, is more hooks than a model that settles runs in a row.
-	restlessHooks = 5000
+	// settleTimeout is how long Settle waits for a hook that sleeps.
+	settleTimeout = time.Minute
+	// maxHooksPerUnit limits the hooks that run in a row. Beyond it, the hooks are taken to cause each other without end.
+	maxHooksPerUnit = 5000
 )
 
 // Clock is a model's simulated time. It is the host.Clock of all its machines, and other
@@ -72,8 +72,16 @@ func (m *Model) Settle() {
 }
 
 func (m *Model) settleUntil(done func() bool) {
-	for first := len(m.history); !done() && (m.Step() || m.awaitHook()); {
-		m.checkRestless(first)
+	first := len(m.history)
+	for !done() {
+		progressed := m.Step()
+		if !progressed {
+			progressed = m.awaitHook()
+		}
+		if !progressed {
+			return
+		}
+		m.checkHookLoop(first)
 	}
 }
 
@@ -82,7 +90,7 @@ func (m *Model) awaitHook() bool {
 		return false
 	}
 	youngest := m.running[len(m.running)-1]
-	return m.loop.FireNext(youngest.started.Add(m.options.HookCost + patience))
+	return m.loop.FireNext(youngest.started.Add(m.options.HookCost + settleTimeout))
 }
 
 // Advance moves the clock by d, running every hook and timer on the way.
@@ -102,7 +110,7 @@ func (m *Model) AdvanceUntil(limit time.Duration, done func() bool) bool {
 	end := m.loop.Now().Add(limit)
 	for first := len(m.history); !done(); {
 		if m.Step() {
-			m.checkRestless(first)
+			m.checkHookLoop(first)
 			continue
 		}
 		first = len(m.history)
@@ -114,8 +122,8 @@ func (m *Model) AdvanceUntil(limit time.Duration, done func() bool) bool {
 	return true
 }
 
-func (m *Model) checkRestless(first int) {
-	if count := len(m.history) - first; count > restlessHooks*max(len(m.units), 1) {
+func (m *Model) checkHookLoop(first int) {
+	if count := len(m.history) - first; count > maxHooksPerUnit*max(len(m.units), 1) {
 		m.t.Fatalf("the model does not settle after %d hooks; the last were %v", count, m.history[len(m.history)-4:])
 	}
 }

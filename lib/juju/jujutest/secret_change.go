@@ -62,6 +62,14 @@ func (c *hookContext) changeSecret(uri string) (*secretChange, error) {
 	return change, nil
 }
 
+// parseExpiry reads a duration from now, or a time.
+func parseExpiry(text string, now time.Time) (time.Time, error) {
+	if d, err := time.ParseDuration(text); err == nil && d > 0 {
+		return now.Add(d), nil
+	}
+	return time.Parse(time.RFC3339, text)
+}
+
 // parseSecret reads the options and content that secret-add and secret-set share.
 func (c *hookContext) parseSecret(call *toolCall, args []string) (secretMetadata, map[string]string, error) {
 	meta := secretMetadata{label: call.flag("label"), description: call.flag("description"), rotation: call.flag("rotate")}
@@ -69,11 +77,11 @@ func (c *hookContext) parseSecret(call *toolCall, args []string) (secretMetadata
 		return meta, nil, usagef("rotate policy %q not valid", meta.rotation)
 	}
 	if text := call.flag("expire"); text != "" {
-		if d, err := time.ParseDuration(text); err == nil && d > 0 {
-			meta.expiry = c.model.loop.Now().Add(d)
-		} else if meta.expiry, err = time.Parse(time.RFC3339, text); err != nil {
+		expiry, err := parseExpiry(text, c.model.loop.Now())
+		if err != nil {
 			return meta, nil, usagef("expire time or duration %q not valid", text)
 		}
+		meta.expiry = expiry
 	}
 	if call.flag("file") == "-" {
 		return meta, nil, usagef("open -: no such file or directory")

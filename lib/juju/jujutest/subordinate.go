@@ -36,14 +36,18 @@ func (v *relationView) sees(name string) bool {
 func (u *Unit) addSubordinate(r *Relation) {
 	m := u.model
 	app := r.opposite(u.app.name).app
-	if u.app.spec().Subordinate || !app.spec().Subordinate || !r.hasContainerScope() ||
-		slices.ContainsFunc(app.units, func(other *Unit) bool { return other.principal == u }) {
+	if u.app.spec().Subordinate || !app.spec().Subordinate || !r.hasContainerScope() {
 		return
 	}
-	m.newUnit(app, fmt.Sprintf("%s/%d", app.name, m.serial("unit "+app.name)), u.machine).principal = u
+	if slices.ContainsFunc(app.units, func(other *Unit) bool { return other.principal == u }) {
+		return
+	}
+	number := m.serial("unit " + app.name)
+	subordinate := m.newUnit(app, fmt.Sprintf("%s/%d", app.name, number), u.machine)
+	subordinate.principal = u
 }
 
-// dropSubordinates removes those whose principal is going, or is no longer related.
+// dropSubordinates removes each subordinate whose principal is going, or is no longer related.
 func (m *Machine) dropSubordinates() {
 	for _, u := range slices.Clone(m.units) {
 		keeps := func(r *Relation) bool {

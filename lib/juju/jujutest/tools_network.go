@@ -37,7 +37,8 @@ func (c *hookContext) networkGet(call *toolCall) (any, error) {
 		}
 		if view.relation.life == Gone && view.relation.model.options.Juju == Juju4 {
 			return nil, errPermission
-		} else if view.relation.life == Gone {
+		}
+		if view.relation.life == Gone {
 			return nil, fmt.Errorf("relation %d not found", view.relation.id)
 		}
 	}

@@ -129,7 +129,8 @@ func (c *hookContext) secretLabelled(label string) string {
 		}
 	}
 	for _, s := range c.model.secrets {
-		if consumer := s.consumers[c.unit.name]; s.belongsTo(c.unit) && s.label == label || consumer != nil && consumer.label == label {
+		consumer := s.consumers[c.unit.name]
+		if s.belongsTo(c.unit) && s.label == label || consumer != nil && consumer.label == label {
 			return s.id
 		}
 	}
@@ -166,7 +167,7 @@ type secretAccess struct {
 	Role   string `json:"role"   yaml:"role"`
 }
 
-// secretInfo has pointers for its times, since the encoder knows no omitzero.
+// secretInfo is the answer of secret-info-get. A time that is nil is left out.
 type secretInfo struct {
 	Revision    int            `json:"revision"              yaml:"revision"`
 	Label       string         `json:"label"                 yaml:"label"`

@@ -66,8 +66,8 @@ type Unit struct {
 	killAt      int
 
 	updateStatusTimer, retryTimer, reapTimer *loop.Event
-	// lastTurn orders the units by when they last had the machine lock.
-	lastTurn int
+	// lastLocked orders the units by when they last had the machine lock.
+	lastLocked int
 }
 
 // agentState is what the agent knows of the hooks that it has run and still owes.

@@ -22,8 +22,8 @@ type relationView struct {
 	changedDue string
 	// unsettled holds the remote units that may be owed a hook.
 	unsettled map[string]bool
-	// ghosts are members that have gone without the agent being told.
-	ghosts map[string]bool
+	// lingering holds the members that have gone without the agent being told.
+	lingering map[string]bool
 	// cache keeps members' databags from one hook to the next.
 	cache map[string]*bag
 }
@@ -51,7 +51,7 @@ func (u *Unit) enter(r *Relation) *relationView {
 	view := &relationView{
 		unit: u, relation: r, local: local, remote: r.opposite(u.app.name),
 		id:      local.endpoint + ":" + strconv.Itoa(r.id),
-		members: map[string]int{}, unsettled: map[string]bool{}, ghosts: map[string]bool{}, cache: map[string]*bag{},
+		members: map[string]int{}, unsettled: map[string]bool{}, lingering: map[string]bool{}, cache: map[string]*bag{},
 	}
 	for name := range view.remote.visible {
 		view.unsettled[name] = true
@@ -71,11 +71,11 @@ func (v *relationView) hide() {
 	v.relation.notify(v.unit.name)
 }
 
-// haunt keeps the unit in the relation-list of those who have seen it join.
-func (v *relationView) haunt() {
+// linger keeps the unit in the relation-list of the units that have seen it join.
+func (v *relationView) linger() {
 	for _, watcher := range v.remote.views {
 		if _, joined := watcher.members[v.unit.name]; joined {
-			watcher.ghosts[v.unit.name] = true
+			watcher.lingering[v.unit.name] = true
 		}
 	}
 }
@@ -89,12 +89,12 @@ func (v *relationView) leave() {
 	v.unit.scheduleReaping()
 }
 
-// rewatch is what a restarted watcher does: it notices who has gone.
+// rewatch notices the units that have gone, as Juju's watcher does when it restarts.
 func (v *relationView) rewatch() {
-	for name := range v.ghosts {
+	for name := range v.lingering {
 		v.unsettled[name] = true
 	}
-	clear(v.ghosts)
+	clear(v.lingering)
 	v.unit.wake()
 }
 
@@ -119,7 +119,7 @@ func (v *relationView) nextHook() *hook {
 		}
 		return v.hook("broken", "", v.leave)
 	}
-	departed, joined, changed := v.news()
+	departed, joined, changed := v.nextEvents()
 	switch version := v.version(v.remote.app.name); {
 	case departed != "":
 		return v.departed(departed)
@@ -136,12 +136,12 @@ func (v *relationView) nextHook() *hook {
 	return nil
 }
 
-// news returns the first remote unit that has departed, joined and changed.
-func (v *relationView) news() (departed, joined, changed string) {
+// nextEvents returns, for each of the three hooks, the first remote unit that is owed it.
+func (v *relationView) nextEvents() (departed, joined, changed string) {
 	for name := range v.unsettled {
 		seen, member := v.members[name]
 		switch present := v.sees(name); {
-		case member && !present && !v.ghosts[name]:
+		case member && !present && !v.lingering[name]:
 			departed = earlier(departed, name)
 		case present && !member:
 			joined = earlier(joined, name)

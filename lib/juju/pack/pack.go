@@ -73,11 +73,14 @@ func packOn(ctx context.Context, machine host.Host, options Options) (Archive, e
 		return Archive{}, err
 	}
 	for _, name := range []string{"README.md", "LICENSE", "icon.svg", "lxd-profile.yaml"} {
-		if data, err := machine.ReadFile(filepath.Join(dir, name)); err == nil {
-			files[name] = data
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		data, err := machine.ReadFile(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return Archive{}, fmt.Errorf("cannot pack %s: %w", name, err)
 		}
+		files[name] = data
 	}
 	linker := "-s -w"
 	if options.Version != "" {

@@ -38,10 +38,10 @@ type Cluster struct {
 	startedInBoot int
 	// reconfigured is set if slurmctld last started by a reconfigure.
 	reconfigured bool
-	// backups holds the controllers that stand by. beat is when the heartbeat is next written.
-	backups []*backup
-	beat    time.Time
-	saves   saves
+	// standbys holds the controllers that stand by. beat is when the heartbeat is next written.
+	standbys []*standby
+	beat     time.Time
+	saves    saves
 	// stalled is set while slurmctld launches no job, because it has refused a reconfigure.
 	stalled bool
 
@@ -112,7 +112,7 @@ func (c *Cluster) Run(name string, args ...string) (string, error) {
 	return string(out), err
 }
 
-// CatchUp lives through the time since the cluster was last used, as every other method does first.
+// CatchUp simulates the time since the cluster was last used, as every other method does first.
 // Call it before you change a machine's disk, so that earlier saves meet the disk as it was.
 func (c *Cluster) CatchUp() {
 	if c.emitting {
@@ -126,7 +126,7 @@ func (c *Cluster) CatchUp() {
 	c.now = now
 }
 
-// change applies f at the present time, and draws the consequences.
+// change applies f at the present time, and then lets slurmctld react.
 func (c *Cluster) change(f func()) {
 	c.CatchUp()
 	f()

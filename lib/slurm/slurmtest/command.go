@@ -58,10 +58,11 @@ func (c *call) word(i int) string {
 // optionOf returns the last value in "name value" or "name=value".
 func optionOf(args []string, name string) string {
 	for i, arg := range slices.Backward(args) {
-		if rest, found := strings.CutPrefix(arg, name); found && rest == "" && i+1 < len(args) {
+		if arg == name && i+1 < len(args) {
 			return args[i+1]
-		} else if found && strings.HasPrefix(rest, "=") {
-			return rest[1:]
+		}
+		if value, found := strings.CutPrefix(arg, name+"="); found {
+			return value
 		}
 	}
 	return ""
@@ -115,9 +116,9 @@ func (m *Machine) Run(ctx context.Context, cmd host.Command) (host.Output, error
 	case fault == Unreachable:
 	case m.lacksSackSocket:
 		return call.unanswered(notAuthenticated), nil
-	case call.word(0) == "ping" && call.conf != nil && call.conf.hasBackup:
+	case call.word(0) == "ping" && call.conf != nil && call.conf.hasStandby:
 		return c.ping(call), nil
-	case m.standsBy() && call.conf != nil && !call.conf.hasBackup && call.conf.indexOf(m) == 0:
+	case m.standsBy() && call.conf != nil && !call.conf.hasStandby && call.conf.indexOf(m) == 0:
 		return call.unanswered("Slurm backup controller in standby mode"), nil
 	case !c.connected(m, c.keys) || call.conf != nil && call.conf.indexOf(c.controller) < 0:
 	case m != c.controller && !m.standsBy() && (m.slurmd == nil || !m.slurmd.keys.agrees(c.keys)):

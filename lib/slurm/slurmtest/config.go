@@ -23,7 +23,7 @@ type config struct {
 	unreadable, unusable error
 
 	globals    slurmconf.Params
-	hasBackup  bool
+	hasStandby bool
 	nodes      []nodeLine
 	nodeOfHost map[string]string
 	partitions []partitionLine
@@ -90,7 +90,7 @@ func parseConfig(text string) *config {
 			conf.globals = append(conf.globals, record...)
 		}
 	}
-	conf.hasBackup = len(conf.hosts()) > 1
+	conf.hasStandby = len(conf.hosts()) > 1
 	conf.unreadable = cmp.Or(err, conf.readSettings())
 	if conf.unreadable == nil {
 		slices.SortStableFunc(conf.nodes, func(a, b nodeLine) int { return hostlist.Compare(a.name, b.name) })

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Event is a turn in the life of a job or a reservation.
+// Event is a change in the life of a job or a reservation.
 type Event struct {
 	Time time.Time
 	Kind EventKind

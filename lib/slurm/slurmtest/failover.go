@@ -14,8 +14,8 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// backup is a slurmctld that stands by.
-type backup struct {
+// standby is a slurmctld that stands by.
+type standby struct {
 	machine *Machine
 	config  *config
 	keys    keySet
@@ -54,7 +54,7 @@ func (m *Machine) reaches(other *Machine) bool {
 	return m == other || !m.isolated && !other.isolated && m.severed != other && other.severed != m
 }
 
-// Sever cuts the machine off from one other, and from no more. nil mends that.
+// Sever cuts the network between this machine and one other. nil restores it.
 func (m *Machine) Sever(other *Machine) { m.cluster.change(func() { m.severed = other }) }
 
 // PauseSlurmctld stops the daemon as SIGSTOP does, or lets it go on.
@@ -73,7 +73,7 @@ func (m *Machine) Listens(from *Machine) bool {
 }
 
 func (m *Machine) standsBy() bool {
-	return slices.ContainsFunc(m.cluster.backups, func(b *backup) bool { return b.machine == m })
+	return slices.ContainsFunc(m.cluster.standbys, func(b *standby) bool { return b.machine == m })
 }
 
 // InControl returns the machine whose slurmctld is in control, or nil.
@@ -87,7 +87,7 @@ func (c *Cluster) answers(m, from *Machine, keys keySet) bool {
 	if m == c.controller {
 		return c.connected(from, keys)
 	}
-	return slices.ContainsFunc(c.backups, func(b *backup) bool { return b.machine == m && from.reaches(m) && keys.agrees(b.keys) })
+	return slices.ContainsFunc(c.standbys, func(b *standby) bool { return b.machine == m && from.reaches(m) && keys.agrees(b.keys) })
 }
 
 func (c *Cluster) answersAs(hostname string, from *Machine, keys keySet) bool {
@@ -99,9 +99,9 @@ func (c *Cluster) answersAs(hostname string, from *Machine, keys keySet) bool {
 	return false
 }
 
-// failOver writes the heartbeat, and has each backup look whether it should take over.
+// failOver writes the heartbeat, and has each standby check whether it should take over.
 func (c *Cluster) failOver() {
-	if c.up() && c.config.hasBackup && c.due(c.beat) {
+	if c.up() && c.config.hasStandby && c.due(c.beat) {
 		c.beat = c.now.Add(min(c.config.controllerTimeout()/4, 30*time.Second))
 		c.due(c.beat)
 		beat := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(c.now.Unix())), uint64(c.config.indexOf(c.controller)))
@@ -109,7 +109,7 @@ func (c *Cluster) failOver() {
 			_ = afero.WriteFile(c.controller.spec.FS, c.config.stateDir()+"/heartbeat", beat, 0o600)
 		}
 	}
-	for _, b := range slices.Clone(c.backups) {
+	for _, b := range slices.Clone(c.standbys) {
 		if !c.due(b.look) {
 			continue
 		}
@@ -120,15 +120,15 @@ func (c *Cluster) failOver() {
 		}
 		// It reads slurm.conf again as it takes over, but not its keys.
 		if conf, err := c.readConfig(b.machine.spec.FS, confPath); err == nil && cmp.Or(conf.unreadable, conf.unusable) == nil {
-			c.backups = slices.DeleteFunc(c.backups, func(other *backup) bool { return other == b })
+			c.standbys = slices.DeleteFunc(c.standbys, func(other *standby) bool { return other == b })
 			_ = c.takeControl(b.machine, conf, b.keys)
 			c.due(c.beat.Add(time.Second))
 		}
 	}
 }
 
-// isAbandoned reports that for a whole timeout, no controller before a backup has answered or written the heartbeat.
-func (c *Cluster) isAbandoned(b *backup) bool {
+// isAbandoned reports that for a whole timeout, no controller before a standby has answered or written the heartbeat.
+func (c *Cluster) isAbandoned(b *standby) bool {
 	for _, hostname := range b.config.hosts()[:b.config.indexOf(b.machine)] {
 		if c.answersAs(hostname, b.machine, b.keys) {
 			b.heard = c.now
@@ -144,7 +144,7 @@ func (c *Cluster) isAbandoned(b *backup) bool {
 	return unchanged && c.now.Unix()-max(beat, b.heard.Unix()) > int64(b.config.controllerTimeout().Seconds())
 }
 
-// depose takes control from the slurmctld that has it. One that cannot be told runs on beside its successor.
+// depose takes control from the slurmctld that has it. If it cannot be reached, it runs on beside its successor.
 func (c *Cluster) depose(successor *Machine, keys keySet) {
 	old := c.controller
 	switch {
@@ -156,7 +156,7 @@ func (c *Cluster) depose(successor *Machine, keys keySet) {
 	default:
 		c.saveAll()
 		if c.config.indexOf(old) > 0 {
-			c.backups = append(c.backups, &backup{machine: old, config: c.config, keys: c.keys, heard: c.now, look: c.now})
+			c.standbys = append(c.standbys, &standby{machine: old, config: c.config, keys: c.keys, heard: c.now, look: c.now})
 		}
 	}
 }

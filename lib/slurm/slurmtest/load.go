@@ -54,7 +54,7 @@ func (c *Cluster) startController(m *Machine) error {
 		return err
 	}
 	if c.controller != m && conf.indexOf(m) > 0 {
-		c.backups = append(c.backups, &backup{machine: m, config: conf, keys: c.readKeys(m), heard: c.now, look: c.now})
+		c.standbys = append(c.standbys, &standby{machine: m, config: conf, keys: c.readKeys(m), heard: c.now, look: c.now})
 		return nil
 	}
 	return c.takeControl(m, conf, c.readKeys(m))

@@ -77,7 +77,8 @@ func (m *Machine) SetSpec(spec MachineSpec) {
 		if m.cluster.machines[m.spec.Address] == m {
 			delete(m.cluster.machines, m.spec.Address)
 		}
-		m.spec, m.cluster.machines[spec.Address] = spec, m
+		m.spec = spec
+		m.cluster.machines[spec.Address] = m
 	})
 }
 
@@ -135,7 +136,7 @@ func (m *Machine) endSlurmctld(lastAct func()) {
 		}
 		m.paused = false
 		m.lacksSackSocket = false
-		c.backups = slices.DeleteFunc(c.backups, func(b *backup) bool { return b.machine == m })
+		c.standbys = slices.DeleteFunc(c.standbys, func(b *standby) bool { return b.machine == m })
 	})
 }
 
@@ -177,13 +178,13 @@ func (m *Machine) StartSlurmd(args ...string) (err error) {
 
 const cachedConf = "/var/lib/slurm/slurmd/conf-cache/slurm.conf"
 
-// cacheConf is a slurmd keeping the slurm.conf that it has fetched or been sent.
+// cacheConf writes the copy of slurm.conf that a slurmd has fetched or been sent.
 func (c *Cluster) cacheConf(m *Machine) error {
 	_ = m.spec.FS.MkdirAll(path.Dir(cachedConf), 0o755)
 	return afero.WriteFile(m.spec.FS, cachedConf, []byte(c.config.text), 0o644)
 }
 
-// registerElsewhere is a slurmd that registers as a node which Slurm has at another address. Slurm ends
+// registerElsewhere handles a slurmd that registers as a node which Slurm has at another address. Slurm ends
 // the node's jobs that this machine does not report.
 func (c *Cluster) registerElsewhere(m *Machine, daemon *slurmd) {
 	n := c.nodeByName[daemon.node]
@@ -252,7 +253,7 @@ func (m *Machine) Steps() []Step {
 	return steps
 }
 
-// stepsOf finds none under a wrong name.
+// stepsOf returns the steps of the named node. Like scontrol, it finds none under a wrong name.
 func (m *Machine) stepsOf(node string) []Step {
 	if node != m.lastNode {
 		return nil

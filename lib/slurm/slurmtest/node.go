@@ -39,9 +39,9 @@ type node struct {
 	machine  *Machine
 	boots    int
 	bootTime time.Time
-	// recheck asks for a registration, and deafUntil delays it.
-	recheck   bool
-	deafUntil time.Time
+	// recheck asks for a registration, and recheckAfter delays it.
+	recheck      bool
+	recheckAfter time.Time
 	// askedAt is when a ping next asks for a registration, if that would end a job.
 	askedAt time.Time
 	// lastResponse is where SlurmdTimeout counts from. noticeAt is when a message to the silent node first fails.
@@ -80,7 +80,7 @@ func (n *node) appendReason(text string, now time.Time) {
 	n.setReason(text, slurmUser, now)
 }
 
-// watch is slurmctld's ping of one node.
+// watch simulates slurmctld's ping of one node.
 func (c *Cluster) watch(n *node) {
 	if n.state == string(slurm.NodeFuture) {
 		return
@@ -92,7 +92,7 @@ func (c *Cluster) watch(n *node) {
 	}
 	c.noteAnswer(n, m)
 	// After a boot slurmd registers at once, without being asked.
-	if n.boots == m.boots && m.slurmd.started.Before(c.now) && !c.due(n.deafUntil) {
+	if n.boots == m.boots && m.slurmd.started.Before(c.now) && !c.due(n.recheckAfter) {
 		return
 	}
 	if n.notResponding {
@@ -138,7 +138,7 @@ func (c *Cluster) register(n *node, m *Machine) {
 	n.unknown = false
 	n.lastResponse = c.now
 	n.askedAt = time.Time{}
-	n.deafUntil = time.Time{}
+	n.recheckAfter = time.Time{}
 	shortfall := n.shortfall(m.spec)
 	n.invalid = shortfall != ""
 	policy := c.config.returnToService
@@ -216,7 +216,7 @@ func (c *Cluster) bringBack(n *node) {
 	n.fail = false
 	n.notResponding = true
 	n.recheck = true
-	n.deafUntil = c.now.Add(registrationDelay)
+	n.recheckAfter = c.now.Add(registrationDelay)
 	n.lastResponse = c.now
 	if c.since(26, 5) && !n.down {
 		n.shownReason = ""

@@ -80,7 +80,7 @@ func (c *Cluster) recoverState(found foundState) {
 	if found.jobs.stale != "" {
 		before := c.jobs
 		c.recoverJobs(found.jobs.state)
-		c.tellLosses(before, found.jobs.stale)
+		c.reportLosses(before, found.jobs.stale)
 		c.lastLoss = found.jobs.stale
 	}
 	c.nextID = max(c.nextID, c.config.firstJobID)
@@ -235,8 +235,8 @@ func (j *job) idOf(w work) string {
 	return fmt.Sprintf("%d_%d", j.array, w.task)
 }
 
-// tellLosses compares the jobs that the last slurmctld had with those that its successor has found.
-func (c *Cluster) tellLosses(before []*job, cause Cause) {
+// reportLosses compares the jobs that the last slurmctld had with those that its successor has found.
+func (c *Cluster) reportLosses(before []*job, cause Cause) {
 	recovered := map[work]*job{}
 	for _, j := range c.jobs {
 		j.staleBy = cause

@@ -48,7 +48,7 @@ type alarmClock interface {
 	AfterFunc(time.Duration, func()) (cancel func())
 }
 
-// saveIfDue is slurmctld's thread that saves.
+// saveIfDue does the work of slurmctld's state-saving thread.
 func (c *Cluster) saveIfDue() {
 	s := &c.saves
 	if c.due(s.checkpoint) {
@@ -104,7 +104,7 @@ func (c *Cluster) save() {
 	s.last = c.now
 }
 
-// abandonSaves is the end of a slurmctld that has not saved.
+// abandonSaves drops the pending saves of a slurmctld that ends without making them.
 func (c *Cluster) abandonSaves(cause Cause) {
 	s := &c.saves
 	for file, due := range map[string]bool{jobStateFile: s.jobsDue, nodeStateFile: s.nodesDue, reservationStateFile: s.nodesDue} {

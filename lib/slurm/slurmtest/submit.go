@@ -38,8 +38,11 @@ func (c *Cluster) submit(call *call) host.Output {
 			j.array = j.number
 		}
 	}
-	if components[0].Batch && c.writeScript(components[0].number, optionOf(call.Args, "--wrap")) != nil {
-		return refused("sbatch: error: Batch job submission failed: I/O error writing script/environment to file")
+	if components[0].Batch {
+		err := c.writeScript(components[0].number, optionOf(call.Args, "--wrap"))
+		if err != nil {
+			return refused("sbatch: error: Batch job submission failed: I/O error writing script/environment to file")
+		}
 	}
 	for _, j := range components {
 		c.addJob(j)
@@ -146,7 +149,8 @@ func (c *Cluster) checkFit(j *job) (complaint string) {
 	}
 	for _, name := range j.Asked {
 		p := c.partition(name)
-		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || len(p.nodes)+len(j.Required) == 0 && c.options.Version.TakesJobsForEmptyPartitions() {
+		waitsForNodes := len(p.nodes)+len(j.Required) == 0 && c.options.Version.TakesJobsForEmptyPartitions()
+		if j.held != "" || len(j.pick(p, j.fitsOn)) > 0 || waitsForNodes {
 			return ""
 		}
 	}

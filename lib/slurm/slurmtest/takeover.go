@@ -10,12 +10,12 @@ func (m *Machine) Reaches(other *Machine) bool { return m.reaches(other) }
 func (m *Machine) FinishTakeover() {
 	c := m.cluster
 	c.change(func() {
-		at := slices.IndexFunc(c.backups, func(b *backup) bool { return b.machine == m })
+		at := slices.IndexFunc(c.standbys, func(b *standby) bool { return b.machine == m })
 		if at < 0 || c.controller != nil {
 			return
 		}
-		standby := c.backups[at]
-		c.backups = slices.Delete(c.backups, at, at+1)
-		_ = c.takeControl(m, standby.config, standby.keys)
+		successor := c.standbys[at]
+		c.standbys = slices.Delete(c.standbys, at, at+1)
+		_ = c.takeControl(m, successor.config, successor.keys)
 	})
 }

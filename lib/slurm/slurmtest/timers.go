@@ -56,7 +56,7 @@ func (c *Cluster) contacts() []timer {
 func (c *Cluster) restartTimers(n *node) {
 	n.recheck = true
 	n.noticeAt = time.Time{}
-	n.deafUntil = time.Time{}
+	n.recheckAfter = time.Time{}
 	n.notResponding = false
 	if c.machineOf(n) != nil {
 		return
@@ -71,7 +71,7 @@ func (c *Cluster) restartTimers(n *node) {
 	}
 }
 
-// miss is slurmctld finding that a node does not answer.
+// miss records that a node has not answered slurmctld.
 func (c *Cluster) miss(n *node) {
 	if n.noticeAt.IsZero() {
 		c.noteSilence(n)
@@ -106,7 +106,7 @@ func (c *Cluster) noteSilence(n *node) {
 // learns that only from the next ping.
 func (c *Cluster) noteAnswer(n *node, m *Machine) {
 	if !n.noticeAt.IsZero() && n.notResponding && !n.down && m.slurmd.started.Before(c.now) {
-		n.deafUntil = c.pingTimer().next(c.now)
+		n.recheckAfter = c.pingTimer().next(c.now)
 	}
 	n.noticeAt = time.Time{}
 }

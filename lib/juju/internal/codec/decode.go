@@ -44,15 +44,18 @@ func Decode(flat map[string]string, into any) error {
 		if text == "" {
 			continue
 		}
-		// A fresh value, so that a failure leaves the field alone and JSON does not merge into a default.
 		if field.Form == String && field.Type.Kind() == reflect.String {
 			target.FieldByIndex(field.index).SetString(text)
 			continue
 		}
+		// Parse into a fresh value, so that a failure leaves the field alone and JSON does not merge into a default.
 		parsed := reflect.New(field.Type).Elem()
-		if err := parse(text, parsed, field.Form); err == nil {
+		err := parse(text, parsed, field.Form)
+		if err == nil {
 			target.FieldByIndex(field.index).Set(parsed)
-		} else if first == nil {
+			continue
+		}
+		if first == nil {
 			first = &Error{Key: field.Key, Err: err}
 		}
 	}

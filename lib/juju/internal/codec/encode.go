@@ -47,7 +47,9 @@ func Encode(v any) (map[string]string, error) {
 		item := value.FieldByIndex(field.index)
 		if field.omitEmpty && isEmpty(item) {
 			flat[field.Key] = ""
-		} else if err := put(field.Key, item, field.Form); err != nil {
+			continue
+		}
+		if err := put(field.Key, item, field.Form); err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // isTagged reports a struct that has juju tags, or a pointer, a slice or a map of such. encoding/json would ignore the tags.
 func isTagged(t reflect.Type) bool {
-	// The bound ends a type that contains only itself.
+	// The loop is bounded because a type can contain only itself, as in `type T []T`.
 	for range 8 {
 		switch t.Kind() {
 		case reflect.Pointer, reflect.Slice, reflect.Map:
@@ -97,7 +97,8 @@ func unmarshal(text []byte, v reflect.Value) error {
 	}
 	if v.Kind() == reflect.Struct && storedUntagged(object, v.Type()) {
 		return json.Unmarshal(text, v.Addr().Interface())
-	} else if v.Kind() == reflect.Struct {
+	}
+	if v.Kind() == reflect.Struct {
 		return unmarshalFields(object, v)
 	}
 	v.Set(reflect.MakeMap(v.Type()))
@@ -112,7 +113,8 @@ func unmarshal(text []byte, v reflect.Value) error {
 	return nil
 }
 
-// storedUntagged reports an object that the first release stored, under the keys of encoding/json.
+// storedUntagged reports an object that the first release stored, under the keys of encoding/json. A charm's
+// own state and databags carry no version that the library knows of, so only the keys can show that.
 func storedUntagged(object map[string]json.RawMessage, t reflect.Type) bool {
 	return slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
 		plain, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -134,7 +136,7 @@ func unmarshalFields(object map[string]json.RawMessage, v reflect.Value) error {
 	}
 	err = cmp.Or(err, Decode(flat, v.Addr().Interface()))
 	if err != nil {
-		// The caller's error names the outer key, and must be the one that is found.
+		// Drop the inner Error's type, so that errors.As finds the caller's, which names the outer key.
 		return errors.New(err.Error())
 	}
 	return nil

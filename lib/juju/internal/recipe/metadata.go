@@ -25,7 +25,7 @@ var (
 	charmName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*$`)
 )
 
-// checkKey refuses what Juju would pass over in silence, such as a misspelt "requires". A key that only holds an anchor may have any name.
+// checkKey refuses a key that Juju would silently ignore, such as a misspelt "requires". A key that only holds an anchor may have any name.
 func checkKey(key string, value yaml.Node, known ...[]string) error {
 	if slices.Contains(slices.Concat(known...), key) || value.Anchor != "" || strings.HasPrefix(key, "x-") {
 		return nil

@@ -104,7 +104,8 @@ func (r *Recipe) readCharmcraft(files afero.Fs, dir string, metadataApart bool) 
 		// charmcraft copies an existing metadata.yaml as it is, so these would never reach Juju.
 		if metadataApart && slices.Contains(metadataKeys, key) {
 			return fmt.Errorf("%s belongs in metadata.yaml", key)
-		} else if err := checkKey(key, craft.Rest[key], metadataKeys, craftKeys); err != nil {
+		}
+		if err := checkKey(key, craft.Rest[key], metadataKeys, craftKeys); err != nil {
 			return err
 		}
 	}
@@ -166,7 +167,8 @@ func readYAML(files afero.Fs, path string, into any) ([]byte, error) {
 	data, err := afero.ReadFile(files, path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, pathErr.Err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	// A full decoding first: it refuses cycles and runaway aliases even in parts kept as nodes.

@@ -101,14 +101,17 @@ func (s *Spec) ActionParams(name string, given map[string]any, lenient bool) (ma
 	return withDefaults(params, action.Params), nil
 }
 
-// withDefaults fills in objects too, even those that were left out.
+// withDefaults adds the declared defaults, also inside objects, and even inside objects that were left out.
 func withDefaults(given map[string]any, declared map[string]Param) map[string]any {
 	params := map[string]any{}
 	maps.Copy(params, given)
 	for key, param := range declared {
 		if params[key] == nil && param.Default != nil {
 			params[key] = param.Default
-		} else if inner := asObject(params[key]); len(param.Properties) > 0 && (inner != nil || params[key] == nil) {
+			continue
+		}
+		inner := asObject(params[key])
+		if len(param.Properties) > 0 && (inner != nil || params[key] == nil) {
 			params[key] = withDefaults(inner, param.Properties)
 		}
 	}
@@ -117,7 +120,9 @@ func withDefaults(given map[string]any, declared map[string]Param) map[string]an
 
 // asObject accepts a map of any named type, and returns nil for anything else.
 func asObject(value any) map[string]any {
-	if v, object := reflect.ValueOf(value), reflect.TypeFor[map[string]any](); v.IsValid() && v.CanConvert(object) {
+	v := reflect.ValueOf(value)
+	object := reflect.TypeFor[map[string]any]()
+	if v.IsValid() && v.CanConvert(object) {
 		return v.Convert(object).Interface().(map[string]any)
 	}
 	return nil

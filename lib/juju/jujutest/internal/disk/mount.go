@@ -45,19 +45,19 @@ func (t *Tree) at(name string) afero.Fs {
 // Name names the kind of file system.
 func (t *Tree) Name() string { return t.own.Name() }
 
-// Create is that of [afero.Fs].
+// Create implements [afero.Fs].
 func (t *Tree) Create(name string) (afero.File, error) { return t.at(name).Create(name) }
 
-// Mkdir is that of [afero.Fs].
+// Mkdir implements [afero.Fs].
 func (t *Tree) Mkdir(name string, mode fs.FileMode) error { return t.at(name).Mkdir(name, mode) }
 
-// MkdirAll is that of [afero.Fs].
+// MkdirAll implements [afero.Fs].
 func (t *Tree) MkdirAll(name string, mode fs.FileMode) error { return t.at(name).MkdirAll(name, mode) }
 
-// Open is that of [afero.Fs].
+// Open implements [afero.Fs].
 func (t *Tree) Open(name string) (afero.File, error) { return t.OpenFile(name, os.O_RDONLY, 0) }
 
-// OpenFile is that of [afero.Fs].
+// OpenFile implements [afero.Fs].
 func (t *Tree) OpenFile(name string, flag int, mode fs.FileMode) (afero.File, error) {
 	if f := t.beforeOpen[name]; f != nil {
 		f()
@@ -65,25 +65,25 @@ func (t *Tree) OpenFile(name string, flag int, mode fs.FileMode) (afero.File, er
 	return t.at(name).OpenFile(name, flag, mode)
 }
 
-// Stat is that of [afero.Fs].
+// Stat implements [afero.Fs].
 func (t *Tree) Stat(name string) (fs.FileInfo, error) { return t.at(name).Stat(name) }
 
-// Remove is that of [afero.Fs].
+// Remove implements [afero.Fs].
 func (t *Tree) Remove(name string) error { return t.at(name).Remove(name) }
 
-// RemoveAll is that of [afero.Fs].
+// RemoveAll implements [afero.Fs].
 func (t *Tree) RemoveAll(name string) error { return t.at(name).RemoveAll(name) }
 
-// Rename is that of [afero.Fs].
+// Rename implements [afero.Fs].
 func (t *Tree) Rename(name, to string) error { return t.at(name).Rename(name, to) }
 
-// Chmod is that of [afero.Fs].
+// Chmod implements [afero.Fs].
 func (t *Tree) Chmod(name string, mode fs.FileMode) error { return t.at(name).Chmod(name, mode) }
 
-// Chown is that of [afero.Fs].
+// Chown implements [afero.Fs].
 func (t *Tree) Chown(name string, uid, gid int) error { return t.at(name).Chown(name, uid, gid) }
 
-// Chtimes is that of [afero.Fs].
+// Chtimes implements [afero.Fs].
 func (t *Tree) Chtimes(name string, accessed, modified time.Time) error {
 	return t.at(name).Chtimes(name, accessed, modified)
 }

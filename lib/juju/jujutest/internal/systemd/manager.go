@@ -192,7 +192,8 @@ func (m *Manager) execute(ctx context.Context, lines []string) (succeeded bool) 
 		words, err := shellquote.Split(strings.TrimPrefix(line, "-"))
 		if err != nil {
 			return false
-		} else if len(words) == 0 {
+		}
+		if len(words) == 0 {
 			continue
 		}
 		out, err := m.runner.Run(ctx, host.Command{Name: words[0], Args: words[1:]})

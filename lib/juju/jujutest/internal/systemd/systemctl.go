@@ -85,7 +85,10 @@ func (m *Manager) reloadFiles() {
 		if !m.inUse(u) {
 			u.activeAt = time.Time{}
 			u.inactiveAt = time.Time{}
-		} else if m.load(u); u.isTimer() && u.state == active {
+			continue
+		}
+		m.load(u)
+		if u.isTimer() && u.state == active {
 			m.arm(u)
 		}
 	}

@@ -21,7 +21,11 @@ func (m *Manager) arm(timer *unit) {
 		"OnUnitActiveSec": service.activeAt, "OnUnitInactiveSec": service.inactiveAt,
 	} {
 		span, ok := parseSpan(timer.file.value(key))
-		if at := base.Add(span); ok && !base.IsZero() && at.After(timer.fired) && (next.IsZero() || at.Before(next)) {
+		at := base.Add(span)
+		if !ok || base.IsZero() || !at.After(timer.fired) {
+			continue
+		}
+		if next.IsZero() || at.Before(next) {
 			next = at
 		}
 	}
