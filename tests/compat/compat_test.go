@@ -100,7 +100,10 @@ func TestEachKindIsRecordedMissedAndExcused(t *testing.T) {
 }
 
 func TestOnlyAnUpgradeStepExcuses(t *testing.T) {
-	const steps, item = "### Upgrade steps\n\n", "- Drop `option web port`.\n"
+	const (
+		steps = "### Upgrade steps\n\n"
+		item  = "- Drop `option web port`.\n"
+	)
 	for changelog, excuses := range map[string]bool{
 		steps + item: true,
 		steps + "1. Drop `option web\n   port`.\n":    true,

@@ -122,7 +122,10 @@ func TestRestrictionThatNothingEnforcesClosesItsPartition(t *testing.T) {
 		a.Advance(2 * time.Minute)
 		return []slurm.PartitionState{a.Partition("admin").State, a.Partition("compute").State, a.Partition("open").State}
 	}
-	const up, closed = slurm.PartitionUp, slurm.PartitionInactive
+	const (
+		up     = slurm.PartitionUp
+		closed = slurm.PartitionInactive
+	)
 	setParameters(a.Cluster, site)
 	a.Model.SetConfig("compute", values{"partition-config": "allowqos=high"})
 	assert.Equal(t, []slurm.PartitionState{closed, closed, up}, states())

@@ -23,7 +23,10 @@ func (c *cluster) nextID() uint32 { return c.config().NextJobID }
 // waitSaved waits until the header of job_state has the id that the next job gets.
 func (c *cluster) waitSaved() {
 	c.t.Helper()
-	const magic, idOffset = "\x00\x00\x00\x11PROTOCOL_VERSION\x00", 31
+	const (
+		magic    = "\x00\x00\x00\x11PROTOCOL_VERSION\x00"
+		idOffset = 31
+	)
 	next := c.nextID()
 	c.eventually("the jobs are saved", func() error {
 		data, err := c.Controller.ReadFile(StateDir + "/job_state")

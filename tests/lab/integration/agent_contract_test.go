@@ -59,7 +59,10 @@ func TestAgentKeepsTheLongContract(t *testing.T) {
 // BenchmarkDatabagReads times 1,000 relation-get calls in one hook, over the agent's socket and
 // with a process for each.
 func BenchmarkDatabagReads(b *testing.B) {
-	const reads, unit = 1000, "giver/0"
+	const (
+		reads = 1000
+		unit  = "giver/0"
+	)
 	m := newProbeModel(b)
 	m.Deploy("giver", 8080)
 	m.AddUnit("giver")

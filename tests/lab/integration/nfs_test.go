@@ -17,7 +17,8 @@ import (
 const (
 	nfsMountpoint = "/srv/nfs"
 	// The defaults of Linux's NFS server, and of SlurmctldTimeout in a pair.
-	nfsLease, defaultTakeoverTimeout = 90 * time.Second, time.Minute
+	nfsLease               = 90 * time.Second
+	defaultTakeoverTimeout = time.Minute
 )
 
 // Emulated processors are slow, so the nodes keep Slurm's own timeouts.

@@ -16,7 +16,10 @@ import (
 	"github.com/muster-hpc/muster/tests/lab/labtest"
 )
 
-const firstRelease, lastRelease = "f7a4bac", "11a6acd"
+const (
+	firstRelease = "f7a4bac"
+	lastRelease  = "11a6acd"
+)
 
 func TestRefreshFromTheRelease(t *testing.T) {
 	t.Parallel()

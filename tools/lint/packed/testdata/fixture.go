@@ -1,5 +1,7 @@
 package fixture
 
+const first, second = 1, 2 // want "several assignments"
+
 func pair() (int, int) { return 1, 2 }
 
 func refused(a, b int, value any, queue chan int) {
