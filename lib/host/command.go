@@ -63,7 +63,10 @@ type ExitError struct {
 
 // Error gives the command, and the last lines that it printed, which is where most give their cause.
 func (e *ExitError) Error() string {
-	const mostArgs, mostLines = 60, 3
+	const (
+		mostArgs  = 60
+		mostLines = 3
+	)
 	command := e.Name
 	args := strings.Join(e.Args, " ")
 	if len(args) > mostArgs {

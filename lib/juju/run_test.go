@@ -40,7 +40,10 @@ func TestFailedPassFlushesNothing(t *testing.T) {
 }
 
 func TestUnitDeletedDuringAHookFailsNone(t *testing.T) {
-	const config, status = "config-get", "status-set -- active "
+	const (
+		config = "config-get"
+		status = "status-set -- active "
+	)
 	charm := juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 		return juju.Result{Status: juju.Active("")}, unit.Config(ctx, &everything{})
 	})

@@ -129,7 +129,11 @@ func TestStartWithoutTheStateLosesEveryJob(t *testing.T) {
 }
 
 func TestEachSideMustAcceptTheKeyThatTheOtherSignsWith(t *testing.T) {
-	const oldOnly, both, newFirst = `{"k":"+2xk"}`, `{"k":"+2xk"},{"k":"/mV3"}`, `{"k":"+2xk"},{"k":"/mV3","use":"default"}`
+	const (
+		oldOnly  = `{"k":"+2xk"}`
+		both     = `{"k":"+2xk"},{"k":"/mV3"}`
+		newFirst = `{"k":"+2xk"},{"k":"/mV3","use":"default"}`
+	)
 	for keys, agree := range map[[2]string]bool{{both, oldOnly}: true, {newFirst, both}: true, {newFirst, oldOnly}: false, {oldOnly, newFirst}: false} {
 		s := newSite(t, 24, 11)
 		s.head.StopSlurmctld()
