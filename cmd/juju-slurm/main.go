@@ -14,6 +14,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cli"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/jujuapi"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 	"github.com/muster-hpc/muster/lib/host"
@@ -21,13 +22,13 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := cli.Run(ctx, os.Args[1:], cli.Environment{
-		Name:    typedName(),
-		Stdin:   os.Stdin,
-		Stdout:  view.ScreenOf(os.Stdout, os.Getenv),
-		Stderr:  view.ScreenOf(os.Stderr, os.Getenv),
-		Clock:   host.Local().Clock,
-		Connect: jujuapi.Connect,
+	code := cli.Run(ctx, os.Args[1:], command.Environment{
+		Name:      typedName(),
+		Stdin:     os.Stdin,
+		Stdout:    view.ScreenOf(os.Stdout, os.Getenv),
+		Stderr:    view.ScreenOf(os.Stderr, os.Getenv),
+		Clock:     host.Local().Clock,
+		OpenModel: jujuapi.Connect,
 	})
 	stop()
 	os.Exit(code)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/muster-hpc/muster/internal/typed"
 )
 
 // Amount is a count or a percentage. The zero value is a count of 0.
@@ -20,7 +22,7 @@ func Count(n int) Amount { return Amount{count: n} }
 // Parse reads a count from 0 up, or a percentage from 0% to 100%. The caller words the error, since it knows
 // the option.
 func Parse(text string) (amount Amount, ok bool) {
-	number, isPercentage := strings.CutSuffix(strings.TrimSpace(text), "%")
+	number, isPercentage := strings.CutSuffix(typed.Trim(text), "%")
 	if !isPercentage {
 		count, err := strconv.Atoi(number)
 		if err != nil || count < 0 {
@@ -28,7 +30,7 @@ func Parse(text string) (amount Amount, ok bool) {
 		}
 		return Count(count), true
 	}
-	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	percent, err := strconv.ParseFloat(typed.Trim(number), 64)
 	if err != nil || math.IsNaN(percent) || percent < 0 || percent > 100 {
 		return Amount{}, false
 	}

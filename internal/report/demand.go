@@ -5,8 +5,13 @@ import "time"
 // MaxScale is the most nodes that an application may scale to.
 const MaxScale = 10_000
 
-// Turn is how long one autoscaler has an application to itself, unless it ends its turn.
-const Turn = 5 * time.Minute
+// Lease is how long one autoscaler has an application to itself, unless it releases the lease sooner.
+const Lease = 5 * time.Minute
+
+// Turn is the earlier name of [Lease].
+//
+// TEMPORARY
+const Turn = Lease
 
 // Demand is what the queue asks of one compute application, and what its nodes have to give.
 type Demand struct {
@@ -18,7 +23,7 @@ type Demand struct {
 	// Jobs are the pending ones in the application's partitions, in the order of their priority.
 	Jobs   []Request     `json:"jobs"`
 	Memory ScalingMemory `json:"memory"`
-	// KeepsMachines is unset by a controller of an earlier release, which drops [ScalingMemory.Machines].
+	// TEMPORARY: nothing reads KeepsMachines, which goes once the controller no longer sets it.
 	KeepsMachines bool `json:"keeps-machines,omitempty"`
 }
 
@@ -77,7 +82,7 @@ type ScalingMemory struct {
 	// Failures counts the rounds in a row in which a machine did not come up. No unit is added before RetryAt.
 	Failures int       `json:"failures,omitempty"`
 	RetryAt  time.Time `json:"retry-at,omitzero"`
-	// Machines has, by unit, those of the units that are being added or removed.
+	// Machines holds, by unit name, the machine of each unit that is being added or removed.
 	Machines map[string]ScaledMachine `json:"machines,omitempty"`
 }
 

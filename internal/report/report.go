@@ -6,18 +6,22 @@ package report
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
 
-// Version is the version of the JSON.
+// Version is the version of the JSON. It rises when a reader of the previous version would misread the JSON.
 const Version = 1
+
+// Revision rises when the plan gains a key that the plugin cannot do without. The plugin refuses a controller
+// with a lower revision, and so needs no code for older ones.
+const Revision = 1
 
 // Plan is the state of a cluster and what the next pass would do to it.
 type Plan struct {
-	Version int       `json:"version"`
-	Time    time.Time `json:"time"`
+	Version  int       `json:"version"`
+	Revision int       `json:"revision,omitempty"`
+	Time     time.Time `json:"time"`
 	// SlurmError is set if Slurm did not answer. States, jobs and blockers are then missing, not empty.
 	SlurmError string `json:"slurm-error,omitempty"`
 	// Problems are what the operator should know about settings and the controller itself.
@@ -35,14 +39,14 @@ type Plan struct {
 	LoadWaits string `json:"load-waits,omitempty"`
 	// KeyStep is set if the next pass takes a step in a key rotation, and says why.
 	KeyStep string `json:"key-step,omitempty"`
-	// Concluded is set if the nodes have their [Conclusions].
+	// TEMPORARY: Concluded goes once the controller sets Revision instead.
 	Concluded bool `json:"concluded,omitempty"`
 
 	// InControl is the unit whose slurmctld is in control. SharedState is its StateSaveLocation, if that is on
-	// shared storage, and Backups then lists the other controller units.
-	InControl   string   `json:"in-control,omitempty"`
-	SharedState string   `json:"shared-state,omitempty"`
-	Backups     []Backup `json:"backups,omitempty"`
+	// shared storage, and Backups then lists the other controller units, which stand by.
+	InControl   string    `json:"in-control,omitempty"`
+	SharedState string    `json:"shared-state,omitempty"`
+	Backups     []Standby `json:"backups,omitempty"`
 
 	Partitions []Partition     `json:"partitions"`
 	Nodes      []Node          `json:"nodes"`
@@ -54,25 +58,30 @@ type Plan struct {
 	Demand *Demand `json:"demand,omitempty"`
 }
 
-// Backup is a controller that is to take over if the one in control fails.
-type Backup struct {
+// Backup is the earlier name of [Standby].
+//
+// TEMPORARY
+type Backup = Standby
+
+// Standby is a controller that takes over if the one in control fails. Slurm calls it a backup controller.
+type Standby struct {
 	Unit  string `json:"unit"`
 	Ready bool   `json:"ready"`
 	// Problem is why it is not ready.
 	Problem string `json:"problem,omitempty"`
 }
 
-// Control says who is in control, and whether a backup is ready. It is "" for a plan of an earlier release.
+// Control says who is in control, and whether a standby is ready. It is "" if the plan names no unit.
 func (p Plan) Control() string {
 	if p.InControl == "" {
 		return ""
 	}
 	parts := []string{p.InControl + " is in control"}
-	for _, backup := range p.Backups {
-		if backup.Ready {
-			parts = append(parts, "backup "+backup.Unit+" is ready")
+	for _, standby := range p.Backups {
+		if standby.Ready {
+			parts = append(parts, "backup "+standby.Unit+" is ready")
 		} else {
-			parts = append(parts, "backup "+backup.Unit+" is not ready")
+			parts = append(parts, "backup "+standby.Unit+" is not ready")
 		}
 	}
 	if len(p.Backups) == 0 {
@@ -96,6 +105,8 @@ type PassStep struct {
 	// What is in the imperative, such as "restart slurmctld".
 	What string `json:"what"`
 	Why  string `json:"why"`
+	// Routine is set if every pass takes the step, which changes nothing once things are as they should be.
+	Routine bool `json:"routine,omitempty"`
 }
 
 // Step is one command to Slurm.
@@ -114,7 +125,7 @@ type Partition struct {
 	Name    string `json:"name"`
 	State   string `json:"state"`
 	Default bool   `json:"default,omitempty"`
-	// Site is set for one that slurm-conf-parameters lays over the nodes.
+	// Site is set for a partition that slurm-conf-parameters defines.
 	Site    bool `json:"site,omitempty"`
 	Closing bool `json:"closing,omitempty"`
 	// Nodes is a hostlist.
@@ -146,7 +157,7 @@ type Node struct {
 	BootTime   time.Time `json:"boot-time,omitzero"`
 	// SlurmVersion is what slurmd last registered with.
 	SlurmVersion string `json:"slurm-version,omitempty"`
-	// Unhealthy is what its checks found. Spared is set if health-drain-limit keeps it in service.
+	// Unhealthy is what the node's health checks found. Spared is set if health-drain-limit keeps the node in service.
 	Unhealthy string `json:"unhealthy,omitempty"`
 	Spared    bool   `json:"spared,omitempty"`
 	// Maintenance and Tag are what the set-maintenance action left.
@@ -219,21 +230,9 @@ func Decode(text string) (Plan, error) {
 	case err != nil:
 		return Plan{}, fmt.Errorf("cannot read the plan: %w", err)
 	}
-	if !plan.Concluded {
-		migrate(&plan)
+	// TEMPORARY: this goes once the controller sets Revision.
+	if plan.Concluded {
+		plan.Revision = Revision
 	}
 	return plan, nil
-}
-
-// migrate fills in the conclusions that the first release left to its reader.
-func migrate(plan *Plan) {
-	plan.Concluded = true
-	for i := range plan.Nodes {
-		node := &plan.Nodes[i]
-		node.Busy = node.Jobs > 0 || slices.ContainsFunc(strings.Split(node.State, "+"), func(word string) bool {
-			return word == "ALLOCATED" || word == "MIXED" || word == "COMPLETING"
-		})
-		node.InService, node.Leaving = node.Responding && node.Holder == "", node.Phase == "draining" || node.Phase == "purging"
-		node.Empty = plan.SlurmError == "" && (node.Maintenance || node.Leaving) && (node.State == "" || node.Holder != "" && !node.Busy)
-	}
 }

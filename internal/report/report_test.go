@@ -16,8 +16,6 @@ func TestVersion1IsReadWhole(t *testing.T) {
 	require.NoError(t, err)
 	plan, err := report.Decode(string(fixture))
 	require.NoError(t, err)
-	assert.Equal(t, report.Conclusions{Busy: true, Leaving: true}, plan.Nodes[0].Conclusions)
-	plan.Concluded, plan.Nodes[0].Conclusions = false, report.Conclusions{}
 	again, err := json.Marshal(plan)
 	require.NoError(t, err)
 	assert.JSONEq(t, string(fixture), string(again))
@@ -29,21 +27,22 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "it has version 2")
 }
 
-func TestFirstReleasesNodesGetTheirConclusions(t *testing.T) {
-	for node, want := range map[string]report.Conclusions{
-		`"state": "IDLE", "responding": true`:                                       {InService: true},
-		`"state": "IDLE", "responding": true, "maintenance": true`:                  {InService: true},
-		`"state": "IDLE+DRAIN", "holder": "muster", "maintenance": true`:            {Empty: true},
-		`"state": "IDLE+COMPLETING+DRAIN", "holder": "muster", "maintenance": true`: {Busy: true},
-	} {
-		plan, err := report.Decode(`{"version": 1, "nodes": [{` + node + `}]}`)
-		require.NoError(t, err)
-		assert.Equal(t, want, plan.Nodes[0].Conclusions, node)
+func TestTextShowsEveryStepWithItsReason(t *testing.T) {
+	assert.Equal(t, "Next pass:\n  nothing to do\n", report.Plan{}.Text())
+	plan := report.Plan{
+		NextPass: []report.PassStep{
+			report.Step{Action: "drain", Target: "a-1", Detail: "muster: leaving", Why: "its unit is leaving"}.InWords(),
+			{What: "open the port", Why: "nodes connect to it", Routine: true},
+			{What: "write slurm.conf", Why: "a node has joined"},
+		},
+		Changes: []report.Change{{Op: "add", Kind: "nodes", Name: "a-2", Detail: "CPUs=2"}},
 	}
-}
-
-func TestControllersOwnConclusionsStand(t *testing.T) {
-	plan, err := report.Decode(`{"version": 1, "concluded": true, "nodes": [{"state": "IDLE+DRAIN", "holder": "muster", "maintenance": true}]}`)
-	require.NoError(t, err)
-	assert.False(t, plan.Nodes[0].Empty)
+	assert.Equal(t, `Next pass:
+  drain a-1 (muster: leaving): its unit is leaving
+  write slurm.conf: a node has joined
+Changes to slurm.conf:
+  add nodes a-2 (CPUs=2)
+Every pass also:
+  open the port: nodes connect to it
+`, plan.Text())
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ func (p Plan) Text() string {
 	section("Nodes", p.nodeLines())
 	section("Stranded jobs (no node fits; retried when capacity changes)", each(p.Stranded, Job.text))
 	section("Running", each(p.Running, Job.text))
+	section("Every pass also", each(p.RoutineSteps(), PassStep.String))
 	return text.String()
 }
 
@@ -40,7 +42,7 @@ func each[T any](items []T, text func(T) string) []string {
 }
 
 func (p Plan) nextPass() []string {
-	lines := each(p.AllSteps(), PassStep.String)
+	lines := each(p.DueSteps(), PassStep.String)
 	if p.Load == nil && p.LoadWaits != "" {
 		lines = append(lines, "slurm.conf is left to a later pass: "+p.LoadWaits)
 	}
@@ -48,6 +50,16 @@ func (p Plan) nextPass() []string {
 		return []string{"nothing to do"}
 	}
 	return lines
+}
+
+// DueSteps returns the steps of the next pass that are not routine.
+func (p Plan) DueSteps() []PassStep {
+	return slices.DeleteFunc(slices.Clone(p.AllSteps()), func(s PassStep) bool { return s.Routine })
+}
+
+// RoutineSteps returns the steps that every pass takes.
+func (p Plan) RoutineSteps() []PassStep {
+	return slices.DeleteFunc(slices.Clone(p.NextPass), func(s PassStep) bool { return !s.Routine })
 }
 
 // AllSteps returns NextPass, or makes it from the other fields.
@@ -102,7 +114,8 @@ func (p Plan) partitionLines() []string {
 		if partition.Closing {
 			line += ", closing"
 		}
-		lines = append(append(lines, line+", "+cmp.Or(partition.Nodes, "no nodes")), partition.lines()...)
+		lines = append(lines, line+", "+cmp.Or(partition.Nodes, "no nodes"))
+		lines = append(lines, partition.lines()...)
 	}
 	return lines
 }

@@ -7,7 +7,7 @@ type UpgradeStep string
 const (
 	// StepStatus changes nothing.
 	StepStatus UpgradeStep = "status"
-	// StepCheck finds the releases that apt offers, and what speaks against the one that is named.
+	// StepCheck finds the releases that apt offers, and any reason why the named release cannot be installed.
 	StepCheck UpgradeStep = "check"
 	// StepInstall installs the release, for every daemon on the machine.
 	StepInstall UpgradeStep = "install"
@@ -21,7 +21,7 @@ const (
 	StepRestore UpgradeStep = "restore"
 	// StepRevert puts the saved packages back.
 	StepRevert UpgradeStep = "revert"
-	// StepFinish ends an upgrade or its undoing. The daemon may run, and there is no way back.
+	// StepFinish ends an upgrade or its rollback. The daemon may run, and there is no way back.
 	StepFinish UpgradeStep = "finish"
 )
 

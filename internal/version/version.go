@@ -10,7 +10,8 @@ var linked string
 
 // String returns the version that was linked in, or else the one that `go install` was given, or else "(devel)".
 func String() string {
-	if info, known := debug.ReadBuildInfo(); linked == "" && known {
+	info, known := debug.ReadBuildInfo()
+	if linked == "" && known {
 		return info.Main.Version
 	}
 	return linked

@@ -1,4 +1,4 @@
-// Package words puts counts and lists into the short forms that fit a status.
+// Package words puts counts and lists into the short forms that fit a status or a sentence.
 package words
 
 import (
@@ -8,8 +8,15 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// maxHostlist is the longest hostlist that is worth reading in a status.
-const maxHostlist = 60
+const (
+	// maxHostlist is the longest hostlist that is worth reading in a status.
+	maxHostlist = 60
+	// maxNames is the longest hostlist within a sentence.
+	maxNames = 40
+)
+
+// Ellipsis ends a text that was cut short.
+const Ellipsis = "..."
 
 // Plural returns the form of a regular noun for n things: "job" for 1, and else "jobs".
 func Plural(n int, noun string) string {
@@ -41,4 +48,23 @@ func Nodes(names []string) string {
 		return list
 	}
 	return Count(len(names), "node")
+}
+
+// Names gives nodes or units as a hostlist. A long one is cut short and followed by the number of names.
+func Names(names []string) string {
+	list := []rune(hostlist.Compress(names))
+	if len(list) <= maxNames {
+		return string(list)
+	}
+	start := string(list[:maxNames-len(Ellipsis)])
+	return fmt.Sprintf("%s (%d in all)", Elide(start), len(names))
+}
+
+// Elide ends the start of a longer text with an [Ellipsis]. It goes back to a comma if one is near, so that
+// no number of a list is shown in part.
+func Elide(start string) string {
+	if comma := strings.LastIndexByte(start, ','); comma > len(start)/2 {
+		start = start[:comma+1]
+	}
+	return start + Ellipsis
 }

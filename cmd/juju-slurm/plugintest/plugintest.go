@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cli"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -29,8 +30,8 @@ type (
 // goroutine, and waits only in the clock's Sleep. The end of ctx is the operator's Ctrl-C.
 func Run(ctx context.Context, model Model, clock host.Clock, output io.Writer, args ...string) int {
 	screen := view.Screen{Writer: output}
-	return cli.Run(ctx, args, cli.Environment{
+	return cli.Run(ctx, args, command.Environment{
 		Name: "juju slurm", Stdin: strings.NewReader(""), Stdout: screen, Stderr: screen, Clock: clock,
-		Connect: func(context.Context, string) (Model, error) { return model, nil },
+		OpenModel: func(context.Context, string) (Model, error) { return model, nil },
 	})
 }

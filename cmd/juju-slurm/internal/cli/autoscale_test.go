@@ -43,8 +43,8 @@ type scalable struct {
 
 func newScalable(t *testing.T) *scalable {
 	s := &scalable{fake: build(t, 0), nodeState: " Idle\n"}
-	s.demand.KeepsMachines = true
-	s.extended, s.controllers[0].Related = s, map[string][]string{"slurmd": {"c"}}
+	s.extended = s
+	s.controllers[0].Related = map[string][]string{"slurmd": {"c"}}
 	s.demand.Next = &report.Capacity{Resources: report.Resources{CPUs: 1}, Partitions: []string{"c"}}
 	return s
 }
@@ -63,7 +63,9 @@ func (s *scalable) AddUnits(_ context.Context, _ string, count int, _ []string) 
 		s.added = append(s.added, s.now.Sub(noon))
 		for range count {
 			n := &node{name: fmt.Sprint("c-", s.nextUnit), unit: fmt.Sprint("c/", s.nextUnit)}
-			s.nextUnit, s.coming, units = s.nextUnit+1, append(s.coming, cluster.Unit{Name: n.unit}), append(units, n.unit)
+			s.nextUnit++
+			s.coming = append(s.coming, cluster.Unit{Name: n.unit})
+			units = append(units, n.unit)
 			if s.agentless {
 				id := fmt.Sprint(100 + s.nextUnit)
 				s.coming[len(s.coming)-1].Machine = id
@@ -76,7 +78,9 @@ func (s *scalable) AddUnits(_ context.Context, _ string, count int, _ []string) 
 				continue
 			}
 			s.in(bootTakes, func() {
-				if s.coming, s.nodes = s.coming[1:], append(s.nodes, n); s.pending > 0 {
+				s.coming = s.coming[1:]
+				s.nodes = append(s.nodes, n)
+				if s.pending > 0 {
 					s.pending--
 					s.job(n.name, time.Hour)
 				}
@@ -118,7 +122,8 @@ func (s *scalable) forced() []string {
 func (s *scalable) StartAction(ctx context.Context, unit, action string, params cluster.Params) (string, error) {
 	if asked := params.Scaling; asked != nil {
 		return s.enqueue(action, &task{run: func() cluster.Task {
-			if s.demand.Max = asked.Max; asked.Holder != "" && (asked.Holder == s.holder || s.now.After(s.until)) {
+			s.demand.Max = asked.Max
+			if asked.Holder != "" && (asked.Holder == s.holder || s.now.After(s.until)) {
 				s.holder = asked.Holder
 				s.until = s.now.Add(report.Turn)
 				if asked.Release {
@@ -132,7 +137,9 @@ func (s *scalable) StartAction(ctx context.Context, unit, action string, params 
 			return cluster.Task{Results: map[string]string{"holder": s.holder}}
 		}})
 	}
-	s.demand.Jobs, s.demand.Nodes, s.extra.Demand = nil, nil, nil
+	s.demand.Jobs = nil
+	s.demand.Nodes = nil
+	s.extra.Demand = nil
 	if s.pending > 0 {
 		s.demand.Jobs = []report.Request{{ID: "9_[1-9]", Count: s.pending, Partitions: []string{"c"}, Reason: "Resources", Nodes: 1, Exclusive: true}}
 	}
@@ -165,7 +172,8 @@ func TestAutoscaleGrowsFromZeroAndReturns(t *testing.T) {
 
 func TestAutoscaleKeepsANodeThatGetsAJobAsItDrains(t *testing.T) {
 	s := newScalable(t)
-	s.nodes, s.nextUnit = []*node{{name: "c-0", unit: "c/0"}}, 1
+	s.nodes = []*node{{name: "c-0", unit: "c/0"}}
+	s.nextUnit = 1
 	s.after = func(call string) error {
 		if strings.HasPrefix(call, "set-maintenance") && len(s.jobs) == 0 {
 			s.job("c-0", 0)
@@ -178,9 +186,11 @@ func TestAutoscaleKeepsANodeThatGetsAJobAsItDrains(t *testing.T) {
 }
 
 func TestTwoAutoscalersNeverExceedTheMaximum(t *testing.T) {
-	for n, reached := 1, true; reached; n++ {
+	reached := true
+	for n := 1; reached; n++ {
 		s := newScalable(t)
-		s.pending, reached = 9, false
+		s.pending = 9
+		reached = false
 		s.before = atCall(n, func() error {
 			reached = true
 			s.succeeds("autoscale c --max 3 --once")
@@ -202,7 +212,8 @@ func TestAutoscaleDoesNotAskTwiceForUnitsThatMayHaveBeenAdded(t *testing.T) {
 
 func TestAutoscaleBacksOffAcrossRestarts(t *testing.T) {
 	s := newScalable(t)
-	s.pending, s.broken = 1, true
+	s.pending = 1
+	s.broken = true
 	var printed string
 	for range 20 {
 		printed += s.succeeds("autoscale c --max 3 --once").stdout
@@ -214,7 +225,9 @@ func TestAutoscaleBacksOffAcrossRestarts(t *testing.T) {
 
 func TestAutoscaleDoesNothingWhileSlurmIsSilent(t *testing.T) {
 	s := newScalable(t)
-	s.nodes, s.pending, s.extra.SlurmError = []*node{{name: "c-0", unit: "c/0"}}, 5, "no answer"
+	s.nodes = []*node{{name: "c-0", unit: "c/0"}}
+	s.pending = 5
+	s.extra.SlurmError = "no answer"
 	s.interruptIn(time.Hour)
 	assert.Equal(t, "12:00:00 Doing nothing: cannot ask the Slurm controller: no answer\n", s.run("autoscale c --min 2 --max 3").stdout)
 	assert.Empty(t, s.added)
@@ -272,7 +285,8 @@ func TestAutoscaleForcesOutAMachineThatNeverServed(t *testing.T) {
 }
 
 func TestAutoscaleCountsAMachineUntilItIsGoneWhereverItIsKilled(t *testing.T) {
-	for n, reached := 1, true; reached; n++ {
+	reached := true
+	for n := 1; reached; n++ {
 		s := newScalable(t)
 		s.pending = 9
 		s.agentless = true
@@ -329,7 +343,7 @@ func TestAutoscaleCountsTheMachineOfAnIdleNodeThatItHasRemoved(t *testing.T) {
 
 func TestAutoscaleRefusesAControllerThatWouldForgetItsMachines(t *testing.T) {
 	s := newScalable(t)
-	s.demand.KeepsMachines = false
+	s.olderCharm = true
 	s.refuses(1, "autoscale c --max 2", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
 }
 

@@ -107,7 +107,11 @@ func TestEachFailureIsOneLine(t *testing.T) {
 		},
 		"lost controller": {func(f *fake) { f.controllers[0].Units[0].Lost = true }, "cannot ask the Slurm controller: the agent of ctl/0 is lost"},
 		"newer charm":     {func(f *fake) { f.extra.Version = 2 }, "cannot read the plan: it has version 2 and this program reads 1"},
-		"refusal":         {func(f *fake) { f.before = func(string) error { return errors.New("permission\ndenied") } }, "permission denied"},
+		"older charm": {
+			func(f *fake) { f.olderCharm = true },
+			"the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first",
+		},
+		"refusal": {func(f *fake) { f.before = func(string) error { return errors.New("permission\ndenied") } }, "permission denied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t, 2)
@@ -138,7 +142,8 @@ func TestPrimaryIsFoundByItsNameOrByAskingEachUnit(t *testing.T) {
 	for names, asked := range map[bool]int{true: 2, false: 3} {
 		f := build(t, 1)
 		f.controllers[0].Units = append(f.controllers[0].Units, cluster.Unit{Name: "ctl/1"}, cluster.Unit{Name: "ctl/2"})
-		f.primary, f.standbyNamesNobody = "ctl/2", !names
+		f.primary = "ctl/2"
+		f.standbyNamesNobody = !names
 		assert.Contains(t, f.succeeds("status").stdout, "controller ctl/2")
 		assert.Len(t, f.tasks, asked)
 	}
@@ -147,7 +152,8 @@ func TestPrimaryIsFoundByItsNameOrByAskingEachUnit(t *testing.T) {
 func TestEveryRefusalIsShownIfNoUnitNamesThePrimary(t *testing.T) {
 	f := newFake(t, 1)
 	f.controllers[0].Units = append(f.controllers[0].Units, cluster.Unit{Name: "ctl/1"})
-	f.primary, f.standbyNamesNobody = "ctl/7", true
+	f.primary = "ctl/7"
+	f.standbyNamesNobody = true
 	assert.Regexp(t, "plan failed on ctl/0: .*; plan failed on ctl/1: ", f.run("status").stderr)
 }
 
@@ -160,19 +166,21 @@ func TestStatusThatFailsOnceIsReadAgain(t *testing.T) {
 func TestActionOfAnAgentThatIsLostMeanwhileIsCancelled(t *testing.T) {
 	f := newFake(t, 1)
 	f.after = atCall(2, func() error {
-		f.tasks[0].due, f.controllers[0].Units[0].Lost = noon.Add(time.Hour), true
+		f.tasks[0].due = noon.Add(time.Hour)
+		f.controllers[0].Units[0].Lost = true
 		return nil
 	})
 	f.refuses(1, "status", "cannot ask the Slurm controller: the agent of ctl/0 is lost")
 	assert.True(t, f.tasks[0].cancelled)
 }
 
-func TestBackupIsAskedOnceJujuFindsThatTheFirstControllerIsLost(t *testing.T) {
+func TestStandbyIsAskedOnceJujuFindsThatTheFirstControllerIsLost(t *testing.T) {
 	f := newFake(t, 1)
 	f.controllers[0].Units = append(f.controllers[0].Units, cluster.Unit{Name: "ctl/1"})
 	f.primary = "ctl/1"
 	f.after = atCall(2, func() error {
-		f.tasks[0].due, f.controllers[0].Units[0].Lost = noon.Add(time.Hour), true
+		f.tasks[0].due = noon.Add(time.Hour)
+		f.controllers[0].Units[0].Lost = true
 		return nil
 	})
 	assert.Contains(t, f.succeeds("status").stdout, "controller ctl/1")

@@ -13,7 +13,9 @@ import (
 
 func TestExportKeepsOverridesAndSaysWhatChanges(t *testing.T) {
 	f := newFake(t, 4)
-	f.nodes[0].overrides, f.nodes[2].overrides, f.nodes[3].overrides = "Weight=5", "Weight=5", "Features=big"
+	f.nodes[0].overrides = "Weight=5"
+	f.nodes[2].overrides = "Weight=5"
+	f.nodes[3].overrides = "Features=big"
 	f.nodes = slices.Delete(f.nodes, 1, 2)
 	f.described = bundle.Bundle{
 		Applications: map[string]*bundle.Application{

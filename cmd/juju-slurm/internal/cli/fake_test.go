@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cli"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 	"github.com/muster-hpc/muster/internal/bundle"
 	"github.com/muster-hpc/muster/internal/report"
@@ -64,7 +65,9 @@ type fake struct {
 
 	controllers []cluster.Application
 	primary     string
-	// standbyNamesNobody is how the first release refuses.
+	// olderCharm is set if the controller runs an earlier release of Muster.
+	olderCharm bool
+	// standbyNamesNobody is set if a standby refuses an action without naming the primary.
 	standbyNamesNobody bool
 	connectErr         error
 	// before and after surround each call. An error from after loses the answer, not the effect.
@@ -153,11 +156,11 @@ func (f *fake) run(line string, more ...string) result {
 	defer cancel()
 	f.interrupt = cancel
 	var stdout, stderr bytes.Buffer
-	code := cli.Run(ctx, append(strings.Fields(line), more...), cli.Environment{
+	code := cli.Run(ctx, append(strings.Fields(line), more...), command.Environment{
 		Name: cmp.Or(f.program, "juju slurm"), Stdin: strings.NewReader(f.stdin), Clock: f,
 		Stdout: view.Screen{Writer: &stdout, Terminal: f.terminal, Colour: f.terminal},
 		Stderr: view.Screen{Writer: &stderr, Terminal: f.terminal, Colour: f.terminal},
-		Connect: func(_ context.Context, model string) (cluster.Model, error) {
+		OpenModel: func(_ context.Context, model string) (cluster.Model, error) {
 			f.calls = append(f.calls, "connect "+model)
 			return cmp.Or[cluster.Model](f.extended, f), f.connectErr
 		},
@@ -248,19 +251,26 @@ func (f *fake) describe(n *node) report.Node {
 		Responding: !f.down(n) && !n.silent, Maintenance: n.maintenance, Tag: n.tag, SlurmVersion: n.slurm,
 	}
 	for _, job := range f.jobsOn(n) {
-		d.Jobs, d.FreeBy, d.State = d.Jobs+1, job.End, "MIXED"
+		d.Jobs++
+		d.FreeBy = job.End
+		d.State = "MIXED"
 	}
 	// For a moment after a change, Slurm still shows what was before.
 	if lagging := !n.changed.IsZero() && f.now.Sub(n.changed) < drainLag; n.maintenance != lagging {
-		d.Cause, d.Holder, d.Reason = "maintenance", "muster", strings.TrimSuffix("muster: maintenance: "+n.tag, ": ")
+		d.Cause = "maintenance"
+		d.Holder = "muster"
+		d.Reason = strings.TrimSuffix("muster: maintenance: "+n.tag, ": ")
 	} else if n.sick || n.stuck {
-		d.Cause, d.Holder, d.Reason = "health", "muster", "muster: health: low memory"
+		d.Cause = "health"
+		d.Holder = "muster"
+		d.Reason = "muster: health: low memory"
 	}
 	if n.sick {
 		d.Unhealthy = "low memory"
 	}
 	if n.operator != "" {
-		d.Holder, d.Reason = "operator", n.operator
+		d.Holder = "operator"
+		d.Reason = n.operator
 	}
 	if d.Holder != "" {
 		d.State += "+DRAIN"
@@ -269,14 +279,20 @@ func (f *fake) describe(n *node) report.Node {
 		d.Phase = "purging"
 		d.Blockers = []report.Blocker{{Job: &report.Job{ID: "7", User: "ops", State: "COMPLETED"}, Remedy: "wait: Slurm purges the record after MinJobAge"}}
 	}
-	d.InService, d.Busy, d.Leaving = d.Responding && d.Holder == "", d.Jobs > 0, f.gone(n)
+	d.InService = d.Responding && d.Holder == ""
+	d.Busy = d.Jobs > 0
+	d.Leaving = f.gone(n)
 	d.Empty = (n.maintenance || d.Leaving) && d.Holder != "" && !d.Busy
 	return d
 }
 
 func (f *fake) plan(named string) cluster.Task {
 	plan := f.extra
-	plan.Version, plan.Time, plan.Concluded = cmp.Or(plan.Version, report.Version), f.now, true
+	plan.Version = cmp.Or(plan.Version, report.Version)
+	plan.Time = f.now
+	if !f.olderCharm {
+		plan.Revision = report.Revision
+	}
 	names, _ := hostlist.Expand(named)
 	for _, n := range f.nodes {
 		if f.purged(n) {
@@ -284,7 +300,10 @@ func (f *fake) plan(named string) cluster.Task {
 		}
 		described := f.describe(n)
 		if plan.SlurmError != "" {
-			described.State, described.Holder, described.Jobs, described.Conclusions = "", "", 0, report.Conclusions{Leaving: described.Leaving}
+			described.State = ""
+			described.Holder = ""
+			described.Jobs = 0
+			described.Conclusions = report.Conclusions{Leaving: described.Leaving}
 		}
 		plan.Nodes = append(plan.Nodes, described)
 		for _, job := range f.jobsOn(n) {
@@ -309,7 +328,8 @@ func (f *fake) setMaintenance(list string, to cluster.Maintenance) cluster.Task 
 			if n.maintenance != to.Drain {
 				n.changed = f.now
 			}
-			n.maintenance, n.tag = to.Drain, to.Tag
+			n.maintenance = to.Drain
+			n.tag = to.Tag
 		}
 		if n.maintenance || f.describe(n).Holder != "" {
 			out++
@@ -353,7 +373,10 @@ func (f *fake) call(name string, do func()) error {
 }
 
 func (f *fake) enqueue(name string, t *task) (id string, err error) {
-	err = f.call(name, func() { f.tasks, id = append(f.tasks, t), strconv.Itoa(len(f.tasks)) })
+	err = f.call(name, func() {
+		id = strconv.Itoa(len(f.tasks))
+		f.tasks = append(f.tasks, t)
+	})
 	return id, err
 }
 
@@ -402,7 +425,8 @@ func (f *fake) StartAction(_ context.Context, unit, action string, params cluste
 		}
 	case action == "history":
 		encoded, _ := json.Marshal(f.history)
-		f.asked, t.run = params, func() cluster.Task { return cluster.Task{Results: map[string]string{"json": string(encoded)}} }
+		f.asked = params
+		t.run = func() cluster.Task { return cluster.Task{Results: map[string]string{"json": string(encoded)}} }
 	case action == "plan":
 		t.run = func() cluster.Task { return f.plan(params.Nodes) }
 	case f.extra.SlurmError != "":
@@ -416,7 +440,8 @@ func (f *fake) StartAction(_ context.Context, unit, action string, params cluste
 var rollMarker = regexp.MustCompile(`echo (\S+) >/var/lib/muster-roll`)
 
 func (f *fake) StartCommand(_ context.Context, unit, script string, _ time.Duration) (string, error) {
-	n, marker := f.unit(unit), rollMarker.FindStringSubmatch(script)[1]
+	n := f.unit(unit)
+	marker := rollMarker.FindStringSubmatch(script)[1]
 	t := &task{node: n, due: f.now.Add(commandTakes)}
 	t.run = func() cluster.Task {
 		reboot := strings.Contains(script, "systemctl reboot")
@@ -428,8 +453,10 @@ func (f *fake) StartCommand(_ context.Context, unit, script string, _ time.Durat
 		if n.commandFails {
 			return cluster.Task{Failure: "exit status 100", Results: map[string]string{"stdout": "refused\n", "stderr": "Reading\nE: no such package\n"}}
 		}
-		n.marker, n.sick = marker, n.commandSickens
-		if n.worked++; reboot {
+		n.marker = marker
+		n.sick = n.commandSickens
+		n.worked++
+		if reboot {
 			n.upAgain = f.now.Add(rebootTakes)
 		}
 		return cluster.Task{}
@@ -475,7 +502,8 @@ var errDropped = fmt.Errorf("%w: %w", cluster.ErrDisconnected, errors.New("conne
 // atCall returns a function for before or after that acts on the nth call from now, and on no other.
 func atCall(n int, act func() error) func(string) error {
 	return func(string) error {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return act()
 		}
 		return nil

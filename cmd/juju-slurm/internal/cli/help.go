@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
 )
 
 const summary = "Show a Slurm cluster; remove or maintain its nodes safely"
@@ -26,32 +28,32 @@ Exit codes:
     3    --timeout ran out
     130  interrupted`
 
-func isOverview(command *cobra.Command) bool { return !command.HasParent() || command.Name() == "help" }
+func isOverview(cmd *cobra.Command) bool { return !cmd.HasParent() || cmd.Name() == "help" }
 
 // typedName returns a command as the operator types it, such as "juju slurm status".
-func (c *call) typedName(command *cobra.Command) string {
-	if isOverview(command) {
-		return c.Name
+func (p *program) typedName(cmd *cobra.Command) string {
+	if isOverview(cmd) {
+		return p.Name
 	}
-	return c.Name + " " + command.Name()
+	return p.Name + " " + cmd.Name()
 }
 
 // help follows the layout of the juju client's own.
-func (c *call) help(command *cobra.Command) string {
-	if !command.HasParent() {
+func (p *program) help(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
 		var list strings.Builder
-		for _, listed := range command.Commands() {
+		for _, listed := range cmd.Commands() {
 			if listed.IsAvailableCommand() {
 				fmt.Fprintf(&list, "    %-10s %s\n", listed.Name(), listed.Short)
 			}
 		}
-		return fmt.Sprintf(overviewText, c.Name, summary, list.String())
+		return fmt.Sprintf(overviewText, p.Name, summary, list.String())
 	}
-	flags := command.Flags()
-	flags.AddFlagSet(command.InheritedFlags())
-	return fmt.Sprintf("Usage: %s [options]%s\n\nSummary:\n%s.\n\nOptions:\n%s\nDetails:%s\n\nExamples:%s", c.typedName(command),
-		strings.TrimPrefix(command.Use, command.Name()), command.Short, flags.FlagUsagesWrapped(80), command.Long,
-		strings.ReplaceAll(command.Example, "juju slurm", c.Name))
+	flags := cmd.Flags()
+	flags.AddFlagSet(cmd.InheritedFlags())
+	return fmt.Sprintf("Usage: %s [options]%s\n\nSummary:\n%s.\n\nOptions:\n%s\nDetails:%s\n\nExamples:%s", p.typedName(cmd),
+		strings.TrimPrefix(cmd.Use, cmd.Name()), cmd.Short, flags.FlagUsagesWrapped(80), cmd.Long,
+		strings.ReplaceAll(cmd.Example, "juju slurm", p.Name))
 }
 
 // helpCommand differs from cobra's own in that an unknown command is a bad command line.
@@ -59,11 +61,11 @@ func helpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "help COMMAND", Short: "Show the help of a command", Hidden: true, FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(help *cobra.Command, args []string) error {
-			command, _, _ := help.Root().Find(args)
-			if len(args) > 0 && (command == help.Root() || command == help) {
-				return usagef("there is no command %q", args[0])
+			cmd, _, _ := help.Root().Find(args)
+			if len(args) > 0 && (cmd == help.Root() || cmd == help) {
+				return command.Usagef("there is no command %q", args[0])
 			}
-			return command.Help()
+			return cmd.Help()
 		},
 	}
 }

@@ -30,7 +30,9 @@ DAY 12:00:00  reconfigure  cluster  a change of site-files
 
 func TestStatusWithReadAccess(t *testing.T) {
 	f := troubled(t)
-	f.readOnly, f.controllers[0].Units[0].Status, f.controllers[0].Units[0].Message = true, "active", "8 nodes"
+	f.readOnly = true
+	f.controllers[0].Units[0].Status = "active"
+	f.controllers[0].Units[0].Message = "8 nodes"
 	assert.Equal(t, `Model hpc
 
 Units        Nodes        Count  Status  Message

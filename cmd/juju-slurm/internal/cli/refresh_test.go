@@ -188,7 +188,8 @@ func TestRefreshContinuesWhereverItStops(t *testing.T) {
 		"Ctrl-C":             func(r *refreshable) error { r.interrupt(); return context.Canceled },
 		"dropped connection": func(*refreshable) error { return errDropped },
 	} {
-		for n, reached := 1, true; reached; n += 3 {
+		reached := true
+		for n := 1; reached; n += 3 {
 			r := newRefreshable(t)
 			reached = false
 			r.after = atCall(n, func() error {

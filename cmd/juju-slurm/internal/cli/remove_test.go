@@ -75,7 +75,8 @@ func TestCountPicksWhatIsFreeSoonest(t *testing.T) {
 
 func TestRemovalsThatAreRefused(t *testing.T) {
 	f := newFake(t, 3)
-	f.nodes[1].lost, f.nodes[2].unit = true, ""
+	f.nodes[1].lost = true
+	f.nodes[2].unit = ""
 	f.refuses(1, "remove c-0 c-9", "cannot find c-9: the cluster has no such node or unit")
 	f.refuses(1, "remove c-[0-1]", "cannot remove c/1: its agent is lost; start its machine, or run `juju remove-machine --force 2`")
 	f.refuses(1, "remove c-2", "cannot remove c-2: no unit stands behind it")
@@ -92,7 +93,7 @@ func TestInterruptedRemovalSaysWhereThingsStandAndContinues(t *testing.T) {
 	assert.True(t, strings.HasSuffix(r.stderr, `ERROR interrupted
   c-2  draining; running jobs go on, and no new one starts
   c-3  the unit has gone; the controller finishes by itself
-To continue: juju slurm remove -m hpc 'c-[2-3]'
+To continue: juju slurm remove -m hpc c-\[2-3]
 To give up:  juju slurm remove -m hpc --abort c-2
 `), r.stderr)
 
@@ -109,8 +110,10 @@ func TestAbortLiftsOnlyItsOwnDrains(t *testing.T) {
 	f := newFake(t, 5)
 	f.job("c-[0-2]", 0)
 	f.nodes[1].operator = "bad fan"
-	f.nodes[2].maintenance, f.nodes[2].tag = true, "new disk"
-	f.nodes[4].maintenance, f.nodes[4].tag = true, "removed its disk"
+	f.nodes[2].maintenance = true
+	f.nodes[2].tag = "new disk"
+	f.nodes[4].maintenance = true
+	f.nodes[4].tag = "removed its disk"
 	assert.Equal(t, 3, f.run("remove c-[0-3] --no-prompt --timeout 1m").code)
 	f.succeeds("remove --abort --dry-run")
 	assert.Equal(t, "c-[0-4]", f.drained())
@@ -127,7 +130,10 @@ An earlier drain keeps c-[1-2] out of service.
 func TestRemovalThatIsAbortedElsewhereStops(t *testing.T) {
 	f := newFake(t, 1)
 	f.job("c-0", time.Hour)
-	f.in(time.Minute, func() { f.nodes[0].maintenance, f.nodes[0].tag = false, "" })
+	f.in(time.Minute, func() {
+		f.nodes[0].maintenance = false
+		f.nodes[0].tag = ""
+	})
 	r := f.run("remove c-0 --no-prompt")
 	assert.Equal(t, 1, r.code)
 	assert.Contains(t, r.stderr, "the removal of c-0 was called off")
@@ -196,8 +202,10 @@ func TestAnyCallMayBeTheLast(t *testing.T) {
 				}
 				for _, afterEffect := range []bool{false, true} {
 					at := func(f *fake, act func() error) {
-						if f.before = atCall(call, act); afterEffect {
-							f.before, f.after = nil, f.before
+						f.before = atCall(call, act)
+						if afterEffect {
+							f.after = f.before
+							f.before = nil
 						}
 					}
 					dropped := start()

@@ -59,7 +59,8 @@ func TestRollUsesItsBudgetAndNoMore(t *testing.T) {
 func TestNodesThatAreOutCountAndStayOut(t *testing.T) {
 	f := newFake(t, 6)
 	f.nodes[3].operator = "bad fan"
-	f.nodes[4].maintenance, f.nodes[4].tag = true, "new disk"
+	f.nodes[4].maintenance = true
+	f.nodes[4].tag = "new disk"
 	f.refuses(1, "roll c --reboot --max-unavailable 2", "cannot roll c: 2 nodes (c-[3-4]) already out of service, and --max-unavailable allows 2")
 
 	r := f.succeeds("roll c --reboot --max-unavailable 3 --no-prompt")
@@ -88,7 +89,7 @@ func TestFirstFailureStopsTheRoll(t *testing.T) {
 	assert.True(t, strings.HasSuffix(r.stderr, `
   c-0      failed, and stays drained
   c-[1-3]  not begun
-To continue: juju slurm roll c --max-unavailable 2 --exec 'apt-get install '\''it'\'''
+To continue: juju slurm roll c --max-unavailable 2 --exec 'apt-get install '\''it'\'
 To give up:  juju slurm roll --abort c
 `), r.stderr)
 	assert.Equal(t, "c-0", f.drained(), "the node that was only draining is given back")
@@ -230,7 +231,11 @@ func TestAbortedRollKeepsOutWhatItHasTouched(t *testing.T) {
 func TestRollThatIsAbortedElsewhereStops(t *testing.T) {
 	f := newFake(t, 2)
 	f.job("c-[0-1]", time.Hour)
-	f.in(time.Minute, func() { f.nodes[0].maintenance, f.nodes[0].tag, f.nodes[1].tag = false, "", "" })
+	f.in(time.Minute, func() {
+		f.nodes[0].maintenance = false
+		f.nodes[0].tag = ""
+		f.nodes[1].tag = ""
+	})
 	assert.Contains(t, f.run(rollByOne).stderr, "someone else has ended or replaced the roll of c-0")
 	assert.Equal(t, []int{0, 0}, f.worked())
 }

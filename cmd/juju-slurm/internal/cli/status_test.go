@@ -21,7 +21,9 @@ func troubled(t *testing.T) *fake {
 	f.nodes[2].operator = "bad fan"
 	f.nodes[5].sick = true
 	f.nodes[6].lost = true
-	f.nodes[7].dying, f.nodes[7].maintenance, f.nodes[7].tag = noon.Add(-time.Minute), true, "remove"
+	f.nodes[7].dying = noon.Add(-time.Minute)
+	f.nodes[7].maintenance = true
+	f.nodes[7].tag = "remove"
 	f.extra.Stranded = []report.Job{{ID: "9", User: "ops", State: "PENDING"}}
 	f.extra.SetAside = []report.Contradiction{{Subject: "node x", Problem: "two units claim it", Remedy: "remove one"}}
 	return f
@@ -113,7 +115,10 @@ func TestOnlyThePluginSteersTheTerminal(t *testing.T) {
 func TestWatchOutlastsTrouble(t *testing.T) {
 	f := newFake(t, 2)
 	f.in(7*time.Second, func() { f.controllers[0].Units[0].Lost = true })
-	f.in(17*time.Second, func() { f.controllers[0].Units[0].Lost, f.nodes[0].operator = false, "bad fan" })
+	f.in(17*time.Second, func() {
+		f.controllers[0].Units[0].Lost = false
+		f.nodes[0].operator = "bad fan"
+	})
 	f.in(22*time.Second, func() { f.nodes = f.nodes[:1] })
 	f.interruptIn(27 * time.Second)
 	r := f.succeeds("status --watch --format=json c-[0-1]")
@@ -130,6 +135,7 @@ func TestPlanIsADiff(t *testing.T) {
 	f.extra.Steps = []report.Step{{Action: "drain", Target: "c-[1-2]", Detail: "muster: leaving"}}
 	f.extra.NextPass = []report.PassStep{
 		{What: "drain c-[1-2] (muster: leaving)", Why: "their units are leaving"},
+		{What: "open the port", Why: "nodes connect to it", Routine: true},
 		{What: "reconfigure slurmctld", Why: "slurm.conf has changed"},
 	}
 	f.extra.Changes = []report.Change{
@@ -143,11 +149,15 @@ Changes to slurm.conf
 + nodes c-4
 - nodes c-3
 ~ partition c: State=DRAIN
+
+Every pass also
+> open the port: nodes connect to it
 `, f.succeeds("plan").stdout)
 }
 
 func TestStatusSaysWhoIsInControl(t *testing.T) {
 	f := newFake(t, 1)
-	f.extra.InControl, f.extra.Backups = "ctl/0", []report.Backup{{Unit: "ctl/1", Ready: true}, {Unit: "ctl/2", Problem: "it is off"}}
+	f.extra.InControl = "ctl/0"
+	f.extra.Backups = []report.Backup{{Unit: "ctl/1", Ready: true}, {Unit: "ctl/2", Problem: "it is off"}}
 	assert.Contains(t, f.succeeds("status").stdout, "ctl/0 is in control; backup ctl/1 is ready; backup ctl/2 is not ready")
 }

@@ -36,7 +36,8 @@ type upgradable struct {
 
 func newUpgradable(f *fake) *upgradable {
 	u := &upgradable{fake: f, units: map[string]*report.Upgrade{}, offered: []string{oldSlurm, newSlurm}, fails: map[string]string{}}
-	f.extended, f.controllers = u, nil
+	f.extended = u
+	f.controllers = nil
 	for i, app := range []struct {
 		name, charm string
 		count       int
@@ -51,7 +52,8 @@ func newUpgradable(f *fake) *upgradable {
 	}
 	f.controllers[0].Related = map[string][]string{"slurmd": {"c"}, "slurmdbd": {"dbd"}, "sackd": {"login"}}
 	for _, n := range f.nodes {
-		n.slurm, u.units[n.unit] = oldSlurm, &report.Upgrade{Installed: oldSlurm}
+		n.slurm = oldSlurm
+		u.units[n.unit] = &report.Upgrade{Installed: oldSlurm}
 	}
 	return u
 }
@@ -83,7 +85,8 @@ func (u *upgradable) StartAction(ctx context.Context, unit, action string, param
 		u.steps = append(u.steps, name)
 		state := u.units[unit]
 		u.take(unit, state, *params.Upgrade)
-		state.Offered, state.Up = u.offered, state.Ran && state.Leads && state.Failure == "" && !u.now.Before(u.converted)
+		state.Offered = u.offered
+		state.Up = state.Ran && state.Leads && state.Failure == "" && !u.now.Before(u.converted)
 		encoded, _ := json.Marshal(state)
 		return cluster.Task{Results: map[string]string{"json": string(encoded)}}
 	}})
@@ -95,17 +98,22 @@ func (u *upgradable) take(unit string, state *report.Upgrade, params cluster.Upg
 	case report.StepStop:
 		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the backup of %s takes over", unit)
 		require.True(u.t, app == "dbd" || u.units["dbd/0"].Installed == newSlurm && !u.now.Before(u.converted), "%s is down for the whole conversion", unit)
-		if state.From, state.To, state.Stopped = oldSlurm, params.Release, true; state.Leads {
+		state.From = oldSlurm
+		state.To = params.Release
+		state.Stopped = true
+		if state.Leads {
 			state.Backup = "/backup-" + app
 		}
 	case report.StepInstall:
-		if state.Installed = newSlurm; app == "ctl" || app == "dbd" {
+		state.Installed = newSlurm
+		if app == "ctl" || app == "dbd" {
 			require.True(u.t, state.Stopped, unit)
 			return
 		}
 		require.Equal(u.t, report.Upgrade{Installed: newSlurm, Leads: true, Offered: u.offered}, *u.units["ctl/0"], "%s begins while there is a way back", unit)
 		if app == "c" {
-			if u.unit(unit).slurm = newSlurm; !u.underJobs {
+			u.unit(unit).slurm = newSlurm
+			if !u.underJobs {
 				u.requireEmpty(u.unit(unit), "the upgrade")
 			}
 		}
@@ -114,10 +122,12 @@ func (u *upgradable) take(unit string, state *report.Upgrade, params cluster.Upg
 		if unit == "dbd/0" && !state.Ran {
 			u.converted = u.now.Add(conversionTakes)
 		}
-		state.Stopped, state.Ran = false, true
+		state.Stopped = false
+		state.Ran = true
 	case report.StepRestore:
 		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the backup of %s takes over", unit)
-		state.Stopped, state.Ran = true, false
+		state.Stopped = true
+		state.Ran = false
 	case report.StepRevert:
 		state.Installed = oldSlurm
 	case report.StepFinish:
@@ -138,7 +148,8 @@ func (u *upgradable) requireAll(version string) {
 func TestUpgradeKeepsSlurmsOrderAndWaitsForJobs(t *testing.T) {
 	u := newUpgradable(newFake(t, 4))
 	u.job("c-1", 5*time.Hour)
-	u.nodes[2].operator, u.nodes[3].sick = "bad fan", true
+	u.nodes[2].operator = "bad fan"
+	u.nodes[3].sick = true
 	assert.Contains(t, u.succeeds("upgrade --dry-run").stdout, "Unit       Has      Gets\ndbd/[0-1]  24.11.5  26.05.5\n")
 	u.requireAll(oldSlurm)
 	r := u.succeeds("upgrade --no-prompt")
@@ -153,7 +164,8 @@ func TestUpgradeKeepsSlurmsOrderAndWaitsForJobs(t *testing.T) {
 func TestUpgradeUnderJobsDoesNotWait(t *testing.T) {
 	u := newUpgradable(newFake(t, 2))
 	u.job("c-[0-1]", 0)
-	u.underJobs, u.units["login/0"].Sessions = true, []string{"srun (pid 7)"}
+	u.underJobs = true
+	u.units["login/0"].Sessions = []string{"srun (pid 7)"}
 	u.succeeds("upgrade --no-prompt --under-jobs --to", " 26.05.5\r")
 	u.requireAll(newSlurm)
 }
@@ -224,7 +236,8 @@ func TestLoginNodesAreNeverNewerThanANode(t *testing.T) {
 
 func TestUpgradeRefusesBeforeItChangesAnything(t *testing.T) {
 	u := newUpgradable(newFake(t, 2))
-	u.units["c/1"].Installed, u.units["ctl/0"].Refusal = "24.05.1", "/ has 3 MiB free"
+	u.units["c/1"].Installed = "24.05.1"
+	u.units["ctl/0"].Refusal = "/ has 3 MiB free"
 	r := u.run("upgrade --no-prompt --to 26.05")
 	assert.Contains(t, r.stderr, "ctl/0: / has 3 MiB free; c/1: Slurm cannot go from 24.05 to 26.05 in one step")
 	u.controllers[0].Units[1].Lost = true
@@ -253,7 +266,8 @@ To give up:  juju slurm upgrade --abort
 
 func TestUpgradeContinuesAfterAnInterruptionAtAnyCall(t *testing.T) {
 	t.Parallel()
-	for n, interrupted := 1, true; interrupted; n++ {
+	interrupted := true
+	for n := 1; interrupted; n++ {
 		u := newUpgradable(build(t, 2))
 		u.before = atCall(n, func() error { u.interrupt(); return context.Canceled })
 		// The conversion is left short, to keep the calls few.
@@ -262,5 +276,14 @@ func TestUpgradeContinuesAfterAnInterruptionAtAnyCall(t *testing.T) {
 		u.before = nil
 		u.succeeds("upgrade --no-prompt")
 		u.requireAll(newSlurm)
+	}
+}
+
+func TestUpgradeRefusesAnOlderCharmBeforeItStopsAnything(t *testing.T) {
+	u := newUpgradable(newFake(t, 2))
+	u.olderCharm = true
+	u.refuses(1, "upgrade --no-prompt --to 26.05", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
+	for _, step := range u.steps {
+		assert.Regexp(t, "^status ", step)
 	}
 }

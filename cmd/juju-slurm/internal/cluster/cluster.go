@@ -3,16 +3,15 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/muster-hpc/muster/internal/bundle"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 const (
-	// reconnectFor outlasts a restart of the Juju controller.
-	reconnectFor = 5 * time.Minute
-	maxBackoff   = 15 * time.Second
+	// reconnectTimeout outlasts a restart of the Juju controller.
+	reconnectTimeout = 5 * time.Minute
 	// statusAttempts allows for Juju's status failing when something vanishes while it is read.
 	statusAttempts = 5
 )
@@ -24,12 +23,12 @@ var ErrTimeout = errors.New("timed out")
 type Options struct {
 	// Application names the controller application, in a model that has several.
 	Application string
-	// Notify is told of trouble that is being waited out.
+	// Notify is told when a call has to wait, as for a dropped connection.
 	Notify func(message string)
 }
 
-// Cluster is one Muster controller and its nodes. Its calls outlast a dropped connection by being
-// made again, so every action and script that they carry must be safe to run twice.
+// Cluster is one Muster controller and its nodes. A call is made again after a dropped
+// connection, so every action and script must be safe to run twice.
 type Cluster struct {
 	model    Model
 	clock    host.Clock
@@ -42,6 +41,9 @@ type Cluster struct {
 func New(model Model, clock host.Clock, options Options) *Cluster {
 	return &Cluster{model: model, clock: clock, options: options}
 }
+
+// Name returns the name of the model.
+func (c *Cluster) Name() string { return c.model.Name() }
 
 // Now returns the time on the client.
 func (c *Cluster) Now() time.Time { return c.clock.Now() }
@@ -80,8 +82,7 @@ func (c *Cluster) CheckAdmin(ctx context.Context) error { return c.CheckAdminOn(
 
 // CheckAdminOn is like [Cluster.CheckAdmin], and tries a unit of the caller's choice.
 func (c *Cluster) CheckAdminOn(ctx context.Context, unit string) error {
-	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.CheckAdmin(ctx, unit) })
-	return err
+	return retryVoid(ctx, c, func() error { return c.model.CheckAdmin(ctx, unit) })
 }
 
 // Task returns where a task stands.
@@ -91,52 +92,31 @@ func (c *Cluster) Task(ctx context.Context, id string) (Task, error) {
 
 // CancelTask takes a task out of its unit's queue, or ends it.
 func (c *Cluster) CancelTask(ctx context.Context, id string) error {
-	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.CancelTask(ctx, id) })
-	return err
+	return retryVoid(ctx, c, func() error { return c.model.CancelTask(ctx, id) })
 }
 
 // RemoveUnits asks Juju to remove units.
 func (c *Cluster) RemoveUnits(ctx context.Context, units []string) error {
-	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.RemoveUnits(ctx, units) })
-	return err
+	return retryVoid(ctx, c, func() error { return c.model.RemoveUnits(ctx, units) })
 }
 
 func (c *Cluster) applications(ctx context.Context) ([]Application, error) {
-	for attempt := 1; ; attempt++ {
-		applications, err := retry(ctx, c, func() ([]Application, error) { return c.model.Applications(ctx) })
-		if err == nil || attempt == statusAttempts || errors.Is(err, ErrDisconnected) {
-			return applications, err
+	var applications []Application
+	var readErr error
+	_, err := host.Poll{Interval: time.Second, Attempts: statusAttempts}.Until(ctx, c, func() (bool, error) {
+		applications, readErr = retry(ctx, c, func() ([]Application, error) { return c.model.Applications(ctx) })
+		if errors.Is(readErr, ErrDisconnected) {
+			return false, readErr
 		}
-		if err := c.Sleep(ctx, time.Second); err != nil {
-			return nil, err
-		}
+		return readErr == nil, nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return applications, readErr
 }
 
-func retry[T any](ctx context.Context, c *Cluster, call func() (T, error)) (T, error) {
-	var since time.Time
-	for pause := time.Second; ; pause = min(2*pause, maxBackoff) {
-		var value T
-		if err := ctx.Err(); err != nil {
-			return value, err
-		}
-		value, err := call()
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return value, ctx.Err()
-		case !errors.Is(err, ErrDisconnected):
-			if err == nil && !since.IsZero() {
-				c.options.Notify("Connected again.")
-			}
-			return value, err
-		case since.IsZero():
-			since = c.Now()
-			c.options.Notify("Lost the connection to Juju; trying again.")
-		case c.Now().Sub(since) >= reconnectFor:
-			return value, fmt.Errorf("cannot reconnect after %.0f minutes: %w", reconnectFor.Minutes(), err)
-		}
-		if err := c.Sleep(ctx, pause); err != nil {
-			return value, err
-		}
-	}
+// Describe returns the whole model as a bundle.
+func (c *Cluster) Describe(ctx context.Context) (bundle.Bundle, error) {
+	return retry(ctx, c, func() (bundle.Bundle, error) { return c.model.Describe(ctx) })
 }

@@ -4,13 +4,15 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/internal/bundle"
 	"github.com/muster-hpc/muster/internal/report"
 )
 
-// ErrDisconnected marks a failure that may pass. The call may or may not have taken effect.
+// ErrDisconnected marks a temporary failure to reach Juju. The call may or may not have taken effect.
 var ErrDisconnected = errors.New("the Juju controller does not answer")
 
 // ErrNotAdmin means that the user lacks the access that Juju asks for to run a command.
@@ -70,7 +72,7 @@ type Unit struct {
 	Dying bool
 	// Status and Message are its workload's, as in `juju status`.
 	Status, Message string
-	// Version is that of its Slurm, as the unit last told Juju.
+	// Version is the version of Slurm that the unit last reported to Juju.
 	Version string
 	// Trouble is set if its machine could not be made, or a hook has failed.
 	Trouble string
@@ -87,7 +89,7 @@ type Machine struct {
 	Up bool
 	// NeverStarted is set until its agent has connected for the first time.
 	NeverStarted bool
-	// Containers counts those on it.
+	// Containers counts the containers on the machine.
 	Containers int
 }
 
@@ -98,7 +100,7 @@ type DeployedCharm struct {
 	Revision           int
 	// Tags and Actions are the names in the charm's metadata.
 	Tags, Actions []string
-	// Digest is the one that SetCharm was given. It is empty for a charm that came another way.
+	// Digest is what SetCharm was given. It is empty for a charm that came another way.
 	Digest string
 }
 
@@ -129,25 +131,32 @@ func (p Params) Values() map[string]any {
 		values["job"] = p.Job
 	}
 	if m := p.Maintenance; m != nil {
-		values["drain"], values["tag"] = m.Drain, m.Tag
+		values["drain"] = m.Drain
+		values["tag"] = m.Tag
 	}
 	if u := p.Upgrade; u != nil {
-		values["step"], values["release"], values["force"] = string(u.Step), u.Release, u.Force
+		values["step"] = string(u.Step)
+		values["release"] = u.Release
+		values["force"] = u.Force
 	}
 	if s := p.Scaling; s != nil {
-		values["application"], values["max"], values["holder"], values["release"], values["memory"] = s.Application, s.Max, s.Holder, s.Release, s.Memory
+		values["application"] = s.Application
+		values["max"] = s.Max
+		values["holder"] = s.Holder
+		values["release"] = s.Release
+		values["memory"] = s.Memory
 	}
 	return values
 }
 
-// UpgradeParams are those of upgrade-slurm.
+// UpgradeParams are the parameters of upgrade-slurm.
 type UpgradeParams struct {
 	Step    report.UpgradeStep
 	Release string
 	Force   bool
 }
 
-// ScalingParams are those of set-scaling.
+// ScalingParams are the parameters of set-scaling.
 type ScalingParams struct {
 	Application, Holder, Memory string
 	Max                         int
@@ -167,4 +176,11 @@ type Task struct {
 	Failure string
 	// Results hold an action's results, or stdout and stderr.
 	Results map[string]string
+}
+
+// refuses reports whether an action has failed over one of these parameters. Juju gives a failed action only
+// a message, so Muster's charms start that message with the parameter's name and a colon.
+func (t Task) refuses(parameters ...string) bool {
+	parameter, _, _ := strings.Cut(t.Failure, ": ")
+	return slices.Contains(parameters, parameter)
 }

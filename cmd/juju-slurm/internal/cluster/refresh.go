@@ -8,14 +8,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/internal/bundle"
 	"github.com/muster-hpc/muster/internal/version"
 )
 
-// refreshOrder has the controller first, since it reads what an earlier release's units publish, and sets
-// a later release's aside.
+// refreshOrder has the controller first. A controller can read the relation data of older units, but not
+// that of newer ones.
 var refreshOrder = []string{controllerCharm, "muster-slurmdbd", computeCharm, "muster-sackd", "muster-slurmrestd"}
 
-// MusterApplications returns those that run Muster's charms, in the order in which to refresh them. If
+// IsMusterCharm reports whether a bundle's charm, which is a name or a path, is one of Muster's.
+func IsMusterCharm(charm string) bool {
+	return slices.ContainsFunc(refreshOrder, func(name string) bool { return charm == name || charm == bundle.LocalCharm(name) })
+}
+
+// MusterApplications returns the applications that run Muster's charms, in the order in which to refresh them. If
 // [Options.Application] is set, they are that controller and what is related to it.
 func (c *Cluster) MusterApplications(ctx context.Context) ([]Application, error) {
 	applications, err := c.applications(ctx)
@@ -54,7 +60,7 @@ func (u Unit) Holding() bool {
 	return u.Status == "maintenance" && (strings.HasSuffix(u.Hook, "-relation-departed") || strings.HasSuffix(u.Hook, "-relation-broken"))
 }
 
-// Number returns that of the charm's release.
+// Number returns the number of the charm's release.
 func (d DeployedCharm) Number() int {
 	return version.Number(d.Tags, slices.Contains(d.Actions, UpgradeAction))
 }

@@ -13,7 +13,7 @@ func (c *Cluster) ObserveDemand(ctx context.Context, application string) (*Snaps
 	return c.observe(ctx, Params{Demand: application})
 }
 
-// SetScaling runs the action of that name, and returns the autoscaler whose turn it is.
+// SetScaling runs the action of that name, and returns the autoscaler that holds the lease.
 func (c *Cluster) SetScaling(ctx context.Context, params ScalingParams) (holder string, err error) {
 	controller, _, err := c.Units(ctx)
 	if err != nil {
@@ -40,8 +40,7 @@ func (c *Cluster) Machines(ctx context.Context) (map[string]Machine, error) {
 
 // ForceRemoveMachine ends a machine with whatever runs on it.
 func (c *Cluster) ForceRemoveMachine(ctx context.Context, id string) error {
-	_, err := retry(ctx, c, func() (struct{}, error) { return struct{}{}, c.model.ForceRemoveMachine(ctx, id) })
-	return err
+	return retryVoid(ctx, c, func() error { return c.model.ForceRemoveMachine(ctx, id) })
 }
 
 // Option returns the value of an application's option.
@@ -49,14 +48,17 @@ func (c *Cluster) Option(ctx context.Context, application, name string) (string,
 	return retry(ctx, c, func() (string, error) { return c.model.Option(ctx, application, name) })
 }
 
-// KeepMachines puts a unit of [PoolApplication] on each machine.
+// KeepMachines puts a unit of [PoolApplication] on each machine, with the base of the application like.
 func (c *Cluster) KeepMachines(ctx context.Context, machines []string, like string) error {
 	applications, err := c.applications(ctx)
-	if err == nil && !slices.ContainsFunc(applications, func(a Application) bool { return a.Name == PoolApplication }) {
-		err = c.model.DeployIdle(ctx, PoolApplication, like)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = c.model.AddUnits(ctx, PoolApplication, len(machines), machines)
+	if !slices.ContainsFunc(applications, func(a Application) bool { return a.Name == PoolApplication }) {
+		if err := c.model.DeployIdle(ctx, PoolApplication, like); err != nil {
+			return err
+		}
 	}
+	_, err = c.model.AddUnits(ctx, PoolApplication, len(machines), machines)
 	return err
 }

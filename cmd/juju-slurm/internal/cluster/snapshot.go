@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
@@ -24,7 +25,7 @@ type Snapshot struct {
 // Node is a node of the plan.
 type Node struct {
 	report.Node
-	// Lost and Dying are those of its unit.
+	// Lost and Dying are copied from the node's unit.
 	Lost, Dying bool
 }
 
@@ -67,14 +68,22 @@ func (n Node) Application() string {
 	return application
 }
 
+// HeldByOperator reports whether an operator's own drain keeps the node out of service.
+func (n Node) HeldByOperator() bool { return n.Holder == "operator" }
+
 // Going reports whether the node is leaving, or will be once the controller hears that its unit is.
 func (n Node) Going() bool { return n.Leaving || n.Dying }
 
-// Cleared reports whether the node's maintenance has emptied it.
+// Cleared reports whether the node is drained for maintenance, has no job, and can get none.
 func (n Node) Cleared() bool { return n.Maintenance && n.Empty }
 
 // HasState reports whether Slurm's state has this word as its base or among its flags.
 func (n Node) HasState(word string) bool { return slices.Contains(strings.Split(n.State, "+"), word) }
+
+// Without returns the nodes that drop does not accept.
+func Without(nodes []Node, drop func(Node) bool) []Node {
+	return Filter(nodes, func(n Node) bool { return !drop(n) })
+}
 
 // Filter returns the nodes that keep accepts.
 func Filter(nodes []Node, keep func(Node) bool) []Node {
@@ -122,3 +131,6 @@ func (s *Snapshot) JobsOn(nodes []Node) []report.Job {
 	}
 	return jobs
 }
+
+// List names nodes within a sentence.
+func List(nodes []Node) string { return words.Names(Names(nodes)) }

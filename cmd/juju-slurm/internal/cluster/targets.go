@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-hpc/muster/internal/typed"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
@@ -19,27 +20,31 @@ type Selection struct {
 
 // Select resolves units, nodes, hostnames, applications and hostlists of any of them, in any letter case.
 func (s *Snapshot) Select(targets []string) (Selection, error) {
-	byName, byApplication := map[string]string{}, map[string][]string{}
+	byName := map[string]string{}
+	byApplication := map[string][]string{}
 	for _, node := range s.Nodes {
-		byName[node.Unit], byName[strings.ToLower(node.Hostname)] = node.Name, node.Name
+		byName[node.Unit] = node.Name
+		byName[strings.ToLower(node.Hostname)] = node.Name
 		byApplication[node.Application()] = append(byApplication[node.Application()], node.Name)
 	}
+	// A node's name wins over another node's hostname.
 	for _, node := range s.Nodes {
 		byName[strings.ToLower(node.Name)] = node.Name
 	}
 	var selection Selection
 	chosen := map[string]bool{}
 	for _, target := range targets {
-		names, err := hostlist.Expand(strings.TrimPrefix(target, "\ufeff"))
+		names, err := hostlist.Expand(typed.Text(target))
 		if err != nil {
 			return Selection{}, err
 		}
-		for _, typed := range names {
-			name := strings.ToLower(typed)
+		for _, given := range names {
+			name := strings.ToLower(given)
 			short, _, _ := strings.Cut(name, ".")
-			switch _, isNode := s.index[typed]; {
+			_, isNode := s.index[given]
+			switch {
 			case isNode:
-				chosen[typed] = true
+				chosen[given] = true
 			case byName[name] != "":
 				chosen[byName[name]] = true
 			case byApplication[name] != nil:
@@ -50,7 +55,7 @@ func (s *Snapshot) Select(targets []string) (Selection, error) {
 			case short != "" && byName[short] != "":
 				chosen[byName[short]] = true
 			default:
-				selection.Unknown = append(selection.Unknown, typed)
+				selection.Unknown = append(selection.Unknown, given)
 			}
 		}
 	}

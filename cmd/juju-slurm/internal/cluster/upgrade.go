@@ -13,7 +13,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// UpgradeAction is the one that each of Muster's charms has for an upgrade of Slurm.
+// UpgradeAction is the action that each of Muster's charms has for an upgrade of Slurm.
 const UpgradeAction = "upgrade-slurm"
 
 // Role is a unit's part in the cluster. Slurm must be upgraded in the order of the roles.
@@ -53,7 +53,9 @@ func (c *Cluster) Members(ctx context.Context) (members []*Member, err error) {
 	}
 	for _, application := range applications {
 		role, ours := roles[application.Charm]
-		if accounts := slices.Contains(controller.Related["slurmdbd"], application.Name); !accounts && !ours || !controller.isOrRelatesTo(application) {
+		// Another charm's slurmdbd is a member too, and gets the zero role, Accounting.
+		accounts := slices.Contains(controller.Related["slurmdbd"], application.Name)
+		if !accounts && !ours || !controller.isOrRelatesTo(application) {
 			continue
 		}
 		for _, unit := range application.Units {
@@ -61,19 +63,17 @@ func (c *Cluster) Members(ctx context.Context) (members []*Member, err error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b *Member) int { return cmp.Or(cmp.Compare(a.Role, b.Role), hostlist.Compare(a.Name, b.Name)) })
-	return members, err
+	return members, nil
 }
 
-// Name returns the model's.
-func (c *Cluster) Name() string { return c.model.Name() }
-
-// Step has some members take a step of an upgrade at once, and keeps their answers in them. It waits for as
-// long as their agents are there, since a backup can take hours. The error is the first member's that failed.
+// Step runs one step of an upgrade on all the members at once, and stores each answer in its member. It waits
+// for as long as their agents are connected, since a backup can take hours. It returns the first failure.
 func (c *Cluster) Step(ctx context.Context, params UpgradeParams, members ...*Member) error {
 	ids := make([]string, len(members))
 	for i, member := range members {
 		var err error
-		if ids[i], err = c.StartAction(ctx, member.Name, UpgradeAction, Params{Upgrade: &params}); err != nil {
+		ids[i], err = c.StartAction(ctx, member.Name, UpgradeAction, Params{Upgrade: &params})
+		if err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,8 @@ func (c *Cluster) Step(ctx context.Context, params UpgradeParams, members ...*Me
 			continue
 		}
 		member.Upgrade = report.Upgrade{}
-		if err := json.Unmarshal([]byte(task.Results["json"]), &member.Upgrade); err != nil || member.Upgrade.Version > report.Version {
+		err = json.Unmarshal([]byte(task.Results["json"]), &member.Upgrade)
+		if err != nil || member.Upgrade.Version > report.Version {
 			return fmt.Errorf("cannot read the answer of %s; use the plugin of its charm's release", member.Name)
 		}
 	}
@@ -102,6 +103,11 @@ func (c *Cluster) CreateBackup(ctx context.Context, unit string) (string, error)
 		err = fmt.Errorf("cannot back up %s: %s", unit, task.Failure)
 	}
 	return task.Results["path"], err
+}
+
+// AnyOnMachine reports whether one of the members is on the machine.
+func AnyOnMachine(members []*Member, machine string) bool {
+	return slices.ContainsFunc(members, func(m *Member) bool { return m.Machine == machine })
 }
 
 // Gets returns the newest version of a release that the member has been offered, or "".

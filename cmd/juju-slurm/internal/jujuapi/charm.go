@@ -25,7 +25,7 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 )
 
-// digestAnnotation is an application's annotation with the value "URL DIGEST", since neither Juju tells which
+// digestAnnotation is an application's annotation with the value "URL DIGEST", since neither Juju 3 nor 4 tells which
 // archive a local charm came from. The URL shows whether the application has been refreshed in another way since.
 const digestAnnotation = "muster-charm"
 
@@ -125,7 +125,9 @@ func uploadOnce(conn api.Connection, archive []byte) (*charm.URL, error) {
 		return nil, err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(copyWithNewComment(file, archive), file.Close()); err != nil {
+	copyErr := copyWithNewComment(file, archive)
+	closeErr := file.Close()
+	if err := errors.Join(copyErr, closeErr); err != nil {
 		return nil, err
 	}
 	read, err := charm.ReadCharmArchive(file.Name())
@@ -152,5 +154,8 @@ func copyWithNewComment(to io.Writer, archive []byte) error {
 			return err
 		}
 	}
-	return errors.Join(copied.SetComment(rand.Text()), copied.Close())
+	if err := copied.SetComment(rand.Text()); err != nil {
+		return err
+	}
+	return copied.Close()
 }

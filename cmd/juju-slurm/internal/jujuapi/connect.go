@@ -15,7 +15,6 @@ import (
 	"github.com/juju/juju/api/client/modelmanager"
 	"github.com/juju/juju/api/connector"
 	"github.com/juju/juju/api/jujuclient"
-	"github.com/juju/juju/rpc/params"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 )
@@ -42,15 +41,18 @@ func Connect(ctx context.Context, name string) (cluster.Model, error) {
 		return nil, err
 	}
 	if name == "" {
-		if name, err = login.store.CurrentModel(login.controller); err != nil {
+		name, err = login.store.CurrentModel(login.controller)
+		if err != nil {
 			return nil, fmt.Errorf("cannot choose a model on controller %s: use -m or `juju switch`", login.controller)
 		}
 	}
 	m := &model{login: login, name: name[strings.LastIndex(name, "/")+1:]}
-	if m.uuid, err = login.findModel(ctx, name); err != nil {
+	m.uuid, err = login.findModel(ctx, name)
+	if err != nil {
 		return nil, err
 	}
-	if m.conn, err = m.dial(ctx); err != nil {
+	m.conn, err = m.dial(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -72,7 +74,8 @@ func findLogin(controller string) (login, error) {
 	case len(known) == 0:
 		return login{}, errors.New("cannot find a Juju controller: run `juju login`, `juju register` or `juju bootstrap`")
 	case controller == "":
-		if controller, err = store.CurrentController(); err != nil {
+		controller, err = store.CurrentController()
+		if err != nil {
 			return login{}, errors.New("cannot choose a Juju controller: use -m CONTROLLER:MODEL or `juju switch`")
 		}
 	}
@@ -135,21 +138,15 @@ func (l login) dial(ctx context.Context, modelUUID string) (api.Connection, erro
 		return nil, fmt.Errorf("cannot connect to controller %s: %w", l.controller, err)
 	}
 	conn, err := dialer.Connect(ctx)
-	switch {
-	case err == nil:
+	if err == nil {
 		return conn, nil
-	case refused(err):
-		return nil, fmt.Errorf("cannot log in to controller %s: %w; run `juju login`", l.controller, err)
-	case params.IsCodeModelNotFound(err):
-		return nil, err
 	}
-	return nil, fmt.Errorf("%w: %w", cluster.ErrDisconnected, err)
-}
-
-// refused reports a login that is wrong or has expired, which no retry mends.
-func refused(err error) bool {
-	return params.IsCodeUnauthorized(err) || params.ErrCode(err) == params.CodeLoginExpired || params.IsCodeNoCreds(err) ||
-		params.IsCodeSessionTokenInvalid(err) ||
-		// An expired macaroon gives an error that has lost its type on the way up.
-		strings.Contains(err.Error(), "cannot get discharge")
+	switch kindOf(err) {
+	case loginRefused:
+		return nil, fmt.Errorf("cannot log in to controller %s: %w; run `juju login`", l.controller, err)
+	case modelNotFound:
+		return nil, err
+	default:
+		return nil, fmt.Errorf("%w: %w", cluster.ErrDisconnected, err)
+	}
 }

@@ -47,7 +47,9 @@ func bundleOf(status *params.FullStatus) bundle.Bundle {
 		app := &bundle.Application{Charm: found.Charm, Channel: shown.CharmChannel, Revision: shown.CharmRev, Base: baseOf(shown.Base)}
 		app.Expose, app.ExposedEndpoints = exposureOf(shown)
 		if strings.HasPrefix(shown.Charm, "local:") {
-			app.Charm, app.Channel, app.Revision = bundle.LocalCharm(found.Charm), "", 0
+			app.Charm = bundle.LocalCharm(found.Charm)
+			app.Channel = ""
+			app.Revision = 0
 		}
 		if slices.ContainsFunc(slices.Collect(maps.Values(shown.EndpointBindings)), func(space string) bool { return space != "alpha" && space != "" }) {
 			app.Bindings = shown.EndpointBindings
@@ -59,11 +61,14 @@ func bundleOf(status *params.FullStatus) bundle.Bundle {
 			}
 			// A container's id is like 3/lxd/0.
 			id, container, inContainer := strings.Cut(unit.Machine, "/")
-			machine, place := status.Machines[id], cmp.Or(id, "new")
+			machine := status.Machines[id]
+			place := cmp.Or(id, "new")
 			if inContainer {
 				place = path.Dir(container) + ":" + id
 			}
-			if app.Units, app.To = app.Units+1, append(app.To, place); id != "" {
+			app.Units++
+			app.To = append(app.To, place)
+			if id != "" {
 				described.Machines[id] = bundle.Machine{Base: baseOf(machine.Base), Constraints: machine.Constraints}
 			}
 		}

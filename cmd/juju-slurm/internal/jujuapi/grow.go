@@ -63,7 +63,7 @@ func (m *model) ForceRemoveMachine(ctx context.Context, id string) error {
 		const force, keepInstance, dryRun = true, false, false
 		var maxWait time.Duration
 		results, err := machinemanager.NewClient(conn).DestroyMachinesWithParams(ctx, force, keepInstance, dryRun, &maxWait, id)
-		if err == nil && results[0].Error != nil && !isGone(results[0].Error) {
+		if err == nil && results[0].Error != nil && kindOf(results[0].Error) != entityNotFound {
 			return results[0].Error
 		}
 		return err

@@ -2,6 +2,7 @@ package jujuapi
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -69,9 +70,15 @@ func TestOnlyACompletedTaskWithCodeZeroHasSucceeded(t *testing.T) {
 }
 
 func TestAUnitThatHasGoneIsKnownOnBothJujus(t *testing.T) {
-	assert.True(t, isGone(&params.Error{Code: params.CodeNotFound, Message: `unit "c/1" not found`}))
-	assert.True(t, isGone(&params.Error{Message: `unit "c/1" does not exist`}))
-	assert.False(t, isGone(&params.Error{Code: params.CodeUnauthorized, Message: "permission denied"}))
+	assert.Equal(t, entityNotFound, kindOf(&params.Error{Code: params.CodeNotFound, Message: `unit "c/1" not found`}))
+	assert.Equal(t, entityNotFound, kindOf(&params.Error{Message: `unit "c/1" does not exist`}))
+	assert.Equal(t, loginRefused, kindOf(&params.Error{Code: params.CodeUnauthorized, Message: "permission denied"}))
+}
+
+func TestErrorsWithoutACodeHaveTheirKind(t *testing.T) {
+	assert.Equal(t, controllerBusy, kindOf(&params.Error{Message: "getting status: database is locked"}))
+	assert.Equal(t, loginRefused, kindOf(errors.New(`cannot get discharge from "https://controller/auth": interaction required`)))
+	assert.Equal(t, otherError, kindOf(errors.New("connection is shut down")))
 }
 
 func TestExportedApplicationIsExposedNoWiderThanItWas(t *testing.T) {

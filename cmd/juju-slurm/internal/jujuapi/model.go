@@ -33,7 +33,8 @@ func (m *model) Name() string { return m.name }
 
 func (m *model) Close() error {
 	conn := m.conn
-	if m.conn = nil; conn == nil {
+	m.conn = nil
+	if conn == nil {
 		return nil
 	}
 	return conn.Close()
@@ -41,13 +42,13 @@ func (m *model) Close() error {
 
 func (m *model) dial(ctx context.Context) (api.Connection, error) {
 	conn, err := m.login.dial(ctx, m.uuid)
-	if params.IsCodeModelNotFound(err) {
+	if kindOf(err) == modelNotFound {
 		return nil, m.login.errNoModel(m.name)
 	}
 	return conn, err
 }
 
-// call runs do on a live connection, and tells a refusal from a failure that may pass.
+// call runs do on a live connection, and marks a temporary failure as [cluster.ErrDisconnected].
 func (m *model) call(ctx context.Context, what string, do func(context.Context, api.Connection) error) error {
 	if m.conn == nil {
 		conn, err := m.dial(ctx)
@@ -64,16 +65,11 @@ func (m *model) call(ctx context.Context, what string, do func(context.Context, 
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case passing(err) || m.conn.IsBroken(limited):
-		_ = m.Close() // It is of no use, however it ends.
+	case kindOf(err) == controllerBusy || m.conn.IsBroken(limited):
+		_ = m.Close() // The connection is of no use, however it ends.
 		return fmt.Errorf("%w: %w", cluster.ErrDisconnected, err)
 	}
 	return fmt.Errorf("cannot %s: %w", what, err)
-}
-
-// passing reports a controller that is there but busy. Its database's errors carry no code.
-func passing(err error) bool {
-	return params.IsCodeTryAgain(err) || params.IsCodeUpgradeInProgress(err) || strings.Contains(err.Error(), "database is locked")
 }
 
 func (m *model) Applications(ctx context.Context) ([]cluster.Application, error) {
@@ -151,7 +147,7 @@ func (m *model) StartCommand(ctx context.Context, unit, script string, timeout t
 	})
 }
 
-// CheckAdmin queues a command that does nothing. Only Juju's answer to that allows for superusers and groups.
+// CheckAdmin queues a command that does nothing. The model's list of users would miss superusers and groups.
 func (m *model) CheckAdmin(ctx context.Context, unit string) error {
 	_, err := m.StartCommand(ctx, unit, "true", callTimeout)
 	if params.IsCodeUnauthorized(err) {
@@ -222,15 +218,10 @@ func (m *model) RemoveUnits(ctx context.Context, units []string) error {
 	return m.call(ctx, "remove the units", func(ctx context.Context, conn api.Connection) error {
 		results, err := application.NewClient(conn).DestroyUnits(ctx, application.DestroyUnitsParams{Units: units})
 		for i, result := range results {
-			if result.Error != nil && !isGone(result.Error) {
+			if result.Error != nil && kindOf(result.Error) != entityNotFound {
 				return fmt.Errorf("%s: %w", units[i], result.Error)
 			}
 		}
 		return err
 	})
-}
-
-// isGone reports the error for a unit that has been removed already. Juju 3 gives it no code.
-func isGone(err *params.Error) bool {
-	return params.IsCodeNotFound(err) || strings.HasSuffix(err.Message, " does not exist")
 }

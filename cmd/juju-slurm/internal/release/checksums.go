@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster-hpc/muster/internal/typed"
 )
 
 // checksums is a SHA256SUMS file. The zero value stands for none.
@@ -39,7 +41,7 @@ func readChecksums(dir string) (checksums, error) {
 	if err != nil {
 		return checksums{}, fmt.Errorf("cannot read the checksums: %w", err)
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+	for line := range strings.Lines(typed.Text(string(data))) {
 		digest, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		// A star marks a file that was read as binary.
 		sums.digests[filepath.Join(dir, strings.TrimLeft(name, " *"))] = strings.ToLower(digest)

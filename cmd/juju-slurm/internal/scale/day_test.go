@@ -49,16 +49,21 @@ func mixedJobs(seed uint64) (jobs []*dayJob) {
 			perHour = 16
 		}
 		at += time.Duration(random.ExpFloat64() / perHour * float64(time.Hour))
-		next, count := dayJob{submitted: now.Add(at), nodes: 1, cpus: node.CPUs}, 1
+		next := dayJob{submitted: now.Add(at), nodes: 1, cpus: node.CPUs}
+		count := 1
 		switch kind := random.IntN(100); {
 		case kind < 50:
-			next.cpus, next.length = 1<<random.IntN(4), minutes(2, 120)
+			next.cpus = 1 << random.IntN(4)
+			next.length = minutes(2, 120)
 		case kind < 80:
 			next.length = minutes(10, 240)
 		case kind < 95:
-			next.nodes, next.length = 2<<random.IntN(3), minutes(20, 240)
+			next.nodes = 2 << random.IntN(3)
+			next.length = minutes(20, 240)
 		default:
-			next.cpus, next.length, count = 4, minutes(10, 60), 20+random.IntN(80)
+			next.cpus = 4
+			next.length = minutes(10, 60)
+			count = 20 + random.IntN(80)
 		}
 		for range count {
 			jobs = append(jobs, new(next))
@@ -79,7 +84,8 @@ type day struct {
 func (d *day) schedule(at time.Time) {
 	d.running = slices.DeleteFunc(d.running, func(j *dayJob) bool {
 		for _, n := range j.on {
-			if n.lastBusy = at; !j.ends.After(at) {
+			n.lastBusy = at
+			if !j.ends.After(at) {
 				n.used -= j.cpus
 			}
 		}
@@ -90,7 +96,10 @@ func (d *day) schedule(at time.Time) {
 		if len(fits) < j.nodes {
 			return false
 		}
-		j.on, j.ends, d.running, d.waited = fits[:j.nodes], at.Add(j.length), append(d.running, j), d.waited+at.Sub(j.submitted)
+		j.on = fits[:j.nodes]
+		j.ends = at.Add(j.length)
+		d.running = append(d.running, j)
+		d.waited += at.Sub(j.submitted)
 		for _, n := range j.on {
 			n.used += j.cpus
 		}
@@ -137,11 +146,13 @@ func play(jobs []*dayJob, fixed bool, idleFor time.Duration) *day {
 		for ; len(jobs) > 0 && !jobs[0].submitted.After(at); jobs = jobs[1:] {
 			d.pending = append(d.pending, jobs[0])
 		}
-		if d.schedule(at); !fixed {
+		d.schedule(at)
+		if !fixed {
 			d.scale(at, idleFor)
 		}
 		d.nodes = slices.DeleteFunc(d.nodes, func(n *dayNode) bool { return !n.gone.IsZero() && !n.gone.After(at) })
-		d.nodeHours, d.most = d.nodeHours+float64(len(d.nodes))*tick.Hours(), max(d.most, len(d.nodes))
+		d.nodeHours += float64(len(d.nodes)) * tick.Hours()
+		d.most = max(d.most, len(d.nodes))
 		if at.Sub(now) > 72*time.Hour {
 			break
 		}
@@ -172,9 +183,11 @@ func BenchmarkScaledDay(b *testing.B) {
 		var least, jobs float64
 		var scaled, fixed day
 		for seed := range uint64(days) {
-			least, jobs = least+leastNodeHours(mixedJobs(seed)), jobs+float64(len(mixedJobs(seed)))
+			least += leastNodeHours(mixedJobs(seed))
+			jobs += float64(len(mixedJobs(seed)))
 			for sum, played := range map[*day]*day{&scaled: play(mixedJobs(seed), false, 10*time.Minute), &fixed: play(mixedJobs(seed), true, 0)} {
-				sum.nodeHours, sum.waited = sum.nodeHours+played.nodeHours, sum.waited+played.waited
+				sum.nodeHours += played.nodeHours
+				sum.waited += played.waited
 			}
 		}
 		for unit, value := range map[string]float64{

@@ -18,7 +18,7 @@ const (
 	forNodes wait = iota
 	// forOther is a hold, a dependency, a licence, a limit and the like.
 	forOther
-	// forEver is for a job that Slurm has found too large for its partition, spares included.
+	// forEver is for a job that Slurm has found too large for its partition, even with the nodes that could be added.
 	forEver
 )
 
@@ -42,7 +42,7 @@ func waitOf(job report.Request, now time.Time) wait {
 	return forOther
 }
 
-// nodeReasons are those that more nodes can end. A reason that is not known adds nothing.
+// nodeReasons are Slurm's reasons for a wait that more nodes can end. No node is added for any other reason.
 var nodeReasons = []string{"None", "Resources", "Priority", "ReqNodeNotAvail", "NodeDown", "BadConstraints", "Cleaning"}
 
 func sharesPartition(job report.Request, node report.Capacity) bool {
@@ -93,7 +93,7 @@ func holds(has, need report.Resources) bool {
 	return has.CPUs >= need.CPUs && has.Memory >= need.Memory
 }
 
-func less(has, used report.Resources) report.Resources {
+func subtract(has, used report.Resources) report.Resources {
 	left := report.Resources{CPUs: has.CPUs - used.CPUs, Memory: has.Memory - used.Memory, Gres: maps.Clone(has.Gres)}
 	for name := range left.Gres {
 		left.Gres[name] -= used.Gres[name]
@@ -108,11 +108,13 @@ func satisfies(features []string, constraint string) bool {
 	tokens := constraintToken.FindAllString(constraint, -1)
 	var group func() bool
 	group = func() bool {
-		result, either := true, false
+		result := true
+		either := false
 		for len(tokens) > 0 {
 			token := tokens[0]
+			tokens = tokens[1:]
 			var value bool
-			switch tokens = tokens[1:]; token {
+			switch token {
 			case ")", "]":
 				return result
 			case "&", ",", "|":

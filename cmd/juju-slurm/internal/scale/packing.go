@@ -32,11 +32,12 @@ func newPacking(in Input) *packing {
 		if unit.Stage == Out {
 			continue
 		}
-		if p.usable++; unit.Stage == Coming && in.Next != nil {
+		p.usable++
+		if unit.Stage == Coming && in.Next != nil {
 			unit.Capacity = *in.Next
 		}
 		if !unit.Reserved {
-			p.bins = append(p.bins, &bin{unit: unit.Name, stage: unit.Stage, Capacity: unit.Capacity, free: less(unit.Resources, unit.Used), used: unit.Stage == Busy})
+			p.bins = append(p.bins, &bin{unit: unit.Name, stage: unit.Stage, Capacity: unit.Capacity, free: subtract(unit.Resources, unit.Used), used: unit.Stage == Busy})
 		}
 	}
 	order := []Stage{Busy, Idle, Draining, Coming}
@@ -64,7 +65,10 @@ func (p *packing) placeAll(job report.Request) (placed int) {
 			candidates = append(candidates, p.add())
 		}
 		for _, b := range candidates[:nodes] {
-			if b.free, b.used, p.wanted[b.unit] = less(b.free, share), true, true; job.Exclusive {
+			b.free = subtract(b.free, share)
+			b.used = true
+			p.wanted[b.unit] = true
+			if job.Exclusive {
 				b.free = report.Resources{}
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-// Bounds are the operator's.
+// Bounds are the operator's limits on the number of nodes, and on how long one may be idle.
 type Bounds struct {
 	Min, Max int
 	IdleFor  time.Duration
@@ -34,7 +34,7 @@ const (
 	Out
 )
 
-// Unit is one of the application's.
+// Unit is a unit of the application.
 type Unit struct {
 	Name  string
 	Stage Stage
@@ -78,17 +78,22 @@ func Decide(in Input) (d Decision) {
 		default:
 			before := p.added
 			placed := p.placeAll(job)
-			if d.Unserved += job.Count - placed; p.added > before {
-				served, count = append(served, job.ID), count+max(placed, 1)
+			d.Unserved += job.Count - placed
+			if p.added > before {
+				served = append(served, job.ID)
+				count += max(placed, 1)
 			}
 		}
 	}
-	d.Add, d.WhyAdd = p.added, fmt.Sprintf("%s could start on them: %s", view.Count(count, "pending job"), brief(served))
+	d.Add = p.added
+	d.WhyAdd = fmt.Sprintf("%s could start on them: %s", words.Count(count, "pending job"), brief(served))
 	if short := min(in.Min-p.usable, p.room); short > d.Add {
-		d.Add, d.WhyAdd = short, fmt.Sprintf("--min is %d", in.Min)
+		d.Add = short
+		d.WhyAdd = fmt.Sprintf("--min is %d", in.Min)
 	}
 	if in.Next == nil && p.usable == 0 && p.room > 0 && d.Add == 0 {
-		d.Add, d.WhyAdd = 1, "Slurm can accept jobs for the application only once it has seen one of its nodes"
+		d.Add = 1
+		d.WhyAdd = "Slurm can accept jobs for the application only once it has seen one of its nodes"
 	}
 	d.shrink(in, p)
 	return d
@@ -100,7 +105,8 @@ func (d *Decision) shrink(in Input, p *packing) {
 	slices.SortStableFunc(units, func(a, b Unit) int {
 		return cmp.Or(cmp.Compare(b.Stage, a.Stage), a.LastBusy.Compare(b.LastBusy), hostlist.Compare(b.Name, a.Name))
 	})
-	surplus, excess := p.usable+d.Add-in.Min, p.usable-in.Max
+	surplus := p.usable + d.Add - in.Min
+	excess := p.usable - in.Max
 	for _, unit := range units {
 		spare := surplus > 0 && !unit.Reserved && (!p.wanted[unit.Name] || excess > 0)
 		switch {
@@ -113,7 +119,9 @@ func (d *Decision) shrink(in Input, p *packing) {
 					d.WhyRemove = fmt.Sprintf("--max is %d", in.Max)
 				}
 			}
-			d.Remove, surplus, excess = append(d.Remove, unit.Name), surplus-1, excess-1
+			d.Remove = append(d.Remove, unit.Name)
+			surplus--
+			excess--
 		}
 	}
 }

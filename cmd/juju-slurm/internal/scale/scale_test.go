@@ -35,7 +35,10 @@ func because(reason string) func(*report.Request) {
 func times(count int) func(*report.Request) { return func(r *report.Request) { r.Count = count } }
 
 func asking(perNode report.Resources) func(*report.Request) {
-	return func(r *report.Request) { r.Exclusive, r.PerNode = false, perNode }
+	return func(r *report.Request) {
+		r.Exclusive = false
+		r.PerNode = perNode
+	}
 }
 
 // units makes one for each stage, idle for an hour.
@@ -56,7 +59,11 @@ func decide(has []scale.Unit, jobs ...report.Request) scale.Decision {
 
 func TestNodesAreAddedForTheJobsThatTheyWouldStart(t *testing.T) {
 	requeued := func(wait time.Duration) func(*report.Request) {
-		return func(r *report.Request) { r.Reason, r.Requeued, r.Eligible = "BeginTime", true, now.Add(wait) }
+		return func(r *report.Request) {
+			r.Reason = "BeginTime"
+			r.Requeued = true
+			r.Eligible = now.Add(wait)
+		}
 	}
 	constrained := func(text string) func(*report.Request) { return func(r *report.Request) { r.Constraint = text } }
 	for name, c := range map[string]struct {
@@ -116,7 +123,8 @@ func TestWhatIsThereOrComingCounts(t *testing.T) {
 
 func TestOnlyIdleNodesThatNothingWantsGo(t *testing.T) {
 	has := units(scale.Idle, scale.Idle, scale.Idle, scale.Idle, scale.Busy, scale.Out, scale.Draining)
-	has[2].LastBusy, has[3].Reserved = now.Add(-9*time.Minute), true
+	has[2].LastBusy = now.Add(-9 * time.Minute)
+	has[3].Reserved = true
 	assert.Equal(t, []string{"c/6", "c/1"}, decide(has, job(1)).Remove)
 	assert.Equal(t, []string{"c/6"}, decide(has, job(4)).Keep)
 

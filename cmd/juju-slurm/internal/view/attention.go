@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	labelWidth = 11
 )
 
-// attention lists what will not, or not soon, mend itself.
+// attention lists the problems that an operator may have to act on.
 func attention(s Screen, snapshot *cluster.Snapshot, now time.Time, all bool) []string {
 	plan := snapshot.Plan
 	var silent, stranded, aside, lost []string
@@ -30,7 +31,7 @@ func attention(s Screen, snapshot *cluster.Snapshot, now time.Time, all bool) []
 		aside = append(aside, withRemedy(c.Subject+": "+c.Problem, c.Remedy))
 	}
 	if nodes := cluster.Filter(snapshot.Nodes, func(n cluster.Node) bool { return n.Lost }); len(nodes) > 0 {
-		lost = []string{"Juju has lost the agent of " + List(cluster.UnitNames(nodes))}
+		lost = []string{"Juju has lost the agent of " + words.Names(cluster.UnitNames(nodes))}
 	}
 	var lines []string
 	for _, kind := range []struct {
@@ -63,57 +64,57 @@ func withRemedy(text, remedy string) string {
 	return text + "; " + remedy
 }
 
-// blocked describes what holds up each partition and node. Nodes with the same story share it.
+// blocked describes what holds up each partition and node. Nodes with the same blocker share a line.
 func blocked(snapshot *cluster.Snapshot, now time.Time, all bool) []string {
-	var items, stories []string
+	var items, descriptions []string
 	for _, partition := range snapshot.Plan.Partitions {
-		for _, story := range Blockers(partition.Blocked, now, all) {
-			items = append(items, "partition "+partition.Name+" waits for "+story)
+		for _, description := range Blockers(partition.Blocked, now, all) {
+			items = append(items, "partition "+partition.Name+" waits for "+description)
 		}
 	}
 	nodes := map[string][]string{}
 	for _, node := range snapshot.Nodes {
-		for _, story := range Blockers(node.Blocked, now, all) {
-			if nodes[story] == nil {
-				stories = append(stories, story)
+		for _, description := range Blockers(node.Blocked, now, all) {
+			if nodes[description] == nil {
+				descriptions = append(descriptions, description)
 			}
-			nodes[story] = append(nodes[story], node.Name)
+			nodes[description] = append(nodes[description], node.Name)
 		}
 	}
-	for _, story := range stories {
+	for _, description := range descriptions {
 		verb := " waits for "
-		if len(nodes[story]) > 1 {
+		if len(nodes[description]) > 1 {
 			verb = " wait for "
 		}
-		items = append(items, List(nodes[story])+verb+story)
+		items = append(items, words.Names(nodes[description])+verb+description)
 	}
 	return items
 }
 
 // Blockers describes blockers with the way out: all, or the first and the number of others.
 func Blockers(b report.Blocked, now time.Time, all bool) []string {
-	var stories []string
+	var descriptions []string
 	for i, blocker := range b.Blockers {
-		var story string
+		var description string
 		switch {
 		case blocker.Job != nil:
-			story = describeJob(*blocker.Job, now)
+			description = describeJob(*blocker.Job, now)
 		case blocker.Reservation != nil && blocker.Reservation.End.IsZero():
-			story = "reservation " + blocker.Reservation.Name
+			description = "reservation " + blocker.Reservation.Name
 		case blocker.Reservation != nil:
-			story = fmt.Sprintf("reservation %s (until %s)", blocker.Reservation.Name, When(blocker.Reservation.End, now))
+			description = fmt.Sprintf("reservation %s (until %s)", blocker.Reservation.Name, When(blocker.Reservation.End, now))
 		}
 		left := len(b.Blockers) - 1 - i
 		last := !all || left == 0
 		if more := left + b.MoreBlockers; last && more > 0 {
-			story += fmt.Sprintf(" and %d more", more)
+			description += fmt.Sprintf(" and %d more", more)
 		}
-		stories = append(stories, withRemedy(story, blocker.Remedy))
+		descriptions = append(descriptions, withRemedy(description, blocker.Remedy))
 		if last {
 			break
 		}
 	}
-	return stories
+	return descriptions
 }
 
 func describeJob(job report.Job, now time.Time) string {

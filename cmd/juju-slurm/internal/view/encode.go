@@ -20,16 +20,22 @@ const (
 
 // Encode writes a value as one line of JSON, or as YAML with the same keys in the same order.
 func Encode(w io.Writer, format Format, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil && format == YAML {
-		err = writeYAML(w, data)
-	} else if err == nil {
-		_, err = fmt.Fprintf(w, "%s\n", data)
-	}
-	if err != nil {
+	if err := encode(w, format, value); err != nil {
 		return fmt.Errorf("cannot write %s: %w", format, err)
 	}
 	return nil
+}
+
+func encode(w io.Writer, format Format, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if format == YAML {
+		return writeYAML(w, data)
+	}
+	_, err = fmt.Fprintf(w, "%s\n", data)
+	return err
 }
 
 func writeYAML(w io.Writer, data []byte) error {

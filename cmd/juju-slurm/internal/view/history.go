@@ -13,7 +13,8 @@ func History(s Screen, history report.History, now time.Time) (lines []string) {
 	if note := history.Note(); note != "" {
 		lines = append(lines, note)
 	}
-	rows, causes := [][]cell{{{text: "Time"}, {text: "Event"}, {text: "Of"}}}, []string{s.paint(bold, "Cause")}
+	rows := [][]cell{{{text: "Time"}, {text: "Event"}, {text: "Of"}}}
+	causes := []string{s.paint(bold, "Cause")}
 	for _, event := range history.Events {
 		when := event.Time.In(now.Location()).Format(time.DateTime)
 		rows = append(rows, []cell{{text: when}, {text: clean(string(event.Kind))}, {text: cut(clean(cmp.Or(event.Subject(), "cluster")), 24)}})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 )
 
 const fewJobs = 10
@@ -46,9 +47,9 @@ func Jobs(s Screen, jobs []report.Job, now time.Time) []string {
 		lines = append(lines, fmt.Sprintf("and %d more, none of which ends later", len(jobs)-fewJobs))
 	}
 	if jobs[0].End.IsZero() {
-		return append(lines, "", fmt.Sprintf("This waits for %s. Job %s has no time limit.", Count(len(jobs), "job"), jobs[0].ID))
+		return append(lines, "", fmt.Sprintf("This waits for %s. Job %s has no time limit.", words.Count(len(jobs), "job"), jobs[0].ID))
 	}
-	return append(lines, "", fmt.Sprintf("This waits for %s, due to end by %s.", Count(len(jobs), "job"), until(jobs[0].End, now)))
+	return append(lines, "", fmt.Sprintf("This waits for %s, due to end by %s.", words.Count(len(jobs), "job"), until(jobs[0].End, now)))
 }
 
 // JobsInBrief returns such as "job 41 until 14:30" or "3 jobs, the last (57) with no time limit".

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
@@ -36,6 +37,7 @@ func reasonOf(n cluster.Node) (holder, reason string) {
 	return "", ""
 }
 
+// fold groups the nodes that are alike. If coarse, it ignores the details of their reasons.
 func fold(nodes []cluster.Node, coarse bool) []group {
 	var groups []group
 	index := map[likeness]int{}
@@ -43,7 +45,8 @@ func fold(nodes []cluster.Node, coarse bool) []group {
 		like := likeness{application: node.Application(), phase: node.Phase, state: node.State}
 		like.holder, like.reason = reasonOf(node)
 		if coarse {
-			if like.reason, _, _ = strings.Cut(like.reason, ":"); like.holder != "muster" {
+			like.reason, _, _ = strings.Cut(like.reason, ":")
+			if like.holder != "muster" {
 				like.reason = ""
 			}
 		}
@@ -58,7 +61,8 @@ func fold(nodes []cluster.Node, coarse bool) []group {
 
 func (g group) jobs() string {
 	byJobs := func(a, b cluster.Node) int { return a.Jobs - b.Jobs }
-	least, most := slices.MinFunc(g.nodes, byJobs).Jobs, slices.MaxFunc(g.nodes, byJobs).Jobs
+	least := slices.MinFunc(g.nodes, byJobs).Jobs
+	most := slices.MaxFunc(g.nodes, byJobs).Jobs
 	if least == most {
 		return fmt.Sprint(least)
 	}
@@ -77,7 +81,7 @@ func (g group) why() (first, others string) {
 		distinct[reason] = true
 	}
 	if len(distinct) > 1 {
-		others = " (+" + Count(len(distinct)-1, "other") + ")"
+		others = " (+" + words.Count(len(distinct)-1, "other") + ")"
 	}
 	return clean(holder + ": " + reason), others
 }
@@ -103,7 +107,8 @@ func (v Status) nodes(s Screen) []string {
 	shortened := false
 	if len(groups) > manyRows && !v.All {
 		coarse := fold(v.Nodes, true)
-		groups, shortened = coarse, len(coarse) < len(groups)
+		shortened = len(coarse) < len(groups)
+		groups = coarse
 	}
 	rows := [][]cell{{{}, {}, {text: "Count", right: true}, {text: "Phase"}, {text: "State"}, {text: "Jobs", right: true}}}
 	for _, g := range groups {
@@ -116,14 +121,16 @@ func (v Status) nodes(s Screen) []string {
 	// The two lists share what the other columns leave.
 	_, fixed := s.table(rows)
 	limit := max(12, (s.width()-fixed)/2)
-	rows[0][0].text, rows[0][1].text = "Nodes", "Units"
+	rows[0][0].text = "Nodes"
+	rows[0][1].text = "Units"
 	wholeLists := make([]string, len(groups))
 	for i, g := range groups {
 		names := hostlist.Compress(cluster.Names(g.nodes))
 		rows[i+1][0].text = cut(names, limit)
 		rows[i+1][1].text = cut(cmp.Or(hostlist.Compress(cluster.UnitNames(g.nodes)), "-"), limit)
 		if rows[i+1][0].text != names {
-			wholeLists[i], shortened = names, true
+			wholeLists[i] = names
+			shortened = true
 		}
 	}
 	table, used := s.table(rows)
@@ -139,10 +146,12 @@ func (v Status) nodes(s Screen) []string {
 			lines[0] = table[0] + gutter + s.paint(bold, "Reason")
 			lines = append(lines, line+gutter+first+others)
 		case v.All:
-			lines = append(append(lines, line), hang("    ", 4, first, s.width())...)
+			lines = append(lines, line)
+			lines = append(lines, hang("    ", 4, first, s.width())...)
 		default:
 			short := cut(first, s.width()-4-len(others))
-			lines, shortened = append(lines, line, "    "+short+others), shortened || short != first
+			lines = append(lines, line, "    "+short+others)
+			shortened = shortened || short != first
 		}
 		if v.All && wholeLists[i] != "" {
 			lines = append(lines, hang("    nodes: ", 11, wholeLists[i], s.width())...)

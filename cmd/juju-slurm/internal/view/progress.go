@@ -25,22 +25,22 @@ func (p *Progress) Event(text string) {
 	p.Screen.Print(hang(p.Screen.paint(faint, stamp)+" ", len(stamp)+1, text, p.Screen.width())...)
 }
 
-// Waiting says what is being waited for, and reports whether that is news. A terminal has it
+// Waiting says what is being waited for, and reports whether that has changed. A terminal has it
 // redrawn in place; any other output gets each change.
 func (p *Progress) Waiting(text string) bool {
-	news := text != p.wait
+	changed := text != p.wait
 	p.wait = text
 	if !p.Screen.Terminal {
-		if news {
+		if changed {
 			p.Event(text)
 		}
-		return news
+		return changed
 	}
 	width, _ := p.Screen.size()
 	stamp := p.Now().Format(time.TimeOnly)
 	fmt.Fprint(p.Screen, "\r"+p.Screen.paint(faint, stamp)+" "+p.Screen.paint(yellow, cut(clean(text), width-len(stamp)-2))+"\x1b[K")
 	p.drawn = true
-	return news
+	return changed
 }
 
 // Clear takes the line for the present wait off a terminal.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/internal/words"
 )
 
 // Releases shows what each unit has, and what it would get of a release. Like units share a row.
@@ -28,7 +29,7 @@ func Releases(s Screen, members []*cluster.Member, release string) []string {
 	}
 	rows := [][]string{{"Unit", "Has", "Gets"}}
 	for _, k := range order {
-		rows = append(rows, []string{List(units[k]), k.has, k.gets})
+		rows = append(rows, []string{words.Names(units[k]), k.has, k.gets})
 	}
 	return Table(s, rows)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
@@ -24,17 +25,12 @@ type Status struct {
 // Lines lays the status out for a screen.
 func (v Status) Lines(s Screen) []string {
 	title := fmt.Sprintf("Model %s, controller %s, %s, at %s", v.Snapshot.Model, v.Snapshot.Controller,
-		Count(len(v.Snapshot.Nodes), "node"), v.Now.Format(time.TimeOnly))
+		words.Count(len(v.Snapshot.Nodes), "node"), v.Now.Format(time.TimeOnly))
 	lines := wrap(title, s.width())
 	if control := v.Snapshot.Plan.Control(); control != "" {
 		lines = append(lines, wrap(clean(control), s.width())...)
 	}
-	for _, section := range [][]string{attention(s, v.Snapshot, v.Now, v.All), v.partitions(s), v.nodes(s)} {
-		if len(section) > 0 {
-			lines = append(append(lines, ""), section...)
-		}
-	}
-	return lines
+	return paragraphs(lines, attention(s, v.Snapshot, v.Now, v.All), v.partitions(s), v.nodes(s))
 }
 
 // share is a kind of node in a partition's bar.
@@ -66,7 +62,8 @@ func (v Status) partitions(s Screen) []string {
 	}
 	var tallies [][]int
 	for _, partition := range v.Snapshot.Plan.Partitions {
-		name, state := partition.Name, cell{text: cmp.Or(strings.ToLower(partition.State), "-")}
+		name := partition.Name
+		state := cell{text: cmp.Or(strings.ToLower(partition.State), "-")}
 		if partition.Default {
 			name += "*"
 		}
@@ -81,13 +78,15 @@ func (v Status) partitions(s Screen) []string {
 		for i, n := range tally {
 			count := cell{text: fmt.Sprint(n), right: true}
 			if v.Snapshot.Plan.SlurmError != "" {
-				count.text, tally[i] = "?", 0
+				count.text = "?"
+				tally[i] = 0
 			} else if n > 0 {
 				count.colour = kinds[i].colour
 			}
 			row = append(row, count)
 		}
-		rows, tallies = append(rows, row), append(tallies, tally)
+		rows = append(rows, row)
+		tallies = append(tallies, tally)
 	}
 	lines, used := s.table(rows)
 	for i, tally := range tallies {
@@ -122,7 +121,8 @@ func (s Screen) bar(kinds []share, tally []int, length int) string {
 	if total == 0 || length < 2*len(kinds) {
 		return ""
 	}
-	cells, left := make([]int, len(tally)), length
+	cells := make([]int, len(tally))
+	left := length
 	for i, n := range tally {
 		if n > 0 {
 			cells[i] = max(1, n*length/total)

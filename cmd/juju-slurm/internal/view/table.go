@@ -12,10 +12,10 @@ type cell struct {
 
 // table aligns rows under the first, their heading. Every line is used columns wide.
 func (s Screen) table(rows [][]cell) (lines []string, used int) {
-	widths := make([]int, len(rows[0]))
+	columnWidths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, c := range row {
-			widths[i] = max(widths[i], columns(c.text))
+			columnWidths[i] = max(columnWidths[i], columns(c.text))
 		}
 	}
 	for n, row := range rows {
@@ -24,14 +24,16 @@ func (s Screen) table(rows [][]cell) (lines []string, used int) {
 			if n == 0 {
 				c.colour = bold
 			}
-			space := strings.Repeat(" ", widths[i]-columns(c.text))
-			if parts[i] = s.paint(c.colour, c.text) + space; c.right {
+			space := strings.Repeat(" ", columnWidths[i]-columns(c.text))
+			if c.right {
 				parts[i] = space + s.paint(c.colour, c.text)
+			} else {
+				parts[i] = s.paint(c.colour, c.text) + space
 			}
 		}
 		lines = append(lines, strings.Join(parts, gutter))
 	}
-	for _, width := range widths {
+	for _, width := range columnWidths {
 		used += width + len(gutter)
 	}
 	return lines, used - len(gutter)
@@ -52,15 +54,18 @@ func Table(s Screen, texts [][]string) []string {
 	return lines
 }
 
+// Definition is a term and its text.
+type Definition struct{ Term, Text string }
+
 // Definitions lists terms, each with a text that wraps beside it.
-func Definitions(s Screen, items [][2]string) []string {
+func Definitions(s Screen, items []Definition) []string {
 	indent := 0
 	for _, item := range items {
-		indent = max(indent, columns(gutter+item[0]+gutter))
+		indent = max(indent, columns(gutter+item.Term+gutter))
 	}
 	var lines []string
 	for _, item := range items {
-		lines = append(lines, hang(pad(gutter+item[0], indent), indent, item[1], max(s.width(), indent+minWidth/2))...)
+		lines = append(lines, hang(pad(gutter+item.Term, indent), indent, item.Text, max(s.width(), indent+minWidth/2))...)
 	}
 	return lines
 }

@@ -6,66 +6,42 @@ import (
 	"time"
 	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 
-	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/internal/words"
 )
 
-const ellipsis = "..."
-
-// clean puts others' text on one line, and keeps it from steering the terminal.
+// clean puts text from the cluster on one line, and takes out the characters that could control a terminal.
 func clean(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 	}), " ")
 }
 
-func runeColumns(r rune) int {
-	switch kind := width.LookupRune(r).Kind(); {
-	case unicode.Is(unicode.Mn, r):
-		return 0
-	case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
-		return 2
-	}
-	return 1
-}
+// widths does not follow the locale, so a character of ambiguous width takes one column.
+var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
-func columns(text string) int {
-	total := 0
-	for _, r := range text {
-		total += runeColumns(r)
-	}
-	return total
-}
+// columns returns how many columns of a terminal text takes.
+func columns(text string) int { return widths.StringWidth(text) }
 
-// head returns the longest start of text that fits.
-func head(text string, limit int) string {
-	for i, r := range text {
-		if limit -= runeColumns(r); limit < 0 {
-			return text[:i]
-		}
-	}
-	return text
-}
+// head returns the longest start of text that fits in limit columns.
+func head(text string, limit int) string { return widths.Truncate(text, max(limit, 0), "") }
 
-// cut shortens text, after a comma if there is one, so that no number of a list is shown in part.
+// cut shortens text to limit columns.
 func cut(text string, limit int) string {
 	if columns(text) <= limit {
 		return text
 	}
-	start := head(text, limit-len(ellipsis))
-	if comma := strings.LastIndexByte(start, ','); comma > len(start)/2 {
-		start = start[:comma+1]
-	}
-	return start + ellipsis
+	return words.Elide(head(text, limit-len(words.Ellipsis)))
 }
 
-func pad(text string, to int) string { return text + strings.Repeat(" ", max(0, to-columns(text))) }
+func pad(text string, to int) string { return widths.FillRight(text, to) }
 
 // wrap breaks text at spaces, and a hostlist at commas.
 func wrap(text string, limit int) []string {
 	var lines []string
-	text, limit = clean(text), max(limit, 2)
+	text = clean(text)
+	limit = max(limit, 2)
 	for columns(text) > limit {
 		start := head(text, limit)
 		end := len(start)
@@ -74,7 +50,8 @@ func wrap(text string, limit int) []string {
 		} else if comma := strings.LastIndexByte(start, ','); comma > 0 {
 			end = comma + 1
 		}
-		lines, text = append(lines, text[:end]), strings.TrimLeft(text[end:], " ")
+		lines = append(lines, text[:end])
+		text = strings.TrimLeft(text[end:], " ")
 	}
 	return append(lines, text)
 }
@@ -83,27 +60,10 @@ func wrap(text string, limit int) []string {
 func hang(label string, indent int, text string, limit int) []string {
 	lines := wrap(text, limit-indent)
 	for i := range lines {
-		lines[i], label = label+lines[i], strings.Repeat(" ", indent)
+		lines[i] = label + lines[i]
+		label = strings.Repeat(" ", indent)
 	}
 	return lines
-}
-
-// Count returns such as "1 node" or "3 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// List names nodes or units within a sentence.
-func List(names []string) string {
-	const limit = 40
-	list := hostlist.Compress(names)
-	if columns(list) > limit {
-		return fmt.Sprintf("%s (%d in all)", cut(list, limit), len(names))
-	}
-	return list
 }
 
 // When returns a time in now's zone, with as much of its date as is needed.
@@ -131,4 +91,15 @@ func until(t, now time.Time) string {
 		return fmt.Sprintf("%s (in %dh%02dm)", When(t, now), minutes/60, minutes%60)
 	}
 	return fmt.Sprintf("%s (in %dd)", When(t, now), minutes/(24*60))
+}
+
+// paragraphs joins groups of lines with an empty line, and leaves out the groups that have none.
+func paragraphs(groups ...[]string) (lines []string) {
+	for _, group := range groups {
+		if len(lines) > 0 && len(group) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, group...)
+	}
+	return lines
 }

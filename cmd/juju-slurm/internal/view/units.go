@@ -51,19 +51,23 @@ func groupUnits(application cluster.Application, targets []string) (groups []Uni
 	for _, unit := range slices.SortedFunc(slices.Values(application.Units), func(a, b cluster.Unit) int { return hostlist.Compare(a.Name, b.Name) }) {
 		var node string
 		if match := nodeInMessage.FindStringSubmatch(unit.Message); match != nil {
-			node, unit.Message = match[1], unit.Message[len(match[0]):]
+			node = match[1]
+			unit.Message = unit.Message[len(match[0]):]
 		}
 		names := []string{application.Name, unit.Name, strings.Replace(unit.Name, "/", "-", 1), strings.ToLower(node)}
 		if len(targets) > 0 && !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(targets, name) }) {
 			continue
-		} else if unit.Lost {
+		}
+		if unit.Lost {
 			unit.Status = "lost"
 		}
 		at := slices.IndexFunc(groups, func(g UnitGroup) bool { return g.Status == unit.Status && g.Message == unit.Message })
 		if at < 0 {
-			at, groups = len(groups), append(groups, UnitGroup{Status: unit.Status, Message: unit.Message})
+			at = len(groups)
+			groups = append(groups, UnitGroup{Status: unit.Status, Message: unit.Message})
 		}
-		if groups[at].Units = append(groups[at].Units, unit.Name); node != "" {
+		groups[at].Units = append(groups[at].Units, unit.Name)
+		if node != "" {
 			groups[at].Nodes = append(groups[at].Nodes, node)
 		}
 	}
@@ -73,7 +77,8 @@ func groupUnits(application cluster.Application, targets []string) (groups []Uni
 // Lines shows the units.
 func (u Units) Lines(s Screen) []string {
 	const widest = 24
-	rows, messages := [][]cell{{{text: "Units"}, {text: "Nodes"}, {text: "Count"}, {text: "Status"}}}, []string{s.paint(bold, "Message")}
+	rows := [][]cell{{{text: "Units"}, {text: "Nodes"}, {text: "Count"}, {text: "Status"}}}
+	messages := []string{s.paint(bold, "Message")}
 	for _, g := range slices.Concat(u.Controller, u.Compute) {
 		rows = append(rows, []cell{
 			{text: cut(hostlist.Compress(g.Units), widest)}, {text: cut(clean(hostlist.Compress(g.Nodes)), widest)},
