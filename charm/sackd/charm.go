@@ -8,7 +8,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/packages"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/lastgood"
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -41,7 +41,7 @@ func reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 	if err := errors.Join(configErr, stateErr); err != nil {
 		return juju.Result{}, err
 	}
-	timeout, badTimeout := settings.Recall(state.DrainTimeout, hold.ParseTimeout).Offer(options.DrainTimeout, hold.ParseTimeout)
+	timeout, badTimeout := lastgood.Recall(state.DrainTimeout, hold.ParseTimeout).Offer(options.DrainTimeout, hold.ParseTimeout)
 	state.DrainTimeout = timeout.Text
 
 	dying, err := hold.Sackd(ctx, unit, sackd, timeout.Value)

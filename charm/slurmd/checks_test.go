@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/clustertest"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -26,7 +26,8 @@ func (c cluster) drained() bool { return c.Node(node).Flags.HasAny(slurm.FlagDra
 func TestHealthyNodeAsksSlurmOnlyToCompareItsConfiguration(t *testing.T) {
 	c := newCluster(t, withSiteCheck)
 	c.untilStatus(unit, "active: node compute-0 is ready")
-	requests, changes := c.recordRequests(), slices.Clone(c.machine.System.Changes)
+	requests := c.recordRequests()
+	changes := slices.Clone(c.machine.System.Changes)
 	c.Submit(clustertest.For(10 * time.Minute))
 	c.configure(values{"node-metadata": "rack=4"})
 	c.Advance(time.Hour)
@@ -98,7 +99,8 @@ func TestJobThatStartsDuringASampleSparesTheNode(t *testing.T) {
 	looks := 0
 	c.onListJobs(func() (host.Output, bool) {
 		// The sixth look is the one after the last sample.
-		if looks++; looks == 6 {
+		looks++
+		if looks == 6 {
 			c.Submit()
 		}
 		return host.Output{}, false
@@ -278,10 +280,12 @@ func TestReasonFollowsTheFault(t *testing.T) {
 
 func TestCheckThatCannotBeKilledIsNotStartedAgain(t *testing.T) {
 	c := newCluster(t, withSiteCheck)
-	runs, mounted := 0, false
+	runs := 0
+	mounted := false
 	var end func()
 	c.machine.Juju.Install(clustertest.SiteCheck, host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) {
-		if runs++; mounted {
+		runs++
+		if mounted {
 			return host.Output{}, nil
 		}
 		end = c.machine.System.StartProcess(machinetest.Process{PID: 71, Parent: 1, Group: 70, Name: "stat"})

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/muster-hpc/muster/charm/internal/clustertest"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
+	"github.com/muster-hpc/muster/charm/clustertest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -117,7 +117,7 @@ func TestWhatHappensToTheControllerRestartsNoSlurmd(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, nil)
 			c.Advance(time.Minute)
-			c.machine.WriteFile(claim.CachedConfPath, c.Machine(clustertest.Controller).ReadFile("/etc/slurm/slurm.conf"))
+			c.machine.WriteFile(paths.CachedConf, c.Machine(clustertest.Controller).ReadFile("/etc/slurm/slurm.conf"))
 			restarts := c.countRestarts()
 			c.breakDaemon(fault, func() bool { return true })
 			c.Advance(time.Hour)

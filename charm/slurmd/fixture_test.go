@@ -2,29 +2,13 @@ package slurmd
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-hpc/muster/charm/internal/daemon"
-	"github.com/muster-hpc/muster/charm/internal/machinetest"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/present"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/hardware"
 	"github.com/muster-hpc/muster/lib/juju"
 )
-
-func TestStoredFormats(t *testing.T) {
-	machinetest.CheckStored(t, claim.File, claim.Claim{Node: "r1n01", Addresses: []string{"192.0.2.7"}, Servers: "192.0.2.1:6817"})
-	machinetest.CheckStored(t, allocatedFile, true)
-	machinetest.CheckStored(t, daemon.ServedFile, daemon.Served{Node: "compute-0", Cluster: "secret:abc"})
-	machinetest.CheckStored(t, joiningFile, joining{
-		Unit: "c/0", Node: present.Node{Name: "c-0", Parameters: "CPUs=2", RealMemory: 900, CPUs: 2, Wanted: true},
-		Shown: "slurmd is starting", Since: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
-	})
-	machinetest.CheckStored(t, inServiceFile, "Q2W slurmctld:1 10.0.0.2 CPUs=2")
-}
 
 func TestUnitStateFormat(t *testing.T) {
 	var state unitState
@@ -32,10 +16,10 @@ func TestUnitStateFormat(t *testing.T) {
 		"v1-instance": "Q2W", "v1-configured": "true", "v1-overrides": "Weight=2", "v1-real-memory": "900", "v1-drain-timeout": "1h",
 		"v1-idle-memory-check": "on", "v1-health-check-command": "nhc", "v1-health-drain-limit": "2", "v1-node-metadata": "a=b",
 	}.Decode(&state))
-	assert.Equal(t, unitState{"Q2W", decide.Accepted{Configured: true, Overrides: "Weight=2", RealMemory: 900}, lastGood{"1h", "on", "nhc", "2", "a=b", "", ""}, ""}, state)
+	assert.Equal(t, unitState{"Q2W", hardware.Accepted{Configured: true, Overrides: "Weight=2", RealMemory: 900}, lastGood{"1h", "on", "nhc", "2", "a=b", "", ""}, ""}, state)
 
 	require.NoError(t, juju.Bag{"v1-hardware": `{"parameters":"CPUs=2","auto-detect":"nvml","gpu-files":["/dev/nvidia0"]}`}.Decode(&state))
-	assert.Equal(t, decide.Inventory{Parameters: "CPUs=2", AutoDetect: "nvml", GPUFiles: []string{"/dev/nvidia0"}}, state.Hardware)
+	assert.Equal(t, hardware.Inventory{Parameters: "CPUs=2", AutoDetect: "nvml", GPUFiles: []string{"/dev/nvidia0"}}, state.Hardware)
 
 	require.NoError(t, juju.Bag{"v1-had-gpus": "true"}.Decode(&state))
 	assert.True(t, state.HadGPUs)

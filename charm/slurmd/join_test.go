@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/muster-hpc/muster/charm/internal/clustertest"
+	"github.com/muster-hpc/muster/charm/clustertest"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -61,11 +61,13 @@ func TestIdlePassWritesNothing(t *testing.T) {
 func TestSetupCanBeKilledAtAnyStep(t *testing.T) {
 	c := newCluster(t, nil)
 	fresh := c.Model.AddUnit("compute")
-	step, kills := 0, 0
+	step := 0
+	kills := 0
 	// Each run gets one step further than the last.
 	c.BeforeOperation = func(op jujutest.Operation) {
 		if op.Unit == fresh.Name() && op.Index > step && step < 100 {
-			step, kills = step+1, kills+1
+			step = step + 1
+			kills = kills + 1
 			fresh.Kill()
 		}
 	}
@@ -157,7 +159,9 @@ func TestBadDataFromTheControllerLeavesSlurmdRunning(t *testing.T) {
 	c.Advance(time.Minute)
 	// The unit's complaint would wake the controller, which would mend its data.
 	c.Machine(clustertest.Controller).PowerOff()
-	good, changes, keys := c.relation().Data(clustertest.ControllerApp), slices.Clone(c.machine.System.Changes), c.published("keys")
+	good := c.relation().Data(clustertest.ControllerApp)
+	changes := slices.Clone(c.machine.System.Changes)
+	keys := c.published("keys")
 	for _, bad := range []struct{ key, value, status string }{
 		{"version", "3", "waiting: slurmctld runs a newer release"},
 		{"controllers", "oops", "waiting: the relation data of slurmctld is malformed"},
@@ -192,7 +196,8 @@ func TestKeysAreAcknowledgedOnlyOnceLoaded(t *testing.T) {
 func TestRefreshRestartsNothing(t *testing.T) {
 	c := newCluster(t, nil)
 	c.UntilJob(c.Submit(), slurm.Running)
-	data, changes := c.relation().Data(unit), slices.Clone(c.machine.System.Changes)
+	data := c.relation().Data(unit)
+	changes := slices.Clone(c.machine.System.Changes)
 	c.Model.Refresh("compute", clustertest.ComputeCharm())
 	c.Advance(time.Minute)
 	assert.Contains(t, c.Model.Unit(unit).Hooks(), "upgrade-charm")

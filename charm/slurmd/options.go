@@ -2,30 +2,21 @@ package slurmd
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
-	"github.com/muster-hpc/muster/charm/internal/daemon"
-	"github.com/muster-hpc/muster/charm/internal/hold"
+	sharedhold "github.com/muster-hpc/muster/charm/internal/hold"
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/lastgood"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/hardware"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/health"
 	"github.com/muster-hpc/muster/charm/slurmd/internal/logins"
+	"github.com/muster-hpc/muster/internal/typed"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
-)
-
-const (
-	defaultHealthDrainLimit = "100%"
-	mostCommandBytes        = 16 << 10
 )
 
 // config is the application's config, as typed.
@@ -68,108 +59,61 @@ type options struct {
 	commandMissing bool
 	metadata       health.Metadata
 	packageSource  string
-	// nodeConfig and gresConfig are as typed, since only the hardware shows whether they are good.
-	nodeConfig, gresConfig string
-	adminGroups            []string
+	hardware       hardware.Options
+	logins         logins.Options
 }
 
-func (w *worker) readOptions(typed config) {
-	good := &w.state.lastGood
-	memory := accept(w, typed.IdleMemoryCheck, &good.IdleMemoryCheck, oneOf("idle-memory-check", "auto", "on", "off"))
-	command := accept(w, typed.HealthCheckCommand, &good.HealthCheckCommand, parseCommand)
-	w.options = options{
+// readOptions sets p.options, and updates the last good values. Of several bad options, the status shows the first here.
+func (p *pass) readOptions(given config) {
+	good := &p.state.lastGood
+	memoryCheck := accept(p, given.IdleMemoryCheck, &good.IdleMemoryCheck, oneOf("idle-memory-check", "auto", "on", "off"))
+	command := accept(p, given.HealthCheckCommand, &good.HealthCheckCommand, health.ParseCommand)
+	drainLimit := accept(p, given.HealthDrainLimit, &good.HealthDrainLimit, health.ParseDrainLimit)
+	sshAccess := accept(p, given.SSHAccess, &good.SSHAccess, oneOf("ssh-access", "any", "jobs"))
+	// A bad default-node-state falls back to "down", and never to an earlier "idle".
+	newNodeState := accept(p, given.DefaultNodeState, new(string), oneOf("default-node-state", "down", "idle"))
+	drainTimeout := accept(p, given.DrainTimeout, &good.DrainTimeout, sharedhold.ParseTimeout)
+	metadata := accept(p, given.NodeMetadata, &good.NodeMetadata, health.ParseMetadata)
+	adminGroups := accept(p, given.SSHAdminGroups, &good.SSHAdminGroups, logins.ParseGroups)
+
+	// A container may see its host's memory.
+	checksMemory := memoryCheck == "on" || memoryCheck == "auto" && !machine.IsContainer(p.host)
+	p.options = options{
 		partition: slurmd.Partition{
-			Config: typed.PartitionConfig, NewNodeReason: slurm.CleanReason(typed.DefaultNodeReason),
-			HealthDrainLimit: accept(w, typed.HealthDrainLimit, &good.HealthDrainLimit, parseDrainLimit),
-			None:             !typed.Partition, AdoptsLogins: accept(w, typed.SSHAccess, &good.SSHAccess, oneOf("ssh-access", "any", "jobs")) == "jobs",
+			Config:           given.PartitionConfig,
+			NewNodeReason:    slurm.CleanReason(given.DefaultNodeReason),
+			HealthDrainLimit: drainLimit,
+			None:             !given.Partition,
+			AdoptsLogins:     sshAccess == "jobs",
 		},
-		startInService: accept(w, typed.DefaultNodeState, new(string), oneOf("default-node-state", "down", "idle")) == "idle",
-		drainTimeout:   accept(w, typed.DrainTimeout, &good.DrainTimeout, hold.ParseTimeout),
-		// A container sees its host's memory.
-		checks:         health.Settings{Memory: memory == "on" || memory == "auto" && !machine.IsContainer(w.unit.Host()), Command: command},
-		commandMissing: len(command) == 0 && tidy(typed.HealthCheckCommand) != "",
-		metadata:       accept(w, typed.NodeMetadata, &good.NodeMetadata, parseMetadata),
-		packageSource:  typed.PackageSource,
-		nodeConfig:     typed.NodeConfig, gresConfig: typed.GresConfig,
-		adminGroups: accept(w, typed.SSHAdminGroups, &good.SSHAdminGroups, logins.ParseGroups),
+		startInService: newNodeState == "idle",
+		drainTimeout:   drainTimeout,
+		checks:         health.Settings{Memory: checksMemory, Command: command},
+		commandMissing: len(command) == 0 && typed.Trim(given.HealthCheckCommand) != "",
+		metadata:       metadata,
+		packageSource:  given.PackageSource,
+		hardware:       hardware.Options{NodeConfig: given.NodeConfig, GresConfig: given.GresConfig},
+		logins:         logins.Options{RequireJob: sshAccess == "jobs", AdminGroups: adminGroups},
 	}
 }
 
-// accept parses an option. A bad value is reported, and the last good one serves meanwhile.
-func accept[T any](w *worker, typed string, good *string, parse func(string) (T, error)) T {
-	inForce, err := settings.Recall(*good, parse).Offer(typed, parse)
-	if *good = inForce.Text; err != nil {
-		w.note(juju.Blocked("%v", err))
+// accept parses an option, and stores its text in good. A bad value is reported, and the last good one stays in force.
+func accept[T any](p *pass, text string, good *string, parse func(string) (T, error)) T {
+	inForce, err := lastgood.Recall(*good, parse).Offer(text, parse)
+	*good = inForce.Text
+	if err != nil {
+		p.statuses.Add(juju.Blocked("%v", err))
 	}
 	return inForce.Value
 }
 
-// checkPartition only reports. The controller judges the same text, and keeps the last good one.
-func (w *worker) checkPartition(ctx context.Context) error {
-	if w.options.partition.None {
-		return nil
-	}
-	_, err := settings.Reader{Host: w.unit.Host()}.Partition(ctx, w.unit.App(), w.options.partition.Config)
-	if err == nil || errors.Is(err, settings.ErrUnchecked) {
-		return nil
-	}
-	return daemon.Published(juju.Blocked("%v", err))
-}
-
-func tidy(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
-
-// oneOf reads one of some words, the first of which is the default.
+// oneOf returns a parser for one of some words, the first of which is the default.
 func oneOf(option string, words ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
-		word := cmp.Or(strings.ToLower(tidy(text)), words[0])
+		word := cmp.Or(strings.ToLower(typed.Trim(text)), words[0])
 		if !slices.Contains(words, word) {
 			return "", fmt.Errorf("%s: %.40q must be one of %s", option, text, strings.Join(words, ", "))
 		}
 		return word, nil
 	}
-}
-
-func parseDrainLimit(text string) (string, error) {
-	text = cmp.Or(tidy(text), defaultHealthDrainLimit)
-	_, err := settings.ParseLimit("health-drain-limit", text)
-	return text, err
-}
-
-func parseCommand(text string) ([]string, error) {
-	if len(text) > mostCommandBytes {
-		return nil, fmt.Errorf("health-check-command: the text is over the limit of %d KiB; put it in a script", mostCommandBytes>>10)
-	}
-	text = strings.ReplaceAll(tidy(text), "\r\n", "\n")
-	text = strings.TrimSpace(quotedOrComment.ReplaceAllString(text, "${1}"))
-	words, err := shellquote.Split(text)
-	if err != nil {
-		return nil, fmt.Errorf("health-check-command: %s", strings.ToLower(err.Error()))
-	}
-	bare := quotedOrComment.ReplaceAllString(text, "")
-	if at := strings.IndexAny(bare, "|&;<>\n"); at >= 0 {
-		return nil, fmt.Errorf("health-check-command: %q needs a shell, and none runs the command; write sh -c '...'", bare[at:at+1])
-	}
-	return words, nil
-}
-
-// quotedOrComment matches what a shell takes literally, in its first group, or else a comment.
-var quotedOrComment = regexp.MustCompile(`(?s)('[^']*'|"(?:[^"\\]|\\.)*"|\\.)|(?:^|\s)#[^\n]*`)
-
-// parseMetadata gives every name a prefix, so that sourcing the file can never set PATH or the like.
-func parseMetadata(text string) (health.Metadata, error) {
-	pairs, err := settings.Metadata(text)
-	if err != nil {
-		return nil, err
-	}
-	var variables health.Metadata
-	keys := map[string]string{}
-	for _, pair := range pairs {
-		name := "MUSTER_META_" + strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(pair.Key))
-		if other, taken := keys[name]; taken {
-			return nil, fmt.Errorf("node-metadata: %w", pair.Errorf("and %s would both be %s; rename one", other, name))
-		}
-		keys[name] = pair.Key
-		variables = append(variables, health.Variable{Name: name, Value: pair.Value})
-	}
-	return variables, nil
 }

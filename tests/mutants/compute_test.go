@@ -6,31 +6,31 @@ package mutants
 var computeMutants = list{
 	promises: []mutant{
 		{"1: no hold", "a job was lost", []edit{
-			{"charm/slurmd/internal/decide/hold.go", "verdict.Over = verdict.Work.Level == Idle", "verdict.Over = (MUTANT || verdict.Work.Level == Idle)"},
+			{"charm/slurmd/internal/hold/decide.go", "over: work.Level == shared.Idle", "over: MUTANT || work.Level == shared.Idle"},
 		}},
 		{"1: a unit with jobs is blocked", "a job was lost", []edit{
 			{"charm/internal/daemon/status.go", "juju.Status {\n\tif status.Kind == juju.StatusBlocked {", "juju.Status {\n\tif !MUTANT && status.Kind == juju.StatusBlocked {"},
 		}},
 		{"1: an unrelated unit leaves its relation under a job", "a job was lost", []edit{
-			{"charm/slurmd/unrelated.go", "if !verdict.Over && hold.NeedsRelation(", "if !MUTANT && !verdict.Over && hold.NeedsRelation("},
+			{"charm/slurmd/internal/hold/unrelated.go", "if !result.over && shared.NeedsRelation(", "if !MUTANT && !result.over && shared.NeedsRelation("},
 		}},
 		{"7: a rebooted node returns before its checks pass", "not ready, since it has passed no check", []edit{
 			{"lib/membership/service.go", "n.member.Health != Unchecked && n.registeredWell()", "(MUTANT || n.member.Health != Unchecked) && n.registeredWell()"},
 			{"charm/slurmd/internal/health/run.go", "if state.Admitted {", "if MUTANT || state.Admitted {"},
 		}},
 		{"a second machine starts slurmd under a name that is taken", "another machine registered", []edit{
-			{"charm/slurmd/internal/claim/claim.go", "claim.Node); !slices.Contains(", "claim.Node); !MUTANT && !slices.Contains("},
+			{"charm/slurmd/internal/identity/identity.go", "if !slices.Contains(claim.Addresses, address)", "if !MUTANT && !slices.Contains(claim.Addresses, address)"},
 		}},
 	},
 	races: []mutant{
 		{"the controller goes first", "TestIdleUnitLeavesAfterItsController", []edit{
-			{"charm/slurmd/internal/decide/hold.go", "now.Sub(since) >= IdlePatience", "!MUTANT && now.Sub(since) >= IdlePatience"},
+			{"charm/slurmd/internal/hold/decide.go", "now.Sub(since) >= quietPeriod", "!MUTANT && now.Sub(since) >= quietPeriod"},
 		}},
 		{"a job starts on a unit that Juju would not wait for", "TestUnrelatedNodeThatIsResumedByHandGetsNoJob", []edit{
-			{"charm/slurmd/unrelated.go", "return decide.Empty(", "return !MUTANT && decide.Empty("},
+			{"charm/slurmd/internal/hold/unrelated.go", "return isEmpty(", "return !MUTANT && isEmpty("},
 		}},
 		{"a hold freezes the controller's machine", "TestUnitOnTheControllersMachineLeavesWithoutFreezingIt", []edit{
-			{"charm/slurmd/leave.go", "|| hold.ControllerHolds(w.unit) &&", "|| !MUTANT && hold.ControllerKeeps(w.unit) &&"},
+			{"charm/slurmd/internal/hold/hold.go", "if shared.ControllerHolds(n.Unit) &&", "if !MUTANT && shared.ControllerHolds(n.Unit) &&"},
 		}},
 	},
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -25,7 +26,7 @@ type claim struct {
 }
 
 func (r Resource) file() stored.File[claim] {
-	return stored.File[claim]{Path: stored.Dir + "/claim-" + string(r) + ".json", Version: 1}
+	return stored.File[claim]{Path: paths.RecordDir + "/claim-" + string(r) + ".json", Version: 1}
 }
 
 // Claim gives the resource to the first unit that asks, and blocks any other. Juju runs one hook at a

@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/keys"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
 	"github.com/muster-hpc/muster/lib/host/systemd"
@@ -23,7 +24,8 @@ import (
 const Endpoint = "slurmctld"
 
 // Install installs a charm's packages and reports Slurm's version to Juju.
-// As with [packages.Set.Ensure], the version is set whenever Slurm can run, even beside an error.
+// As with [packages.Set.Ensure], the version is set whenever Slurm can run, even beside an error. Without
+// a version there is always an error.
 func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source string) (version string, err error) {
 	h := unit.Host()
 	if !set.Installed(h) {
@@ -39,9 +41,9 @@ func Install(ctx context.Context, unit *juju.Unit, set packages.Set, source stri
 		err = juju.Waiting("%v", err)
 	}
 	if version == "" {
-		return "", err
+		return "", cmp.Or(err, errors.New("cannot read the version of Slurm's packages"))
 	}
-	launchersErr := settings.InstallLaunchers(h)
+	launchersErr := packages.InstallLaunchers(h)
 	versionErr := unit.SetWorkloadVersion(ctx, version)
 	return version, errors.Join(err, launchersErr, versionErr)
 }
@@ -104,5 +106,5 @@ func KillLeftovers(program string, otherFlags ...string) string {
 	if len(otherFlags) > 0 {
 		flags = "(--systemd|" + strings.Join(otherFlags, "|") + ")"
 	}
-	return "ExecStopPost=-+/usr/bin/pkill -KILL --ns 1 --nslist pid --euid root,slurm --full '^/usr/sbin/" + program + " " + flags + "'"
+	return "ExecStopPost=-+/usr/bin/pkill -KILL --ns 1 --nslist pid --euid root,slurm --full '^" + paths.DaemonDir + "/" + program + " " + flags + "'"
 }

@@ -8,4 +8,5 @@ import (
 
 func TestStoredFormat(t *testing.T) {
 	machinetest.CheckStored(t, ClientSocket.file(), claim{Unit: "compute/0", CharmDir: "/charm"})
+	machinetest.CheckStored(t, ServedFile, Served{Node: "compute-0", Cluster: "secret:abc"})
 }

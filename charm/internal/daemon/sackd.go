@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
@@ -16,7 +17,7 @@ const SackdPort = 6818
 // SackdSpec is how sackd runs. servers comes from [ConfServer].
 func SackdSpec(servers string, keys ...host.File) systemd.Spec {
 	return systemd.Spec{
-		Command:  "/usr/sbin/sackd --systemd --conf-server " + servers,
+		Command:  paths.DaemonDir + "/sackd --systemd --conf-server " + servers,
 		Settings: []string{KillLeftovers("sackd")},
 		Reload:   keys,
 		ReloadBy: Reload,

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
@@ -20,7 +21,7 @@ type Served struct {
 }
 
 // ServedFile keeps [Served].
-var ServedFile = stored.File[Served]{Path: stored.Dir + "/tenancy.json", Version: 1}
+var ServedFile = stored.File[Served]{Path: paths.RecordDir + "/tenancy.json", Version: 1}
 
 // RunsSlurmd reports whether a compute unit has set slurmd up on the machine, and systemd keeps it running.
 func RunsSlurmd(ctx context.Context, h host.Host) bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -91,7 +92,7 @@ type wait struct {
 // since a thousand units may be waiting for it too.
 func retryDelay(unit *juju.Unit, pending string) time.Duration {
 	h := unit.Host()
-	file := stored.File[wait]{Path: stored.BootDir + "/wait-" + strings.Replace(unit.Name(), "/", "-", 1) + ".json", Version: 1}
+	file := stored.File[wait]{Path: paths.BootDir + "/wait-" + strings.Replace(unit.Name(), "/", "-", 1) + ".json", Version: 1}
 	if pending == "" {
 		_, _ = h.RemoveFile(file.Path)
 		return 0

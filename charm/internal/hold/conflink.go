@@ -3,6 +3,7 @@ package hold
 import (
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -10,8 +11,8 @@ import (
 // path. A leaving controller moves its file away, so a link takes its place. The link points to the copy that
 // the machine's slurmd or sackd has fetched.
 const (
-	controllerConfPath = "/etc/slurm/slurm.conf"
-	clientConfPath     = "/run/slurm/conf/slurm.conf"
+	controllerConfPath = paths.SlurmConf
+	clientConfPath     = paths.ClientConf
 )
 
 // linkConf does nothing if the controller's file is still there.

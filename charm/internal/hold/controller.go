@@ -6,13 +6,14 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // standInFile is true while a leaving controller unit runs sackd in place of its slurmctld.
-var standInFile = stored.File[bool]{Path: stored.Dir + "/stand-in.json", Version: 1}
+var standInFile = stored.File[bool]{Path: paths.RecordDir + "/stand-in.json", Version: 1}
 
 // Controller is the hold of a controller unit that is being removed, for the work on its own machine.
 type Controller struct {

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // ReleasePath is the file that ends a wait. No action can reach a unit that is in a hook.
-const ReleasePath = stored.BootDir + "/release"
+const ReleasePath = paths.BootDir + "/release"
 
 // Record is a removal under way. It is on disk because Juju commits nothing of a hook that a reboot cuts off.
 type Record struct {
@@ -29,7 +30,7 @@ type Record struct {
 
 // File keeps the [Record]. Both versions have one shape, so version 1 needs no migration. Version 2 keeps out a
 // release that would take a missing deadline for one that has passed.
-var File = stored.File[Record]{Path: stored.Dir + "/hold.json", Version: 2}
+var File = stored.File[Record]{Path: paths.RecordDir + "/hold.json", Version: 2}
 
 // Begin returns the record of the unit's removal, and creates the record in the removal's first hook.
 func Begin(ctx context.Context, unit *juju.Unit, instance string, timeout time.Duration) Record {

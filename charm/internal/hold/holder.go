@@ -2,6 +2,7 @@ package hold
 
 import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
@@ -22,7 +23,7 @@ type holder struct {
 }
 
 // holdersFile lists the holders by the name of their unit.
-var holdersFile = stored.File[map[string]holder]{Path: stored.Dir + "/keepers.json", Version: 1}
+var holdersFile = stored.File[map[string]holder]{Path: paths.RecordDir + "/keepers.json", Version: 1}
 
 // Promise tells the machine's other units that this unit will wait for the machine's work when it is removed.
 // The promise counts for as long as the unit exists and its daemon is set up.

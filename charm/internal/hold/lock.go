@@ -7,6 +7,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -24,7 +25,7 @@ const LockArgument = "keep-machine-lock"
 const answerTimeout = 5 * time.Minute
 
 // lockFile holds the record of the hold for which [KeepLock] stands by.
-var lockFile = stored.File[Record]{Path: stored.BootDir + "/keep-lock.json", Version: 1}
+var lockFile = stored.File[Record]{Path: paths.BootDir + "/keep-lock.json", Version: 1}
 
 // subordinateEndpoints are those of Muster's charms that a subordinate may be related to.
 var subordinateEndpoints = []string{"juju-info", "cos-agent", "mount"}

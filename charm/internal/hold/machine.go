@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -20,7 +21,7 @@ const (
 )
 
 // machineFile keeps the record of [Machine] apart from [File], which a detached hold may be using.
-var machineFile = stored.File[Record]{Path: stored.BootDir + "/machine-hold.json", Version: 1}
+var machineFile = stored.File[Record]{Path: paths.BootDir + "/machine-hold.json", Version: 1}
 
 // Machine is the hold of a unit that is being removed and has no jobs of its own. It returns once there is no
 // [MachineWork], or an operator has released the machine. It does not wait if another unit will hold the machine.
@@ -41,7 +42,7 @@ func End(unit *juju.Unit) {
 }
 
 func overFile(unit string) stored.File[bool] {
-	return stored.File[bool]{Path: stored.BootDir + "/hold-over-" + strings.Replace(unit, "/", "-", 1) + ".json", Version: 1}
+	return stored.File[bool]{Path: paths.BootDir + "/hold-over-" + strings.Replace(unit, "/", "-", 1) + ".json", Version: 1}
 }
 
 type machineHold struct {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -17,7 +18,7 @@ const requestTimeout = 15 * time.Second
 // DetachedFile says what a detached hold waits for, and exists for as long as that hold does. A detached hold
 // is the wait of a compute unit that has left a controller's machine, carried on outside Juju. A reboot ends
 // the hold, its jobs and this file.
-var DetachedFile = stored.File[Awaited]{Path: stored.BootDir + "/detached.json", Version: 1}
+var DetachedFile = stored.File[Awaited]{Path: paths.BootDir + "/detached.json", Version: 1}
 
 // MachineWork gathers the [Evidence] for a unit that has no node of its own, and returns what to wait for: the
 // jobs of the machine's node, whether or not that node still has a unit, and the machine's srun and salloc commands.

@@ -2,6 +2,7 @@ package hold
 
 import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -11,9 +12,9 @@ import (
 // processes. These files say that no answer can come, since a detached hold cannot ask Juju.
 var (
 	// controllersLeaveFile is true once no controller unit stays.
-	controllersLeaveFile = stored.File[bool]{Path: stored.BootDir + "/controllers-leave.json", Version: 1}
+	controllersLeaveFile = stored.File[bool]{Path: paths.BootDir + "/controllers-leave.json", Version: 1}
 	// noSuccessorFile holds the charm folder of a controller unit that must go before a standby can take over.
-	noSuccessorFile = stored.File[string]{Path: stored.BootDir + "/no-heir.json", Version: 1}
+	noSuccessorFile = stored.File[string]{Path: paths.BootDir + "/no-heir.json", Version: 1}
 )
 
 // NoControllerUntilGone tells every hold on the machine that no slurmctld can answer while this unit exists.

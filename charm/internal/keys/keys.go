@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmctld"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -20,9 +21,9 @@ import (
 
 // Where Slurm looks for the keys.
 const (
-	KeySetPath    = "/etc/slurm/slurm.jwks"
-	SingleKeyPath = "/etc/slurm/slurm.key"
-	JWTPath       = "/etc/slurm/jwt_hs256.key"
+	KeySetPath    = paths.ConfDir + "/slurm.jwks"
+	SingleKeyPath = paths.ConfDir + "/slurm.key"
+	JWTPath       = paths.ConfDir + "/jwt_hs256.key"
 )
 
 const (

@@ -5,14 +5,13 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
 )
 
 func TestStoredFormats(t *testing.T) {
 	machinetest.CheckStored(t, settingsFile, Settings{Memory: true, Command: []string{"nhc", "-a"}})
 	machinetest.CheckStored(t, drainFile, true)
-	machinetest.CheckStored(t, stateFile, decide.Health{
-		Memory: decide.Found(decide.Passed, "fine"), Site: decide.Found(decide.Failed, "no disk"), Undecided: "it hung", Admitted: true,
+	machinetest.CheckStored(t, stateFile, State{
+		Memory: found(passed, "fine"), Site: found(failed, "no disk"), notes: notes{Undecided: "it hung"}, Admitted: true,
 		SlurmOwed: true, WakeOwed: true, CheckedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Inputs: "0f",
 	})
 }
@@ -20,13 +19,13 @@ func TestStoredFormats(t *testing.T) {
 func TestBreakdownsFormat(t *testing.T) {
 	file := stateFile
 	file.Path = "/health-breakdowns.json"
-	machinetest.CheckStored(t, file, decide.Health{Breakdowns: decide.Breakdowns{Count: 2, Group: 70}})
+	machinetest.CheckStored(t, file, State{notes: notes{Breakdowns: breakdowns{Count: 2, Group: 70}}})
 }
 
 func TestDaemonFormat(t *testing.T) {
 	file := stateFile
 	file.Path = "/health-daemon.json"
-	machinetest.CheckStored(t, file, decide.Health{Daemon: decide.Daemon{
-		Finding: decide.Found(decide.Failed, "it refuses"), RefusedBy: "70", RepairedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
-	}})
+	machinetest.CheckStored(t, file, State{notes: notes{Slurmd: slurmdNotes{
+		Finding: found(failed, "it refuses"), RefusedBy: "70", RepairedAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
+	}}})
 }

@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/claim"
-	"github.com/muster-hpc/muster/charm/slurmd/internal/decide"
-	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/charm/slurmd/internal/local"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -20,20 +19,21 @@ import (
 )
 
 const (
-	// gateInterval spaces the checks of a node whose slurmd systemd keeps trying to start.
+	// gateInterval is the least time between two rounds on a node whose slurmd systemd keeps trying to start.
 	gateInterval = 10 * time.Second
-	// requestTimeout keeps a run within the minute that Slurm allows it.
+	// requestTimeout keeps a round within the minute that Slurm allows its HealthCheckProgram.
 	requestTimeout = 8 * time.Second
-	// lockPath keeps runs from overlapping, as Slurm's do when one is slow.
-	lockPath = stored.BootDir + "/health.lock"
+	// lockPath keeps rounds from overlapping. Slurm starts the next one even if the last is still running.
+	lockPath = paths.BootDir + "/health.lock"
 )
 
-// Report is the result of one run.
+// Report is the result of one round.
 type Report struct {
-	decide.Run
-	Figures decide.Memory
-	// State is what is known afterwards.
-	State decide.Health
+	// findings is keyed by the check's name.
+	findings map[string]finding
+	memory   memoryFigures
+	// state is what is known afterwards.
+	state State
 }
 
 // Check runs the checks now, for the charm.
@@ -43,48 +43,49 @@ func Check(ctx context.Context, h host.Host) (Report, error) {
 		return Report{}, err
 	}
 	defer unlock()
-	return run(ctx, h)
+	return runRound(ctx, h)
 }
 
 // Refresh returns the state for the charm to publish. It runs the checks if they are due.
-func Refresh(ctx context.Context, h host.Host) (decide.Health, error) {
+func Refresh(ctx context.Context, h host.Host) (State, error) {
 	in, err := readInputs(h)
 	if err != nil {
-		return decide.Health{}, err
+		return State{}, err
 	}
-	state, err := Current(h)
-	if err != nil || !state.Due(in.digest(), h.Clock.Now()) {
+	state, err := stateFile.Load(h)
+	if err != nil || !state.due(in.digest(), h.Clock.Now()) {
 		return state, err
 	}
 	report, err := Check(ctx, h)
 	if err != nil {
 		return state, err
 	}
-	return report.State, nil
+	return report.state, nil
 }
 
-// Periodic is the run that Slurm starts. It does nothing while another is under way.
+// Periodic is the round that Slurm starts. It does nothing while another round is under way.
 func Periodic(ctx context.Context, h host.Host) error {
 	unlock, err := machine.Lock(h, lockPath, machine.GiveUp)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	defer unlock()
-	report, err := run(ctx, h)
 	if err != nil {
 		return err
 	}
-	return wake(ctx, h, report.State)
+	defer unlock()
+	report, err := runRound(ctx, h)
+	if err != nil {
+		return err
+	}
+	return wakeUnit(ctx, h, report.state)
 }
 
 // Gate returns nil once the checks have passed in this boot. systemd starts slurmd only then.
 func Gate(ctx context.Context, h host.Host) error {
-	state, err := Current(h)
+	state, err := stateFile.Load(h)
 	if err == nil && !state.Admitted && h.Clock.Now().Sub(state.CheckedAt).Abs() >= gateInterval {
 		err = Periodic(ctx, h)
-		state, _ = Current(h)
+		state, _ = stateFile.Load(h)
 	}
 	if state.Admitted {
 		return nil
@@ -92,52 +93,73 @@ func Gate(ctx context.Context, h host.Host) error {
 	return errors.Join(err, fmt.Errorf("slurmd waits for the health checks to pass: %s", state.Detail()))
 }
 
-// run checks the node, saves the verdict, and tells Slurm if that has changed.
-func run(ctx context.Context, h host.Host) (Report, error) {
+// GateClosed reports whether [Gate] is known to have kept slurmd from starting ever since the boot.
+func GateClosed(h host.Host) bool {
+	state, err := stateFile.Load(h)
+	return err == nil && !state.Admitted
+}
+
+// runRound runs each check once, saves the state, and tells Slurm if the verdict has changed.
+func runRound(ctx context.Context, h host.Host) (Report, error) {
 	in, inputsErr := readInputs(h)
-	before, stateErr := Current(h)
+	before, stateErr := stateFile.Load(h)
 	drained, drainErr := drainFile.Load(h)
 	if err := cmp.Or(inputsErr, stateErr, drainErr); err != nil {
 		return Report{}, err
 	}
-	report := Report{Run: decide.Run{Inputs: in.digest(), MayBeDrained: drained}}
-	var err error
-	report.Daemon, err = checkDaemon(ctx, h, in.metadata.get(NodeNameVariable), before)
-	if err != nil {
+	r := &round{host: h, inputs: in, before: before, notes: before.notes}
+	findings := map[string]finding{}
+	for _, c := range checks {
+		result, err := c.run(ctx, r)
+		if err != nil {
+			return Report{}, err
+		}
+		findings[c.name()] = result
+	}
+	state := before.after(results{
+		at:           h.Clock.Now().UTC(),
+		inputs:       in.digest(),
+		findings:     findings,
+		notes:        r.notes,
+		mayBeDrained: drained,
+	})
+	if err := stateFile.Save(h, state); err != nil {
 		return Report{}, err
 	}
-	report.Memory, report.Figures = checkMemory(ctx, h, in, before.Admitted)
-	report.Site, report.Breakdowns = checkSite(ctx, h, in, before.Breakdowns)
-	report.At = h.Clock.Now().UTC()
 
-	report.State = before.After(report.Run)
-
-	if err := stateFile.Save(h, report.State); err != nil {
-		return Report{}, err
-	}
-	// If Slurm cannot be told, the next run tries again. Meanwhile the controller acts on the published verdict.
-	if !report.State.SlurmOwed || !before.Admitted || tellSlurm(ctx, h, in.metadata.get(NodeNameVariable), report.State) != nil {
+	report := Report{findings: findings, memory: r.memory, state: state}
+	if !state.SlurmOwed || !before.Admitted {
 		return report, nil
 	}
-	report.State.SlurmOwed = false
-	return report, stateFile.Save(h, report.State)
+	if err := tellSlurm(ctx, h, in.metadata.get(nodeNameVariable), state); err != nil {
+		// The next round tries again. Meanwhile the controller acts on the verdict that the unit publishes.
+		return report, nil
+	}
+	report.state.SlurmOwed = false
+	return report, stateFile.Save(h, report.state)
 }
 
-// tellSlurm acts once for each change of verdict: the controller may lift a drain that is over
-// health-drain-limit, and it must then stay lifted.
-func tellSlurm(ctx context.Context, h host.Host, name string, state decide.Health) error {
-	client := slurm.NewClient(h, slurm.WithTimeout(requestTimeout))
-	node, err := claim.Node(ctx, h, client, name)
+func quickClient(h host.Host) *slurm.Client {
+	return slurm.NewClient(h, slurm.WithTimeout(requestTimeout))
+}
+
+// tellSlurm is called once for each change of verdict, and not in every round. The controller may lift a drain
+// that is over health-drain-limit, and that drain must then stay lifted.
+func tellSlurm(ctx context.Context, h host.Host, name string, state State) error {
+	client := quickClient(h)
+	node, err := local.NodeThrough(ctx, h, client, name)
 	if errors.Is(err, slurm.ErrNoSuchNode) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	switch action, reason := state.Command(node); action {
+	switch action, reason := state.command(node); action {
 	case membership.Drain:
-		if err = drainFile.Save(h, true); err == nil {
-			_, err = client.Drain(ctx, []string{name}, reason)
+		if err := drainFile.Save(h, true); err != nil {
+			return err
 		}
+		_, err = client.Drain(ctx, []string{name}, reason)
 	case membership.Undrain:
 		_, err = client.Undrain(ctx, []string{name})
 	}
@@ -147,22 +169,18 @@ func tellSlurm(ctx context.Context, h host.Host, name string, state decide.Healt
 	return err
 }
 
-func wake(ctx context.Context, h host.Host, state decide.Health) error {
+// wakeUnit has the machine's compute unit make a pass, if the unit has yet to publish a change.
+func wakeUnit(ctx context.Context, h host.Host, state State) error {
 	if !state.WakeOwed {
 		return nil
 	}
-	if err := WakeUnit(ctx, h); err != nil {
-		return err
-	}
-	state.WakeOwed = false
-	return stateFile.Save(h, state)
-}
-
-// WakeUnit has the machine's compute unit make a pass.
-func WakeUnit(ctx context.Context, h host.Host) error {
 	metadata, err := readMetadata(h)
 	if err != nil {
 		return err
 	}
-	return juju.Wake(ctx, h, metadata.get(UnitVariable))
+	if err := juju.Wake(ctx, h, metadata.get(unitVariable)); err != nil {
+		return err
+	}
+	state.WakeOwed = false
+	return stateFile.Save(h, state)
 }

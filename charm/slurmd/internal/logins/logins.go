@@ -2,67 +2,50 @@
 package logins
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"regexp"
-	"strings"
-	"unicode"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/juju"
 )
 
 const (
-	sshdPath = "/etc/pam.d/sshd"
-	// accountStack decides who gets in. sessionStack is common-session without pam_systemd, which would
-	// take the session out of its job again.
-	accountStack, sessionStack = "muster-account", "muster-session"
-
-	header = "# Written by Muster; changes are lost. Use `juju config`.\n"
-	// accountLine comes before the site's own, one of which may end the stack early.
-	accountLine = "account substack " + accountStack + "\n"
+	pamDir   = "/etc/pam.d/"
+	sshdPath = pamDir + "sshd"
 )
 
-var (
-	groupName     = regexp.MustCompile(`^\w[\w.@-]{0,127}$`)
-	comment       = regexp.MustCompile(`#.*`)
-	systemdModule = regexp.MustCompile(`(?m)\bpam_systemd\.so.*$`)
-	commonSession = regexp.MustCompile(`(?m)^@include[ \t]+common-session[ \t]*$`)
-)
-
-// ParseGroups reads the ssh-admin-groups option.
-func ParseGroups(text string) ([]string, error) {
-	const most = 64
-	groups := strings.FieldsFunc(comment.ReplaceAllString(text, ""), func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) })
-	if len(groups) > most {
-		return nil, fmt.Errorf("ssh-admin-groups: the list is over the limit of %d groups", most)
-	}
-	for _, group := range groups {
-		if !groupName.MatchString(group) {
-			return nil, fmt.Errorf("ssh-admin-groups: %.40q must be letters, digits and _.@-", group)
-		}
-	}
-	return groups, nil
+// Options holds ssh-access and ssh-admin-groups.
+type Options struct {
+	// RequireJob is set if a user needs a job on the node to log in.
+	RequireJob  bool
+	AdminGroups []string
 }
 
-// RequireJob lets in root, Juju's user and the groups' members without asking Slurm, so they get in while slurmd is down.
-func RequireJob(h host.Host, node string, adminGroups []string) error {
+// Ensure brings sshd's PAM settings in line with the options.
+func Ensure(ctx context.Context, unit *juju.Unit, node string, options Options) error {
+	if !options.RequireJob {
+		return AllowAny(unit.Host())
+	}
+	// Users stay out even if the module cannot be installed.
+	installErr := packages.EnsureAdoption(ctx, unit.HostWithProxy())
+	pamErr := requireJob(unit.Host(), node, options.AdminGroups)
+	return errors.Join(installErr, pamErr)
+}
+
+func requireJob(h host.Host, node string, adminGroups []string) error {
 	sshd, err := h.ReadFile(sshdPath)
 	if err != nil {
 		return fmt.Errorf("ssh-access: cannot read sshd's PAM settings: %w", err)
 	}
-	const admit = "account [success=done default=ignore] pam_succeed_if.so quiet "
-	account := header + admit + "uid eq 0\n" + admit + "user = ubuntu\n"
-	for _, group := range adminGroups {
-		account += admit + "user ingroup " + group + "\n"
-	}
-	account += "account required pam_slurm_adopt.so nodename=" + node + "\n"
-	session, _ := h.ReadFile("/etc/pam.d/common-session")
+	session, _ := h.ReadFile(pamDir + "common-session")
 	// A stack that is named and missing locks everyone out, so sshd's own file comes last.
 	for _, file := range []host.File{
-		{Path: "/etc/pam.d/" + accountStack, Data: []byte(account)},
-		// The line stays, since others may jump over it.
-		{Path: "/etc/pam.d/" + sessionStack, Data: []byte(header + systemdModule.ReplaceAllString(string(session), "pam_permit.so"))},
-		{Path: sshdPath, Data: []byte(accountLine + commonSession.ReplaceAllString(original(sshd), "@include "+sessionStack))},
+		{Path: pamDir + accountStack, Data: []byte(accountRules(node, adminGroups))},
+		{Path: pamDir + sessionStack, Data: []byte(sessionRules(string(session)))},
+		{Path: sshdPath, Data: []byte(withStacks(string(sshd)))},
 	} {
 		if _, err := h.WriteFile(file); err != nil {
 			return err
@@ -71,23 +54,23 @@ func RequireJob(h host.Host, node string, adminGroups []string) error {
 	return nil
 }
 
-func original(sshd []byte) string {
-	return strings.NewReplacer(accountLine, "", "@include "+sessionStack, "@include common-session").Replace(string(sshd))
-}
-
-// AllowAny undoes [RequireJob].
+// AllowAny gives sshd back the site's own PAM settings.
 func AllowAny(h host.Host) error {
-	if !machine.Exists(h, "/etc/pam.d/"+accountStack) {
+	if !machine.Exists(h, pamDir+accountStack) {
 		return nil
 	}
 	sshd, err := h.ReadFile(sshdPath)
-	if err == nil {
-		_, err = h.WriteFile(host.File{Path: sshdPath, Data: []byte(original(sshd))})
+	if err != nil {
+		return err
 	}
+	if _, err := h.WriteFile(host.File{Path: sshdPath, Data: []byte(withoutStacks(string(sshd)))}); err != nil {
+		return err
+	}
+	// The account stack goes last, since its file shows that there is something to undo.
 	for _, stack := range []string{sessionStack, accountStack} {
-		if err == nil {
-			_, err = h.RemoveFile("/etc/pam.d/" + stack)
+		if _, err := h.RemoveFile(pamDir + stack); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
