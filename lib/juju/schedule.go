@@ -89,8 +89,8 @@ func (u *Unit) schedule(ctx context.Context, result Result, took time.Duration) 
 	var interval time.Duration
 	u.memory.Requeue = result.RequeueAfter
 	if result.RequeueAfter > 0 {
-		wholeSeconds := (result.RequeueAfter + time.Second - 1).Truncate(time.Second)
-		interval = stretch(wholeSeconds, rest)
+		roundedUp := (result.RequeueAfter + time.Second - 1).Truncate(time.Second)
+		interval = stretch(roundedUp, rest)
 	}
 	inBurst := stretch(minQuiet, rest)
 	if long && result.Coalesce && (interval <= 0 || interval > inBurst) {

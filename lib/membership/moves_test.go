@@ -114,7 +114,7 @@ func (s *story) moves() map[string]func() {
 		"drain by hand": onNode(func(n *slurm.Node) { s.drain(n.Name, fmt.Sprint(operatorsWords, s.next())) }),
 		"resume by hand": onNode(func(n *slurm.Node) {
 			n.State = slurm.NodeIdle
-			n.Flags = n.Flags &^ slurm.FlagDrain
+			n.Flags &^= slurm.FlagDrain
 		}),
 		"drain itself": onNode(func(n *slurm.Node) {
 			s.drain(n.Name, oneOf(s, "cause", membership.CauseLeaving, membership.CauseHealth).Reason(""))

@@ -119,11 +119,13 @@ func newPlanner(desired Desired, observed Observed, ledger Ledger, now time.Time
 	if !observed.Known {
 		observed = Observed{Defined: observed.Defined}
 	}
+	size := max(len(ledger.data.Nodes), len(desired.Members))
 	return &planner{
 		desired: desired, observed: observed, before: ledger.data, now: now, wakeIn: quietInterval,
 		loaded:          observed.Known && observed.LayoutID == ledger.data.LayoutID,
 		decided:         observed.Known && desired.Complete,
-		nodeByName:      map[string]*node{},
+		nodes:           make([]*node, 0, size),
+		nodeByName:      make(map[string]*node, size),
 		partitionByName: map[string]*partition{},
 		parked:          maps.Clone(ledger.data.Parked),
 		parkedStates:    maps.Clone(ledger.data.ParkedStates),

@@ -330,7 +330,7 @@ func TestPlansComeToRestAndThenReachWhatIsWanted(t *testing.T) {
 		for i := range s.observed.Nodes {
 			n := &s.observed.Nodes[i]
 			n.Unrecognised = false
-			n.Flags = n.Flags & slurm.FlagDrain
+			n.Flags &= slurm.FlagDrain
 			// A node's own check lifts a drain that it has set.
 			if cause, _ := membership.CauseOf(n.Reason); cause == membership.CauseHealth {
 				n.Flags = 0

@@ -54,7 +54,7 @@ func (c *Cluster) viewNode(n *node) slurm.Node {
 		{n.notResponding, slurm.FlagNotResponding, "+NOT_RESPONDING"},
 	} {
 		if flag.set {
-			view.Flags = view.Flags | flag.flag
+			view.Flags |= flag.flag
 			view.StateText += flag.text
 		}
 	}
