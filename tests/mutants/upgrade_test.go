@@ -9,7 +9,7 @@ var upgradeMutants = list{
 			{"charm/internal/upgrade/steps.go", "&& !Progress(u.host, set).Stopped {", "&& !MUTANT && !Progress(u.host, set).Stopped {"},
 		}},
 		{"giving an upgrade up loses jobs unasked", "TestGoingBackLosesNoJobUnasked", []edit{
-			{"charm/internal/upgrade/steps.go", "&& !u.force {", "&& !u.force && !MUTANT {"},
+			{"charm/internal/upgrade/rollback.go", "&& !u.force {", "&& !u.force && !MUTANT {"},
 		}},
 	},
 }

@@ -16,11 +16,13 @@ import (
 )
 
 const (
-	// roomPerByte allows for each downloaded byte to be unpacked, tried, and the old one saved.
+	// roomPerByte is the disk space needed for each downloaded byte: to unpack it for the trial, to install it,
+	// and to save the old packages.
 	roomPerByte = 12
 	spareRoom   = 100 << 20
 )
 
+// status reports whether the daemon is up on the new release, or has failed.
 func (u *upgrader) status(ctx context.Context) error {
 	u.answer.Sessions = hold.Sessions(u.host)
 	if !u.Ran || u.Stopped || !u.answer.Leads {
@@ -30,7 +32,8 @@ func (u *upgrader) status(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch u.answer.Up = state.Running() && u.keeper.Serves(ctx); {
+	u.answer.Up = state.Running() && u.stateful.Serves(ctx)
+	switch {
 	case u.answer.Up:
 	case !state.Running() || u.PID != "" && u.PID != state.PID:
 		u.answer.Failure = cmp.Or(u.daemon.Complaint(ctx), "see journalctl -u "+u.set.Daemon)
@@ -41,6 +44,7 @@ func (u *upgrader) status(ctx context.Context) error {
 	return nil
 }
 
+// check lists the releases on offer, and says why the named one cannot be installed.
 func (u *upgrader) check(ctx context.Context) error {
 	offered, err := u.set.Offered(ctx, u.host)
 	if err != nil {
@@ -49,7 +53,7 @@ func (u *upgrader) check(ctx context.Context) error {
 	for _, version := range offered {
 		u.answer.Offered = append(u.answer.Offered, version.String())
 	}
-	// What has begun has been checked, and a half-installed machine cannot be.
+	// An upgrade that has begun was checked then, and a half-installed machine cannot be checked.
 	if u.release.Major == 0 || u.has(u.release.Release()) || u.To != "" || u.answer.Installed == "" {
 		return nil
 	}
@@ -59,6 +63,7 @@ func (u *upgrader) check(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// whyNot returns what stands against the upgrade: its packages, the disk space or the settings.
 func (u *upgrader) whyNot(ctx context.Context) error {
 	change, err := u.prepare(ctx)
 	if err != nil {
@@ -70,25 +75,25 @@ func (u *upgrader) whyNot(ctx context.Context) error {
 	}
 	needs := map[string]int64{"/usr": roomPerByte * download, packages.CacheDir: roomPerByte * download}
 	if u.answer.Leads {
-		data, err := u.keeper.Size(ctx)
+		data, err := u.stateful.Size(ctx)
 		if err != nil {
 			return err
 		}
-		// The backup, and the one that a restore makes.
+		// There may be two backups: the upgrade's, and the one that a restore makes first.
 		needs[backup.Dir] = 2 * data
 	}
 	if err := checkRoom(u.host, needs); err != nil || !u.answer.Leads {
 		return err
 	}
 	return change.Try(ctx, func(trial packages.Trial) error {
-		if err := u.keeper.CheckSettings(ctx, trial); err != nil {
+		if err := u.stateful.CheckSettings(ctx, trial); err != nil {
 			return fmt.Errorf("the settings do not suit Slurm %s: %w", u.release.Release(), err)
 		}
 		return nil
 	})
 }
 
-// prepare refuses to go back, since no release reads what a later one has written.
+// prepare plans the change of packages. It refuses a downgrade, since no release reads what a later one has written.
 func (u *upgrader) prepare(ctx context.Context) (packages.Upgrade, error) {
 	if installed, err := slurm.ParseVersion(u.answer.Installed); err == nil && installed.CompareRelease(u.release) > 0 {
 		return packages.Upgrade{}, fmt.Errorf("it has Slurm %s, which is later than %s", installed, u.release.Release())
@@ -112,7 +117,8 @@ func checkRoom(h host.Host, needs map[string]int64) error {
 			return err
 		}
 		free, known := machine.FreeBytes(folder)
-		if _ = folder.Close(); known && free < total[point]+spareRoom {
+		_ = folder.Close()
+		if known && free < total[point]+spareRoom {
 			return fmt.Errorf("%s has %d MiB free, and the upgrade needs %d", point, free>>20, (total[point]+spareRoom)>>20)
 		}
 	}

@@ -6,15 +6,16 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// jobsFile has, by job id, the version of Slurm that each job here was started with, if an upgrade has gone
-// on under it. A slurmstepd keeps its release to its end, whatever the packages are.
-var jobsFile = stored.File[map[string]string]{Path: stored.BootDir + "/upgraded-jobs.json", Version: 1}
+// jobsFile gives, by job id, the version of Slurm that started each job which has run through an upgrade.
+// A slurmstepd stays on its release until it ends, whatever packages are installed.
+var jobsFile = stored.File[map[string]string]{Path: paths.BootDir + "/upgraded-jobs.json", Version: 1}
 
-// jobVersions returns the version of each job that has a slurmstepd here.
+// jobVersions returns the version of each job that has a slurmstepd here. A job with no record gets unrecorded.
 func (u *upgrader) jobVersions(unrecorded string) (map[string]string, error) {
 	recorded, err := jobsFile.Load(u.host)
 	versions := map[string]string{}

@@ -8,53 +8,64 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/lib/host/systemd"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-var keepers = []packages.Set{packages.Slurmdbd, packages.Slurmctld}
+// statefulSets are the packages of each [StatefulDaemon].
+var statefulSets = []packages.Set{packages.Slurmdbd, packages.Slurmctld}
 
-func (u *upgrader) stop(ctx context.Context) (err error) {
-	release := u.release.Release()
+// stop readies both releases' packages, stops the daemon, and backs its data up.
+func (u *upgrader) stop(ctx context.Context) error {
 	switch {
-	case u.To != "" && u.To != release:
+	case u.To != "" && u.To != u.release.Release():
 		return fmt.Errorf("an upgrade to Slurm %s is unfinished", u.To)
 	case u.Ran:
 		return nil
 	case u.To == "":
-		change, err := u.prepare(ctx)
-		if err != nil {
+		if err := u.begin(ctx); err != nil {
 			return err
 		}
-		if err := errors.Join(change.Download(ctx), packages.Save(ctx, u.host, u.answer.Installed)); err != nil {
-			return err
-		}
-		u.From, u.To = u.answer.Installed, release
 	}
-	// The record comes first, or a pass could start the daemon again after its backup.
+	// Stopped is saved first, or a pass could start the daemon again after its backup.
 	u.Stopped = true
 	if err := u.save(); err != nil {
 		return err
 	}
 	if u.answer.Leads && u.Backup == "" {
-		if u.Backup, err = u.keeper.BackUp(ctx); err != nil {
-			// Nothing has changed yet, and it may take a pass to clear the cause.
+		var err error
+		u.Backup, err = u.stateful.BackUp(ctx)
+		if err != nil {
+			// Nothing has changed yet, so passes may run the daemon again. One may be needed to clear the cause.
 			u.Stopped = false
-			return errors.Join(err, u.save())
+			saveErr := u.save()
+			return errors.Join(err, saveErr)
 		}
 	}
-	return errors.Join(u.daemon.Stop(ctx), u.save())
+	stopErr := u.daemon.Stop(ctx)
+	saveErr := u.save()
+	return errors.Join(stopErr, saveErr)
 }
 
+// begin downloads the new packages and saves the installed ones, while the daemon still runs.
+func (u *upgrader) begin(ctx context.Context) error {
+	change, err := u.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	downloadErr := change.Download(ctx)
+	saveErr := packages.Save(ctx, u.host, u.answer.Installed)
+	if err := errors.Join(downloadErr, saveErr); err != nil {
+		return err
+	}
+	u.From = u.answer.Installed
+	u.To = u.release.Release()
+	return nil
+}
+
+// install replaces every package of Slurm on the machine.
 func (u *upgrader) install(ctx context.Context) error {
-	if !u.has(u.release.Release()) {
-		for _, set := range keepers {
-			// One that was added in the middle of the upgrade has had the new release from its start.
-			if version, _ := set.Version(ctx, u.host); sameRelease(version, u.release.Release()) {
-				continue
-			}
-			if (systemd.Service{Host: u.host, Name: set.Daemon}).Managed() && !Progress(u.host, set).Stopped {
-				return fmt.Errorf("%s on this machine has not been stopped and backed up", set.Daemon)
-			}
-		}
+	if err := u.checkStopped(ctx); err != nil {
+		return err
 	}
 	change, err := u.prepare(ctx)
 	if err != nil {
@@ -64,39 +75,61 @@ func (u *upgrader) install(ctx context.Context) error {
 	if err := u.recordJobs(old); err != nil {
 		return err
 	}
-	err = u.replacePackages(ctx, func() error { return change.Install(ctx) })
+	installErr := u.replacePackages(ctx, func() error { return change.Install(ctx) })
 	// A job's first step here may have started meanwhile.
-	return errors.Join(err, u.recordJobs(old))
+	recordErr := u.recordJobs(old)
+	return errors.Join(installErr, recordErr)
 }
 
-// replacePackages restarts the daemons that have no data, since they cannot load another release's plugins.
-func (u *upgrader) replacePackages(ctx context.Context, replace func() error) (err error) {
-	var running []systemd.Service
-	for _, name := range []string{"slurmd", "sackd", "slurmrestd"} {
-		if daemon := (systemd.Service{Host: u.host, Name: name, Background: true}); daemon.Managed() {
-			// If this action is killed, the daemon's next pass restarts it.
-			if running = append(running, daemon); err == nil {
-				err = daemon.Outdate()
-			}
+// checkStopped refuses to replace the packages under a stateful daemon on this machine that has not had the step stop.
+func (u *upgrader) checkStopped(ctx context.Context) error {
+	if u.has(u.release.Release()) {
+		return nil
+	}
+	for _, set := range statefulSets {
+		// A unit that was added in the middle of the upgrade has had the new release from its start.
+		if version, _ := set.Version(ctx, u.host); slurm.SameRelease(version, u.release.Release()) {
+			continue
+		}
+		daemon := systemd.Service{Host: u.host, Name: set.Daemon}
+		if daemon.Managed() && !Progress(u.host, set).Stopped {
+			return fmt.Errorf("%s on this machine has not been stopped and backed up", set.Daemon)
 		}
 	}
-	if err != nil {
-		return err
+	return nil
+}
+
+// replacePackages calls replace, and then restarts the stateless daemons, which cannot load another release's plugins.
+func (u *upgrader) replacePackages(ctx context.Context, replace func() error) error {
+	var running []systemd.Service
+	for _, name := range []string{"slurmd", "sackd", "slurmrestd"} {
+		daemon := systemd.Service{Host: u.host, Name: name, Background: true}
+		if !daemon.Managed() {
+			continue
+		}
+		// Marked as outdated, the daemon is restarted by its next pass if this action is killed.
+		if err := daemon.Outdate(); err != nil {
+			return err
+		}
+		running = append(running, daemon)
 	}
 	if err := replace(); err != nil {
 		return err
 	}
+	var failures []error
 	for _, daemon := range running {
-		// The pass that follows the action restarts this unit's own.
+		// The pass that follows the action restarts this unit's own daemon.
 		if daemon.Name != u.set.Daemon {
-			err = errors.Join(err, daemon.Restart(ctx))
+			err := daemon.Restart(ctx)
+			failures = append(failures, err)
 		}
 	}
-	version, versionErr := u.set.Version(ctx, u.host)
+	version, err := u.set.Version(ctx, u.host)
 	u.answer.Installed = version
-	return errors.Join(err, versionErr)
+	return errors.Join(append(failures, err)...)
 }
 
+// start lets the next pass run the daemon on the new release, which then converts the data.
 func (u *upgrader) start(context.Context) error {
 	switch {
 	case u.To == "":
@@ -106,67 +139,13 @@ func (u *upgrader) start(context.Context) error {
 	case u.answer.Leads && u.Backup == "" && !u.Ran:
 		return errors.New("its data has not been backed up")
 	}
-	u.Stopped, u.Ran, u.PID = false, true, ""
+	u.Stopped = false
+	u.Ran = true
+	u.PID = ""
 	return u.save()
 }
 
-// weigh also refuses a restore that cannot be made.
-func (u *upgrader) weigh(ctx context.Context) (err error) {
-	switch {
-	case !u.Ran || !u.answer.Leads || u.Stopped:
-		return nil
-	case u.Backup == "":
-		return errors.New("it has taken control since the upgrade, and the backup is on another unit")
-	}
-	if err := u.status(ctx); err != nil {
-		return err
-	}
-	if u.set == packages.Slurmdbd && !u.answer.Up && u.answer.Failure == "" {
-		return errors.New("slurmdbd is converting the database, and must not be stopped; try again once it has finished")
-	}
-	if u.answer.Losses, err = u.keeper.Losses(ctx, u.Backup); err != nil {
-		u.answer.Losses = fmt.Sprintf("lose whatever is new since the backup, which cannot be told (%v)", err)
-	}
-	return ctx.Err()
-}
-
-func (u *upgrader) restore(ctx context.Context) error {
-	if u.To == "" {
-		return nil
-	}
-	if err := u.weigh(ctx); err != nil {
-		return err
-	} else if u.answer.Losses != "" && !u.force {
-		return fmt.Errorf("going back would %s; to do so all the same, give --force", u.answer.Losses)
-	}
-	u.Stopped = true
-	if err := u.save(); err != nil {
-		return err
-	}
-	if u.Ran && u.answer.Leads {
-		if err := u.keeper.Restore(ctx, u.Backup); err != nil {
-			return err
-		}
-	}
-	u.Ran = false
-	if err := u.daemon.Stop(ctx); err != nil {
-		return err
-	}
-	return u.save()
-}
-
-func (u *upgrader) revert(ctx context.Context) error {
-	if u.To == "" {
-		return nil
-	}
-	for _, set := range keepers {
-		if Progress(u.host, set).Ran {
-			return fmt.Errorf("the data of %s on this machine has not been restored", set.Daemon)
-		}
-	}
-	return u.replacePackages(ctx, func() error { return packages.Revert(ctx, u.host, u.From) })
-}
-
+// finish ends the upgrade on this unit, and deletes the saved packages.
 func (u *upgrader) finish(context.Context) error {
 	switch {
 	case u.To == "":
@@ -174,8 +153,8 @@ func (u *upgrader) finish(context.Context) error {
 	case Halfway(u.UpgradeProgress, u.answer.Installed):
 		return fmt.Errorf("it is halfway between two releases; step=restore and then step=revert take it back to Slurm %s", u.From)
 	}
-	// slurmdbd and slurmctld on one machine have one copy of the old packages.
-	otherMayGoBack := slices.ContainsFunc(keepers, func(set packages.Set) bool {
+	// slurmdbd and slurmctld on one machine share one copy of the old packages.
+	otherMayGoBack := slices.ContainsFunc(statefulSets, func(set packages.Set) bool {
 		daemon := systemd.Service{Host: u.host, Name: set.Daemon}
 		return set != u.set && daemon.Managed() && Progress(u.host, set).From == u.From
 	})
