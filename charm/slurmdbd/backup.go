@@ -11,70 +11,72 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-const dumpName = slurmsName + ".sql"
+const dumpName = defaultName + ".sql"
 
 // open readies an action to use the database.
-func open(ctx context.Context, unit *juju.Unit) (accountant, database, error) {
-	a := newAccountant(unit)
-	if err := unit.Config(ctx, &a.config); err != nil {
-		return a, database{}, err
+func open(ctx context.Context, unit *juju.Unit) (pass, database, error) {
+	p := newPass(unit)
+	if err := unit.Config(ctx, &p.config); err != nil {
+		return p, database{}, err
 	}
 	var err error
-	if a.version, err = packages.Slurmdbd.Inspect(ctx, unit.Host(), a.config.PackageSource); a.version == "" {
-		return a, database{}, cmp.Or(err, errors.New("slurmdbd is not installed yet"))
+	p.version, err = packages.Slurmdbd.Inspect(ctx, unit.Host(), p.config.PackageSource)
+	if p.version == "" {
+		return p, database{}, cmp.Or(err, errors.New("slurmdbd is not installed yet"))
 	}
-	a.shared, err = readShared(ctx, unit)
+	p.shared, err = readShared(ctx, unit)
 	if err != nil {
-		return a, database{}, err
+		return p, database{}, err
 	}
-	db, err := a.openDatabase(ctx)
-	return a, db, err
+	db, err := p.openDatabase(ctx)
+	return p, db, err
 }
 
-func (a accountant) openDatabase(ctx context.Context) (database, error) {
-	relation, err := a.unit.Relation(ctx, databaseEndpoint)
+func (p pass) openDatabase(ctx context.Context) (database, error) {
+	relation, err := p.unit.Relation(ctx, databaseEndpoint)
 	if err != nil {
 		return database{}, fmt.Errorf("no database is related: %w", err)
 	}
-	store, err := a.readStorage(ctx, relation)
+	store, err := p.readStorage(ctx, relation)
 	if err != nil {
 		return database{}, err
 	}
-	return a.connect(ctx, store)
+	return p.connect(ctx, store)
 }
 
-func (a accountant) pendingRestore() backup.Pending {
-	return backup.Pending{Host: a.unit.Host(), Daemon: daemonName}
+func (p pass) pendingRestore() backup.Pending {
+	return backup.Pending{Host: p.unit.Host(), Daemon: daemonName}
 }
 
 // isHalfRestored reports whether any unit has a restore unfinished. The tables mean nothing then.
-func (a accountant) isHalfRestored() bool {
-	return a.pendingRestore().Exists() || a.shared.Work == restoring
+func (p pass) isHalfRestored() bool {
+	return p.pendingRestore().Exists() || p.shared.Work == restoring
 }
 
 func createBackup(ctx context.Context, unit *juju.Unit, _ struct{}) (backup.CreateResult, error) {
-	a, db, err := open(ctx, unit)
+	p, db, err := open(ctx, unit)
 	switch {
 	case err != nil:
 		return backup.CreateResult{}, err
-	case a.isHalfRestored():
+	case p.isHalfRestored():
 		return backup.CreateResult{}, errors.New("a restore has yet to finish; see the unit's status")
-	case a.shared.Work == converting:
+	case p.shared.Work == converting:
 		return backup.CreateResult{}, errors.New("the tables are half converted; see the unit's status")
 	}
-	archive, err := a.archive(ctx, db)
+	archive, err := p.archive(ctx, db)
 	if err != nil {
 		return backup.CreateResult{}, err
 	}
 	return archive.Result(), nil
 }
 
-func (a accountant) archive(ctx context.Context, db database) (backup.Archive, error) {
+func (p pass) archive(ctx context.Context, db database) (backup.Archive, error) {
 	const scratch = backup.Dir + "/.dump"
-	manifest := backup.Manifest{Daemon: daemonName, SlurmVersion: cmp.Or(a.shared.SlurmVersion, a.version), Database: db.name, Created: db.host.Clock.Now()}
-	manifest.Model = a.unit.ModelUUID()
+	manifest := backup.Manifest{Daemon: daemonName, SlurmVersion: cmp.Or(p.shared.SlurmVersion, p.version), Database: db.name, Created: db.host.Clock.Now()}
+	manifest.Model = p.unit.ModelUUID()
 	var err error
-	if manifest.Clusters, err = db.clusters(ctx); err != nil {
+	manifest.Clusters, err = db.clusters(ctx)
+	if err != nil {
 		return backup.Archive{}, fmt.Errorf("cannot read the database: %w", err)
 	}
 	if err := db.host.FS.MkdirAll(scratch, 0o700); err != nil {

@@ -124,9 +124,9 @@ func TestAllIsLostToTheBackupOfAnotherDatabase(t *testing.T) {
 }
 
 func TestWhoseBackupItIs(t *testing.T) {
-	assert.True(t, isBackupOf(backup.Manifest{}, "ours", slurmsName))
-	assert.False(t, isBackupOf(backup.Manifest{}, "ours", "slurm_acct_0123456789ab"))
-	assert.False(t, isBackupOf(backup.Manifest{Controller: backup.Controller{Model: "theirs"}, Database: slurmsName}, "ours", slurmsName))
+	assert.True(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", defaultName))
+	assert.False(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", "slurm_acct_0123456789ab"))
+	assert.False(t, isBackupOf(backup.Manifest{Controller: backup.Controller{Model: "theirs"}, Database: defaultName}, "ours", defaultName))
 }
 
 func TestWhatComesDuringTheChecksStopsARestore(t *testing.T) {
@@ -216,7 +216,8 @@ func TestHalfLoadedTablesAreNeverServed(t *testing.T) {
 }
 
 func TestARestoreSurvivesAKillAtAnyStep(t *testing.T) {
-	for step, killed := 1, true; killed; step++ {
+	killed := true
+	for step := 1; killed; step++ {
 		s := newSite(t)
 		s.RunAction("dbd/0", "restore", jujutest.Values{"backup": s.backUp()})
 		operations := 0

@@ -54,7 +54,9 @@ func newSiteOf(t *testing.T, charm jujutest.Charm) *site {
 	s.Deploy("dbd", charm)
 	s.Deploy("ctl", jujutest.NewCharm(t, nil, "name: ctl\nrequires: {slurmdbd: {interface: slurmdbd}}"))
 	s.Deploy("db", jujutest.NewCharm(t, nil, "name: db\nprovides: {database: {interface: mysql_client}}"))
-	s.machine, s.controller, s.database = s.machines[s.Unit("dbd/0").Machine()], s.Integrate("dbd", "ctl"), s.Integrate("dbd", "db")
+	s.machine = s.machines[s.Unit("dbd/0").Machine()]
+	s.controller = s.Integrate("dbd", "ctl")
+	s.database = s.Integrate("dbd", "db")
 	s.Settle()
 	s.authSecret = s.AddSecret(map[string]string{"key": "b25l", "keyid": "1"}, "dbd")
 	s.controller.SetData("ctl", juju.Bag{
@@ -192,7 +194,8 @@ func TestWithoutItsDatabaseTheControllerKeepsQueueing(t *testing.T) {
 
 func TestTheTwoOldestUnitsRunSlurmdbd(t *testing.T) {
 	s := newSite(t)
-	second, third := s.AddUnit("dbd"), s.AddUnit("dbd")
+	second := s.AddUnit("dbd")
+	third := s.AddUnit("dbd")
 	s.SetLeader(third.Name())
 	s.Advance(time.Minute)
 	first := s.Unit("dbd/0").Machine().Address()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/muster-hpc/muster/lib/interfaces/slurmdbd"
@@ -12,27 +11,18 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
-const peerEndpoint, peerVersion = "slurmdbd-peer", 2
+const peerEndpoint = "slurmdbd-peer"
 
-// peer is a unit's databag in the peer relation, beside its [recordBag].
-type peer struct {
-	Version int `juju:"version"`
-	// Address is set once the unit's slurmdbd has run.
-	Address      string `juju:"address"`
-	SlurmVersion string `juju:"slurm-version"`
-	// Restored is that of the [record] which the unit's slurmdbd has served.
-	Restored string `juju:"restored"`
-}
-
+// dbdHost is a unit that runs slurmdbd, with what it has announced.
 type dbdHost struct {
 	peer
 	unit string
 }
 
-// hosts is the two oldest units. Slurm has room for no more, and the roles do not follow Juju's leader,
-// whose every change would restart both.
+// hosts names the primary and the standby, which are the two oldest units. Slurm allows no third. The roles do
+// not follow Juju's leader, since each change of leader would then restart both daemons.
 type hosts struct {
-	primary, backup dbdHost
+	primary, standby dbdHost
 	// others is every unit but this one, and leaving is one of them that is being removed, if any is.
 	others  []string
 	leaving string
@@ -61,26 +51,26 @@ func readHosts(ctx context.Context, unit *juju.Unit) (hosts, error) {
 	}
 	staying = append(staying, "", "")
 	found.primary.unit = staying[0]
-	found.backup.unit = staying[1]
-	if found.peers, err = unit.Relation(ctx, peerEndpoint); errors.Is(err, juju.ErrRelationNotFound) {
+	found.standby.unit = staying[1]
+	found.peers, err = unit.Relation(ctx, peerEndpoint)
+	if errors.Is(err, juju.ErrRelationNotFound) {
 		return found, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return found, err
 	}
-	for _, host := range []*dbdHost{&found.primary, &found.backup} {
+	for _, host := range []*dbdHost{&found.primary, &found.standby} {
 		if host.unit == "" {
 			continue
 		}
 		// A unit that has not joined yet has no databag.
 		bag, _ := found.peers.UnitData(ctx, host.unit)
-		if address, err := netip.ParseAddr(bag["address"]); err == nil {
-			host.peer = peer{Address: address.String(), SlurmVersion: bag["slurm-version"], Restored: bag["restored"]}
-		}
+		host.peer = decodePeer(bag)
 	}
 	return found, nil
 }
 
-func (h hosts) includes(unit string) bool { return unit == h.primary.unit || unit == h.backup.unit }
+func (h hosts) includes(unit string) bool { return unit == h.primary.unit || unit == h.standby.unit }
 
 // stillRunning returns another unit whose slurmdbd has run, and that has not acknowledged a record.
 func (h hosts) stillRunning(ctx context.Context, known record) string {
@@ -102,7 +92,7 @@ func (h hosts) announce(ctx context.Context, controller *juju.Relation, own peer
 	if h.primary.unit == h.unit.Name() {
 		h.primary.peer = own
 	} else {
-		h.backup.peer = own
+		h.standby.peer = own
 	}
 	if h.peers != nil {
 		if err := h.peers.SetUnitData(ctx, own); err != nil {
@@ -117,5 +107,5 @@ func (h hosts) publish(ctx context.Context, controller *juju.Relation) error {
 	if leader, err := h.unit.IsLeader(ctx); !leader || controller == nil || h.primary.Address == "" {
 		return err
 	}
-	return controller.SetAppData(ctx, slurmdbd.Daemon{Hostname: h.primary.Address, BackupHostname: h.backup.Address, Restored: h.primary.Restored})
+	return controller.SetAppData(ctx, slurmdbd.Daemon{Hostname: h.primary.Address, BackupHostname: h.standby.Address, Restored: h.primary.Restored})
 }

@@ -2,7 +2,6 @@ package slurmdbd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -11,95 +10,100 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
-	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// abandonPath ends the wait for the database. It is not the file that releases jobs, which names no database.
-const abandonPath = stored.BootDir + "/abandon-database"
+// abandonPath is the file with which an operator ends the wait for the database. It differs from the file that
+// ends the wait for jobs, so that releasing jobs never abandons a database by accident.
+const abandonPath = paths.BootDir + "/abandon-database"
 
 // leave is the pass of a unit that is being removed.
-func (a accountant) leave(ctx context.Context) (juju.Result, error) {
-	h := a.unit.Host()
-	ownsDaemon := !daemon.Accounting.ClaimedByAnother(a.unit)
+func (p pass) leave(ctx context.Context) (juju.Result, error) {
+	h := p.unit.Host()
+	ownsDaemon := !daemon.Accounting.ClaimedByAnother(p.unit)
 	var unsaved error
 	if ownsDaemon {
-		if err := a.awaitDatabase(ctx); err != nil {
+		if err := p.awaitDatabase(ctx); err != nil {
 			return juju.Result{}, err
 		}
-		unsaved = a.recordLeaving(ctx)
+		unsaved = p.recordLeaving(ctx)
 	}
-	if err := hold.Machine(ctx, a.unit); err != nil {
+	if err := hold.Machine(ctx, p.unit); err != nil {
 		return juju.Result{}, err
 	}
-	findings := errors.Join(unsaved, daemon.Accounting.Retire(ctx, a.unit, a.daemon), a.removeSettings(), daemon.RemoveSecrets(h, packages.Slurmdbd))
+	releaseErr := daemon.Accounting.Release(ctx, p.unit, p.daemon)
+	settingsErr := p.removeSettings()
+	secretsErr := daemon.RemoveSecrets(h, packages.Slurmdbd)
+	p.statuses.AddError(unsaved, releaseErr, settingsErr, secretsErr)
+	p.statuses.Add(daemon.Leaving())
 	if ownsDaemon {
-		// A later deployment on this machine must not take the file for its own past.
+		// A later deployment on this machine must not take the file for its own.
 		_, err := h.RemoveFile(trialsFile.Path)
-		findings = errors.Join(findings, err)
+		p.statuses.AddError(err)
 	}
-	result, err := daemon.Result(ctx, a.unit, findings)
+	result, err := daemon.Conclude(ctx, p.unit, p.statuses)
 	result.Status = daemon.NeverBlocked(result.Status)
 	return result, err
 }
 
 // awaitDatabase keeps the machine until a restore or a conversion has ended. Only the end of ctx makes it fail.
-func (a accountant) awaitDatabase(ctx context.Context) error {
-	h := a.unit.Host()
+func (p pass) awaitDatabase(ctx context.Context) error {
+	h := p.unit.Host()
 	// Only a file that is made during this wait counts.
 	_, _ = h.RemoveFile(abandonPath)
 	start := h.Clock.Now()
-	for !a.shared.state.Abandoned {
-		busy, err := a.isConverting(ctx)
+	for !p.shared.state.Abandoned {
+		busy, err := p.isConverting(ctx)
 		switch {
-		case a.pendingRestore().Exists():
-			a.showWait(ctx, restoring, nil)
-			err = a.loadWhileLeaving(ctx)
+		case p.pendingRestore().Exists():
+			p.showWait(ctx, restoring, nil)
+			err = p.loadWhileLeaving(ctx)
 			if err == nil {
 				continue
 			}
-			a.showWait(ctx, restoring, err)
+			p.showWait(ctx, restoring, err)
 		case busy || err != nil:
-			a.showWait(ctx, converting, err)
+			p.showWait(ctx, converting, err)
 		default:
 			return ctx.Err()
 		}
 		if err := (hold.Record{}).Pause(ctx, h.Clock, start); err != nil {
 			return err
 		}
-		a.shared.state.Abandoned = machine.Exists(h, abandonPath)
+		p.shared.state.Abandoned = machine.Exists(h, abandonPath)
 	}
 	return ctx.Err()
 }
 
-func (a accountant) loadWhileLeaving(ctx context.Context) error {
-	db, err := a.openDatabase(ctx)
+func (p pass) loadWhileLeaving(ctx context.Context) error {
+	db, err := p.openDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	return a.loadPending(ctx, db)
+	return p.loadPending(ctx, db)
 }
 
-// showWait puts the cause last, so that the command is within the part that juju status shows.
-func (a accountant) showWait(ctx context.Context, w work, cause error) {
-	text := fmt.Sprintf("waiting for the %s; to leave it half done: `juju exec --machine %s -- sudo touch %s`", w, a.unit.MachineID(), abandonPath)
+// showWait sets the status of the wait. It puts the cause last, so that the command is within the part that juju status shows.
+func (p pass) showWait(ctx context.Context, w work, cause error) {
+	text := fmt.Sprintf("waiting for the %s; to leave it half done: `juju exec --machine %s -- sudo touch %s`", w, p.unit.MachineID(), abandonPath)
 	if cause != nil {
 		text += "; " + cause.Error()
 	}
-	hold.Show(ctx, a.unit, text)
+	hold.Show(ctx, p.unit, text)
 }
 
 // recordLeaving tells the units that stay whether the tables are whole.
-func (a accountant) recordLeaving(ctx context.Context) error {
-	s := a.shared
-	h := a.unit.Host()
+func (p pass) recordLeaving(ctx context.Context) error {
+	s := p.shared
+	h := p.unit.Host()
 	switch {
-	case a.pendingRestore().Exists():
-		return s.set(ctx, s.begun(restoring, a.unit.Name()))
-	case s.Worker != a.unit.Name():
+	case p.pendingRestore().Exists():
+		return s.set(ctx, s.begun(restoring, p.unit.Name()))
+	case s.Worker != p.unit.Name():
 		return s.save(ctx)
-	case a.daemon.Managed() && machine.Listens(h, port):
+	case p.daemon.Managed() && machine.Listens(h, port):
 		next := s.finished()
 		next.SlurmVersion, _ = packages.Slurmdbd.Version(ctx, h)
 		return s.set(ctx, next)
@@ -111,7 +115,7 @@ func (a accountant) recordLeaving(ctx context.Context) error {
 
 // mayHold reports whether the unit would wait if it were removed now: for the database, or for the jobs and
 // sessions of another unit on its machine.
-func (a accountant) mayHold() bool {
-	isSetUp := func(name string) bool { return systemd.Service{Host: a.unit.Host(), Name: name}.Managed() }
-	return a.shared.Worker == a.unit.Name() || a.pendingRestore().Exists() || slices.ContainsFunc([]string{"slurmd", "sackd"}, isSetUp)
+func (p pass) mayHold() bool {
+	isSetUp := func(name string) bool { return systemd.Service{Host: p.unit.Host(), Name: name}.Managed() }
+	return p.shared.Worker == p.unit.Name() || p.pendingRestore().Exists() || slices.ContainsFunc([]string{"slurmd", "sackd"}, isSetUp)
 }

@@ -7,21 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
+	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/typed"
 	"github.com/muster-hpc/muster/lib/interfaces/mysqlclient"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// slurmsName is Slurm's default, and the database of every deployment whose charm recorded no name.
-const slurmsName = "slurm_acct_db"
+// defaultName is Slurm's default, and the database of every deployment whose charm recorded no name.
+const defaultName = backup.DefaultDatabase
 
 var validName = regexp.MustCompile(`^\w{1,64}$`)
 
 // typedName returns the option database-name.
-func (a accountant) typedName() (string, error) {
-	name := strings.TrimSpace(strings.TrimPrefix(a.config.DatabaseName, "\ufeff"))
+func (p pass) typedName() (string, error) {
+	name := typed.Trim(p.config.DatabaseName)
 	if name != "" && !validName.MatchString(name) {
 		return "", juju.Blocked("database-name: %.70q must be at most 64 letters, digits and underscores", name)
 	}
@@ -29,77 +30,79 @@ func (a accountant) typedName() (string, error) {
 }
 
 // chooseName has the leader record the database's name, and ask the provider for it if there is one.
-func (a accountant) chooseName(ctx context.Context, database *juju.Relation, hosts hosts) error {
-	leader, err := a.unit.IsLeader(ctx)
+func (p pass) chooseName(ctx context.Context, database *juju.Relation, hosts hosts) error {
+	leader, err := p.unit.IsLeader(ctx)
 	if !leader {
 		return err
 	}
-	next := a.shared.record
-	if next.Name == "" && a.hasRunBefore(hosts) {
-		next.Name = slurmsName
+	next := p.shared.record
+	if next.Name == "" && p.hasRunBefore(hosts) {
+		next.Name = defaultName
 	}
 	if database == nil {
-		return a.shared.set(ctx, next)
+		return p.shared.set(ctx, next)
 	}
 	request, err := database.OwnAppData(ctx)
 	if err != nil {
 		return err
 	}
-	typed, badName := a.typedName()
+	option, badName := p.typedName()
 	// A provider makes one database for a relation, and ignores a change of the request.
-	name := cmp.Or(request["database"], typed, next.Name)
+	name := cmp.Or(request["database"], option, next.Name)
 	switch {
-	case badName != nil && request["database"] == "", name == "" && !a.unit.KnowsAllRelations():
+	case badName != nil && request["database"] == "", name == "" && !p.unit.KnowsAllRelations():
 		return nil
 	case name == "":
-		name = a.ownName()
-		next.Empty = name != slurmsName
+		name = p.ownName()
+		next.Empty = name != defaultName
 	case next.Name != "" && name != next.Name:
-		next = record{Serial: next.Serial, Restored: a.timestamp()}
+		next = record{Serial: next.Serial, Restored: p.timestamp()}
 	case next.Provider != "" && next.Provider != database.App:
-		next.Restored = a.timestamp()
+		next.Restored = p.timestamp()
 		// Another server may have tables of its own under a name that is not this application's alone.
-		if name == slurmsName || name != a.ownName() {
+		if name == defaultName || name != p.ownName() {
 			next.SlurmVersion = ""
 			next.Empty = false
 		}
 	}
 	next.Name = name
 	next.Provider = database.App
-	return errors.Join(a.shared.set(ctx, next), database.SetAppData(ctx, mysqlclient.NewRequest(name)))
+	recordErr := p.shared.set(ctx, next)
+	requestErr := database.SetAppData(ctx, mysqlclient.NewRequest(name))
+	return errors.Join(recordErr, requestErr)
 }
 
 // ownName is a name that no other deployment has. An application with no peer relation predates such names.
-func (a accountant) ownName() string {
-	if a.shared.peers == nil {
-		return slurmsName
+func (p pass) ownName() string {
+	if p.shared.peers == nil {
+		return defaultName
 	}
 	// Juju never uses a relation's id again, so an application that is deployed anew gets another name.
-	return fmt.Sprintf("slurm_acct_%.6x", sha256.Sum256(fmt.Appendf(nil, "%s %d", a.unit.ModelUUID(), a.shared.peers.ID)))
+	return fmt.Sprintf("slurm_acct_%.6x", sha256.Sum256(fmt.Appendf(nil, "%s %d", p.unit.ModelUUID(), p.shared.peers.ID)))
 }
 
 // hasRunBefore reports whether this application's slurmdbd has served a database.
-func (a accountant) hasRunBefore(hosts hosts) bool {
-	return hosts.primary.Address != "" || a.daemon.Managed() || machine.Exists(a.unit.Host(), trialsFile.Path)
+func (p pass) hasRunBefore(hosts hosts) bool {
+	return hosts.primary.Address != "" || p.daemon.Managed() || machine.Exists(p.unit.Host(), trialsFile.Path)
 }
 
 // databaseName returns the name that the leader has chosen.
-func (a accountant) databaseName() (string, error) {
+func (p pass) databaseName() (string, error) {
 	switch {
-	case a.shared.Name != "":
-		return a.shared.Name, nil
-	case a.daemon.Managed(), a.shared.peers == nil && a.unit.KnowsAllRelations():
-		// The leader still runs an earlier charm, or has no way to tell this unit.
-		return slurmsName, nil
+	case p.shared.Name != "":
+		return p.shared.Name, nil
+	case p.daemon.Managed(), p.shared.peers == nil && p.unit.KnowsAllRelations():
+		// slurmdbd ran here before any name was recorded, or the leader has no peer relation in which to record one.
+		return defaultName, nil
 	}
 	return "", juju.Waiting("waiting for the leader to name the database")
 }
 
 // nameProblem returns the status of a database-name that is not in force.
-func (a accountant) nameProblem() error {
-	typed, err := a.typedName()
-	if typed == "" || a.shared.Name == "" || typed == a.shared.Name {
+func (p pass) nameProblem() error {
+	option, err := p.typedName()
+	if option == "" || p.shared.Name == "" || option == p.shared.Name {
 		return err
 	}
-	return juju.Blocked("database-name: %s stays in use until the database is related anew; do that, or reset the option", a.shared.Name)
+	return juju.Blocked("database-name: %s stays in use until the database is related anew; do that, or reset the option", p.shared.Name)
 }

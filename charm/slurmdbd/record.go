@@ -3,24 +3,23 @@ package slurmdbd
 import (
 	"context"
 	"errors"
-	"fmt"
+	"time"
 
-	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// record is what the units know of the database. It outlives each of them in the peer data.
+// record is what the units know of the database. It lies in the peer data, and so outlives any one unit.
 //
 // The unit that changes it raises Serial. Every unit copies the highest that it sees into its own databag, and the
 // leader into the application's, so a unit need not lead in order to write.
 type record struct {
 	Serial int    `juju:"serial"`
 	Name   string `juju:"name"`
-	// Provider is the application that serves it.
+	// Provider is the application that serves the database.
 	Provider string `juju:"provider"`
 	// Empty is set for a database that this application has asked for and slurmdbd has not used yet.
 	Empty bool `juju:"empty"`
-	// SlurmVersion is that of the tables, or "" if that is not known.
+	// SlurmVersion is the version of Slurm that wrote the tables, or "" if that is not known.
 	SlurmVersion string `juju:"slurm-version"`
 	// Work is what the unit Worker has begun on the database and not finished.
 	Work   work   `juju:"work"`
@@ -39,22 +38,6 @@ const (
 	upgrading work = "upgrade"
 )
 
-// recordBag is the application's databag in the peer relation, and part of each unit's.
-type recordBag struct {
-	Version  int    `juju:"version"`
-	Database record `juju:"database"`
-}
-
-// unitState is what Juju keeps for this unit.
-type unitState struct {
-	// Database serves an application that has no peer relation.
-	Database record `juju:"v1-database"`
-	// SavedRelation is the database relation through which the last restore saved what it replaces.
-	SavedRelation string `juju:"v1-saved-relation"`
-	// Abandoned is set once an operator has ended the hold.
-	Abandoned bool `juju:"v1-abandoned"`
-}
-
 // shared is one pass's view of the record.
 type shared struct {
 	record
@@ -64,7 +47,7 @@ type shared struct {
 	peers *juju.Relation
 }
 
-// readShared returns the unit's own copy beside an error.
+// readShared returns the newest record that any unit has published. Beside an error, it returns the unit's own copy.
 func readShared(ctx context.Context, unit *juju.Unit) (*shared, error) {
 	s := &shared{unit: unit}
 	if err := unit.State(ctx, &s.state); err != nil {
@@ -89,7 +72,7 @@ func readShared(ctx context.Context, unit *juju.Unit) (*shared, error) {
 	if err != nil {
 		return s, juju.Waiting("cannot read the peer data: %v", err)
 	}
-	// The application's comes last, so that it wins a tie.
+	// The application's databag comes last, so that it wins a tie.
 	for _, bag := range append(bags, app) {
 		found, err := decodeRecord(bag)
 		if err != nil {
@@ -103,18 +86,6 @@ func readShared(ctx context.Context, unit *juju.Unit) (*shared, error) {
 	return s, nil
 }
 
-func decodeRecord(bag juju.Bag) (record, error) {
-	var found recordBag
-	err := bag.Decode(&found)
-	switch {
-	case found.Version > peerVersion:
-		return record{}, stored.ErrNewer
-	case err == nil && found.Database.Name != "" && !validName.MatchString(found.Database.Name):
-		return record{}, fmt.Errorf("%.80q is not the name of a database", found.Database.Name)
-	}
-	return found.Database, err
-}
-
 // set changes the record. Other units see it once Juju has committed this pass.
 func (s *shared) set(ctx context.Context, next record) error {
 	if next != s.record {
@@ -124,7 +95,7 @@ func (s *shared) set(ctx context.Context, next record) error {
 	return s.save(ctx)
 }
 
-// save also acknowledges the record, so a unit first stops its slurmdbd if the record asks for that.
+// save publishes the record. Other units take that as an acknowledgement, so the caller must first stop slurmdbd if the record asks for that.
 func (s *shared) save(ctx context.Context) error {
 	s.state.Database = s.record
 	err := s.unit.SetState(ctx, s.state)
@@ -136,7 +107,8 @@ func (s *shared) save(ctx context.Context) error {
 	if leader {
 		err = s.peers.SetAppData(ctx, bag)
 	}
-	return errors.Join(err, s.peers.SetUnitData(ctx, bag))
+	unitErr := s.peers.SetUnitData(ctx, bag)
+	return errors.Join(err, unitErr)
 }
 
 // isDoing reports whether this unit has begun that work.
@@ -152,3 +124,8 @@ func (r record) begun(w work, unit string) record {
 }
 
 func (r record) finished() record { return r.begun("", "") }
+
+// timestamp returns a value for [record.Restored].
+func (p pass) timestamp() string {
+	return p.unit.Host().Clock.Now().UTC().Format(time.RFC3339Nano)
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/interfaces/mysqlclient"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -88,7 +89,7 @@ func earlierCharm(t *testing.T, hasPeers bool) jujutest.Charm {
 	return jujutest.NewCharm(t, juju.ReconcileFunc(func(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
 		database, err := unit.OptionalRelation(ctx, databaseEndpoint)
 		if database != nil {
-			err = errors.Join(database.SetAppData(ctx, mysqlclient.NewRequest(slurmsName)), trialsFile.Save(unit.Host(), trials{}))
+			err = errors.Join(database.SetAppData(ctx, mysqlclient.NewRequest(defaultName)), trialsFile.Save(unit.Host(), trials{}))
 		}
 		if peers, _ := unit.OptionalRelation(ctx, peerEndpoint); peers != nil {
 			err = errors.Join(err, peers.SetUnitData(ctx, announced))
@@ -111,7 +112,7 @@ func TestAnExistingDeploymentKeepsItsDatabase(t *testing.T) {
 			s.database = s.Integrate("dbd", "db")
 			s.Advance(time.Minute)
 			s.createDatabase()
-			assert.Equal(t, slurmsName, s.requested())
+			assert.Equal(t, defaultName, s.requested())
 			assert.Equal(t, ready, second.Status().String())
 			assert.Contains(t, s.backups("dbd/1"), "cluster muster", "no unit has recorded the release of the tables")
 		})
@@ -209,7 +210,7 @@ func TestRemovalWaitsForTheConversionOfAnUpgrade(t *testing.T) {
 	s := newSite(t)
 	progress, err := os.ReadFile("testdata/v1/upgrade-slurmdbd.json")
 	require.NoError(t, err)
-	require.NoError(t, afero.WriteFile(s.machine.FS, stored.Dir+"/upgrade-slurmdbd.json", progress, 0o600))
+	require.NoError(t, afero.WriteFile(s.machine.FS, paths.RecordDir+"/upgrade-slurmdbd.json", progress, 0o600))
 	end := s.slowStart(s.machine)
 	s.Advance(10 * time.Minute)
 	second := s.AddUnit("dbd")
@@ -252,7 +253,7 @@ func TestWithoutPeersANewUnitWaitsForTheOldAndBacksUp(t *testing.T) {
 	s := newSiteOf(t, withoutPeers(t))
 	s.createDatabase()
 	require.Equal(t, ready, s.status())
-	assert.Equal(t, slurmsName, s.requested())
+	assert.Equal(t, defaultName, s.requested())
 
 	name := s.backUp()
 	s.db.down = true

@@ -13,18 +13,18 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// keeper is the charm's part in an upgrade of Slurm.
-type keeper struct{ accountant }
+// statefulDaemon is the charm's part in an upgrade of Slurm.
+type statefulDaemon struct{ pass }
 
-func newKeeper(unit *juju.Unit) upgrade.Keeper { return keeper{newAccountant(unit)} }
+func newStatefulDaemon(unit *juju.Unit) upgrade.StatefulDaemon { return statefulDaemon{newPass(unit)} }
 
-func (k keeper) Leads(ctx context.Context) (bool, error) {
-	hosts, err := readHosts(ctx, k.unit)
-	return hosts.primary.unit == k.unit.Name() && k.daemon.Managed(), err
+func (d statefulDaemon) Leads(ctx context.Context) (bool, error) {
+	hosts, err := readHosts(ctx, d.unit)
+	return hosts.primary.unit == d.unit.Name() && d.daemon.Managed(), err
 }
 
-func (k keeper) Size(ctx context.Context) (int64, error) {
-	_, db, err := open(ctx, k.unit)
+func (d statefulDaemon) Size(ctx context.Context) (int64, error) {
+	_, db, err := open(ctx, d.unit)
 	if err != nil {
 		return 0, err
 	}
@@ -35,59 +35,59 @@ func (k keeper) Size(ctx context.Context) (int64, error) {
 	return strconv.ParseInt(strings.Join(answer, ""), 10, 64)
 }
 
-func (k keeper) CheckSettings(_ context.Context, trial packages.Trial) error {
-	text, err := k.unit.Host().ReadFile(confPath)
+func (d statefulDaemon) CheckSettings(_ context.Context, trial packages.Trial) error {
+	text, err := d.unit.Host().ReadFile(confPath)
 	if err != nil {
 		return err
 	}
 	return trial.CheckSlurmdbdConf(string(text))
 }
 
-func (k keeper) BackUp(ctx context.Context) (string, error) {
-	if err := k.daemon.Stop(ctx); err != nil {
+func (d statefulDaemon) BackUp(ctx context.Context) (string, error) {
+	if err := d.daemon.Stop(ctx); err != nil {
 		return "", err
 	}
-	made, err := createBackup(ctx, k.unit, struct{}{})
+	made, err := createBackup(ctx, d.unit, struct{}{})
 	return made.Path, err
 }
 
-func (k keeper) Serves(context.Context) bool { return machine.Listens(k.unit.Host(), port) }
+func (d statefulDaemon) Serves(context.Context) bool { return machine.Listens(d.unit.Host(), port) }
 
-func (k keeper) Losses(ctx context.Context, path string) (string, error) {
-	manifest, err := backup.Check(k.unit.Host(), path)
+func (d statefulDaemon) Losses(ctx context.Context, path string) (string, error) {
+	manifest, err := backup.Check(d.unit.Host(), path)
 	if err != nil {
 		return "", err
 	}
-	a, db, err := open(ctx, k.unit)
+	p, db, err := open(ctx, d.unit)
 	if err != nil {
 		return "", err
 	}
-	lost, err := a.weighRestore(ctx, db, manifest)
+	lost, err := p.weighRestore(ctx, db, manifest)
 	return lost.describe(), err
 }
 
-// Restore is for when the upgrade has stopped every slurmdbd.
-func (k keeper) Restore(ctx context.Context, path string) error {
-	manifest, err := backup.Check(k.unit.Host(), path)
+// Restore loads the backup at once, since the upgrade has already stopped every slurmdbd.
+func (d statefulDaemon) Restore(ctx context.Context, path string) error {
+	manifest, err := backup.Check(d.unit.Host(), path)
 	if err != nil {
 		return err
 	}
-	a, db, err := open(ctx, k.unit)
+	p, db, err := open(ctx, d.unit)
 	if err != nil {
 		return err
 	}
-	if err := a.daemon.Stop(ctx); err != nil {
+	if err := p.daemon.Stop(ctx); err != nil {
 		return err
 	}
-	// This keeps the newer records for whoever wants them. A half-converted database may not be readable.
-	if !a.pendingRestore().Exists() {
-		if _, err := a.archive(ctx, db); err != nil {
-			k.unit.Log().Warn("cannot back up the converted database", "cause", err)
+	// The newer records are backed up for whoever wants them. That may fail, since a half-converted database may be unreadable.
+	if !p.pendingRestore().Exists() {
+		if _, err := p.archive(ctx, db); err != nil {
+			d.unit.Log().Warn("cannot back up the converted database", "cause", err)
 		}
 	}
-	a.shared.state.SavedRelation = db.relation
-	if err := a.pendingRestore().Begin(path, manifest); err != nil {
+	p.shared.state.SavedRelation = db.relation
+	if err := p.pendingRestore().Begin(path, manifest); err != nil {
 		return err
 	}
-	return a.loadPending(ctx, db)
+	return p.loadPending(ctx, db)
 }

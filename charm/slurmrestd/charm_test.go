@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/keys"
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/interfaces/tlscertificates"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
@@ -43,7 +44,7 @@ func newSite(t *testing.T) *site {
 	s.Deploy("rest", jujutest.LoadCharm(t, New(), "."))
 	s.Deploy("ctl", jujutest.NewCharm(t, nil, "name: ctl\nrequires: {slurmrestd: {interface: slurmrestd}}"))
 	s.machine = machines[s.Unit("rest/0").Machine()]
-	require.NoError(t, afero.WriteFile(s.machine.FS, confPath, []byte("AuthAltTypes=auth/jwt\n"), 0o644))
+	require.NoError(t, afero.WriteFile(s.machine.FS, paths.ClientConf, []byte("AuthAltTypes=auth/jwt\n"), 0o644))
 	s.controller = s.Integrate("rest", "ctl")
 	s.Settle()
 	secret := s.AddSecret(map[string]string{"key": "b25l", "keyid": "1"}, "rest")

@@ -10,16 +10,17 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/daemon"
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmrestd/internal/proxy"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/host/users"
 )
 
 const (
-	// proxyName is that of the TLS proxy's service and of its user. slurmrestd's own user cannot read the key.
+	// proxyName names the TLS proxy's service and its user. The user is separate so that slurmrestd cannot read the TLS key.
 	proxyName = "muster-rest-tls"
 	// Program is where the charm puts a copy of its binary, which then runs [RunProgram].
-	Program = "/usr/local/libexec/" + proxyName
+	Program = paths.LibexecDir + "/" + proxyName
 	// socketPath is where slurmrestd listens behind the proxy. Only the group of its user can enter the folder.
 	socketPath = "/run/" + user + "/slurmrestd.socket"
 )
@@ -41,8 +42,8 @@ func RunProgram(ctx context.Context, args []string) error {
 }
 
 // runProxy restarts the proxy for a new certificate, address or charm.
-func (a agent) runProxy(ctx context.Context, listen string, served identity) (systemd.State, error) {
-	h := a.unit.Host()
+func (p pass) runProxy(ctx context.Context, listen string, served identity) (systemd.State, error) {
+	h := p.unit.Host()
 	owner, err := users.Ensure(ctx, h, users.User{Name: proxyName})
 	if err != nil {
 		return systemd.State{}, err
@@ -50,11 +51,11 @@ func (a agent) runProxy(ctx context.Context, listen string, served identity) (sy
 	spec := systemd.Spec{
 		Description: "Serve Slurm's REST API over TLS",
 		Command:     systemd.Command(Program, listen),
-		Settings:    []string{"User=" + proxyName, "SupplementaryGroups=" + user, "NoNewPrivileges=yes", daemon.ProgramStamp(a.unit)},
+		Settings:    []string{"User=" + proxyName, "SupplementaryGroups=" + user, "NoNewPrivileges=yes", daemon.ProgramStamp(p.unit)},
 		Restart:     []host.File{{Path: keyPath, Data: []byte(served.keyAndChain), Mode: 0o600, Owner: &owner}},
 	}
-	if !a.proxy.IsCurrent(spec) || !machine.Exists(h, Program) {
-		binary, err := h.ReadFile(a.unit.CharmDir() + "/dispatch")
+	if !p.proxy.IsCurrent(spec) || !machine.Exists(h, Program) {
+		binary, err := h.ReadFile(p.unit.CharmDir() + "/dispatch")
 		if err != nil {
 			return systemd.State{}, err
 		}
@@ -62,7 +63,7 @@ func (a agent) runProxy(ctx context.Context, listen string, served identity) (sy
 			return systemd.State{}, err
 		}
 	}
-	state, err := a.proxy.Ensure(ctx, spec)
+	state, err := p.proxy.Ensure(ctx, spec)
 	if err != nil {
 		return state, err
 	}
@@ -71,13 +72,13 @@ func (a agent) runProxy(ctx context.Context, listen string, served identity) (sy
 }
 
 // removeProxy keeps the self-signed certificate, which clients may have, for when TLS is back.
-func (a agent) removeProxy(ctx context.Context) error {
-	if err := a.proxy.Remove(ctx); err != nil {
+func (p pass) removeProxy(ctx context.Context) error {
+	if err := p.proxy.Remove(ctx); err != nil {
 		return err
 	}
 	var failures error
 	for _, path := range []string{keyPath, trustPath, Program} {
-		_, err := a.unit.Host().RemoveFile(path)
+		_, err := p.unit.Host().RemoveFile(path)
 		failures = errors.Join(failures, err)
 	}
 	return failures

@@ -3,15 +3,13 @@ package backup
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path"
 	"strings"
 
 	"github.com/spf13/afero"
 
-	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/internal/typed"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
@@ -26,7 +24,7 @@ type Archive struct {
 	Manifest
 	Path string
 	Size int64
-	// SHA256 is that of the whole file. Only [Create] gives it.
+	// SHA256 is the checksum of the whole file. Only [Create] sets it.
 	SHA256 string
 }
 
@@ -79,51 +77,10 @@ func describe(h host.Host, file string) string {
 }
 
 // Locate returns the path of a backup that an operator has named, by its name in [Dir] or by its path.
-func Locate(typed string) string {
-	name := strings.TrimSpace(strings.TrimPrefix(typed, "\ufeff"))
+func Locate(text string) string {
+	name := typed.Trim(text)
 	if path.IsAbs(name) {
 		return name
 	}
 	return Dir + "/" + name
-}
-
-// Pending is a daemon's restore that has begun. While it exists, the daemon's data is neither the old nor the new.
-type Pending struct {
-	Host   host.Host
-	Daemon string
-}
-
-// Path is that of the restore's own copy of the archive.
-func (p Pending) Path() string { return Dir + "/.restoring-" + p.Daemon }
-
-// Exists reports whether a restore is unfinished.
-func (p Pending) Exists() bool { return machine.Exists(p.Host, p.Path()) }
-
-// Begin copies an archive, so that it cannot change or go before the restore has ended. The copy must
-// be sound, and be the one that the caller has checked.
-func (p Pending) Begin(path string, checked Manifest) error {
-	const copied = Dir + "/.copied"
-	file, err := p.Host.FS.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := place(p.Host, copied, func(to io.Writer) error { _, err := io.Copy(to, file); return err }); err != nil {
-		return fmt.Errorf("cannot copy the backup: %w", err)
-	}
-	if manifest, err := Check(p.Host, copied); err != nil || !manifest.Created.Equal(checked.Created) {
-		return errors.Join(fmt.Errorf("%s has changed since it was checked", path), p.Host.FS.Remove(copied))
-	}
-	if err := p.Host.FS.Rename(copied, p.Path()); err != nil {
-		return err
-	}
-	return syncDir(p.Host)
-}
-
-// End notes that the restore is complete. That must outlast a power cut, or it would be done again.
-func (p Pending) End() error {
-	if err := p.Host.FS.Remove(p.Path()); err != nil {
-		return err
-	}
-	return syncDir(p.Host)
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// Version is that of the format. Version 2 has added the model and the rest of [Controller].
-const Version = 2
-
 // Manifest says what an archive holds.
 type Manifest struct {
 	Version int `json:"version"`
@@ -32,11 +29,11 @@ type Manifest struct {
 
 // Controller is what a backup of slurmctld says of its cluster. Version 1 has only Jobs.
 type Controller struct {
-	// Model is the UUID of the model. Unit made the backup, as the primary of that Term.
+	// Model is the UUID of the model. Unit made the backup, as the primary controller of that Term.
 	Model string `json:"model,omitempty"`
 	Unit  string `json:"unit,omitempty"`
 	Term  int    `json:"term,omitempty"`
-	// Stopped is set in a last backup, and says when slurmctld was stopped for good.
+	// Stopped is set only in the backup that the last controller makes as it leaves. It says when slurmctld was stopped for good.
 	Stopped time.Time `json:"stopped,omitzero"`
 	// Unlisted is set if slurmctld did not answer. The manifest then lacks its jobs and reservations.
 	Unlisted bool `json:"unlisted,omitempty"`
@@ -51,7 +48,7 @@ type Controller struct {
 	Drains map[string]string `json:"drains,omitempty"`
 }
 
-// Job tells one run of a job from the next.
+// Job holds enough of a job to tell whether it has been restarted, moved or held since the backup.
 type Job struct {
 	User     string `json:"user"`
 	Restarts int    `json:"restarts,omitempty"`
@@ -73,7 +70,8 @@ func (m Manifest) Fits(daemon, slurmVersion string, clusters []string) error {
 	}
 	saved, savedErr := slurm.ParseVersion(m.SlurmVersion)
 	installed, installedErr := slurm.ParseVersion(slurmVersion)
-	switch err := cmp.Or(savedErr, installedErr); {
+	err := cmp.Or(savedErr, installedErr)
+	switch {
 	case err != nil:
 		return err
 	case saved.CompareRelease(installed) > 0:

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +17,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// maxManifest is far above that of a million jobs.
+// maxManifest limits the bytes of a manifest. One that lists a million jobs is far smaller.
 const maxManifest = 128 << 20
 
 // File is one file in an archive. Its name is relative, and stays within its folder.
@@ -73,10 +72,12 @@ func Unpack(h host.Host, path string, take func(File) error) (Manifest, error) {
 	}
 }
 
+// damaged words the cause as a fault of the archive. It returns nil for nil.
 func damaged(path string, cause error) error {
 	if cause == nil {
 		return nil
-	} else if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
+	}
+	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
 		cause = errors.New("it is cut short")
 	}
 	return fmt.Errorf("%s is damaged, or is not a backup: %w", path, cause)
@@ -100,24 +101,28 @@ func open(h host.Host, path string) (*reader, error) {
 		return nil, err
 	}
 	r := &reader{file: file}
-	if err = damaged(path, r.readManifest()); r.manifest.Version > Version {
-		err = fmt.Errorf("cannot use %s: %w", path, stored.ErrNewer)
+	err = r.readManifest()
+	if err == nil {
+		return r, nil
 	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
+	_ = file.Close()
+	if errors.Is(err, stored.ErrNewer) {
+		return nil, fmt.Errorf("cannot use %s: %w", path, err)
 	}
-	return r, nil
+	return nil, damaged(path, err)
 }
 
 func (r *reader) readManifest() (err error) {
-	if r.unzipped, err = gzip.NewReader(r.file); err != nil {
+	r.unzipped, err = gzip.NewReader(r.file)
+	if err != nil {
 		return err
 	}
 	r.archive = tar.NewReader(r.unzipped)
 	header, err := r.archive.Next()
 	if err != nil {
 		return err
-	} else if header.Name != manifestName || header.Size > maxManifest {
+	}
+	if header.Name != manifestName || header.Size > maxManifest {
 		return errors.New("it does not begin with " + manifestName)
 	}
 	text, err := io.ReadAll(r.archive)
@@ -126,17 +131,19 @@ func (r *reader) readManifest() (err error) {
 	}
 	sum := sha256.Sum256(text)
 	r.sums.WriteString(sumLine(sum[:], manifestName))
-	return json.Unmarshal(text, &r.manifest)
+	r.manifest, err = decodeManifest(text)
+	return err
 }
 
 func (r *reader) compareSums() error {
 	stated, err := io.ReadAll(io.LimitReader(r.archive, int64(r.sums.Len())+1))
 	if err != nil {
 		return err
-	} else if string(stated) != r.sums.String() {
+	}
+	if string(stated) != r.sums.String() {
 		return errors.New("a checksum is wrong")
 	}
-	// gzip checks its own at the very end.
+	// gzip verifies its own checksum only when the stream is read to its end.
 	_, err = io.Copy(io.Discard, r.unzipped)
 	return err
 }

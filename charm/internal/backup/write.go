@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/afero"
+
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -24,9 +26,10 @@ const (
 	dataPrefix   = "data/"
 )
 
-// Create archives some files of a folder in [Dir], where only root can read them.
+// Create archives the named files of dir. The archive lies in [Dir], where only root can read it.
 func Create(h host.Host, manifest Manifest, dir string, names []string) (Archive, error) {
-	manifest.Version, manifest.Created = Version, cmp.Or(manifest.Created, h.Clock.Now()).UTC().Truncate(time.Millisecond)
+	manifest.Version = Version
+	manifest.Created = cmp.Or(manifest.Created, h.Clock.Now()).UTC().Truncate(time.Millisecond)
 	archive := Archive{Manifest: manifest, Path: Dir + "/" + manifest.Daemon + manifest.Created.Format("-20060102T150405.000Z") + suffix}
 	for machine.Exists(h, archive.Path) {
 		archive.Path = strings.TrimSuffix(archive.Path, suffix) + "+" + suffix
@@ -40,7 +43,8 @@ func Create(h host.Host, manifest Manifest, dir string, names []string) (Archive
 	if err != nil {
 		return Archive{}, err
 	}
-	archive.Size, archive.SHA256 = info.Size(), hex.EncodeToString(sum.Sum(nil))
+	archive.Size = info.Size()
+	archive.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	return archive, nil
 }
 
@@ -54,7 +58,9 @@ func place(h host.Host, path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(fill(file), file.Sync(), file.Close()); err != nil {
+	fillErr := fill(file)
+	closeErr := syncAndClose(file)
+	if err := cmp.Or(fillErr, closeErr); err != nil {
 		_ = h.FS.Remove(partial)
 		return err
 	}
@@ -69,7 +75,13 @@ func syncDir(h host.Host) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(folder.Sync(), folder.Close())
+	return syncAndClose(folder)
+}
+
+func syncAndClose(file afero.File) error {
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	return cmp.Or(syncErr, closeErr)
 }
 
 // writer adds entries to an archive, and keeps their checksums.
@@ -95,7 +107,13 @@ func write(h host.Host, to io.Writer, manifest Manifest, dir string, names []str
 			return err
 		}
 	}
-	return cmp.Or(w.addText(sumsName, bytes.Clone(w.sums.Bytes())), w.archive.Close(), zipped.Close())
+	if err := w.addText(sumsName, bytes.Clone(w.sums.Bytes())); err != nil {
+		return err
+	}
+	if err := w.archive.Close(); err != nil {
+		return err
+	}
+	return zipped.Close()
 }
 
 func (w *writer) addText(name string, text []byte) error {

@@ -56,7 +56,7 @@ func forwardTo(socket string) http.Handler {
 			request.SetURL(&url.URL{Scheme: "http", Host: "slurmrestd"})
 			// The library would drop the parts of a query that it cannot parse, which are for slurmrestd to judge.
 			request.Out.URL.RawQuery = request.In.URL.RawQuery
-			// The proxy's own server has dealt with it.
+			// The proxy's own server has already answered Expect: 100-continue.
 			request.Out.Header.Del("Expect")
 		},
 		Transport: &http.Transport{

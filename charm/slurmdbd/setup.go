@@ -1,0 +1,144 @@
+package slurmdbd
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-hpc/muster/charm/internal/daemon"
+	"github.com/muster-hpc/muster/charm/internal/packages"
+	"github.com/muster-hpc/muster/lib/juju"
+)
+
+// setUp installs slurmdbd and runs it, as far as the relations allow.
+func (p pass) setUp(ctx context.Context) {
+	configErr := p.unit.Config(ctx, &p.config)
+	claimErr := daemon.Accounting.Claim(p.unit)
+	if configErr != nil || claimErr != nil {
+		p.statuses.AddError(configErr, claimErr)
+		return
+	}
+	if err := p.followRecord(ctx); err != nil {
+		p.statuses.AddError(err)
+		return
+	}
+	if err := p.whyLeftAlone(ctx); err != nil {
+		p.statuses.AddError(err)
+		return
+	}
+	version, err := daemon.Install(ctx, p.unit, packages.Slurmdbd, p.config.PackageSource)
+	p.statuses.AddError(err)
+	if version == "" {
+		return
+	}
+	p.version = version
+	p.unit.SetPorts(juju.TCP(port))
+	err = p.serve(ctx)
+	p.statuses.AddError(err, p.nameProblem())
+}
+
+// serve starts or stops slurmdbd. Its error is what kept the unit from getting further.
+func (p pass) serve(ctx context.Context) error {
+	relation, err := p.unit.OptionalRelation(ctx, daemon.Endpoint)
+	if err != nil {
+		return err
+	}
+	database, err := p.unit.OptionalRelation(ctx, databaseEndpoint)
+	if err != nil {
+		return err
+	}
+	hosts, err := readHosts(ctx, p.unit)
+	if err != nil {
+		return err
+	}
+	publishErr := hosts.publish(ctx, relation)
+	nameErr := p.chooseName(ctx, database, hosts)
+	if err := errors.Join(publishErr, nameErr); err != nil {
+		return err
+	}
+	if !hosts.includes(p.unit.Name()) {
+		p.statuses.Add(juju.Active("standing by; %s runs slurmdbd, and %s is its backup host", hosts.primary.unit, hosts.standby.unit))
+		return p.stop(ctx, relation)
+	}
+	if database == nil {
+		// The address stays published, so the controller keeps its records until there is a database again.
+		err := p.stop(ctx, relation)
+		return errors.Join(err, daemon.Unrelated(p.unit, databaseEndpoint, "mysql"))
+	}
+	store, err := p.readStorage(ctx, database)
+	if err == nil {
+		err = p.finishRestore(ctx, store, hosts)
+	}
+	if relation == nil {
+		// A running slurmdbd is left to take the controller's last records.
+		return errors.Join(daemon.Unrelated(p.unit, daemon.Endpoint, "slurmctld"), err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.awaitOthersWork(hosts); err != nil {
+		return err
+	}
+	return p.join(ctx, relation, store, hosts)
+}
+
+// join runs slurmdbd for a controller, and announces it once it listens.
+func (p pass) join(ctx context.Context, relation *juju.Relation, store storage, hosts hosts) error {
+	isStandby := hosts.standby.unit == p.unit.Name()
+	if isStandby && hosts.primary.Address == "" {
+		return juju.Waiting("waiting for %s to start slurmdbd", hosts.primary.unit)
+	}
+	if isStandby {
+		p.primary = hosts.primary.Address
+	}
+	address, err := daemon.Address(ctx, relation, nil)
+	if err != nil {
+		return err
+	}
+	cluster, err := p.readKeys(ctx, relation)
+	if err != nil {
+		return err
+	}
+	if err := p.checkRelease(cluster.controllerVersion, hosts); err != nil {
+		return err
+	}
+	if err := p.backUpUnknown(ctx, store); err != nil {
+		return err
+	}
+	p.address = address
+	outcome, err := p.run(ctx, store, cluster)
+	if err != nil {
+		return err
+	}
+	if err := daemon.Acknowledge(ctx, relation, cluster.state); err != nil {
+		return err
+	}
+	if !outcome.listening {
+		p.statuses.Add(outcome.refusal, daemon.NotRunning(ctx, p.daemon))
+		return nil
+	}
+	if !isStandby {
+		if err := p.noteServed(ctx); err != nil {
+			return err
+		}
+	}
+	// slurmctld cannot turn accounting on until slurmdbd answers.
+	if err := hosts.announce(ctx, relation, peer{Version: peerVersion, Address: address, SlurmVersion: p.version, Restored: p.shared.Restored}); err != nil {
+		return err
+	}
+	if isStandby {
+		p.statuses.Add(outcome.refusal, juju.Active("backup host; it takes over while %s is down", hosts.primary.unit))
+		return nil
+	}
+	p.statuses.Add(outcome.refusal, p.databaseStatus(ctx, store))
+	return nil
+}
+
+// stop retires slurmdbd. It withdraws the acknowledgement of the keys, so that no rotation waits for this unit.
+func (p pass) stop(ctx context.Context, relation *juju.Relation) error {
+	retireErr := daemon.Retire(ctx, p.daemon)
+	removeErr := p.removeSettings()
+	if err := errors.Join(retireErr, removeErr); err != nil || relation == nil {
+		return err
+	}
+	return daemon.Acknowledge(ctx, relation, "")
+}
