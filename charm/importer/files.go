@@ -52,7 +52,7 @@ func (s *site) read(file string) (string, error) {
 	return strings.ToValidUTF8(string(data), "?"), err
 }
 
-// readPublic is for what goes into site-files.
+// readPublic is read for a file that goes into site-files, where every user can see it.
 func (s *site) readPublic(file string) (string, error) {
 	if s.isPrivate(file) {
 		return "", errPrivate
@@ -60,9 +60,13 @@ func (s *site) readPublic(file string) (string, error) {
 	return s.read(file)
 }
 
-// isPrivate goes by the modes of a file and its folders. Those above slurm.conf say nothing, since the folder may be a copy.
+// isPrivate reports whether the mode of a file, or of a folder above it, keeps other users out. The folder of
+// slurm.conf and its parents do not count, since the operator may be importing a copy.
 func (s *site) isPrivate(file string) bool {
-	const othersRead, othersEnter = 0o004, 0o001
+	const (
+		othersRead  = 0o004
+		othersEnter = 0o001
+	)
 	info, err := s.fs.Stat(file)
 	if err != nil {
 		return false
@@ -86,7 +90,8 @@ func withoutLinks(file string) string {
 	return resolved
 }
 
-// locate finds a file that a setting names. The folder may be a copy, so for Slurm's own folder the places within it come first.
+// locate finds a file that a setting names. The operator may be importing a copy, so a path in Slurm's own folder
+// is first looked for beside slurm.conf.
 func (s *site) locate(name string) (string, error) {
 	usable := func(file string) bool {
 		_, err := s.checkFile(file)

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/settings/keyrules"
 	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
 	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
@@ -38,7 +39,8 @@ func (s *site) takeRecord(record slurmconf.Params) {
 
 func (s *site) takeGlobal(param slurmconf.Param) {
 	param.Key, _ = slurmconf.Global.Canonical(param.Key)
-	if s.takeAsOption(param) {
+	taken := s.takeAsOption(param)
+	if taken {
 		return
 	}
 	if successor := keyrules.Successors[strings.ToLower(param.Value)]; successor != "" {
@@ -46,8 +48,8 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 		param.Value = successor
 	}
 	isLog := param.Is("SlurmctldLogFile", "SlurmdLogFile", "SlurmSchedLogFile") || param.Is("JobCompLoc") && strings.Contains(param.Value, "/") && !strings.Contains(param.Value, "://")
-	if isLog && path.Dir(param.Value) != "/var/log/slurm" {
-		param.Value = "/var/log/slurm/" + path.Base(param.Value)
+	if isLog && path.Dir(param.Value) != paths.LogDir {
+		param.Value = paths.LogDir + "/" + path.Base(param.Value)
 		s.changed(param, "is now %s, where the daemon can write", param.Value)
 	}
 	switch {
@@ -61,26 +63,37 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 		s.takeFile("plugstack.conf", param.Value, param)
 	case sitefiles.IsScript(param):
 		s.takeScript(param)
-	case sitefiles.NeededFile(param) != "" && !s.takeFile(sitefiles.NeededFile(param), sitefiles.NeededFile(param), param):
-		// The key's other plugins need no file.
-		others := slices.DeleteFunc(strings.Split(param.Value, ","), func(plugin string) bool {
-			return sitefiles.NeededFile(slurmconf.Param{Key: param.Key, Value: plugin}) != ""
-		})
-		if param.Value = strings.Join(others, ","); param.Value != "" {
-			s.changed(param, "is now %s", param.Value)
-			s.globals = append(s.globals, param)
-		}
+	case sitefiles.NeededFile(param) != "":
+		s.takePlugins(param)
 	default:
 		s.globals = append(s.globals, s.keep(slurmconf.Global, slurmconf.Params{param})...)
 	}
 }
 
-// namesTRES reports a key that weighs a resource which only accounting knows.
+// takePlugins takes a key together with the file that one of its plugins needs. Without the file, it drops that plugin.
+func (s *site) takePlugins(param slurmconf.Param) {
+	file := sitefiles.NeededFile(param)
+	found := s.takeFile(file, file, param)
+	if found {
+		s.globals = append(s.globals, s.keep(slurmconf.Global, slurmconf.Params{param})...)
+		return
+	}
+	others := slices.DeleteFunc(strings.Split(param.Value, ","), func(plugin string) bool {
+		return sitefiles.NeededFile(slurmconf.Param{Key: param.Key, Value: plugin}) != ""
+	})
+	param.Value = strings.Join(others, ",")
+	if param.Value != "" {
+		s.changed(param, "is now %s", param.Value)
+		s.globals = append(s.globals, param)
+	}
+}
+
+// namesTRES reports whether a key weighs a resource which only accounting knows.
 func namesTRES(param slurmconf.Param) bool {
 	return param.Is("PriorityWeightTRES", "TRESBillingWeights") && regexp.MustCompile(`(?i)(gres|license|bb|ic)/`).MatchString(param.Value)
 }
 
-// takeAsOption reports whether a key has an option of its own.
+// takeAsOption sets the option that stands for a key, and reports whether there is one.
 func (s *site) takeAsOption(param slurmconf.Param) bool {
 	switch seconds, err := strconv.Atoi(param.Value); {
 	case param.Is("ClusterName"):
@@ -89,7 +102,8 @@ func (s *site) takeAsOption(param slurmconf.Param) bool {
 			s.leaveOut(param.Errorf("cannot be used: %v", err))
 			break
 		}
-		if s.controller["cluster-name"] = name; name != strings.ToLower(param.Value) {
+		s.controller["cluster-name"] = name
+		if name != strings.ToLower(param.Value) {
 			s.changed(param, "is now %s, since a name has only letters, digits, - and _", name)
 		}
 	case param.Is("HealthCheckInterval") && err == nil:
@@ -103,20 +117,23 @@ func (s *site) takeAsOption(param slurmconf.Param) bool {
 	return true
 }
 
-// takeScript leaves out a script that it cannot find, since a missing prolog drains every node.
+// takeScript moves a script into site-files. It leaves out a script that it cannot find, since a missing prolog drains every node.
 func (s *site) takeScript(param slurmconf.Param) {
 	text, err := s.find(param.Value, s.readPublic)
-	if text = sitefiles.PlainText(text); err == nil && !strings.HasPrefix(text, "#!") {
+	text = sitefiles.PlainText(text)
+	if err == nil && !strings.HasPrefix(text, "#!") {
 		err = errors.New("is no script; install it on the machines, and then set the key")
 	}
 	name := path.Base(param.Value)
 	for s.files[name] != "" && s.files[name] != text {
 		name = strings.ToLower(param.Key) + "-" + name
 	}
-	if err = cmp.Or(err, sitefiles.CheckName(name)); err != nil {
+	err = cmp.Or(err, sitefiles.CheckName(name))
+	if err != nil {
 		s.leaveOut(param.Errorf("%s %v", param.Value, err))
 		return
 	}
-	s.files[name], param.Value = text, name
+	s.files[name] = text
+	param.Value = name
 	s.globals = append(s.globals, param)
 }

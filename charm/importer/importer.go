@@ -5,14 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
-	"gopkg.in/yaml.v3"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/charm/internal/settings/keyrules"
@@ -63,7 +61,11 @@ func Import(fs afero.Fs, file string) (Result, error) {
 	}
 	records := s.scan(s.main, text, s.read)
 	if len(records) == 0 {
-		return Result{}, fmt.Errorf("cannot import %s: %s", file, cmp.Or(strings.Join(s.notes[:min(len(s.notes), 1)], ""), "it has no settings"))
+		reason := "it has no settings"
+		if len(s.notes) > 0 {
+			reason = s.notes[0]
+		}
+		return Result{}, fmt.Errorf("cannot import %s: %s", file, reason)
 	}
 	s.preemptsByQOS = slices.ContainsFunc(slices.Concat(records...), func(p slurmconf.Param) bool { return p.Is("PreemptType") && strings.EqualFold(p.Value, "preempt/qos") })
 	for _, record := range records {
@@ -77,21 +79,6 @@ func Import(fs afero.Fs, file string) (Result, error) {
 	s.checkReferences()
 	built, err := s.bundle()
 	return Result{Bundle: built, Notes: s.notes}, err
-}
-
-func (s *site) check(format string, args ...any) {
-	if note := "check:    " + fmt.Sprintf(format, args...); !slices.Contains(s.notes, note) {
-		s.notes = append(s.notes, note)
-	}
-}
-
-// checkReferences names the files of Slurm's folder that the site's files use, since those do not come with them.
-func (s *site) checkReferences() {
-	for _, name := range slices.Sorted(maps.Keys(s.files)) {
-		for _, used := range confFolder.FindAllString(s.files[name], -1) {
-			s.check("%s uses %s; install that on each machine where it runs", name, used)
-		}
-	}
 }
 
 // scan reads a file with its includes, and notes the lines that cannot be read.
@@ -116,12 +103,6 @@ func (s *site) scan(name, text string, read func(string) (string, error)) []slur
 	return records
 }
 
-func (s *site) leaveOut(why error) { s.notes = append(s.notes, "left out: "+why.Error()) }
-
-func (s *site) changed(param slurmconf.Param, format string, args ...any) {
-	s.notes = append(s.notes, "changed:  "+param.Errorf(format, args...).Error())
-}
-
 // keep returns the keys that the charm accepts, and notes the others.
 func (s *site) keep(kind slurmconf.Kind, params slurmconf.Params) (kept slurmconf.Params) {
 	for _, param := range params {
@@ -132,38 +113,4 @@ func (s *site) keep(kind slurmconf.Kind, params slurmconf.Params) (kept slurmcon
 		}
 	}
 	return kept
-}
-
-func lines(records ...slurmconf.Params) string {
-	var text strings.Builder
-	for _, record := range records {
-		line, _ := record.Line()
-		text.WriteString(line + "\n")
-	}
-	return text.String()
-}
-
-func (s *site) bundle() (bundle.Bundle, error) {
-	set := func(options bundle.Options, name, text string) {
-		if text != "" {
-			options[name] = text
-		}
-	}
-	globals, err := s.globals.Lines()
-	set(s.controller, "slurm-conf-parameters", globals+lines(s.renamed(slices.Concat(s.sets, s.partitions), "Nodes")...))
-	set(s.compute, "node-config", lines(s.renamed(s.nodeLines, "NodeName")...))
-	if len(s.files) > 0 {
-		var encoded []byte
-		if encoded, err = yaml.Marshal(s.files); len(encoded) > sitefiles.MaxBytes {
-			err = fmt.Errorf("cannot import: the site's files are over the limit of %d MiB", sitefiles.MaxBytes>>20)
-		}
-		s.controller["site-files"] = string(encoded)
-	}
-	return bundle.Bundle{
-		Applications: map[string]*bundle.Application{
-			"slurmctld": {Charm: bundle.LocalCharm("slurmctld"), Units: 1, Options: s.controller},
-			"compute":   {Charm: bundle.LocalCharm("slurmd"), Units: s.nodeCount, Options: s.compute},
-		},
-		Relations: [][2]string{{"compute:slurmctld", "slurmctld:slurmd"}},
-	}, err
 }

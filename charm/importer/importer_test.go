@@ -45,7 +45,8 @@ func importedFrom(t *testing.T, disk afero.Fs) (options bundle.Options, notes st
 }
 
 func siteFiles(t *testing.T, change func(string) string) map[string]string {
-	files, site := map[string]string{}, os.DirFS("testdata/site")
+	files := map[string]string{}
+	site := os.DirFS("testdata/site")
 	require.NoError(t, fs.WalkDir(site, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			var data []byte

@@ -16,7 +16,8 @@ import (
 func (s *site) takeNodes(record slurmconf.Params) {
 	names, err := hostlist.Expand(record[0].Value)
 	hostnames, hostnamesErr := hostlist.Expand(record.Get("NodeHostname"))
-	if err = cmp.Or(err, hostnamesErr); err != nil {
+	err = cmp.Or(err, hostnamesErr)
+	if err != nil {
 		s.leaveOut(record[0].Errorf("%v", err))
 		return
 	}
@@ -36,18 +37,24 @@ func (s *site) takeNodes(record slurmconf.Params) {
 	s.nodeLines = append(s.nodeLines, append(slurmconf.Params{{Key: "NodeName", Value: record[0].Value}}, s.keep(slurmconf.Node, keys)...))
 }
 
-// takeHostnames renames nodes after their machines. An address is no name, and a hostname serves one node alone.
+// takeHostnames renames nodes after their machines. It skips a node whose hostname is an address, or is shared with another node.
 func (s *site) takeHostnames(line slurmconf.Param, names, hostnames []string) {
 	var before, after []string
 	for i, hostname := range hostnames[:min(len(hostnames), len(names))] {
 		short, _, _ := strings.Cut(hostname, ".")
-		if _, notAddress := netip.ParseAddr(hostname); short == names[i] {
+		if short == names[i] {
 			continue
-		} else if notAddress == nil || len(hostnames) < len(names) || s.takenHostnames[short] {
+		}
+		_, err := netip.ParseAddr(hostname)
+		isAddress := err == nil
+		if isAddress || len(hostnames) < len(names) || s.takenHostnames[short] {
 			s.check("the machine of %s must get that hostname, since %s cannot be its name", names[i], hostname)
 			continue
 		}
-		s.hostnames[names[i]], s.takenHostnames[short], before, after = short, true, append(before, names[i]), append(after, short)
+		s.hostnames[names[i]] = short
+		s.takenHostnames[short] = true
+		before = append(before, names[i])
+		after = append(after, short)
 	}
 	if len(after) > 0 {
 		s.changed(line, "%s is now %s, since a node has its machine's hostname", hostlist.Compress(before), hostlist.Compress(after))

@@ -93,7 +93,11 @@ func (db database) changedSince(ctx context.Context, cluster string, since time.
 // only slurmdbd's log of transactions shows a deleted row, and only the rows show a change that PurgeTXNAfter has taken from the log.
 func (db database) accountChangesSince(ctx context.Context, clusters []string, since time.Time) (int, error) {
 	// slurmdbd adds a cluster, its root associations and its TRES by itself, and so too the account root and the QOS normal.
-	const addAssociations, addClusters, addTRES = 1404, 1405, 1485
+	const (
+		addAssociations = 1404
+		addClusters     = 1405
+		addTRES         = 1485
+	)
 	// Each start or reconfigure of slurmctld logs its address as a change of the cluster.
 	const modifyClusters = 1430
 	logged := fmt.Sprintf("(SELECT COUNT(*) FROM txn_table WHERE timestamp >= %d AND action NOT IN (%d, %d, %d) AND NOT (action = %d AND info LIKE '%%control_host=%%'))",

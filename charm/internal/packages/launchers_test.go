@@ -21,7 +21,8 @@ func TestLauncherRunsTheScriptThatSlurmConfCarries(t *testing.T) {
 	require.NoError(t, packages.InstallLaunchers(h))
 	launcher, err := h.ReadFile(sitefiles.LauncherDir + "/TaskProlog")
 	require.NoError(t, err)
-	dir, conf := t.TempDir(), "KillWait=5\n#TaskEpilog: #!/bin/false\n"
+	dir := t.TempDir()
+	conf := "KillWait=5\n#TaskEpilog: #!/bin/false\n"
 	for line := range strings.Lines("#!/bin/sh -e\ncat <<END\n$1 \\$HOME *\nEND\nexit 7\n") {
 		conf += sitefiles.LaunchedLine("TaskProlog") + line
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
@@ -33,7 +34,7 @@ type record struct {
 	// Source is the repository that has been added.
 	Source   source   `json:"source,omitempty"`
 	Packages []string `json:"packages"`
-	// Program is the size and time of the daemon's program when Slurm was read.
+	// Program is the [Set.stamp] at the time when Slurm, the version, was read.
 	Program string     `json:"program"`
 	Slurm   string     `json:"slurm"`
 	PMIx    pmixRecord `json:"pmix,omitzero"`
@@ -52,8 +53,8 @@ func (s Set) Ensure(ctx context.Context, h host.Host, option string) (version st
 		return "", err
 	}
 	before := known.Source
-	known.Source, err = s.useSource(ctx, h, known.Source, option)
-	sourceErr := err
+	var sourceErr error
+	known.Source, sourceErr = s.useSource(ctx, h, known.Source, option)
 	// Packages without auth/slurm have never run, so those of a new source may replace them.
 	upgrade := known.Source != before && known.Slurm != "" && !hasAuthSlurm(h)
 
@@ -62,11 +63,11 @@ func (s Set) Ensure(ctx context.Context, h host.Host, option string) (version st
 		if err != nil {
 			return "", err
 		}
-		maker, _ := found.maker()
-		if err := maker.prepare(ctx, h); err != nil {
+		vendor, _ := found.vendor()
+		if err := vendor.prepare(ctx, h); err != nil {
 			return "", err
 		}
-		known = record{Source: known.Source, Packages: maker.names(s), Program: s.stamp(h), Slurm: found.version(s)}
+		known = record{Source: known.Source, Packages: vendor.names(s), Program: s.stamp(h), Slurm: found.version(s)}
 	}
 	known.PMIx = s.ensurePMIx(ctx, h, known.PMIx)
 	if err := file.Save(h, known); err != nil {
@@ -74,7 +75,8 @@ func (s Set) Ensure(ctx context.Context, h host.Host, option string) (version st
 	}
 	switch {
 	case hasAuthSlurm(h):
-		return known.Slurm, cmp.Or(sourceErr, known.PMIx.problem(), pin(h, known.Slurm))
+		pinErr := pin(h, known.Slurm)
+		return known.Slurm, cmp.Or(sourceErr, known.PMIx.problem(), pinErr)
 	case sourceErr != nil:
 		return "", sourceErr
 	}
@@ -114,7 +116,7 @@ func (s Set) Installed(h host.Host) bool {
 }
 
 func (s Set) file() stored.File[record] {
-	return stored.File[record]{Path: stored.Dir + "/packages-" + s.Daemon + ".json", Version: 1}
+	return stored.File[record]{Path: paths.RecordDir + "/packages-" + s.Daemon + ".json", Version: 1}
 }
 
 // describedBy reports that nothing has changed since the record was made: neither the daemon's program,
@@ -123,26 +125,28 @@ func (s Set) describedBy(h host.Host, known record) bool {
 	return known.Program == s.stamp(h) && (slices.Equal(known.Packages, debian.names(s)) || slices.Equal(known.Packages, schedMD.names(s)))
 }
 
+// stamp returns the size and time of the daemon's program, which change with its package.
 func (s Set) stamp(h host.Host) string {
-	info, err := h.FS.Stat("/usr/sbin/" + s.Daemon)
+	info, err := h.FS.Stat(paths.DaemonDir + "/" + s.Daemon)
 	if err != nil {
 		return "missing"
 	}
 	return fmt.Sprintf("%d bytes at %d", info.Size(), info.ModTime().Unix())
 }
 
-// install installs nothing while the source is unusable, since apt would take the wrong packages.
+// install installs the missing packages, or with upgrade all of them. It installs nothing while the source is
+// unusable, since apt would take the wrong packages.
 func (s Set) install(ctx context.Context, h host.Host, upgrade bool, sourceErr error) (inventory, error) {
-	// A kill during an earlier installation may have left the policy in place.
+	// A kill during an earlier installation may have left the policy-rc.d that keeps services from starting.
 	if err := apt.AllowServices(h); err != nil {
 		return nil, err
 	}
 	found, err := s.query(ctx, h)
-	maker, begun := found.maker()
+	vendor, begun := found.vendor()
 	switch {
 	case err != nil:
 		return nil, err
-	case len(found.missing(maker.names(s))) == 0 && !upgrade:
+	case len(found.missing(vendor.names(s))) == 0 && !upgrade:
 		return found, nil
 	case sourceErr != nil:
 		return nil, sourceErr
@@ -150,18 +154,19 @@ func (s Set) install(ctx context.Context, h host.Host, upgrade bool, sourceErr e
 	if err := apt.Update(ctx, h); err != nil {
 		return nil, fmt.Errorf("cannot install %s: %w", s.Daemon, err)
 	}
-	// The two makers' packages conflict, so a machine keeps to the one that it has, if that works.
+	// The two vendors' packages conflict, so a machine keeps to the one that it has, if that works.
 	if !begun || upgrade {
-		maker = s.offered(ctx, h)
+		vendor = s.offered(ctx, h)
 	}
-	wanted := maker.names(s)
+	wanted := vendor.names(s)
 	if !upgrade {
 		wanted = found.missing(wanted)
 	}
 	if err := apt.Install(ctx, h, wanted...); err != nil {
 		return nil, err
 	}
-	if found, err = s.query(ctx, h); err != nil {
+	found, err = s.query(ctx, h)
+	if err != nil {
 		return nil, err
 	}
 	if missing := found.missing(wanted); len(missing) > 0 {

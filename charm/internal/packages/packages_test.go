@@ -127,12 +127,14 @@ func TestHeldLockIsRetried(t *testing.T) {
 
 func TestMissingAuthSlurmBlocksUntilASourceHasIt(t *testing.T) {
 	r := newRig()
-	r.Slurm, r.LacksAuthSlurm = "23.11.4", true
+	r.Slurm = "23.11.4"
+	r.LacksAuthSlurm = true
 	version, err := r.ensure("")
 	assert.Empty(t, version)
 	assert.ErrorContains(t, err, "Slurm 23.11.4 lack auth/slurm; set package-source")
 
-	r.Slurm, r.LacksAuthSlurm = "25.11.2", false
+	r.Slurm = "25.11.2"
+	r.LacksAuthSlurm = false
 	version, err = r.ensure("ppa:site/slurm")
 	require.NoError(t, err)
 	assert.Equal(t, "25.11.2", version)
@@ -259,7 +261,8 @@ func TestThePMIxPluginGetsTheLibraryThatItOpens(t *testing.T) {
 		assert.Equal(t, "24.11.5", version, "Slurm runs without it")
 		require.EqualError(t, err, "srun --mpi=pmix will not work: cannot install "+want+": apt-get: Unable to locate package")
 
-		r.fail, r.ran = nil, nil
+		r.fail = nil
+		r.ran = nil
 		_, err = r.ensure("")
 		require.Error(t, err)
 		assert.Empty(t, r.ran, "apt is not run in every hook")

@@ -10,11 +10,13 @@ import (
 
 const (
 	pinPath = "/etc/apt/preferences.d/00-muster-slurm"
-	// usualPriority is apt's own default. A version with preferredPriority wins over any other.
-	usualPriority, preferredPriority = 500, 990
+	// usualPriority is apt's own default.
+	usualPriority = 500
+	// preferredPriority makes a version win over any other.
+	preferredPriority = 990
 )
 
-// sources names the source packages from which each maker builds Slurm.
+// sources names the source packages from which each vendor builds Slurm.
 var sources = []string{"slurm-wlm", "slurm-wlm-contrib", "slurm-smd"}
 
 // preferences lets apt install one release of Slurm, with its fixes, and no other. apt uses the first record that fits.
@@ -30,6 +32,7 @@ Pin-Priority: -1
 `, strings.Join(sources, " src:"), strings.Replace(release.Release(), ".", "[.]", 1), priority)
 }
 
+// pin keeps apt to the release of a version.
 func pin(h host.Host, version string) error {
 	release, err := slurm.ParseVersion(version)
 	if err == nil {

@@ -23,22 +23,26 @@ func (s Set) useSource(ctx context.Context, h host.Host, current source, option 
 	if err != nil || next == current {
 		// A pass that was killed, or an earlier release, may have left the password elsewhere.
 		if !s.hasLogin(h, current) {
-			err = errors.Join(err, s.writeSource(h, current))
+			writeErr := s.writeSource(h, current)
+			err = errors.Join(err, writeErr)
 		}
 		return current, err
 	}
-	if err = s.addSource(ctx, h, next); err == nil && current.isPPA() {
+	err = s.addSource(ctx, h, next)
+	if err == nil && current.isPPA() {
 		err = removePPA(ctx, h, current)
 	}
 	if err != nil {
-		// A list that apt cannot read would break it for the whole machine.
-		return current, errors.Join(fmt.Errorf("cannot use package-source: %w", err), s.writeSource(h, current))
+		// A list that apt cannot read would break apt for the whole machine, so the former list is put back.
+		restoreErr := s.writeSource(h, current)
+		return current, errors.Join(fmt.Errorf("cannot use package-source: %w", err), restoreErr)
 	}
 	return next, nil
 }
 
 func (s Set) addSource(ctx context.Context, h host.Host, next source) error {
-	switch err := s.writeSource(h, next); {
+	err := s.writeSource(h, next)
+	switch {
 	case err != nil || next == "":
 		return err
 	case next.isPPA():
@@ -63,7 +67,8 @@ func addPPA(ctx context.Context, h host.Host, ppa source) error {
 			continue
 		}
 		if err := apt.CheckList(ctx, h, list); err != nil {
-			return errors.Join(err, removePPA(ctx, h, ppa))
+			removeErr := removePPA(ctx, h, ppa)
+			return errors.Join(err, removeErr)
 		}
 		return nil
 	}
@@ -75,7 +80,7 @@ func removePPA(ctx context.Context, h host.Host, ppa source) error {
 	return run(ctx, h, "add-apt-repository", "--yes", "--no-update", "--remove", string(ppa))
 }
 
-// list returns the source as a file of apt's. That of a PPA is empty, since add-apt-repository writes its own.
+// list returns the source as a file of apt's. A PPA gives an empty file, since add-apt-repository writes its own.
 func (s Set) list(repository source) apt.Source {
 	list := apt.Source{Name: "muster-" + s.Daemon}
 	if !repository.isPPA() {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/muster-hpc/muster/internal/typed"
 )
 
 const (
@@ -28,7 +30,7 @@ func parseSource(text string) (source, error) {
 	if len(text) > maxSourceBytes {
 		return "", fmt.Errorf("package-source is longer than %d KiB", maxSourceBytes>>10)
 	}
-	text, key, err := cutKey(strings.TrimPrefix(text, "\ufeff"))
+	text, key, err := cutKey(typed.Text(text))
 	if err != nil {
 		return "", err
 	}

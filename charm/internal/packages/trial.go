@@ -2,7 +2,6 @@ package packages
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/slurmcheck"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -32,7 +32,7 @@ func (u Upgrade) Try(ctx context.Context, f func(Trial) error) error {
 	if len(packages) == 0 {
 		return err
 	}
-	if err := cmp.Or(h.FS.RemoveAll(trialDir), h.FS.MkdirAll(trialDir, 0o755)); err != nil {
+	if err := emptyDir(h, trialDir); err != nil {
 		return err
 	}
 	defer func() { _ = h.FS.RemoveAll(trialDir) }()
@@ -52,13 +52,13 @@ func (u Upgrade) Try(ctx context.Context, f func(Trial) error) error {
 
 func (t Trial) glob(patterns ...string) (found []string) {
 	for _, pattern := range patterns {
-		paths, _ := afero.Glob(t.host.FS, pattern)
-		found = append(found, paths...)
+		matches, _ := afero.Glob(t.host.FS, pattern)
+		found = append(found, matches...)
 	}
 	return found
 }
 
-// CheckSlurmConf returns what the new release has against a slurm.conf: a line that it cannot parse, or a plugin that it lacks.
+// CheckSlurmConf returns why the new release refuses a slurm.conf: a line that it cannot parse, or a plugin that it lacks.
 func (t Trial) CheckSlurmConf(ctx context.Context, text string) error {
 	pluginDirs := t.glob(trialDir+"/usr/lib/*-linux-gnu/slurm*", trialDir+"/usr/lib/slurm*")
 	libraries := slices.Concat(pluginDirs, t.glob(trialDir+"/usr/lib/*-linux-gnu"))
@@ -69,7 +69,8 @@ func (t Trial) CheckSlurmConf(ctx context.Context, text string) error {
 	}
 	unpacked := t.host
 	unpacked.Runner = host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
-		cmd.Name, cmd.Args = loaders[0], append([]string{"--library-path", strings.Join(libraries, ":"), trialDir + "/usr/bin/" + cmd.Name}, cmd.Args...)
+		cmd.Args = append([]string{"--library-path", strings.Join(libraries, ":"), trialDir + "/usr/bin/" + cmd.Name}, cmd.Args...)
+		cmd.Name = loaders[0]
 		return t.host.Runner.Run(ctx, cmd)
 	})
 	if err := (slurmcheck.Reader{Host: unpacked}).CheckFile(ctx, text+"\nPluginDir="+strings.Join(pluginDirs, ":")+"\n"); err != nil {
@@ -86,7 +87,7 @@ func (t Trial) CheckSlurmConf(ctx context.Context, text string) error {
 	return nil
 }
 
-// Later releases have these under other names, and still accept the old ones.
+// renamedPlugins are those that later releases have under other names, and still accept the old ones.
 var renamedPlugins = []string{"job_container_tmpfs", "topology_default"}
 
 // pluginKinds gives the kind of plugin for the keys whose values may leave it out.
@@ -112,15 +113,19 @@ func pluginsOf(param slurmconf.Param) (names []string) {
 // CheckSlurmdbdConf returns the first key that the installed slurmdbd names and the new one does not. No
 // program parses that file without also opening the database.
 func (t Trial) CheckSlurmdbdConf(text string) error {
-	const program = "/usr/sbin/slurmdbd"
+	const program = paths.DaemonDir + "/slurmdbd"
 	installed, _ := t.host.ReadFile(program)
 	unpacked, err := t.host.ReadFile(trialDir + program)
-	installed, unpacked = bytes.ToLower(installed), bytes.ToLower(unpacked)
+	if err != nil {
+		return err
+	}
+	installed = bytes.ToLower(installed)
+	unpacked = bytes.ToLower(unpacked)
 	records, _ := slurmconf.Parse(text)
 	for _, param := range slices.Concat(records...) {
-		if key := []byte(strings.ToLower(param.Key) + "\x00"); err == nil && bytes.Contains(installed, key) && !bytes.Contains(unpacked, key) {
+		if key := []byte(strings.ToLower(param.Key) + "\x00"); bytes.Contains(installed, key) && !bytes.Contains(unpacked, key) {
 			return fmt.Errorf("slurmdbd no longer knows %s", param.Key)
 		}
 	}
-	return err
+	return nil
 }

@@ -1,19 +1,15 @@
 package packages
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/spf13/afero"
-
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/apt"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -23,7 +19,7 @@ const (
 	// CacheDir holds the packages of a release on trial, and those of the release before an upgrade.
 	CacheDir = "/var/cache/muster"
 	// preferredPath stands in for /etc/apt/preferences, which apt reads before the pin.
-	preferredPath = stored.BootDir + "/upgrade.pref"
+	preferredPath = paths.BootDir + "/upgrade.pref"
 )
 
 // Version asks dpkg for the version of the set's daemon. It is "" while that is not wholly installed.
@@ -32,14 +28,17 @@ func (s Set) Version(ctx context.Context, h host.Host) (string, error) {
 	return found.version(s), err
 }
 
-// Offered returns the versions of the daemon that apt has from the maker of the installed one, the oldest first.
+// Offered returns the versions of the daemon that apt has from the vendor of the installed one, the oldest first.
 func (s Set) Offered(ctx context.Context, h host.Host) ([]slurm.Version, error) {
 	installed, err := s.query(ctx, h)
-	if err = cmp.Or(err, apt.Update(ctx, h)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	maker, _ := installed.maker()
-	name := maker.names(s)[0]
+	if err := apt.Update(ctx, h); err != nil {
+		return nil, err
+	}
+	vendor, _ := installed.vendor()
+	name := vendor.names(s)[0]
 	versions, err := offers(ctx, h, name)
 	slices.SortFunc(versions[name], slurm.Version.Compare)
 	return slices.Compact(versions[name]), err
@@ -78,7 +77,7 @@ type Upgrade struct {
 	args []string
 }
 
-// NewUpgrade installs nothing yet.
+// NewUpgrade plans the upgrade to a release. It installs nothing.
 func NewUpgrade(ctx context.Context, h host.Host, to slurm.Version) (Upgrade, error) {
 	names, err := present(ctx, h)
 	if err != nil {
@@ -133,58 +132,10 @@ func (u Upgrade) Download(ctx context.Context) error {
 	return apt.Install(ctx, u.host, append([]string{"--download-only"}, u.args...)...)
 }
 
-// Install restarts no daemon.
+// Install installs the release and pins it. It restarts no daemon.
 func (u Upgrade) Install(ctx context.Context) error {
 	if err := apt.Install(ctx, u.host, u.args...); err != nil {
 		return err
 	}
 	return pin(u.host, u.to.String())
 }
-
-func savedDir(version string) string { return CacheDir + "/slurm-" + version }
-
-// Save packs the installed Slurm again, since the repository that it came from may no longer have it.
-func Save(ctx context.Context, h host.Host, version string) error {
-	const staging = CacheDir + "/saving"
-	if machine.Exists(h, savedDir(version)) {
-		return nil
-	}
-	if !machine.Exists(h, "/usr/bin/dpkg-repack") {
-		if err := apt.Install(ctx, h, "dpkg-repack"); err != nil {
-			return err
-		}
-	}
-	names, err := present(ctx, h)
-	if err = cmp.Or(err, h.FS.RemoveAll(staging), h.FS.MkdirAll(staging, 0o755)); err != nil {
-		return err
-	}
-	if _, err := h.Run(ctx, host.Command{Name: "dpkg-repack", Args: append([]string{"--deb-option=-Zgzip"}, names...), Dir: staging, Timeout: apt.Timeout}); err != nil {
-		return fmt.Errorf("cannot save the installed packages: %w", err)
-	}
-	if err := machine.SyncAll(ctx, h, staging); err != nil {
-		return err
-	}
-	return h.FS.Rename(staging, savedDir(version))
-}
-
-// Revert installs what [Save] has saved, and removes the packages that only the later release has.
-func Revert(ctx context.Context, h host.Host, version string) error {
-	files, _ := afero.Glob(h.FS, savedDir(version)+"/*.deb")
-	if len(files) == 0 {
-		return fmt.Errorf("the packages of Slurm %s are no longer in %s", version, savedDir(version))
-	}
-	names, err := present(ctx, h)
-	if err = cmp.Or(err, pin(h, version)); err != nil {
-		return err
-	}
-	args := append([]string{"--allow-downgrades", "--fix-broken"}, files...)
-	for _, name := range names {
-		if !slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(path.Base(file), name+"_") }) {
-			args = append(args, name+"-")
-		}
-	}
-	return apt.Install(ctx, h, args...)
-}
-
-// Discard deletes what [Save] has saved.
-func Discard(h host.Host, version string) error { return h.FS.RemoveAll(savedDir(version)) }

@@ -3,6 +3,7 @@ package scalar_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,4 +37,28 @@ func TestLimit(t *testing.T) {
 		_, err := scalar.Limit("limit", text)
 		assert.Error(t, err, text)
 	}
+}
+
+func TestDuration(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"90m": 90 * time.Minute, "\ufeff2D 12h\r\n": 60 * time.Hour, "7d": 168 * time.Hour, "0": 0, "3650d": 87600 * time.Hour,
+	} {
+		got, valid := scalar.Duration(text)
+		assert.True(t, valid, "%q", text)
+		assert.Equal(t, want, got, "%q", text)
+	}
+	for _, text := range []string{"", "none", "5", "-1h", "1.5d", "d", "3651d", "3650d1s", "99999999h"} {
+		_, valid := scalar.Duration(text)
+		assert.False(t, valid, "%q", text)
+	}
+}
+
+func TestTimeoutMayHaveNoLimit(t *testing.T) {
+	for text, want := range map[string]time.Duration{"": scalar.NoTimeout, "None": scalar.NoTimeout, "1h": time.Hour} {
+		got, valid := scalar.Timeout(text)
+		assert.True(t, valid, "%q", text)
+		assert.Equal(t, want, got, "%q", text)
+	}
+	_, valid := scalar.Timeout("soon")
+	assert.False(t, valid)
 }
