@@ -1,7 +1,7 @@
 // Command overlay lets the simulations start from each released charm. It unpacks the sources that tests/compat keeps
 // into a folder, and prints the path of a file for `go test -overlay`, which adds them to the module under other names.
 //
-// A release keeps all of its own code but the package lib/host, whose types the simulators speak.
+// A release keeps all of its own code but the package lib/host, whose types the simulators use.
 package main
 
 import (
@@ -77,12 +77,17 @@ func write(dir string) (index string, err error) {
 		return "", errors.New("cannot find " + archives)
 	}
 	replace := map[string]string{}
+	var releases []release
 	for _, archive := range found {
 		commit := strings.TrimSuffix(filepath.Base(archive), ".tar.gz")
 		r := release{Commit: commit, Dir: filepath.Join(dir, commit), Package: simulations + "/released/r" + commit}
 		if err := r.add(archive, replace); err != nil {
 			return "", fmt.Errorf("cannot unpack %s: %w", archive, err)
 		}
+		releases = append(releases, r)
+	}
+	if err := addModules(dir, releases, replace); err != nil {
+		return "", fmt.Errorf("cannot add the releases' modules: %w", err)
 	}
 	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err != nil {
@@ -101,10 +106,11 @@ func (r release) add(archive string, replace map[string]string) error {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	var registration bytes.Buffer
-	if err := glue.Execute(&registration, struct {
+	fields := struct {
 		release
 		Module string
-	}{r, module}); err != nil {
+	}{r, module}
+	if err := glue.Execute(&registration, fields); err != nil {
 		return err
 	}
 	replace[simulations+"/r"+r.Commit+"_test.go"] = r.Dir + ".txt"
