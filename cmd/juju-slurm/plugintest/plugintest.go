@@ -1,4 +1,4 @@
-// Package plugintest runs `juju slurm` inside a test, on a model and a clock of the test's own. It does not link Juju.
+// Package plugintest runs `juju slurm` inside a test, on the test's own model and clock. It does not link Juju.
 package plugintest
 
 import (

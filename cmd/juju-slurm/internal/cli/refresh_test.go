@@ -21,7 +21,9 @@ import (
 
 const (
 	// A unit takes the new charm, is shown as idle for a moment, and then runs upgrade-charm.
-	charmArrives, hookStarts, hookEnds = 20 * time.Second, 25 * time.Second, time.Minute
+	charmArrives = 20 * time.Second
+	hookStarts   = 25 * time.Second
+	hookEnds     = time.Minute
 )
 
 // refreshable is a model on the second release. It fails the test if an application gets ahead of the controller.

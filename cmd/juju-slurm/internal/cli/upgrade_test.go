@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	oldSlurm, newSlurm = "24.11.5", "26.05.5"
-	conversionTakes    = 3 * time.Hour
+	oldSlurm        = "24.11.5"
+	newSlurm        = "26.05.5"
+	conversionTakes = 3 * time.Hour
 )
 
 // upgradable is a fake with two slurmdbd, two controllers and a login node. It fails the test if Slurm's order is broken.
@@ -96,7 +97,7 @@ func (u *upgradable) take(unit string, state *report.Upgrade, params cluster.Upg
 	app := path.Dir(unit)
 	switch params.Step {
 	case report.StepStop:
-		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the backup of %s takes over", unit)
+		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the standby of %s takes over", unit)
 		require.True(u.t, app == "dbd" || u.units["dbd/0"].Installed == newSlurm && !u.now.Before(u.converted), "%s is down for the whole conversion", unit)
 		state.From = oldSlurm
 		state.To = params.Release
@@ -125,7 +126,7 @@ func (u *upgradable) take(unit string, state *report.Upgrade, params cluster.Upg
 		state.Stopped = false
 		state.Ran = true
 	case report.StepRestore:
-		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the backup of %s takes over", unit)
+		require.True(u.t, !state.Leads || u.units[app+"/1"].Stopped, "the standby of %s takes over", unit)
 		state.Stopped = true
 		state.Ran = false
 	case report.StepRevert:

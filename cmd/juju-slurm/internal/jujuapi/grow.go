@@ -60,7 +60,11 @@ func machinesOf(shown map[string]params.MachineStatus) []cluster.Machine {
 
 func (m *model) ForceRemoveMachine(ctx context.Context, id string) error {
 	return m.call(ctx, "remove machine "+id, func(ctx context.Context, conn api.Connection) error {
-		const force, keepInstance, dryRun = true, false, false
+		const (
+			force        = true
+			keepInstance = false
+			dryRun       = false
+		)
 		var maxWait time.Duration
 		results, err := machinemanager.NewClient(conn).DestroyMachinesWithParams(ctx, force, keepInstance, dryRun, &maxWait, id)
 		if err == nil && results[0].Error != nil && kindOf(results[0].Error) != entityNotFound {

@@ -19,7 +19,8 @@ import (
 // Each of these fails before it would dial.
 func TestMissingLoginIsNamed(t *testing.T) {
 	const controllers = "controllers:\n  home: {uuid: 8d0c6f1e-52a7-4b39-9c44-7e1f3a6b2d50, api-endpoints: [], ca-cert: none, cloud: none}\n"
-	const current, account = "current-controller: home\n", "controllers:\n  home: {user: admin, password: none}\n"
+	const current = "current-controller: home\n"
+	const account = "controllers:\n  home: {user: admin, password: none}\n"
 	for _, c := range []struct{ controllers, accounts, model, want string }{
 		{"", "", "", "cannot find a Juju controller: run `juju login`, `juju register` or `juju bootstrap`"},
 		{controllers, "", "hpc", "cannot choose a Juju controller: use -m CONTROLLER:MODEL or `juju switch`"},

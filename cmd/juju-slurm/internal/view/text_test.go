@@ -12,6 +12,7 @@ func TestWideCharactersAreWrappedAndCutByTheirColumns(t *testing.T) {
 	assert.Equal(t, "e\u0301 ", pad("e\u0301", 2))
 
 	// A flag and a family are each several code points, and stay whole on the narrowest line.
-	const flag, family = "\U0001F1EE\U0001F1F8", "\U0001F469\u200d\U0001F469\u200d\U0001F467"
+	const flag = "\U0001F1EE\U0001F1F8"
+	const family = "\U0001F469\u200d\U0001F469\u200d\U0001F467"
 	assert.Equal(t, []string{flag, family, flag}, wrap(flag+family+flag, 0))
 }
