@@ -44,7 +44,7 @@ func TestOneAutoscalerAtATimeHasTheTurn(t *testing.T) {
 	assert.Equal(t, "a", ask("b", true), "only the holder can release the lease")
 	assert.Empty(t, ask("a", true))
 	assert.Equal(t, "b", ask("b", false))
-	cluster.Advance(report.Turn)
+	cluster.Advance(report.Lease)
 	assert.Equal(t, "a", ask("a", false))
 	assert.Contains(t, cluster.Try(controller, "set-scaling", values{"application": "typo", "max": 1}).Message, "is not related")
 }
