@@ -20,6 +20,7 @@ var product = map[string]string{
 type Cart[T any] struct { Items []T; Secret int }
 func (*Cart[T]) Pay() {}
 func (*Cart[T]) Empty() {}
+func (*Cart[T]) Total() {}
 func Open() {}
 func Weight() {}`,
 	"lib/till/till.go": "package till",
@@ -36,7 +37,7 @@ func main() {
 		"show": "Flags:\n  -a, --all   Show all, or\n              --wide\n      --wide  Show more\n",
 	}[os.Args[1]])
 }`,
-	"README.md": "`lib/till` `database` `port` `restart` `backup` `target` `wipe` `show --wide` `Weight` `shop.Open`",
+	"README.md": "`lib/till` `database` `port` `restart` `backup` `target` `wipe` `show --wide` `Weight` `shop.Open` `Cart.Total`",
 	"docs/shop.md": "`Cart.Pay`, `Empty`\n```go\npackage main\nimport \"example.com/product/lib/shop\"\n" +
 		"var _ = shop.Cart[int]{}.Items\n```\n",
 }
@@ -69,7 +70,7 @@ func TestEachKindIsRecordedMissedAndExcused(t *testing.T) {
 	require.Equal(t, []string{
 		"action web backup", "action web restart", "command juju slurm show", "command juju slurm wipe",
 		"endpoint web database", "flag juju slurm show --wide",
-		"go shop.Cart", "go shop.Cart.Empty", "go shop.Cart.Items", "go shop.Cart.Pay", "go shop.Open",
+		"go shop.Cart", "go shop.Cart.Empty", "go shop.Cart.Items", "go shop.Cart.Pay", "go shop.Cart.Total", "go shop.Open",
 		"option web port", "package lib/shop", "package lib/till", "parameter web backup target", "result web backup size",
 	}, released)
 

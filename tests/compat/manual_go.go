@@ -80,9 +80,9 @@ func (l library) usedIn(page []code) (used, imported []string) {
 	return used, imported
 }
 
-// resolve reads inline code as a reader would: as a full name, a member of the type last named, a
-// name in a package that the page imports, or a member of any type there. Without an import, a word
-// such as Weight is Slurm's.
+// resolve reads inline code as a reader would: as a full name, a member of the type last named, a name in a package that
+// the page imports, or a member of any type there. A member with its type, such as Unit.Config, needs no import. Without
+// an import, a single word such as Weight is Slurm's.
 func (l library) resolve(word, owner string, imported []string) (found []string) {
 	candidates := []string{word, owner + "." + word}
 	for _, pkg := range imported {
@@ -93,7 +93,9 @@ func (l library) resolve(word, owner string, imported []string) (found []string)
 		return candidates[i : i+1]
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.objects)) {
-		if pkg, _, _ := strings.Cut(name, "."); slices.Contains(imported, pkg) && strings.HasSuffix(name, "."+word) {
+		pkg, _, _ := strings.Cut(name, ".")
+		inScope := slices.Contains(imported, pkg) || strings.Contains(word, ".")
+		if inScope && strings.HasSuffix(name, "."+word) {
 			found = append(found, name)
 		}
 	}
