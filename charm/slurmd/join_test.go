@@ -66,8 +66,8 @@ func TestSetupCanBeKilledAtAnyStep(t *testing.T) {
 	// Each run gets one step further than the last.
 	c.BeforeOperation = func(op jujutest.Operation) {
 		if op.Unit == fresh.Name() && op.Index > step && step < 100 {
-			step = step + 1
-			kills = kills + 1
+			step++
+			kills++
 			fresh.Kill()
 		}
 	}

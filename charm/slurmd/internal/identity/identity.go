@@ -59,7 +59,7 @@ func Claim(ctx context.Context, h host.Host, registration Registration) error {
 // Confirm runs before each start of slurmd, and returns why slurmd must not start, or nil. Slurm's clients need a
 // running slurmd, so Confirm reads the node's address from the slurm.conf that a probe has fetched.
 //
-// Its errors go to slurmd's journal in slurmd's own words, so that [slurm.TurnedAway] reads both alike.
+// Its errors go to slurmd's journal in slurmd's own words, so that slurm.TurnedAway reads both alike.
 func Confirm(ctx context.Context, h host.Host) error {
 	claim, err := local.ClaimFile.Load(h)
 	if err != nil || claim.Node == "" {
