@@ -125,7 +125,7 @@ func (s *scalable) StartAction(ctx context.Context, unit, action string, params 
 			s.demand.Max = asked.Max
 			if asked.Holder != "" && (asked.Holder == s.holder || s.now.After(s.until)) {
 				s.holder = asked.Holder
-				s.until = s.now.Add(report.Turn)
+				s.until = s.now.Add(report.Lease)
 				if asked.Release {
 					s.until = time.Time{}
 				}
