@@ -44,41 +44,57 @@ linters:
           deny:
             - pkg: github.com/juju/juju
               desc: it is AGPL and large, so only cmd/juju-slurm and tests may import it
-        # Of the standard library, only what computes. The packages of ours that also do I/O are allowed
-        # for their plain values, and forbidigo keeps out the rest of them.
+        # Pure code gets only the part of the standard library that computes. It may import packages of ours
+        # that also do I/O, for their plain values, and forbidigo keeps it from the rest of them.
         no-io:
           list-mode: strict
           files:
-            - "**/charm/*/internal/{decide,present,pass,conffile}/*.go"
+            - "**/charm/**/{decide,present}*.go"
+            - "**/charm/slurmctld/{pass,cluster,restore,facts}.go"
+            - "**/charm/slurmctld/internal/{conffile,fact}/*.go"
+            - "**/charm/internal/settings/{confpolicy,keyrules,lastgood,nodeconf,scalar,sitefiles}/*.go"
             - "**/lib/membership/*.go"
             - "**/internal/report/*.go"
             - "!$test"
           allow: [
-            bytes$, cmp$, context$, crypto/sha256$, encoding/hex$, encoding/json$, errors$, fmt$, hash$, io$, maps$, math$,
-            net$, net/netip$, regexp$, slices$, strconv$, strings$, time$, unicode$, github.com/go-json-experiment/json/,
-            github.com/muster-hpc/muster/lib/interfaces/, github.com/muster-hpc/muster/lib/membership$,
-            github.com/muster-hpc/muster/lib/slurm/hostlist$, github.com/muster-hpc/muster/lib/slurm/slurmconf$,
-            github.com/muster-hpc/muster/internal/report$, github.com/muster-hpc/muster/internal/words$,
-            github.com/muster-hpc/muster/charm/slurmctld/internal/conffile$, github.com/muster-hpc/muster/charm/slurmctld/internal/pass$,
-            github.com/muster-hpc/muster/charm/slurmd/internal/decide$,
-            github.com/muster-hpc/muster/lib/host$, github.com/muster-hpc/muster/lib/juju$, github.com/muster-hpc/muster/lib/slurm$,
-            github.com/muster-hpc/muster/charm/internal/backup$,
-            github.com/muster-hpc/muster/charm/internal/hold$, github.com/muster-hpc/muster/charm/internal/keys$,
-            github.com/muster-hpc/muster/charm/internal/machine$, github.com/muster-hpc/muster/charm/internal/settings$,
+            bytes$, cmp$, context$, crypto/sha256$, encoding/hex$, encoding/json$, errors$, fmt$, hash$, io$, iter$, maps$, math$,
+            net$, net/mail$, net/netip$, path$, reflect$, regexp$, slices$, strconv$, strings$, sync$, time$, unicode$, unicode/utf8$,
+            gopkg.in/yaml.v3$, github.com/yuin/gopher-lua/parse$, github.com/muster-hpc/muster/,
           ]
-        steps-meet-only-in-reconcile:
-          files: ["**/charm/slurmctld/internal/**", "!$test"]
+        # A subject gets another subject's results from its charm's top package. The packages allowed here are no subjects.
+        subjects-stay-apart:
+          list-mode: lax
+          files: ["**/charm/{slurmctld,slurmd}/internal/**", "!**/mail/mailer/*", "!**/metrics/exporter/*", "!$test"]
           deny:
-            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/observe, desc: "a step imports package pass, never another step"}
-            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/decide, desc: "a step imports package pass, never another step"}
-            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/apply, desc: "a step imports package pass, never another step"}
-            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/present, desc: "a step imports package pass, never another step"}
+            - {pkg: github.com/muster-hpc/muster/charm/slurmctld/internal/, desc: "no subject imports another"}
+            - {pkg: github.com/muster-hpc/muster/charm/slurmd/internal/, desc: "no subject imports another"}
+          allow:
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/conffile$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/fact$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/live$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/model$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/peers$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/service$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/state$
+            - github.com/muster-hpc/muster/charm/slurmctld/internal/step$
+            - github.com/muster-hpc/muster/charm/slurmd/internal/local$
+        autoscaler-has-no-terminal:
+          files: ["**/cmd/juju-slurm/internal/{autoscaler,scale,cluster,tag}/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/spf13/cobra, desc: "the autoscaler must run without a command line"}
+            - {pkg: golang.org/x/term, desc: "the autoscaler must run without a terminal"}
+            - {pkg: github.com/muster-hpc/muster/cmd/juju-slurm/internal/view, desc: "the autoscaler must run without a terminal"}
+            - {pkg: github.com/muster-hpc/muster/cmd/juju-slurm/internal/engine, desc: "the autoscaler must run without a terminal"}
+            - {pkg: github.com/muster-hpc/muster/cmd/juju-slurm/internal/command, desc: "the autoscaler must run without a command line"}
     forbidigo:
       analyze-types: true
+      # All I/O goes through one of these types, so code that can neither name nor use them does none.
       forbid:
-        - pattern: '^(host|juju|backup|hold|keys|machine|net|context|io)\.\w+$'
-          msg: pure code may use only the plain values that .golangci.yml lists
-        - pattern: '^(slurm\.(NewClient|Client)|settings\.Reader|fmt\.(Print|Scan).*|print|println)$'
+        - pattern: '^(host\.(Host|Local)|juju\.(Unit|Relation|Secret)|slurm\.(Client|NewClient)|systemd\.Service|slurmcheck\.Reader)(\.\w+)?$'
+          msg: pure code does no I/O
+        - pattern: '^(step\.(Env|Apply|Step\.Do)|state\.(Store|Open)|context\.(Context|Background|TODO))(\.\w+)?$'
+          msg: pure code does no I/O
+        - pattern: '^(net\.(Dial|Listen|Lookup|Interface|Resolve).*|fmt\.(Print|Scan).*|print|println)$'
           msg: pure code does no I/O
         - pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$'
           msg: pure code is given the time
@@ -95,18 +111,13 @@ linters:
     rules:
       - path: _test\.go
         linters: [forbidigo, gocognit, unparam]
-      - path-except: ^(charm/\w+/internal/(decide|present|pass|conffile)|lib/membership|internal/report)/
+      # The pure files, as in the rule no-io.
+      - path-except: ^(charm/.*/(decide|present)\w*\.go|charm/slurmctld/((pass|cluster|restore|facts)\.go|internal/(conffile|fact)/)|charm/internal/settings/(confpolicy|keyrules|lastgood|nodeconf|scalar|sitefiles)/|lib/membership/|internal/report/)
         linters: [forbidigo]
-      # The plain values that pure code may use.
-      - linters: [forbidigo]
-        text: use of `juju\.(Status\w*|Goal|Active|Waiting|Blocked|Maintenance|Result|GoalState|EndpointGoal|ErrCrossModel)`
-      - linters: [forbidigo]
-        text: use of `(host\.(File|Output)|backup\.(Dir|Manifest|Archive|CreateResult|Controller|Job)|hold\.(Awaited|ForSessions|ForJobs|ForAnswer|Listed)|keys\.CanRotate|machine\.(Process|RunningJobs))`
-      # A field's name in a struct literal.
-      - linters: [forbidigo]
-        text: use of `[A-Z]\w*`
-      - linters: [forbidigo]
-        text: use of `(net\.JoinHostPort|context\.DeadlineExceeded|io\.WriteString)`
+      # step.Step documents both methods.
+      - path: ^charm/slurmctld/internal/
+        linters: [revive]
+        text: exported method \w+\.(Describe|Do) should have comment
 
 formatters:
   enable: [gofmt]

@@ -1,22 +1,22 @@
-// Package slurmctld is the controller charm. A pass is four steps, each a package under internal:
-// observe, decide, apply and present.
+// Package slurmctld is the controller charm. Each subject, such as failover or the nodes, has a package under
+// internal. This package only connects them: observe.go has each read its facts, and pass.go has each decide.
 package slurmctld
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster-hpc/muster/charm/internal/hold"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/apply"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/decide"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/present"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/failover"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/removal"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/status"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // Config is the charm's options.
-type Config = pass.Options
+type Config = config.Options
 
 type charm struct{}
 
@@ -26,44 +26,46 @@ func New() juju.ActionProvider { return charm{} }
 // Reconcile makes a pass, and another for as long as the last has left something new to observe. On a unit
 // that is being removed, it does not return while that would lose the queue.
 func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error) {
-	observer, start := observe.New(unit), unit.Host().Clock.Now()
-	keepMachine(ctx, unit)
-	forgetNamesake(ctx, unit)
+	clock := unit.Host().Clock
+	start := clock.Now()
+	removal.TakeMachine(ctx, unit)
+	var earlier progress
 	var holdErr error
-	for earlier := (pass.Earlier{}); ; {
-		world := observer.World(ctx, earlier, nil)
-		decision := decide.Pass(world)
-		if decision.Hold != "" {
-			hold.Show(ctx, unit, present.Hold(decision, holdErr))
-		}
-		outcome := apply.Decision(ctx, unit, decision)
-		if decision.Hold != "" {
-			holdErr = outcome.Err
-			if err := (hold.Record{}).Pause(ctx, unit.Host().Clock, start); err != nil {
+	for {
+		p := decidePass(observeHook(ctx, unit, earlier))
+		if p.plan.Hold != "" {
+			hold.Show(ctx, unit, status.OfHold(p.plan.Hold, holdErr))
+			holdErr = p.apply(ctx, unit, p.plan).Err
+			if err := (hold.Record{}).Pause(ctx, clock, start); err != nil {
 				return juju.Result{}, err
 			}
-		} else if earlier = earlier.After(outcome); !outcome.Again || earlier.Passes == pass.MaxPerHook {
-			result := present.Result(world, decision, outcome)
-			apply.Figures(unit, present.Figures(world, decision, result, start, unit.Host().Clock.Now()))
-			apply.Problem(ctx, unit, present.Problem(result))
-			return present.NeverBlocked(world, result), ctx.Err()
+			continue
 		}
+		outcome := p.apply(ctx, unit, p.plan)
+		if !outcome.Again || earlier.pass.IsLast() {
+			return p.conclude(ctx, unit, outcome, start), ctx.Err()
+		}
+		earlier = earlier.after(p, outcome)
 	}
 }
 
-func forgetNamesake(ctx context.Context, unit *juju.Unit) {
-	self := pass.Unit{ModelUUID: unit.ModelUUID(), Name: unit.Name()}
-	if err := state.ForgetNamesake(unit.Host(), self.Name, self.Instance()); err != nil {
-		unit.Log().WarnContext(ctx, "cannot delete the records of an earlier unit", "cause", err)
-	}
+// progress is what the earlier passes of a hook have done. The zero value is for the first pass.
+type progress struct {
+	pass step.Pass
+	// last is what the pass just before has read.
+	last       *facts
+	problems   []error
+	loads      config.Loads
+	moveFailed bool
 }
 
-// keepMachine tells the compute and login units on this machine that this unit will hold it for their jobs.
-func keepMachine(ctx context.Context, unit *juju.Unit) {
-	if leaving, _ := unit.TearingDown(ctx); leaving {
-		return
-	}
-	if err := hold.KeepAsController(unit); err != nil {
-		unit.Log().WarnContext(ctx, "cannot record that this unit keeps the machine", "cause", err)
+func (earlier progress) after(p *pass, outcome step.Outcome) progress {
+	move, triedToMove := step.Find[*failover.MoveState](p.plan.Steps)
+	return progress{
+		pass:       earlier.pass + 1,
+		last:       p.observed,
+		problems:   slices.Concat(earlier.problems, outcome.Problems),
+		loads:      earlier.loads.After(p.plan),
+		moveFailed: earlier.moveFailed || triedToMove && move.Failed,
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/muster-hpc/muster/lib/juju/pack/packtest"
 )
 
-// The charm's behaviour is tested with the compute charm's, in package scenarios.
+// The charm's behaviour is tested with the compute charm's, in tests/scenarios.
 func TestYAMLMatchesTheCode(t *testing.T) {
 	packtest.Check(t, "../..", slurmctld.Config{}, slurmctld.New())
 }

@@ -1,80 +1,94 @@
 package slurmctld
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/backup"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/decide"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/exporter"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/guard"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/mailer"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/observe"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/backups"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/failover/guard"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/mail/mailer"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/metrics/exporter"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/removal"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 // Program is where the charm puts a copy of its binary, which then runs [RunProgram].
-const Program = pass.Program
+const Program = service.Program
 
 type (
 	// Guard is for the simulated cluster to run.
 	Guard = guard.Guard
-	// GuardMachine is what it runs on.
+	// GuardMachine is what a Guard runs on.
 	GuardMachine = guard.Machine
 )
 
-// RunProgram does what a controller needs outside hooks. systemd runs it with "gate" and "starting" before each
-// start of slurmctld, which an error prevents, with "stopped" after each end, and with "guard" or "exporter" beside it.
-// slurmctld runs it with "mail".
-// An operator runs it with "backup" on a unit that is being removed, which no action can reach.
+// RunProgram does what a controller needs outside hooks. Its first argument says what:
+//
+//	gate, starting   systemd, before each start of slurmctld; an error prevents the start
+//	stopped          systemd, after each end of slurmctld
+//	guard, exporter  systemd, beside slurmctld
+//	mail             slurmctld, for each mail
+//	backup           an operator, on a unit that is being removed, which no action can reach
 func RunProgram(ctx context.Context, args []string, out io.Writer) error {
-	machine := guard.Local()
+	local := guard.Local()
 	if len(args) == 3 && args[0] == "exporter" {
-		return exporter.New(machine.Host, args[2]).Serve(ctx, args[1])
-	} else if len(args) > 0 && args[0] == "mail" {
-		return mailer.Send(ctx, machine.Host, args[1:], os.Getenv)
+		return exporter.New(local.Host, args[2]).Serve(ctx, args[1])
+	}
+	if len(args) > 0 && args[0] == "mail" {
+		return mailer.Send(ctx, local.Host, args[1:], os.Getenv)
 	}
 	switch strings.Join(args, " ") {
 	case "gate":
-		return machine.Gate(ctx)
+		return local.Gate(ctx)
 	case "starting":
-		return BeforeStart(machine.Host)
+		return BeforeStart(local.Host)
 	case "stopped":
-		return AfterStop(machine.Host, os.Getenv)
+		return AfterStop(local.Host, os.Getenv)
 	case "guard":
-		return (&guard.Guard{Machine: machine, Log: slog.New(slog.NewTextHandler(out, nil))}).Run(ctx)
+		watcher := guard.Guard{Machine: local, Log: slog.New(slog.NewTextHandler(out, nil))}
+		return watcher.Run(ctx)
 	case "backup":
-		archive, err := LastBackup(ctx, machine.Host)
-		if err == nil {
-			_, err = fmt.Fprintln(out, archive.Path)
+		archive, err := LastBackup(ctx, local.Host)
+		if err != nil {
+			return err
 		}
+		_, err = fmt.Fprintln(out, archive.Path)
 		return err
 	}
 	return fmt.Errorf("usage: %s backup", Program)
 }
 
-// LastBackup makes a backup outside any hook, and leaves slurmctld stopped, so that nothing changes afterwards.
-func LastBackup(ctx context.Context, h host.Host) (backup.Archive, error) {
+// BeforeStart keeps a job id from being given out twice. It also refuses a start that would run a restored
+// queue before its jobs are held, or carry on after a last backup.
+func BeforeStart(h host.Host) error {
 	place, err := state.PlaceFile.Load(h)
 	if err != nil {
-		return backup.Archive{}, err
-	} else if place.Directory != "" {
-		return backup.Archive{}, errors.New("the state is on shared storage; add a unit, and this one hands over to it")
+		return err
 	}
-	w, err := observe.WithoutJuju(ctx, h, place)
-	if err != nil {
-		return backup.Archive{}, err
+	if !state.StartsAsStandby(h, place) {
+		if err := cmp.Or(backups.CheckStart(h, place), removal.CheckStart(h, place)); err != nil {
+			return err
+		}
 	}
-	manifest, err := decide.LastManifest(w)
-	if err != nil {
-		return backup.Archive{}, err
+	return state.BeforeStart(h)
+}
+
+// AfterStop records whether slurmctld has saved every job id. getenv gives systemd's account of how it ended.
+func AfterStop(h host.Host, getenv func(string) string) error {
+	switch getenv("EXIT_CODE") + " " + getenv("EXIT_STATUS") {
+	case "exited 0":
+		return state.AfterStop(h, state.Stopped)
+	case "killed TERM":
+		return state.AfterStop(h, state.Terminated)
+	case "exited 1":
+		return state.AfterStop(h, state.Fatal)
 	}
-	return state.Open(h, pass.Store{}).StopAndArchive(ctx, manifest)
+	return state.AfterStop(h, state.Crashed)
 }

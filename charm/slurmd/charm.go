@@ -36,7 +36,7 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 	if err != nil {
 		return juju.Result{}, err
 	}
-	facts := p.observeRole(ctx, removed)
+	facts, relation := p.observeRole(ctx, removed)
 	switch decideRole(facts) {
 	case leaving:
 		err = p.leave(ctx)
@@ -45,7 +45,7 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		err = p.leaveWithoutNode(ctx)
 		return p.concludeLeaving(ctx, err)
 	case serving:
-		err = p.serve(ctx, facts.relation)
+		err = p.serve(ctx, relation)
 	case unrelated:
 		err = p.serveNobody(ctx)
 	case relationUnknown:

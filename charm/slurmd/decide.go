@@ -1,7 +1,5 @@
 package slurmd
 
-import "github.com/muster-hpc/muster/lib/juju"
-
 // role is what the unit is to do in one pass.
 type role int
 
@@ -24,8 +22,8 @@ type roleFacts struct {
 	removed bool
 	// slurmd is read only for a removed unit.
 	slurmd ownership
-	// relation is read only for a unit that stays. It is nil if there is none, or if relationErr is set.
-	relation    *juju.Relation
+	// related and relationErr are read only for a unit that stays.
+	related     bool
 	relationErr error
 }
 
@@ -38,7 +36,7 @@ func decideRole(facts roleFacts) role {
 		return leavingWithoutNode
 	case facts.relationErr != nil:
 		return relationUnknown
-	case facts.relation == nil:
+	case !facts.related:
 		return unrelated
 	}
 	return serving

@@ -84,18 +84,18 @@ func (p *pass) chooseName(option string) {
 	}
 }
 
-func (p *pass) observeRole(ctx context.Context, removed bool) roleFacts {
+func (p *pass) observeRole(ctx context.Context, removed bool) (roleFacts, *juju.Relation) {
 	facts := roleFacts{removed: removed}
 	if removed {
 		facts.slurmd = p.observeOwnership()
-		return facts
+		return facts, nil
 	}
 	relation, err := p.unit.Relation(ctx, daemon.Endpoint)
 	if !errors.Is(err, juju.ErrRelationNotFound) {
-		facts.relation = relation
+		facts.related = relation != nil
 		facts.relationErr = err
 	}
-	return facts
+	return facts, relation
 }
 
 func (p *pass) observeOwnership() ownership {

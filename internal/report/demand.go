@@ -8,11 +8,6 @@ const MaxScale = 10_000
 // Lease is how long one autoscaler has an application to itself, unless it releases the lease sooner.
 const Lease = 5 * time.Minute
 
-// Turn is the earlier name of [Lease].
-//
-// TEMPORARY
-const Turn = Lease
-
 // Demand is what the queue asks of one compute application, and what its nodes have to give.
 type Demand struct {
 	// Max is as the set-scaling action has recorded it, or 0.
@@ -23,8 +18,6 @@ type Demand struct {
 	// Jobs are the pending ones in the application's partitions, in the order of their priority.
 	Jobs   []Request     `json:"jobs"`
 	Memory ScalingMemory `json:"memory"`
-	// TEMPORARY: nothing reads KeepsMachines, which goes once the controller no longer sets it.
-	KeepsMachines bool `json:"keeps-machines,omitempty"`
 }
 
 // Resources is an amount of each thing that jobs ask of a node.

@@ -10,18 +10,14 @@ import (
 	"time"
 )
 
-// Version is the version of the JSON. It rises when a reader of the previous version would misread the JSON.
-const Version = 1
-
-// Revision rises when the plan gains a key that the plugin cannot do without. The plugin refuses a controller
-// with a lower revision, and so needs no code for older ones.
-const Revision = 1
+// Version is the version of the plan's JSON. It rises when a plugin and a charm of different releases would misread
+// each other. Each side then refuses the other, so neither needs code for an older partner.
+const Version = 2
 
 // Plan is the state of a cluster and what the next pass would do to it.
 type Plan struct {
-	Version  int       `json:"version"`
-	Revision int       `json:"revision,omitempty"`
-	Time     time.Time `json:"time"`
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
 	// SlurmError is set if Slurm did not answer. States, jobs and blockers are then missing, not empty.
 	SlurmError string `json:"slurm-error,omitempty"`
 	// Problems are what the operator should know about settings and the controller itself.
@@ -39,14 +35,12 @@ type Plan struct {
 	LoadWaits string `json:"load-waits,omitempty"`
 	// KeyStep is set if the next pass takes a step in a key rotation, and says why.
 	KeyStep string `json:"key-step,omitempty"`
-	// TEMPORARY: Concluded goes once the controller sets Revision instead.
-	Concluded bool `json:"concluded,omitempty"`
 
 	// InControl is the unit whose slurmctld is in control. SharedState is its StateSaveLocation, if that is on
-	// shared storage, and Backups then lists the other controller units, which stand by.
+	// shared storage, and Standbys then lists the other controller units.
 	InControl   string    `json:"in-control,omitempty"`
 	SharedState string    `json:"shared-state,omitempty"`
-	Backups     []Standby `json:"backups,omitempty"`
+	Standbys    []Standby `json:"backups,omitempty"`
 
 	Partitions []Partition     `json:"partitions"`
 	Nodes      []Node          `json:"nodes"`
@@ -57,11 +51,6 @@ type Plan struct {
 	// Demand is set if the action's demand parameter named an application.
 	Demand *Demand `json:"demand,omitempty"`
 }
-
-// Backup is the earlier name of [Standby].
-//
-// TEMPORARY
-type Backup = Standby
 
 // Standby is a controller that takes over if the one in control fails. Slurm calls it a backup controller.
 type Standby struct {
@@ -77,14 +66,14 @@ func (p Plan) Control() string {
 		return ""
 	}
 	parts := []string{p.InControl + " is in control"}
-	for _, standby := range p.Backups {
+	for _, standby := range p.Standbys {
 		if standby.Ready {
 			parts = append(parts, "backup "+standby.Unit+" is ready")
 		} else {
 			parts = append(parts, "backup "+standby.Unit+" is not ready")
 		}
 	}
-	if len(p.Backups) == 0 {
+	if len(p.Standbys) == 0 {
 		parts = append(parts, "there is no backup")
 	}
 	return strings.Join(parts, "; ")
@@ -226,13 +215,9 @@ func Decode(text string) (Plan, error) {
 	err := json.Unmarshal([]byte(text), &plan)
 	switch {
 	case plan.Version > Version:
-		return Plan{}, fmt.Errorf("cannot read the plan: it has version %d and this program reads %d", plan.Version, Version)
+		return Plan{}, fmt.Errorf("cannot read the plan: it has version %d and this program reads %d; install the plugin of the charm's release", plan.Version, Version)
 	case err != nil:
 		return Plan{}, fmt.Errorf("cannot read the plan: %w", err)
-	}
-	// TEMPORARY: this goes once the controller sets Revision.
-	if plan.Concluded {
-		plan.Revision = Revision
 	}
 	return plan, nil
 }

@@ -11,8 +11,14 @@ import (
 	"github.com/muster-hpc/muster/internal/report"
 )
 
-func TestVersion1IsReadWhole(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/plan-v1.json")
+func TestEachVersionIsReadWhole(t *testing.T) {
+	for _, name := range []string{"plan-v1.json", "plan-v2.json"} {
+		t.Run(name, func(t *testing.T) { assertReadWhole(t, "testdata/"+name) })
+	}
+}
+
+func assertReadWhole(t *testing.T, path string) {
+	fixture, err := os.ReadFile(path)
 	require.NoError(t, err)
 	plan, err := report.Decode(string(fixture))
 	require.NoError(t, err)
@@ -23,8 +29,8 @@ func TestVersion1IsReadWhole(t *testing.T) {
 }
 
 func TestNewerVersionIsRefused(t *testing.T) {
-	_, err := report.Decode(`{"version": 2, "nodes": "otherwise"}`)
-	assert.ErrorContains(t, err, "it has version 2")
+	_, err := report.Decode(`{"version": 3, "nodes": "otherwise"}`)
+	assert.ErrorContains(t, err, "it has version 3 and this program reads 2; install the plugin")
 }
 
 func TestTextShowsEveryStepWithItsReason(t *testing.T) {

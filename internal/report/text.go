@@ -54,32 +54,12 @@ func (p Plan) nextPass() []string {
 
 // DueSteps returns the steps of the next pass that are not routine.
 func (p Plan) DueSteps() []PassStep {
-	return slices.DeleteFunc(slices.Clone(p.AllSteps()), func(s PassStep) bool { return s.Routine })
+	return slices.DeleteFunc(slices.Clone(p.NextPass), func(s PassStep) bool { return s.Routine })
 }
 
 // RoutineSteps returns the steps that every pass takes.
 func (p Plan) RoutineSteps() []PassStep {
 	return slices.DeleteFunc(slices.Clone(p.NextPass), func(s PassStep) bool { return !s.Routine })
-}
-
-// AllSteps returns NextPass, or makes it from the other fields.
-//
-// TEMPORARY: this goes once the controller fills NextPass.
-func (p Plan) AllSteps() []PassStep {
-	if len(p.NextPass) > 0 {
-		return p.NextPass
-	}
-	var steps []PassStep
-	for _, step := range p.Steps {
-		steps = append(steps, step.InWords())
-	}
-	if p.Load != nil {
-		steps = append(steps, p.Load.InWords())
-	}
-	if p.KeyStep != "" {
-		steps = append(steps, PassStep{What: "change the key", Why: p.KeyStep})
-	}
-	return steps
 }
 
 // InWords returns the command as an entry of [Plan.NextPass].

@@ -1,5 +1,8 @@
 package report
 
+// UpgradeVersion is the version of the JSON that the upgrade-slurm action returns.
+const UpgradeVersion = 1
+
 // UpgradeStep is a value of the step parameter of the upgrade-slurm action. Each is safe to run twice.
 type UpgradeStep string
 

@@ -7,14 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
-)
-
-// TEMPORARY: use paths.RecordDir and paths.BootDir.
-const (
-	Dir     = paths.RecordDir
-	BootDir = paths.BootDir
 )
 
 // ErrNewer means that a later release wrote the file. It is neither read nor overwritten.

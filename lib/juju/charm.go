@@ -47,7 +47,4 @@ type Result struct {
 	// times the length of that pass if that is more. The same goes for the hooks with which Juju sets
 	// a new unit up: after install, until a pass has been made for start or later.
 	Coalesce bool
-
-	// TEMPORARY: RememberOwnData does nothing.
-	RememberOwnData bool
 }

@@ -25,8 +25,3 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	}
 	return Overview{Config: config, Nodes: nodes, Partitions: partitions}, nil
 }
-
-// QuickOverview is [Client.Overview].
-//
-// TEMPORARY
-func (c *Client) QuickOverview(ctx context.Context) (Overview, error) { return c.Overview(ctx) }

@@ -34,7 +34,7 @@ func TestSparesStandInForTheNodesToCome(t *testing.T) {
 	assertUndisturbed(t, cluster, job)
 }
 
-func TestOneAutoscalerAtATimeHasTheTurn(t *testing.T) {
+func TestOneAutoscalerAtATimeHasTheLease(t *testing.T) {
 	cluster := newCluster(t, withNodes("compute", 1))
 	ask := func(holder string, release bool) string {
 		return cluster.Run(controller, "set-scaling", values{"application": "compute", "max": 1, "holder": holder, "release": release})["holder"]

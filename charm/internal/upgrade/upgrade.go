@@ -37,10 +37,6 @@ type StatefulDaemon interface {
 	Restore(ctx context.Context, backup string) error
 }
 
-// Keeper is [StatefulDaemon].
-// TEMPORARY
-type Keeper = StatefulDaemon
-
 type params struct {
 	Step    string `juju:"step"`
 	Release string `juju:"release"`
@@ -66,7 +62,7 @@ func Action(set packages.Set, newStateful func(*juju.Unit) StatefulDaemon) juju.
 		if err := u.take(ctx, step); err != nil {
 			return result{}, err
 		}
-		u.answer.Version = report.Version
+		u.answer.Version = report.UpgradeVersion
 		u.answer.UpgradeProgress = u.UpgradeProgress
 		encoded, err := json.Marshal(u.answer)
 		return result{JSON: string(encoded)}, err

@@ -40,7 +40,8 @@ func Offer(source Source, address string) (cosagent.Unit, error) {
 // rules returns the alerts, each limited to the source's own series.
 func rules(source Source) (rules cosagent.Rules, err error) {
 	text, err := files.ReadFile("alerts.yaml")
-	if err = cmp.Or(err, yaml.Unmarshal(text, &rules)); err != nil {
+	err = cmp.Or(err, yaml.Unmarshal(text, &rules))
+	if err != nil {
 		return rules, err
 	}
 	topology := map[string]string{"juju_model": source.Model, "juju_model_uuid": source.ModelUUID, "juju_application": source.Application}

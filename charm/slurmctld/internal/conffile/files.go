@@ -10,12 +10,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
+	"github.com/muster-hpc/muster/internal/paths"
 )
 
 // Where the files lie.
 const (
-	Dir = settings.ConfDir
+	Dir = paths.ConfDir
 	// FallbackDir holds the files that slurmctld runs, for as long as new ones are on trial in their place.
 	FallbackDir = Dir + "/muster-fallback"
 )
@@ -45,14 +46,15 @@ func (f Files) Digest() string {
 }
 
 // Site returns the site's files.
-func (f Files) Site() (files settings.SiteFiles) {
+func (f Files) Site() (files sitefiles.Files) {
 	_ = json.Unmarshal([]byte(f[siteFiles]), &files)
 	return files
 }
 
 // WithSite returns the files with these as the site's.
-func (f Files) WithSite(files settings.SiteFiles) Files {
-	if f[siteFiles] = ""; len(files) > 0 {
+func (f Files) WithSite(files sitefiles.Files) Files {
+	f[siteFiles] = ""
+	if len(files) > 0 {
 		encoded, _ := json.Marshal(files)
 		f[siteFiles] = string(encoded)
 	}
@@ -70,7 +72,10 @@ func (f Files) Line(key string) string {
 // SlurmctldParameters, which Slurm prints back, so they show which files it has loaded.
 type IDs struct{ Layout, Settings string }
 
-const layoutTag, settingsTag = "muster_layout=", "muster_conf="
+const (
+	layoutTag   = "muster_layout="
+	settingsTag = "muster_conf="
+)
 
 // ReadIDs finds them in the value of SlurmctldParameters.
 func ReadIDs(parameters string) IDs {

@@ -8,11 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-const hostKey, timeoutKey = "SlurmctldHost", "SlurmctldTimeout"
+const (
+	hostKey    = "SlurmctldHost"
+	timeoutKey = "SlurmctldTimeout"
+)
 
 // Host is a controller's machine.
 type Host struct {
@@ -28,10 +31,10 @@ type Host struct {
 func (h Host) Entry() string { return h.Hostname + "(" + h.Address + ")" }
 
 // Hosts lists the controllers in the order of slurm.conf.
-func (c Controller) Hosts() []Host { return append([]Host{c.Host}, c.Backups...) }
+func (c Controller) Hosts() []Host { return append([]Host{c.Host}, c.Standbys...) }
 
 // StateDir returns the StateSaveLocation, given the shared one or "".
-func StateDir(shared string) string { return cmp.Or(shared, settings.StateSaveLocation) }
+func StateDir(shared string) string { return cmp.Or(shared, paths.StateSaveLocation) }
 
 // StateDir returns the StateSaveLocation in slurm.conf.
 func (f Files) StateDir() string { return f.Line("StateSaveLocation") }
@@ -61,13 +64,14 @@ func (f Files) WithHosts(hosts []Host) Files {
 	return f
 }
 
-// Timeout returns how long a backup controller waits before it takes over.
+// Timeout returns how long a standby waits before it takes over.
 func (f Files) Timeout() time.Duration { return takeoverTimeout(f.Line(timeoutKey)) }
 
-// takeoverTimeout is by default half of Slurm's own, since a backup looks only three times in each
+// takeoverTimeout is by default half of Slurm's own, since a standby looks only three times in each
 // period. The least leaves a controller that is cut off the time to stop itself.
 func takeoverTimeout(value string) time.Duration {
-	const usual, least = 60, 30
+	const usual = 60
+	const least = 30
 	seconds, err := strconv.Atoi(value)
 	if err != nil {
 		seconds = usual
@@ -89,3 +93,8 @@ func (f Files) WithStates(partitions []slurm.Partition) Files {
 	})
 	return f
 }
+
+var validEntry = regexp.MustCompile(`^\w[\w-]{0,62}\([0-9a-f.:]+\)$`)
+
+// HasValidEntry reports whether a host that another unit has described is safe to put in slurm.conf.
+func (h Host) HasValidEntry() bool { return validEntry.MatchString(h.Entry()) }

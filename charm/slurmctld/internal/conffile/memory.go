@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
@@ -21,7 +21,7 @@ type memoryShares struct {
 type share struct{ perCPU, cpus int }
 
 func shareOf(s *shape) share {
-	return share{perCPU: settings.MemoryPerCPU(s.params), cpus: max(int(settings.CPUs(s.params)), 1)} //nolint:gosec // The rules bound it.
+	return share{perCPU: nodeconf.MemoryPerCPU(s.params), cpus: max(int(nodeconf.CPUs(s.params)), 1)} //nolint:gosec // The rules bound it.
 }
 
 func sharesOf(shapes []*shape) memoryShares {
@@ -54,7 +54,8 @@ func (m memoryShares) least(nodes []string, globals, partition slurmconf.Params)
 		megabytes, _ := strconv.Atoi(limits.Get(key))
 		return cmp.Or(megabytes, math.MaxInt)
 	}
-	least, perNode := limit("MaxMemPerCPU"), limit("MaxMemPerNode")
+	least := limit("MaxMemPerCPU")
+	perNode := limit("MaxMemPerNode")
 	for _, name := range nodes {
 		share, unusual := m.others[name]
 		if !unusual {

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
@@ -73,9 +74,11 @@ func expand(params slurmconf.Params, key string) []string {
 }
 
 func readNodes(record slurmconf.Params, gres map[string][]string) []membership.LayoutNode {
-	names, hostnames, addresses := expand(record, "NodeName"), expand(record, "NodeHostname"), expand(record, "NodeAddr")
+	names := expand(record, "NodeName")
+	hostnames := expand(record, "NodeHostname")
+	addresses := expand(record, "NodeAddr")
 	// This cannot fail for keys that have just been parsed.
-	resources, labels, _ := settings.SplitParams(record.Without("NodeName", "NodeHostname", "NodeAddr"))
+	resources, labels, _ := nodeconf.SplitParams(record.Without("NodeName", "NodeHostname", "NodeAddr"))
 	at := func(list []string, i int) string {
 		if len(list) == 0 {
 			return ""
@@ -126,7 +129,7 @@ func (p Parsed) WorkingAddress(hostname string) netip.Addr {
 	for _, entry := range entries {
 		name, text, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
 		address, _ := netip.ParseAddr(text)
-		if (name == hostname || len(entries) == 1) && (!address.Is6() || settings.HasIPv6(p.Globals)) {
+		if (name == hostname || len(entries) == 1) && (!address.Is6() || confpolicy.HasIPv6(p.Globals)) {
 			return address
 		}
 	}

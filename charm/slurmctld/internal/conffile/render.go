@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
+	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -33,8 +34,9 @@ type Source struct {
 // Render returns the files, and the IDs that are written in them.
 func (s Source) Render() (Files, IDs, error) {
 	s.Layout = s.Layout.WithSpares()
-	globals, shapes := s.Globals(s.Controller), shapesOf(s.Layout.Nodes)
-	if types := settings.MergeLists(gresTypes(shapes, s.KeptGresTypes), globals.Get("GresTypes")); types != "" {
+	globals := s.Globals(s.Controller)
+	shapes := shapesOf(s.Layout.Nodes)
+	if types := scalar.MergeLists(gresTypes(shapes, s.KeptGresTypes), globals.Get("GresTypes")); types != "" {
 		globals = globals.With("GresTypes", types)
 	}
 	site, globals := s.withTopology(globals)
@@ -68,13 +70,14 @@ type shape struct {
 func shapesOf(nodes []membership.LayoutNode) (shapes []*shape) {
 	byKeys := map[[2]string]*shape{}
 	for i := range nodes {
-		_, labels := settings.SplitSwitch(nodes[i].Labels)
+		_, labels := nodeconf.SplitSwitch(nodes[i].Labels)
 		keys := [2]string{nodes[i].Resources, labels}
 		s := byKeys[keys]
 		if s == nil {
 			s = &shape{text: strings.TrimSpace(keys[0] + " " + keys[1])}
 			s.params = parseLine(s.text)
-			byKeys[keys], shapes = s, append(shapes, s)
+			byKeys[keys] = s
+			shapes = append(shapes, s)
 		}
 		s.nodes = append(s.nodes, &nodes[i])
 	}
@@ -105,9 +108,13 @@ func nodeLines(shapes []*shape) string {
 	for _, s := range shapes {
 		text.Grow(len(s.nodes) * (len(s.nodes[0].Hostname) + len(s.nodes[0].Address) + 12))
 		for nodes := range slices.Chunk(s.nodes, nodesPerLine) {
-			names, hostnames, addresses := make([]string, len(nodes)), make([]string, len(nodes)), make([]string, len(nodes))
+			names := make([]string, len(nodes))
+			hostnames := make([]string, len(nodes))
+			addresses := make([]string, len(nodes))
 			for i, node := range nodes {
-				names[i], hostnames[i], addresses[i] = node.Name, node.Hostname, node.Address
+				names[i] = node.Name
+				hostnames[i] = node.Hostname
+				addresses[i] = node.Address
 			}
 			_, _ = fmt.Fprintf(&text, "NodeName=%s NodeHostname=%s NodeAddr=%s %s\n",
 				inOrder(names), strings.Join(hostnames, ","), strings.Join(addresses, ","), s.text)
@@ -148,7 +155,7 @@ func partitionLines(partitions []membership.LayoutPartition, shapes []*shape, gl
 func gresTypes(shapes []*shape, kept string) string {
 	types := strings.FieldsFunc(kept, func(r rune) bool { return r == ',' })
 	for _, shape := range shapes {
-		resources, _ := settings.ParseGres(shape.params.Get("Gres"))
+		resources, _ := nodeconf.ParseGres(shape.params.Get("Gres"))
 		for _, resource := range resources {
 			types = append(types, resource.Name)
 		}

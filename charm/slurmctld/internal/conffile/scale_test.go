@@ -41,7 +41,9 @@ func newScale(nodes int) scale {
 		}
 	}
 	first := membership.Plan(s.desired, s.observed, membership.Ledger{}, now)
-	s.ledger, s.observed.Defined, s.observed.LayoutID = first.Ledger, first.Layout, first.Layout.ID()
+	s.ledger = first.Ledger
+	s.observed.Defined = first.Layout
+	s.observed.LayoutID = first.Layout.ID()
 	s.desired.Members = s.desired.Members[nodes/100:]
 	return s
 }

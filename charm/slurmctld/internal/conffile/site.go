@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
@@ -27,10 +28,10 @@ func (v Values) withScriptPaths() slurmconf.Params {
 	for i, param := range keys {
 		switch name := v.Site.Value.Script(param); {
 		case name == "":
-		case param.Is(settings.SentScripts...):
+		case param.Is(sitefiles.SentScripts...):
 			keys[i].Value = name
-		case param.Is(settings.LaunchedScripts...):
-			keys[i].Value = settings.LauncherDir + "/" + param.Key
+		case param.Is(sitefiles.LaunchedScripts...):
+			keys[i].Value = sitefiles.LauncherDir + "/" + param.Key
 		default:
 			keys[i].Value = Dir + "/" + name
 		}
@@ -42,9 +43,9 @@ func (v Values) withScriptPaths() slurmconf.Params {
 func (v Values) LaunchedScripts() string {
 	var text strings.Builder
 	for _, param := range v.SlurmConf.Value.Globals {
-		if param.Is(settings.LaunchedScripts...) {
+		if param.Is(sitefiles.LaunchedScripts...) {
 			for line := range strings.Lines(v.Site.Value[v.Site.Value.Script(param)]) {
-				text.WriteString(settings.LaunchedLine(param.Key) + line)
+				text.WriteString(sitefiles.LaunchedLine(param.Key) + line)
 			}
 		}
 	}
@@ -55,7 +56,7 @@ func (v Values) LaunchedScripts() string {
 func (v Values) UnusedScripts() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(v.Site.Value)) {
 		runs := func(param slurmconf.Param) bool { return v.Site.Value.Script(param) == name }
-		if strings.HasPrefix(v.Site.Value[name], "#!") && !slices.Contains(settings.Known, name) && !slices.ContainsFunc(v.SlurmConf.Value.Globals, runs) {
+		if strings.HasPrefix(v.Site.Value[name], "#!") && !slices.Contains(sitefiles.Known, name) && !slices.ContainsFunc(v.SlurmConf.Value.Globals, runs) {
 			names = append(names, name)
 		}
 	}
@@ -63,21 +64,21 @@ func (v Values) UnusedScripts() (names []string) {
 }
 
 // withTopology returns the site's files and the keys of slurm.conf, with a topology for the nodes that exist.
-func (s Source) withTopology(globals slurmconf.Params) (settings.SiteFiles, slurmconf.Params) {
+func (s Source) withTopology(globals slurmconf.Params) (sitefiles.Files, slurmconf.Params) {
 	records, _ := s.Site.Value.Topology()
-	hasSwitch := func(node membership.LayoutNode) bool { name, _ := settings.SplitSwitch(node.Labels); return name != "" }
-	if s.Site.Value[settings.TopologyConf] == "" && !slices.ContainsFunc(s.Layout.Nodes, hasSwitch) {
+	hasSwitch := func(node membership.LayoutNode) bool { name, _ := nodeconf.SplitSwitch(node.Labels); return name != "" }
+	if s.Site.Value[sitefiles.TopologyConf] == "" && !slices.ContainsFunc(s.Layout.Nodes, hasSwitch) {
 		return s.Site.Value, globals
 	}
-	files := settings.SiteFiles{}
+	files := sitefiles.Files{}
 	maps.Copy(files, s.Site.Value)
 	// Slurm refuses a topology without nodes.
 	if len(s.Layout.Nodes) == 0 {
-		delete(files, settings.TopologyConf)
+		delete(files, sitefiles.TopologyConf)
 		return files, globals.Without("TopologyPlugin")
 	}
 	t := newTopology(records, s.Layout.Nodes)
-	files[settings.TopologyConf] = header + t.text()
+	files[sitefiles.TopologyConf] = header + t.text()
 	plugin := map[string]string{switchKind: "topology/tree", blockKind: "topology/block"}[t.kind]
 	return files, globals.With("TopologyPlugin", cmp.Or(globals.Get("TopologyPlugin"), plugin))
 }

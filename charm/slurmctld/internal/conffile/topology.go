@@ -4,14 +4,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/nodeconf"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
 const (
-	switchKind, blockKind = "SwitchName", "BlockName"
+	switchKind = "SwitchName"
+	blockKind  = "BlockName"
 	// otherNodes holds the nodes that the site has not placed. Slurm starts no job on a node that is below no switch.
 	otherNodes = "muster-other"
 	// ownRoot joins the switches that the site has not.
@@ -40,7 +41,8 @@ func newTopology(records []slurmconf.Params, nodes []membership.LayoutNode) *top
 		} else if record[0].Is(blockKind) {
 			t.kind = blockKind
 		}
-		t.order, t.children[name] = append(t.order, name), expand(record, "Switches")
+		t.order = append(t.order, name)
+		t.children[name] = expand(record, "Switches")
 		t.rest[name], _ = record[1:].Without("Nodes", "Switches").Line()
 		for _, node := range expand(record, "Nodes") {
 			leavesOf[strings.ToLower(node)] = append(leavesOf[strings.ToLower(node)], name)
@@ -50,21 +52,23 @@ func newTopology(records []slurmconf.Params, nodes []membership.LayoutNode) *top
 	for _, node := range nodes {
 		for _, leaf := range t.leaves(node, leavesOf) {
 			if _, listed := t.rest[leaf]; !listed {
-				t.order, t.rest[leaf] = append(t.order, leaf), ""
+				t.order = append(t.order, leaf)
+				t.rest[leaf] = ""
 			}
 			t.nodes[leaf] = append(t.nodes[leaf], node.Name)
 		}
 	}
 	// If the site's switches form one tree, a job may span the added ones too. Several trees are meant to be apart.
 	if all := t.tops(); t.kind == switchKind && len(tops) <= 1 && len(all) > 1 {
-		t.order, t.children[ownRoot] = append(t.order, ownRoot), all
+		t.order = append(t.order, ownRoot)
+		t.children[ownRoot] = all
 	}
 	return t
 }
 
 // leaves returns the switches that a node hangs from. Its own setting comes before the file's.
 func (t *topology) leaves(node membership.LayoutNode, leavesOf map[string][]string) []string {
-	if name, _ := settings.SplitSwitch(node.Labels); name != "" && len(t.children[name]) == 0 && name != ownRoot {
+	if name, _ := nodeconf.SplitSwitch(node.Labels); name != "" && len(t.children[name]) == 0 && name != ownRoot {
 		return []string{name}
 	}
 	for _, name := range []string{node.Name, node.Hostname, "all"} {

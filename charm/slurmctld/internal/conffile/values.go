@@ -6,7 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/internal/settings/lastgood"
+	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -25,7 +29,7 @@ const TrackByParent = "proctrack/linuxproc"
 type Controller struct {
 	// Host is the one in control, which comes first in slurm.conf.
 	Host
-	Backups []Host
+	Standbys []Host
 	// SharedDir is the StateSaveLocation, if that is on shared storage.
 	SharedDir string
 }
@@ -42,19 +46,19 @@ type Values struct {
 	// TokenKey is a digest of the JWT key, while tokens are accepted.
 	TokenKey  string `json:"token-key,omitempty"`
 	SendsMail bool   `json:"sends-mail,omitempty"`
-	// Accounting is the address of slurmdbd, if there is one, and AccountingBackup that of a second.
-	AccountingBackup string `json:"accounting-backup,omitempty"`
-	Accounting       string `json:"accounting,omitempty"`
+	// Accounting is the address of slurmdbd, if there is one, and AccountingStandby that of a second.
+	AccountingStandby string `json:"accounting-backup,omitempty"`
+	Accounting        string `json:"accounting,omitempty"`
 	// Restored is a digest of slurmdbd's mark of its latest restore.
 	Restored  string                                `json:"accounting-restored,omitempty"`
-	SlurmConf settings.LastGood[settings.SlurmConf] `json:"slurm-conf"`
-	Cgroup    settings.LastGood[slurmconf.Params]   `json:"cgroup"`
-	Site      settings.LastGood[settings.SiteFiles] `json:"site-files,omitzero"`
+	SlurmConf lastgood.Option[confpolicy.SlurmConf] `json:"slurm-conf"`
+	Cgroup    lastgood.Option[slurmconf.Params]     `json:"cgroup"`
+	Site      lastgood.Option[sitefiles.Files]      `json:"site-files,omitzero"`
 	// SlurmConfWaits and CgroupWaits are set while some keys of that option's text are not yet in its value.
 	SlurmConfWaits bool `json:"slurm-conf-waits,omitempty"`
 	CgroupWaits    bool `json:"cgroup-waits,omitempty"`
 	// Partitions holds each compute application's partition-config.
-	Partitions map[string]settings.LastGood[membership.PartitionSpec] `json:"partitions,omitempty"`
+	Partitions map[string]lastgood.Option[membership.PartitionSpec] `json:"partitions,omitempty"`
 }
 
 const defaultLogFile = "/var/log/slurm/slurmctld.log"
@@ -80,7 +84,7 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 		"AuthInfo", "use_client_ids",
 		"SlurmctldParameters", "enable_configless",
 		"StateSaveLocation", StateDir(machine.SharedDir),
-		"SlurmdSpoolDir", settings.SlurmdSpoolDir,
+		"SlurmdSpoolDir", paths.SlurmdSpoolDir,
 		"SlurmctldPidFile", "/run/slurmctld/slurmctld.pid",
 		"SlurmctldLogFile", defaultLogFile,
 		"SlurmdLogFile", "/var/log/slurm/slurmd.log",
@@ -101,15 +105,15 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 			"TaskPlugin", "task/cgroup,task/affinity")...)
 	}
 	if v.HealthInterval > 0 {
-		own = append(own, pairs("HealthCheckProgram", settings.HealthCheckProgram,
+		own = append(own, pairs("HealthCheckProgram", paths.HealthCheckProgram,
 			"HealthCheckInterval", strconv.Itoa(v.HealthInterval), "HealthCheckNodeState", "ANY")...)
 	}
 	if v.Accounting != "" {
 		own = append(own, pairs("AccountingStorageType", "accounting_storage/slurmdbd", "AccountingStorageHost", v.Accounting)...)
 		own = own.With("MaxDBDMsgs", strconv.Itoa(v.BacklogLimit()))
 	}
-	if v.AccountingBackup != "" {
-		own = own.With("AccountingStorageBackupHost", v.AccountingBackup)
+	if v.AccountingStandby != "" {
+		own = own.With("AccountingStorageBackupHost", v.AccountingStandby)
 	}
 	if v.ContainsJobs {
 		own = own.With("PrologFlags", "Contain")
@@ -129,13 +133,13 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 	merged := own.Merge(theirs)
 	for _, key := range []string{"AuthInfo", "AuthAltTypes", "AuthAltParameters", "SlurmctldParameters", "PrologFlags", "AccountingStorageTRES"} {
 		if own.Get(key) != "" {
-			merged = merged.With(key, settings.MergeLists(own.Get(key), theirs.Get(key)))
+			merged = merged.With(key, scalar.MergeLists(own.Get(key), theirs.Get(key)))
 		}
 	}
-	if len(machine.Backups) > 0 {
+	if len(machine.Standbys) > 0 {
 		merged = merged.With(timeoutKey, strconv.Itoa(int(takeoverTimeout(theirs.Get(timeoutKey)).Seconds())))
 	}
-	return settings.WithIPv6(merged, machine.Address, machine.LoginAddress, v.Accounting)
+	return confpolicy.WithIPv6(merged, machine.Address, machine.LoginAddress, v.Accounting)
 }
 
 // defaultBacklogLimit is ten times Slurm's. Each record takes 16 KiB of slurmctld's memory, and all are lost if that runs out.
@@ -178,7 +182,8 @@ func (v Values) tokenKeys(machine Controller) slurmconf.Params {
 
 // OwnGlobals returns what the charm sets, whatever the operator does.
 func (v Values) OwnGlobals(machine Controller) slurmconf.Params {
-	v.SlurmConf.Value.Globals, v.Site.Value = nil, nil
+	v.SlurmConf.Value.Globals = nil
+	v.Site.Value = nil
 	return v.Globals(machine)
 }
 

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -52,7 +52,7 @@ func ownerOf(info fs.FileInfo) *host.Owner {
 // a password, and so is for root and the group slurm alone.
 func siteFile(h host.Host, dir, name, text, slurmConf string) (host.File, error) {
 	// The name may come from a record that the user slurm can replace.
-	if err := settings.CheckFileName(name); err != nil {
+	if err := sitefiles.CheckName(name); err != nil {
 		return host.File{}, fmt.Errorf("cannot write the site's files: %w", err)
 	}
 	file := host.File{Path: dir + "/" + name, Data: []byte(text), Mode: 0o644}
@@ -75,7 +75,7 @@ func onlySlurmctldRuns(name, slurmConf string) bool {
 		if strings.TrimPrefix(value, conffile.Dir+"/") != name {
 			continue
 		}
-		if !(slurmconf.Param{Key: key}).Is(settings.ControllerScripts...) {
+		if !(slurmconf.Param{Key: key}).Is(sitefiles.ControllerScripts...) {
 			return false
 		}
 		runs = true

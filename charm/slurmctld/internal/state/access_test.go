@@ -12,11 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/internal/settings"
+	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
-	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -33,7 +32,7 @@ func realDisk(t *testing.T) (h host.Host, root string) {
 	h.Runner = host.RunnerFunc(func(context.Context, host.Command) (host.Output, error) { return host.Output{}, nil })
 	_, err := h.WriteFile(host.File{Path: "/etc/passwd", Data: []byte("slurm:x:64030:64031::/nonexistent:/usr/sbin/nologin\n")})
 	require.NoError(t, err)
-	for _, dir := range []string{"/var/lib/slurm", settings.StateSaveLocation} {
+	for _, dir := range []string{"/var/lib/slurm", paths.StateSaveLocation} {
 		require.NoError(t, h.FS.MkdirAll(dir, 0o755))
 		require.NoError(t, h.FS.Chown(dir, slurmUser.UID, slurmUser.GID))
 	}
@@ -45,7 +44,7 @@ func TestScriptsThatOnlySlurmctldRunsAreClosedToUsers(t *testing.T) {
 	const script = "#!/bin/sh\n"
 	var files conffile.Files
 	files[conffile.SlurmConf] = "PrologSlurmctld=/etc/slurm/bill.sh\nEpilogSlurmctld=/etc/slurm/both.sh\nEpilog=both.sh\nProlog=node.sh\n"
-	site := settings.SiteFiles{"bill.sh": script, "both.sh": script, "node.sh": script, "job_submit.lua": "--\n", "cli_filter.lua": "--\n"}
+	site := sitefiles.Files{"bill.sh": script, "both.sh": script, "node.sh": script, "job_submit.lua": "--\n", "cli_filter.lua": "--\n"}
 	require.NoError(t, state.WriteFiles(h, conffile.Dir, files.WithSite(site)))
 	for name, mode := range map[string]fs.FileMode{"bill.sh": 0o750, "both.sh": 0o755, "node.sh": 0o755, "job_submit.lua": 0o640, "cli_filter.lua": 0o644} {
 		info, err := os.Stat(root + conffile.Dir + "/" + name)
@@ -59,7 +58,7 @@ func TestScriptsThatOnlySlurmctldRunsAreClosedToUsers(t *testing.T) {
 
 func TestSiteFileCannotLeaveItsFolder(t *testing.T) {
 	h := host.Host{FS: afero.NewMemMapFs()}
-	err := state.WriteFiles(h, conffile.Dir, conffile.Files{}.WithSite(settings.SiteFiles{"../x": "text"}))
+	err := state.WriteFiles(h, conffile.Dir, conffile.Files{}.WithSite(sitefiles.Files{"../x": "text"}))
 	assert.ErrorContains(t, err, "must be a plain name")
 	written, _ := afero.Exists(h.FS, "/etc")
 	assert.False(t, written)
@@ -74,8 +73,8 @@ func TestSharedStorageThatOthersCanWriteIsRefused(t *testing.T) {
 		h, _ := realDisk(t)
 		require.NoError(t, h.FS.MkdirAll("/srv/shared", 0o755))
 		require.NoError(t, h.FS.Chmod("/srv", 0o777|fs.ModeSticky))
-		from := state.Open(h, pass.Store{})
-		to := state.Open(h, pass.Store{Directory: "/srv/shared/slurmctld"})
+		from := state.Open(h, state.Location{})
+		to := state.Open(h, state.Location{Directory: "/srv/shared/slurmctld"})
 		require.NoError(t, from.Prepare(t.Context(), to, slurmUser))
 		require.NoError(t, spoil(h.FS))
 		assert.ErrorContains(t, from.Prepare(t.Context(), to, slurmUser), message)
@@ -91,16 +90,11 @@ func TestRootFollowsNoLinkThatSlurmHasMade(t *testing.T) {
 		require.NoError(t, os.Symlink(root+target, root+name))
 		require.NoError(t, os.Lchown(root+name, slurmUser.UID, slurmUser.GID))
 	}
-	store := state.Open(h, pass.Store{})
+	store := state.Open(h, state.Location{})
 
 	link("/private/secret", store.Dir()+"/clustername")
 	saved, _ := store.ReadSaved()
 	assert.Empty(t, saved.ClusterName)
-
-	first := pass.History{Latest: pass.Batch{Number: 1, Events: []report.Event{{Cause: "text"}}}}
-	require.NoError(t, store.Record(pass.Record{Next: first}))
-	link("/private/secret", store.Dir()+"/muster-events.jsonl")
-	assert.ErrorIs(t, store.Record(pass.Record{Was: first}), host.ErrForeignLink)
 
 	link("/private/new", store.Dir()+"/lock")
 	_, err := machine.Lock(h, store.Dir()+"/lock", machine.Wait)
@@ -121,9 +115,9 @@ func TestStateBehindALinkOfRootsIsCopiedWhole(t *testing.T) {
 	h, root := realDisk(t)
 	_, err := h.WriteFile(host.File{Path: "/data/state/job_state", Data: []byte("jobs")})
 	require.NoError(t, err)
-	require.NoError(t, os.Remove(root+settings.StateSaveLocation))
-	require.NoError(t, os.Symlink(root+"/data/state", root+settings.StateSaveLocation))
-	size, err := state.Open(h, pass.Store{}).Size()
+	require.NoError(t, os.Remove(root+paths.StateSaveLocation))
+	require.NoError(t, os.Symlink(root+"/data/state", root+paths.StateSaveLocation))
+	size, err := state.Open(h, state.Location{}).Size()
 	require.NoError(t, err)
 	assert.Equal(t, int64(len("jobs")), size)
 }

@@ -18,13 +18,11 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// copyPatience is how long shared storage may take over the whole state.
-const copyPatience = 15 * time.Minute
+// copyTimeout limits a copy of the whole state to or from shared storage.
+const copyTimeout = 15 * time.Minute
 
 // files lists those that make up the state, relative to its folder.
 func (s Store) files() ([]string, error) {
@@ -59,7 +57,8 @@ func (s Store) filesIn(folder string) (names []string, err error) {
 
 // empty deletes the state, but for the files to keep, and leaves its folder to the user slurm alone.
 func (s Store) empty(owner host.Owner, keep ...string) error {
-	disk, dir := s.host.FS, s.Dir()
+	disk := s.host.FS
+	dir := s.Dir()
 	if err := cmp.Or(disk.MkdirAll(dir, 0o700), disk.Chown(dir, owner.UID, owner.GID)); err != nil {
 		return err
 	}
@@ -74,7 +73,8 @@ func (s Store) empty(owner host.Owner, keep ...string) error {
 
 // put writes one file of the state. It and its folders belong to the user slurm, unless it is Muster's own.
 func (s Store) put(file backup.File, owner host.Owner) error {
-	disk, name := s.host.FS, s.Dir()+"/"+file.Name
+	disk := s.host.FS
+	name := s.Dir() + "/" + file.Name
 	if err := disk.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
@@ -83,7 +83,8 @@ func (s Store) put(file backup.File, owner host.Owner) error {
 		return err
 	}
 	_, err = io.Copy(out, file.Content)
-	if err = cmp.Or(err, out.Close()); strings.HasPrefix(file.Name, "muster-") {
+	err = cmp.Or(err, out.Close())
+	if strings.HasPrefix(file.Name, "muster-") {
 		return err
 	}
 	for ; err == nil && name != s.Dir(); name = path.Dir(name) {
@@ -92,12 +93,12 @@ func (s Store) put(file backup.File, owner host.Owner) error {
 	return err
 }
 
-// between runs f, which uses two stores, with the patience that a shared one needs.
+// between runs f, which uses two stores, under the timeout for shared storage.
 func (s Store) between(to Store, f func() error) error {
 	if to.isShared() {
-		return to.do(copyPatience, f)
+		return to.do(copyTimeout, f)
 	}
-	return s.do(copyPatience, f)
+	return s.do(copyTimeout, f)
 }
 
 // Prepare empties the target of a move, and checks that it could take the state. A whole copy of the
@@ -127,7 +128,7 @@ func (s Store) Prepare(ctx context.Context, to Store, owner host.Owner) error {
 // fitsIn asks for twice the state's size, since Slurm keeps the last version of each file too.
 func (s Store) fitsIn(to Store) error {
 	size, _ := s.Size()
-	needed := spareRoom + 2*size
+	needed := spareSpace + 2*size
 	folder, err := to.host.FS.Open(to.Dir())
 	if err != nil {
 		return err
@@ -154,7 +155,7 @@ func (s Store) CopyTo(ctx context.Context, to Store, owner host.Owner) error {
 		if err := cmp.Or(machine.SyncAll(ctx, s.host, to.Dir()), s.verify(names, to), s.fence()); err != nil || !to.isShared() {
 			return err
 		}
-		return sharedFile[pass.Control](to, "control").Save(to.host, to.Control)
+		return sharedFile[Control](to, "control").Save(to.host, to.Control)
 	})
 }
 
@@ -189,60 +190,12 @@ func (s Store) Delete(owner host.Owner) error {
 	if !s.isShared() {
 		return s.empty(owner)
 	}
-	return s.do(copyPatience, func() error { return s.host.FS.RemoveAll(s.Directory) })
-}
-
-// Archive makes a backup. slurmctld must be stopped.
-func (s Store) Archive(manifest backup.Manifest) (backup.Archive, error) {
-	return read(s, copyPatience, func() (backup.Archive, error) {
-		names, err := s.files()
-		if err != nil {
-			return backup.Archive{}, err
-		}
-		// Juju has the key, and whoever read it in a backup could act as any user.
-		names = slices.DeleteFunc(names, func(name string) bool { return name == conffile.TokenKeyFile })
-		archive, err := backup.Create(s.host, manifest, s.Dir(), names)
-		if err != nil {
-			return archive, err
-		}
-		// If another controller has taken over meanwhile, the files are not those of one moment.
-		if err := s.fence(); err != nil {
-			return backup.Archive{}, errors.Join(err, s.host.FS.Remove(archive.Path))
-		}
-		return archive, nil
-	})
-}
-
-// Unpack replaces the state with that in an archive. slurmctld must be stopped. With keepBacklog, the
-// unsent accounting records of the present state stay, after those of the archive.
-func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, keepBacklog bool) error {
-	var keep []string
-	if keepBacklog {
-		keep = append(keep, backlogName)
-	}
-	put := func(file backup.File) error {
-		if file.Name == backlogName {
-			return s.putBacklog(file, owner)
-		}
-		return s.put(file, owner)
-	}
-	return s.do(copyPatience, func() error {
-		if err := s.fence(); err != nil {
-			return err
-		}
-		if err := s.empty(owner, keep...); err != nil {
-			return err
-		}
-		if _, err := backup.Unpack(s.host, archive, put); err != nil {
-			return err
-		}
-		return machine.SyncAll(ctx, s.host, s.Dir())
-	})
+	return s.do(copyTimeout, func() error { return s.host.FS.RemoveAll(s.Directory) })
 }
 
 // Size returns the bytes of the state.
 func (s Store) Size() (int64, error) {
-	return read(s, copyPatience, func() (size int64, err error) {
+	return read(s, copyTimeout, func() (size int64, err error) {
 		names, err := s.files()
 		for _, name := range names {
 			if info, err := s.host.FS.Stat(s.Dir() + "/" + name); err == nil {
@@ -250,16 +203,5 @@ func (s Store) Size() (int64, error) {
 			}
 		}
 		return size, err
-	})
-}
-
-// SavedAt returns when slurmctld last saved its jobs.
-func (s Store) SavedAt() (time.Time, error) {
-	return read(s, patience, func() (time.Time, error) {
-		info, err := s.host.FS.Stat(s.Dir() + "/job_state")
-		if err != nil {
-			return time.Time{}, err
-		}
-		return info.ModTime(), nil
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -18,9 +17,9 @@ func TestRecordsOfVersion1WithTheTimesOfARun(t *testing.T) {
 	const dir = "testdata/v1-runs"
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
 
-	shared := state.Open(host.Local(), pass.Store{Directory: dir}).ReadShared(time.Minute)
+	shared := state.Open(host.Local(), state.Location{Directory: dir}).ReadShared(time.Minute)
 	require.NoError(t, shared.Err)
-	assert.Equal(t, []pass.Report{{Host: fixtureHost, Time: at(9), Running: true, Key: "k", Started: at(2), InControl: true}}, shared.Reports)
+	assert.Equal(t, []state.Report{{Host: fixtureHost, Time: at(9), Running: true, Key: "k", Started: at(2), InControl: true}}, shared.Reports)
 
 	gateFile := state.GateFile
 	gateFile.Path = dir + "/gate.json"

@@ -9,16 +9,31 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 )
+
+const (
+	// JobIDMargin is more ids than slurmctld can give out between two saves, which are at most 5 seconds apart.
+	JobIDMargin = 10_000
+	// JobIDBlock is the step in which job ids are recorded, so that few jobs cost a write.
+	JobIDBlock = 1000
+)
+
+// JobIDs is what a controller tells the others of the ids that it may give out.
+type JobIDs struct {
+	// Next is the id that slurmctld had reached when it last saved or started.
+	Next uint32 `json:"next,omitempty"`
+	// Reserved is the FirstJobId with which a standby would take over.
+	Reserved uint32 `json:"reserved,omitempty"`
+}
 
 // finalSaveWithin is how long slurmctld may take to exit after its last save. It may wait for slurmdbd meanwhile.
 const finalSaveWithin = 30 * time.Second
 
 // jobIDsFile lies outside the state's folder, so that a restore does not take it back.
-var jobIDsFile = stored.File[jobIDs]{Path: stored.Dir + "/job-ids.json", Version: 1}
+var jobIDsFile = stored.File[jobIDs]{Path: paths.RecordDir + "/job-ids.json", Version: 1}
 
 // jobIDs is what a machine knows of the ids that have been given out.
 type jobIDs struct {
@@ -41,7 +56,7 @@ type jobStateHeader struct {
 }
 
 // SavedNextJobID returns the id at which slurmctld would go on from its state, or 0 if there is none.
-func (s Store) SavedNextJobID() (uint32, error) { return s.savedNextJobID(patience) }
+func (s Store) SavedNextJobID() (uint32, error) { return s.savedNextJobID(storageTimeout) }
 
 func (s Store) savedNextJobID(timeout time.Duration) (uint32, error) {
 	return read(s, timeout, func() (uint32, error) {
@@ -89,10 +104,10 @@ func BeforeStart(h host.Host) error {
 	if err := errors.Join(recordErr, placeErr); err != nil {
 		return err
 	}
-	store := Open(h, pass.Store{Directory: place.Directory})
-	var shared pass.Shared
+	store := Open(h, Location{Directory: place.Directory})
+	var shared Shared
 	if store.isShared() {
-		shared = store.ReadShared(patience)
+		shared = store.ReadShared(storageTimeout)
 	}
 	if shared.Err != nil {
 		return shared.Err
@@ -105,7 +120,7 @@ func BeforeStart(h host.Host) error {
 	}
 	// Nothing is known of how a state ended that has come from elsewhere.
 	if record.Unsaved || record.Started.IsZero() && saved > 0 && !standsBy {
-		record.Floor = max(record.Floor, record.Reserved, saved, files.FirstJobID()) + pass.JobIDMargin
+		record.Floor = max(record.Floor, record.Reserved, saved, files.FirstJobID()) + JobIDMargin
 	}
 	record = jobIDs{Floor: record.Floor, Unsaved: true, Started: h.Clock.Now().UTC()}
 	others := othersJobIDs(shared, place.Self.Unit)
@@ -113,12 +128,12 @@ func BeforeStart(h host.Host) error {
 		record.Reserved = aheadOf(max(saved, record.Floor, others.Next))
 	} else if highest := max(others.Next, others.Reserved); highest > 0 {
 		// Another controller may have been in control a moment ago.
-		record.Floor = max(record.Floor, highest+pass.JobIDMargin)
+		record.Floor = max(record.Floor, highest+JobIDMargin)
 	}
 	if err := jobIDsFile.Save(h, record); err != nil {
 		return fmt.Errorf("cannot record which job ids are used: %w", err)
 	}
-	if err := store.tellJobIDs(shared, place.Self.Unit, pass.JobIDs{Next: record.Floor, Reserved: record.Reserved}); err != nil {
+	if err := store.tellJobIDs(shared, place.Self.Unit, JobIDs{Next: record.Floor, Reserved: record.Reserved}); err != nil {
 		return err
 	}
 	if first := max(record.Floor, record.Reserved); first > saved {
@@ -129,7 +144,7 @@ func BeforeStart(h host.Host) error {
 
 // nextJobIDAtStart takes the word of a controller that is in control. On NFS, a standby that had opened
 // job_state and then died would keep that controller from saving.
-func (s Store) nextJobIDAtStart(shared pass.Shared, self string, standsBy bool) (uint32, error) {
+func (s Store) nextJobIDAtStart(shared Shared, self string, standsBy bool) (uint32, error) {
 	for _, report := range shared.Reports {
 		if standsBy && report.Unit != self && report.InControl && report.JobIDs.Next > 0 {
 			return report.JobIDs.Next, nil
@@ -139,11 +154,11 @@ func (s Store) nextJobIDAtStart(shared pass.Shared, self string, standsBy bool) 
 }
 
 // tellJobIDs puts them in the report that the gate has just written, since the guard's next one could come too late.
-func (s Store) tellJobIDs(shared pass.Shared, self string, ids pass.JobIDs) error {
+func (s Store) tellJobIDs(shared Shared, self string, ids JobIDs) error {
 	for _, report := range shared.Reports {
 		if report.Unit == self && len(shared.Published.Files.Entries()) > 1 {
 			report.JobIDs = ids
-			return s.WriteReport(report, patience)
+			return s.WriteReport(report, storageTimeout)
 		}
 	}
 	return nil
@@ -170,22 +185,22 @@ func AfterStop(h host.Host, exit Exit) error {
 		return err
 	}
 	now := h.Clock.Now()
-	if guard, _ := GuardFile.Load(h); (exit == Stopped || exit == Terminated) && record.Reserved > 0 && guard.Held == (pass.Control{}) {
+	if guard, _ := GuardFile.Load(h); (exit == Stopped || exit == Terminated) && record.Reserved > 0 && guard.Held == (Control{}) {
 		// It has only stood by.
 		record.Unsaved = false
 		return jobIDsFile.Save(h, record)
 	}
-	store := Open(h, pass.Store{Directory: place.Directory})
+	store := Open(h, Location{Directory: place.Directory})
 	saved, err := store.SavedNextJobID()
 	if err != nil {
 		return err
 	}
 	savedAt, _ := store.SavedAt()
 	// On a full disk that recent save can be an earlier one than the last, which has failed.
-	room, err := store.ReadRoom()
-	hadRoom := err == nil && !room.Full()
+	space, err := store.ReadDiskSpace()
+	hadSpace := err == nil && !space.Full()
 	switch {
-	case exit == Stopped && now.Sub(savedAt) < finalSaveWithin && hadRoom:
+	case exit == Stopped && now.Sub(savedAt) < finalSaveWithin && hadSpace:
 		// The saved id is lower than the floor only if Slurm has wrapped round at MaxJobId.
 		record = jobIDs{Floor: saved, Started: now.UTC()}
 	case exit == Fatal && now.Sub(record.Started) < time.Minute && !savedAt.After(record.Started):
@@ -200,27 +215,27 @@ func AfterStop(h host.Host, exit Exit) error {
 
 // FollowJobIDs returns what the guard reports. On a standby it keeps FirstJobId ahead of the controller in
 // control, since slurmctld reads slurm.conf again as it takes over.
-func (s Store) FollowJobIDs(shared pass.Shared, self string, inControl bool) (pass.JobIDs, error) {
+func (s Store) FollowJobIDs(shared Shared, self string, inControl bool) (JobIDs, error) {
 	record, err := jobIDsFile.Load(s.host)
 	if err != nil {
-		return pass.JobIDs{}, err
+		return JobIDs{}, err
 	}
 	if inControl {
 		// If this fails, the standbys keep the FirstJobId that they have.
 		saved, _ := s.savedNextJobID(sizeTimeout)
-		return pass.JobIDs{Next: max(saved, record.Floor, record.Reserved)}, nil
+		return JobIDs{Next: max(saved, record.Floor, record.Reserved)}, nil
 	}
 	if record.Reserved == 0 && !record.Started.IsZero() {
 		// The run has begun as the first controller, or has ended.
-		return pass.JobIDs{Next: record.Floor}, nil
+		return JobIDs{Next: record.Floor}, nil
 	}
 	record.Reserved = max(record.Reserved, aheadOf(max(record.Floor, othersJobIDs(shared, self).Next)))
-	ids := pass.JobIDs{Next: record.Floor, Reserved: record.Reserved}
+	ids := JobIDs{Next: record.Floor, Reserved: record.Reserved}
 	return ids, errors.Join(jobIDsFile.Save(s.host, record), writeFirstJobID(s.host, record.Reserved))
 }
 
 // othersJobIDs returns the highest that any other controller has reported.
-func othersJobIDs(shared pass.Shared, self string) (highest pass.JobIDs) {
+func othersJobIDs(shared Shared, self string) (highest JobIDs) {
 	for _, report := range shared.Reports {
 		if report.Unit != self {
 			highest.Next = max(highest.Next, report.JobIDs.Next)
@@ -231,15 +246,15 @@ func othersJobIDs(shared pass.Shared, self string) (highest pass.JobIDs) {
 }
 
 func aheadOf(id uint32) uint32 {
-	return (id/pass.JobIDBlock+1)*pass.JobIDBlock + pass.JobIDMargin
+	return (id/JobIDBlock+1)*JobIDBlock + JobIDMargin
 }
 
 func writeFirstJobID(h host.Host, id uint32) error {
-	current, err := h.ReadFile(SlurmConfPath)
+	current, err := h.ReadFile(paths.SlurmConf)
 	if err != nil {
 		return err
 	}
 	files := conffile.Files{conffile.SlurmConf: conffile.WithoutTrailer(string(current))}
-	_, err = h.WriteFile(host.File{Path: SlurmConfPath, Data: []byte(files.WithFirstJobID(id))})
+	_, err = h.WriteFile(host.File{Path: paths.SlurmConf, Data: []byte(files.WithFirstJobID(id))})
 	return err
 }

@@ -12,19 +12,14 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/machinetest"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-func TestRecordsOfJobIDsAndOfARemovalOfVersion1(t *testing.T) {
+func TestRecordOfJobIDsOfVersion1(t *testing.T) {
 	epoch := time.Unix(0, 0).UTC()
 	machinetest.CheckStored(t, jobIDsFile, jobIDs{Floor: 10041, Reserved: 21000, Unsaved: true, Started: epoch})
-	machinetest.CheckStored(t, retirementOnDisk, pass.RetirementRecord{
-		Instance: "4f1c slurmctld/0", Began: epoch, Alone: true, Closed: map[string]slurm.PartitionState{"batch": slurm.PartitionUp},
-		Cleared: true, Last: true, Servers: []string{"192.0.2.2:6817"},
-	})
 }
 
 func TestOnlyAnEndWithoutASaveSkipsJobIDs(t *testing.T) {
@@ -36,10 +31,10 @@ func TestOnlyAnEndWithoutASaveSkipsJobIDs(t *testing.T) {
 		wantFirst uint32
 	}{
 		"a stop":                     {exit: Stopped, runs: time.Hour, saves: true, wantFirst: 1},
-		"a stop that could not save": {exit: Stopped, runs: time.Hour, wantFirst: 41 + pass.JobIDMargin},
-		"a crash just after a save":  {exit: Crashed, runs: time.Hour, saves: true, wantFirst: 41 + pass.JobIDMargin},
+		"a stop that could not save": {exit: Stopped, runs: time.Hour, wantFirst: 41 + JobIDMargin},
+		"a crash just after a save":  {exit: Crashed, runs: time.Hour, saves: true, wantFirst: 41 + JobIDMargin},
 		"a refused file":             {exit: Fatal, runs: time.Second, wantFirst: 1},
-		"a fatal error under way":    {exit: Fatal, runs: time.Second, saves: true, wantFirst: 41 + pass.JobIDMargin},
+		"a fatal error under way":    {exit: Fatal, runs: time.Second, saves: true, wantFirst: 41 + JobIDMargin},
 	} {
 		t.Run(name, func(t *testing.T) {
 			model := jujutest.New(t, jujutest.Options{})
@@ -49,7 +44,7 @@ func TestOnlyAnEndWithoutASaveSkipsJobIDs(t *testing.T) {
 				require.NoError(t, binary.Write(&header, binary.BigEndian, jobStateHeader{NameLength: 17, NextJobID: 41}))
 				require.NoError(t, afero.WriteFile(h.FS, conffile.StateDir("")+"/job_state", header.Bytes(), 0o600))
 			}
-			require.NoError(t, afero.WriteFile(h.FS, SlurmConfPath, []byte(conf), 0o644))
+			require.NoError(t, afero.WriteFile(h.FS, paths.SlurmConf, []byte(conf), 0o644))
 			require.NoError(t, BeforeStart(h))
 			save()
 			model.Advance(time.Second)
@@ -63,7 +58,7 @@ func TestOnlyAnEndWithoutASaveSkipsJobIDs(t *testing.T) {
 			require.NoError(t, AfterStop(h, test.exit))
 			require.NoError(t, BeforeStart(h))
 
-			text, err := h.ReadFile(SlurmConfPath)
+			text, err := h.ReadFile(paths.SlurmConf)
 			require.NoError(t, err)
 			assert.Equal(t, test.wantFirst, conffile.Files{conffile.SlurmConf: string(text)}.FirstJobID())
 			assert.Equal(t, conf, ReadFiles(h, conffile.Dir)[conffile.SlurmConf])

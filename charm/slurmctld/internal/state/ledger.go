@@ -7,18 +7,27 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
-const ledgerName, lockName = "muster-ledger.json", "muster-ledger.lock"
+const (
+	ledgerName = "muster-ledger.json"
+	lockName   = "muster-ledger.lock"
+)
+
+// Ledger is the planner's ledger, with the text that its file holds. A step may replace only that text.
+type Ledger struct {
+	// Ledger is the zero value if the file is missing or corrupt.
+	membership.Ledger
+	OnDisk []byte
+}
 
 // ReadLedger returns the ledger's text, which is empty if there is none.
 func (s Store) ReadLedger() ([]byte, error) {
-	return read(s, patience, func() ([]byte, error) {
+	return Read(s, func() ([]byte, error) {
 		text, err := s.host.ReadFile(s.Dir() + "/" + ledgerName)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("cannot read the ledger: %w", err)
@@ -30,19 +39,15 @@ func (s Store) ReadLedger() ([]byte, error) {
 // WriteLedger replaces the ledger, unless it has changed since it was read as was. A writer that was
 // paused for a while can therefore never undo what another has written since.
 func (s Store) WriteLedger(was, text []byte) error {
-	err := s.write(func() error {
-		unlock, err := machine.Lock(s.host, s.Dir()+"/"+lockName, machine.Wait)
-		if err != nil {
-			return err
+	unchanged := func() error {
+		current, err := s.ReadLedger()
+		if err == nil && !bytes.Equal(current, was) {
+			return juju.Waiting("the ledger changed during the pass, so the pass will be made again")
 		}
-		defer unlock()
-		_, err = s.host.WriteFile(host.File{Path: s.Dir() + "/" + ledgerName, Data: text, Mode: 0o600, Fence: func() error {
-			current, err := s.ReadLedger()
-			if err == nil && !bytes.Equal(current, was) {
-				return juju.Waiting("the ledger changed during the pass, so the pass will be made again")
-			}
-			return cmp.Or(err, s.fence())
-		}})
+		return cmp.Or(err, s.fence())
+	}
+	err := s.WriteLocked(func() error {
+		_, err := s.host.WriteFile(host.File{Path: s.Dir() + "/" + ledgerName, Data: text, Mode: 0o600, Fence: unchanged})
 		return err
 	})
 	if err != nil {
@@ -51,7 +56,7 @@ func (s Store) WriteLedger(was, text []byte) error {
 	return nil
 }
 
-// rebuildLostLedger comes before a backup. That holds no slurm.conf, so another unit could not start from it without a ledger.
+// rebuildLostLedger runs before a backup. A backup holds no slurm.conf, so without a ledger no other unit could start from it.
 func (s Store) rebuildLostLedger() error {
 	was, err := s.ReadLedger()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -19,53 +19,56 @@ const (
 	savePoll    = 100 * time.Millisecond
 	// clockTick is the step of the kernel's clock for the times of files.
 	clockTick = 10 * time.Millisecond
-	// recentSave is how long a save shows that slurmctld can save, on a disk with room to spare.
+	// recentSave is how long a save shows that slurmctld can save, on a disk with space to spare.
 	recentSave = 30 * time.Second
 )
+
+// Slurmctld returns the daemon's service in systemd.
+func Slurmctld(h host.Host) systemd.Service { return systemd.Service{Host: h, Name: "slurmctld"} }
 
 // ErrStoppedUnsaved means that slurmctld has stopped, and did not save as it went.
 var ErrStoppedUnsaved = errors.New("slurmctld stopped without saving its jobs")
 
-// requireRoom fails if a save may not fit, even once the reserve has been released.
-func (s Store) requireRoom(ctx context.Context) (pass.Room, error) {
+// requireSpace fails if a save may not fit, even once the reserve has been released.
+func (s Store) requireSpace(ctx context.Context) (DiskSpace, error) {
 	var backlog int
 	if ReadFiles(s.host, conffile.Dir).Line("AccountingStorageHost") != "" {
 		backlog, _ = slurm.NewClient(s.host).AccountingBacklog(ctx)
 	}
-	room, err := s.ReadRoom()
-	room.AddBacklog(backlog)
-	if err == nil && room.Full() && room.Reserved[pass.RunReserve] > 0 {
-		if err := s.SetReserve(pass.RunReserve, 0); err != nil {
-			return room, err
+	space, err := s.ReadDiskSpace()
+	space.AddBacklog(backlog)
+	if err == nil && space.Full() && space.Reserved[RunReserve] > 0 {
+		if err := s.SetReserve(RunReserve, 0); err != nil {
+			return space, err
 		}
-		room, err = s.ReadRoom()
-		room.AddBacklog(backlog)
+		space, err = s.ReadDiskSpace()
+		space.AddBacklog(backlog)
 	}
-	if err == nil && room.Full() {
-		return room, room.Problem()
+	if err == nil && space.Full() {
+		return space, space.Problem()
 	}
-	return room, err
+	return space, err
 }
 
-// PrepareReconfigure fails unless the slurmctld in control has room to save, and has just saved.
+// PrepareReconfigure fails unless the slurmctld in control has space to save, and has just saved.
 func (s Store) PrepareReconfigure(ctx context.Context) error {
-	room, err := s.requireRoom(ctx)
+	space, err := s.requireSpace(ctx)
 	if err != nil {
 		return err
 	}
 	// Asking again would make each of a series of reconfigures wait for up to 5 seconds.
-	if age := s.host.Clock.Now().Sub(room.SavedAt); !room.Low() && age >= 0 && age < recentSave {
+	if age := s.host.Clock.Now().Sub(space.SavedAt); !space.Low() && age >= 0 && age < recentSave {
 		return nil
 	}
-	return s.saveWithRoom(ctx)
+	return s.saveWithSpace(ctx)
 }
 
-// saveWithRoom looks at the room again after the save, since the disk can fill while that is waited for.
-func (s Store) saveWithRoom(ctx context.Context) error {
+// saveWithSpace looks at the space again after the save, since the disk can fill while that is waited for.
+func (s Store) saveWithSpace(ctx context.Context) error {
 	if err := s.RequireSave(ctx); err != nil {
 		return err
 	}
-	_, err := s.requireRoom(ctx)
+	_, err := s.requireSpace(ctx)
 	return err
 }
 
@@ -79,13 +82,9 @@ func (s Store) RequireSave(ctx context.Context) error {
 	if err := slurm.NewClient(s.host).RequestSave(ctx); err != nil {
 		return err
 	}
-	for deadline := s.host.Clock.Now().Add(saveTimeout); s.host.Clock.Now().Before(deadline); {
-		if done, err := saved(); done || err != nil {
-			return err
-		}
-		if err := s.host.Clock.Sleep(ctx, savePoll); err != nil {
-			return err
-		}
+	done, err := host.Poll{Interval: savePoll, Timeout: saveTimeout}.Until(ctx, s.host.Clock, saved)
+	if done || err != nil {
+		return err
 	}
 	return juju.Blocked("slurmctld cannot save its jobs in %s; its log says why. Put that right, and do not reconfigure or restart it until then", s.Dir())
 }
@@ -93,12 +92,12 @@ func (s Store) RequireSave(ctx context.Context) error {
 // watchSave returns a function that reports whether slurmctld has saved its jobs since. A file server has a
 // clock of its own, so any change of job_state's time counts.
 func (s Store) watchSave(ctx context.Context) (func() (bool, error), error) {
-	before, err := s.ReadRoom()
+	before, err := s.ReadDiskSpace()
 	if err != nil {
 		return nil, err
 	}
 	saved := func() (bool, error) {
-		after, err := s.ReadRoom()
+		after, err := s.ReadDiskSpace()
 		return !after.SavedAt.Equal(before.SavedAt) && !after.SavedAt.IsZero(), err
 	}
 	// A file system that keeps whole seconds would give the next save the same time.
@@ -109,15 +108,15 @@ func (s Store) watchSave(ctx context.Context) (func() (bool, error), error) {
 }
 
 // PrepareStop fails unless the slurmctld in control can be stopped or restarted without losing a job. A daemon
-// that does not answer needs only the room, since a stop is the one way left to make it save.
+// that does not answer needs only the space, since a stop is the one way left to make it save.
 func (s Store) PrepareStop(ctx context.Context) error {
-	if _, err := s.requireRoom(ctx); err != nil {
+	if _, err := s.requireSpace(ctx); err != nil {
 		return err
 	}
 	// The query comes first, since scontrol requeue does not say plainly that it could not authenticate.
 	loaded, err := slurm.NewClient(s.host).Config(ctx)
 	if err == nil {
-		err = s.saveWithRoom(ctx)
+		err = s.saveWithSpace(ctx)
 	}
 	if err == nil && loaded.Version.DiesOnSIGTERM() {
 		err = s.makeSIGTERMSafe(ctx, loaded)
@@ -132,15 +131,15 @@ func (s Store) PrepareStop(ctx context.Context) error {
 // it runs on. After [ErrStoppedUnsaved] it has stopped, and its state may lack the last seconds.
 func (s Store) StopSaved(ctx context.Context) error { return s.stopSaved(ctx, func() {}) }
 
-// StopForHeir is [Store.StopSaved], and also returns the partitions as slurmctld last showed them. It does not
+// StopForSuccessor is [Store.StopSaved], and also returns the partitions as slurmctld last showed them. It does not
 // save their states, which an operator may have set while it was waited for.
-func (s Store) StopForHeir(ctx context.Context) (partitions []slurm.Partition, err error) {
+func (s Store) StopForSuccessor(ctx context.Context) (partitions []slurm.Partition, err error) {
 	err = s.stopSaved(ctx, func() { partitions, _ = slurm.NewClient(s.host).Partitions(ctx) })
 	return partitions, err
 }
 
 func (s Store) stopSaved(ctx context.Context, lastLook func()) error {
-	daemon := systemd.Service{Host: s.host, Name: "slurmctld"}
+	daemon := Slurmctld(s.host)
 	before, err := daemon.State(ctx)
 	if err != nil {
 		return err

@@ -3,50 +3,81 @@ package state
 import (
 	"maps"
 	"strings"
+	"time"
 
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/internal/stored"
 )
 
-// settingsVersion 2 has the same keys as 1, and some more. A release that ignored those would run other settings
-// than the ones on record, and would open the partitions whose restrictions nothing enforces.
-const settingsVersion = 2
-
-func (s Store) settingsFile() stored.File[pass.Settings] {
-	return stored.File[pass.Settings]{Path: s.Dir() + "/muster-settings.json", Version: settingsVersion, Fence: s.fence}
+// SettingsRecord lies beside the jobs, so that a restored controller starts with the settings that it had.
+//
+// Version 2 adds keys. A release that ignored them would run other settings than those on record, and
+// would open the partitions whose restrictions nothing enforces.
+var SettingsRecord = Record[Settings]{
+	Name:       "muster-settings.json",
+	Version:    2,
+	Migrations: stored.Migrations{1: stored.Convert(keyRefusalsByOption)},
 }
 
-// ReadSettings returns the record of the options, which is empty if the file is missing or damaged.
-func (s Store) ReadSettings() (pass.Settings, error) {
-	record, err := read(s, patience, func() (pass.Settings, error) { return s.settingsFile().Load(s.host) })
-	// The first release stored each refusal under the option's label.
+// keyRefusalsByOption is for the earlier shape of version 1, which stored each refusal under the option's label.
+func keyRefusalsByOption(record Settings) Settings {
 	for key, message := range maps.Clone(record.Refused) {
 		application, _, _ := strings.Cut(string(key), "'")
-		for _, option := range []pass.Option{pass.AccountingOption, pass.PartitionOption + pass.Option(application)} {
+		for _, option := range []Option{AccountingOption, PartitionOption(application)} {
 			if option.Label() == string(key) {
 				delete(record.Refused, key)
 				record.Refused[option] = message
 			}
 		}
 	}
-	return record, err
+	return record
 }
 
-// WriteSettings replaces the record. It writes nothing if the file already holds it.
-func (s Store) WriteSettings(record pass.Settings) error {
-	return s.write(func() error { return s.settingsFile().Save(s.host, record) })
+// Settings is what the controller remembers of its options, and of loading them.
+type Settings struct {
+	// Good is what slurmctld last accepted.
+	Good *conffile.Values `json:"good,omitempty"`
+	// Pushed is the digest of the files that a reconfigure last sent to the nodes. A restart sends none.
+	Pushed string `json:"pushed,omitempty"`
+	// MayStall is the start time of a slurmctld that has been asked to reconfigure. It is set only on
+	// a release of Slurm that launches no more jobs once it has refused a reconfigure.
+	MayStall time.Time `json:"may-stall,omitzero"`
+	// Restarting is set while a restart is due. Until then, slurmctld may not answer at the address in its new files.
+	Restarting bool `json:"restarting,omitempty"`
+	// Reconfigured is the start time of the last slurmctld that a reconfigure started. It is set only on
+	// a release of Slurm on which any other slurmctld dies of SIGTERM without saving.
+	Reconfigured time.Time `json:"reconfigured,omitzero"`
+	// Repaired is when slurmctld was last restarted because no command on its machine could authenticate.
+	Repaired time.Time `json:"repaired,omitzero"`
+
+	// Inputs is a digest of the options. The fields below it hold only until it changes.
+	Inputs string `json:"inputs"`
+	// Refused gives the message for each option, or each set of files, that slurmctld has refused.
+	Refused map[Option]string `json:"refused,omitempty"`
+	// OneAtATime is set once several changed options were refused together, to find the option at fault.
+	OneAtATime bool `json:"careful,omitempty"`
+	// RefusedInOutage is set if something was refused while the database was down, which may have been the cause.
+	RefusedInOutage bool `json:"refused-in-outage,omitempty"`
 }
 
-func (s Store) scalingFile() stored.File[pass.Scaling] {
-	return stored.File[pass.Scaling]{Path: s.Dir() + "/muster-scaling.json", Version: 1, Fence: s.fence}
-}
+// Option identifies something that is tried on slurmctld, and that slurmctld may refuse. Most are the names of the charm's options.
+type Option string
 
-// ReadScaling returns the record of the applications that scale with the queue.
-func (s Store) ReadScaling() (pass.Scaling, error) {
-	return read(s, patience, func() (pass.Scaling, error) { return s.scalingFile().Load(s.host) })
-}
+// AccountingOption stands for the address of slurmdbd.
+const AccountingOption Option = "slurmdbd"
 
-// WriteScaling replaces it.
-func (s Store) WriteScaling(record pass.Scaling) error {
-	return s.write(func() error { return s.scalingFile().Save(s.host, record) })
+const partitionPrefix = "partition-config/"
+
+// PartitionOption stands for a compute application's partition-config.
+func PartitionOption(application string) Option { return Option(partitionPrefix + application) }
+
+// Label names the option for an operator.
+func (o Option) Label() string {
+	if application, found := strings.CutPrefix(string(o), partitionPrefix); found {
+		return application + "'s partition-config"
+	}
+	if o == AccountingOption {
+		return "the slurmdbd relation"
+	}
+	return string(o)
 }

@@ -6,16 +6,17 @@ import (
 	"regexp"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // makeSIGTERMSafe reconfigures a slurmctld that would otherwise die of that signal before it had saved. A pass
-// does so after each start, but a stop can come before any pass.
+// does so after each start, but a stop can come before any
 func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	client := slurm.NewClient(s.host)
-	record, _ := s.ReadSettings()
+	record, _ := SettingsRecord.Load(s)
 	onDisk := ReadFiles(s.host, conffile.Dir).IDs()
 	// Other files than those that it runs are not for a stop to load.
 	if record.Reconfigured.Equal(loaded.BootTime) || onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
@@ -25,17 +26,17 @@ func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	if err != nil {
 		return err
 	}
-	text, err := s.host.ReadFile(SlurmConfPath)
+	text, err := s.host.ReadFile(paths.SlurmConf)
 	if err != nil {
 		return err
 	}
 	// A reconfigure gives each partition the state in the file, which would open one that has just been closed.
-	if _, err := s.host.WriteFile(host.File{Path: SlurmConfPath, Data: withStates(text, partitions)}); err != nil {
+	if _, err := s.host.WriteFile(host.File{Path: paths.SlurmConf, Data: withStates(text, partitions)}); err != nil {
 		return err
 	}
 	// A refused reconfigure has saved the state too, and the check after the stop has the last word.
 	lost := errors.Is(client.Reconfigure(ctx), slurm.ErrUnreachable) && stillRuns(ctx, client, loaded)
-	_, err = s.host.WriteFile(host.File{Path: SlurmConfPath, Data: text})
+	_, err = s.host.WriteFile(host.File{Path: paths.SlurmConf, Data: text})
 	if err == nil && lost {
 		err = juju.Waiting("slurmctld saves its jobs at a stop only after a reconfigure, and the request did not reach it")
 	}

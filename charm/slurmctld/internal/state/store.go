@@ -1,5 +1,5 @@
-// Package state reads and writes what the controller keeps on its disk and on shared storage: the
-// ledger, the record of its options, Slurm's own files, and what the controllers tell each other.
+// Package state reads and writes Slurm's state folder and Slurm's files, on the unit's own disk or on shared
+// storage. It fences every write there, and keeps a file server that hangs from hanging a hook.
 package state
 
 import (
@@ -10,30 +10,40 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/pass"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-// patience is how long shared storage may take over a few small files.
-const patience = 10 * time.Second
+// storageTimeout limits a read or a write of a few small files on shared storage.
+const storageTimeout = 10 * time.Second
 
-// errDeposed fences a writer that has lost control since it read the state.
-var errDeposed = juju.Waiting("another controller has taken control during the pass")
+// errLostControl stops a writer that has lost control since it read the state.
+var errLostControl = juju.Waiting("another controller has taken control during the pass")
+
+// Location says which copy of the state a [Store] opens.
+type Location struct {
+	// Directory is empty for the unit's own disk.
+	Directory string
+	// Control is who was in control when the directory was read. A write fails once that has changed.
+	Control Control
+}
 
 // Store is the folder of Slurm's state. Muster's own records lie in it too, so that one backup holds both.
 type Store struct {
 	host host.Host
-	pass.Store
+	Location
 }
 
-// Open returns the store at a place.
-func Open(h host.Host, at pass.Store) Store {
-	return Store{host: machine.WithoutDelegations(h, at.Directory), Store: at}
+// Open returns the store at a location.
+func Open(h host.Host, at Location) Store {
+	return Store{host: machine.WithoutDelegations(h, at.Directory), Location: at}
 }
 
 // Dir returns the StateSaveLocation.
 func (s Store) Dir() string { return conffile.StateDir(s.Directory) }
+
+// Host returns the machine, for use inside [Read] and [Store.WriteLocked].
+func (s Store) Host() host.Host { return s.host }
 
 func (s Store) isShared() bool { return s.Directory != "" }
 
@@ -42,41 +52,55 @@ func Hangs(directory string) error {
 	return fmt.Errorf("the shared storage at %s %w", path.Dir(directory), machine.ErrHung)
 }
 
-// read keeps a file server that hangs from hanging the hook.
-func read[T any](s Store, patience time.Duration, f func() (T, error)) (T, error) {
+// Read runs f, which reads a few small files of the store, and gives up if the storage hangs.
+func Read[T any](s Store, f func() (T, error)) (T, error) { return read(s, storageTimeout, f) }
+
+func read[T any](s Store, timeout time.Duration, f func() (T, error)) (T, error) {
 	if !s.isShared() {
 		return f()
 	}
-	value, err := machine.Within(s.host, patience, f)
+	value, err := machine.Within(s.host, timeout, f)
 	if errors.Is(err, machine.ErrHung) {
 		err = Hangs(s.Directory)
 	}
 	return value, err
 }
 
-func (s Store) do(patience time.Duration, f func() error) error {
-	_, err := read(s, patience, func() (struct{}, error) { return struct{}{}, f() })
+func (s Store) do(timeout time.Duration, f func() error) error {
+	_, err := read(s, timeout, func() (struct{}, error) { return struct{}{}, f() })
 	return err
 }
 
-// fence fails once control has passed to another unit. A writer that was paused finds that here when it wakes.
+// fence fails once control has passed to another unit. That stops a writer which was paused meanwhile.
 func (s Store) fence() error {
 	if !s.isShared() {
 		return nil
 	}
 	control, err := s.readControl()
 	if err == nil && control != s.Control {
-		return errDeposed
+		return errLostControl
 	}
 	return err
 }
 
-// write fences f before it begins too, or it would make its folders on a mount point that has nothing mounted.
+// write checks the fence before f begins too, or f would make its folders on a mount point that has nothing mounted.
 func (s Store) write(f func() error) error {
-	return s.do(patience, func() error {
+	return s.do(storageTimeout, func() error {
 		if err := s.fence(); err != nil {
 			return err
 		}
+		return f()
+	})
+}
+
+// WriteLocked runs f behind the fence and under the store's lock, since an action on a standby writes too.
+func (s Store) WriteLocked(f func() error) error {
+	return s.write(func() error {
+		unlock, err := machine.Lock(s.host, s.Dir()+"/"+lockName, machine.Wait)
+		if err != nil {
+			return err
+		}
+		defer unlock()
 		return f()
 	})
 }

@@ -106,7 +106,7 @@ func TestEachFailureIsOneLine(t *testing.T) {
 			"cannot find the cluster in model hpc: choose one of ctl, other with --cluster",
 		},
 		"lost controller": {func(f *fake) { f.controllers[0].Units[0].Lost = true }, "cannot ask the Slurm controller: the agent of ctl/0 is lost"},
-		"newer charm":     {func(f *fake) { f.extra.Version = 2 }, "cannot read the plan: it has version 2 and this program reads 1"},
+		"newer charm":     {func(f *fake) { f.extra.Version = 3 }, "cannot read the plan: it has version 3 and this program reads 2; install the plugin of the charm's release"},
 		"older charm": {
 			func(f *fake) { f.olderCharm = true },
 			"the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first",

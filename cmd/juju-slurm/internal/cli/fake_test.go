@@ -290,8 +290,8 @@ func (f *fake) plan(named string) cluster.Task {
 	plan := f.extra
 	plan.Version = cmp.Or(plan.Version, report.Version)
 	plan.Time = f.now
-	if !f.olderCharm {
-		plan.Revision = report.Revision
+	if f.olderCharm {
+		plan.Version = 1
 	}
 	names, _ := hostlist.Expand(named)
 	for _, n := range f.nodes {

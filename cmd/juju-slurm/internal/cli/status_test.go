@@ -158,6 +158,6 @@ Every pass also
 func TestStatusSaysWhoIsInControl(t *testing.T) {
 	f := newFake(t, 1)
 	f.extra.InControl = "ctl/0"
-	f.extra.Backups = []report.Standby{{Unit: "ctl/1", Ready: true}, {Unit: "ctl/2", Problem: "it is off"}}
+	f.extra.Standbys = []report.Standby{{Unit: "ctl/1", Ready: true}, {Unit: "ctl/2", Problem: "it is off"}}
 	assert.Contains(t, f.succeeds("status").stdout, "ctl/0 is in control; backup ctl/1 is ready; backup ctl/2 is not ready")
 }

@@ -55,7 +55,7 @@ func (c *Cluster) observe(ctx context.Context, params Params) (*Snapshot, error)
 	if err != nil {
 		return nil, err
 	}
-	if plan.Revision < report.Revision {
+	if plan.Version < report.Version {
 		return nil, ErrOlderCharm
 	}
 	return NewSnapshot(c.model.Name(), cmp.Or(plan.InControl, c.primary), plan, applications), nil

@@ -89,7 +89,7 @@ func (c *Cluster) Step(ctx context.Context, params UpgradeParams, members ...*Me
 		}
 		member.Upgrade = report.Upgrade{}
 		err = json.Unmarshal([]byte(task.Results["json"]), &member.Upgrade)
-		if err != nil || member.Upgrade.Version > report.Version {
+		if err != nil || member.Upgrade.Version > report.UpgradeVersion {
 			return fmt.Errorf("cannot read the answer of %s; use the plugin of its charm's release", member.Name)
 		}
 	}

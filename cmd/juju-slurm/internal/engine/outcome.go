@@ -70,7 +70,7 @@ func NewOutcome(nodes []cluster.Node, jobs []report.Job, stageOf func(cluster.No
 
 // EmptyOutcome returns the outcome of an operation that reports on no node.
 func EmptyOutcome() *Outcome {
-	return &Outcome{Version: report.Version, Nodes: []*NodeOutcome{}, Jobs: []report.Job{}, byName: map[string]*NodeOutcome{}}
+	return &Outcome{Version: view.Version, Nodes: []*NodeOutcome{}, Jobs: []report.Job{}, byName: map[string]*NodeOutcome{}}
 }
 
 // StageOf returns the stage of a node, or the zero stage if the node is no part of the operation.

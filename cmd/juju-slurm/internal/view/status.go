@@ -13,6 +13,9 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 )
 
+// Version is the version of the JSON and YAML that the plugin's own commands print.
+const Version = 1
+
 // Status is the view of a cluster, or of some of its nodes.
 type Status struct {
 	Snapshot *cluster.Snapshot
@@ -145,7 +148,7 @@ func (s Screen) bar(kinds []share, tally []int, length int) string {
 func (v Status) Document() StatusDocument {
 	plan := v.Snapshot.Plan
 	document := StatusDocument{
-		Version: report.Version, Model: v.Snapshot.Model, Controller: v.Snapshot.Controller, Time: plan.Time, SlurmError: plan.SlurmError,
+		Version: Version, Model: v.Snapshot.Model, Controller: v.Snapshot.Controller, Time: plan.Time, SlurmError: plan.SlurmError,
 		Problems: orEmpty(plan.Problems), SetAside: orEmpty(plan.SetAside), Stranded: orEmpty(plan.Stranded),
 		Partitions: orEmpty(plan.Partitions), Nodes: []NodeDocument{},
 	}

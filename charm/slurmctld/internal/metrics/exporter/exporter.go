@@ -1,0 +1,130 @@
+// Package exporter serves a cluster's metrics to Prometheus. It reads Slurm on an interval of its own,
+// since passes stop while Juju is down, and answers each scrape from memory.
+package exporter
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/metrics"
+	"github.com/muster-hpc/muster/lib/host"
+)
+
+const (
+	// interval is the pause between two readings.
+	interval = 30 * time.Second
+
+	// These bound the memory that clients can make the exporter use. Further connections wait in the kernel's queue.
+	maxConnections = 32
+	maxScrapes     = 4
+	maxHeaderBytes = 8 << 10
+	// clientTimeout is for reading a request, and again for writing the answer. It is Prometheus's default for a scrape.
+	clientTimeout = 10 * time.Second
+)
+
+// Exporter holds the latest reading.
+type Exporter struct {
+	host    host.Host
+	cluster string
+	started time.Time
+	latest  atomic.Pointer[snapshot]
+}
+
+type snapshot struct {
+	// asked is unset on a unit that has no slurm.conf. slurm is nil if slurmctld did not answer.
+	asked bool
+	slurm *reading
+	// answered is when it last did, or when the exporter started.
+	answered time.Time
+	pass     metrics.Figures
+}
+
+// New returns an exporter that has read nothing yet.
+func New(h host.Host, cluster string) *Exporter {
+	e := &Exporter{host: h, cluster: cluster, started: h.Clock.Now()}
+	e.latest.Store(&snapshot{answered: e.started})
+	return e
+}
+
+// Serve listens at host:port until that fails.
+func (e *Exporter) Serve(ctx context.Context, address string) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for e.Refresh(ctx); e.host.Clock.Sleep(ctx, interval) == nil; {
+			e.Refresh(ctx)
+		}
+	}()
+	return e.ServeOn(listener)
+}
+
+// ServeOn answers scrapes until the listener is closed.
+func (e *Exporter) ServeOn(listener net.Listener) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", e.Handler())
+	server := &http.Server{Handler: mux, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, MaxHeaderBytes: maxHeaderBytes}
+	// An idle connection would take the place of a scrape.
+	server.SetKeepAlivesEnabled(false)
+	return server.Serve(netutil.LimitListener(listener, maxConnections))
+}
+
+// Refresh reads Slurm, and the figures of the last pass.
+func (e *Exporter) Refresh(ctx context.Context) {
+	next := &snapshot{answered: e.latest.Load().answered}
+	// Without a slurm.conf, Slurm's clients would search DNS for a controller.
+	next.asked = machine.Exists(e.host, conffile.Dir+"/slurm.conf")
+	if next.asked {
+		if reading, err := readSlurm(ctx, e.host); err == nil {
+			next.slurm = reading
+			next.answered = e.host.Clock.Now()
+		} else {
+			slog.Warn("cannot read Slurm", "cause", err)
+		}
+	}
+	// There are none between a boot and the next pass, which is then overdue from the exporter's start.
+	if data, _ := e.host.ReadFile(metrics.FiguresPath); json.Unmarshal(data, &next.pass) != nil {
+		next.pass = metrics.Figures{Ended: e.started, Primary: next.asked}
+	}
+	e.latest.Store(next)
+}
+
+// Handler answers a scrape.
+func (e *Exporter) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(func(metrics chan<- prometheus.Metric) {
+		gauge := func(name, help string, value float64, pairs ...string) {
+			labels := prometheus.Labels{"slurm_cluster": e.cluster}
+			for pair := range slices.Chunk(pairs, 2) {
+				labels[pair[0]] = pair[1]
+			}
+			if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("muster_"+name, help, nil, labels), prometheus.GaugeValue, value); err == nil {
+				metrics <- metric
+			}
+		}
+		latest := e.latest.Load()
+		now := e.host.Clock.Now()
+		latest.describeSlurm(gauge, now)
+		latest.describePass(gauge, now)
+	}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// collector announces no metrics, since they depend on the reading.
+type collector func(chan<- prometheus.Metric)
+
+func (collector) Describe(chan<- *prometheus.Desc)           {}
+func (c collector) Collect(metrics chan<- prometheus.Metric) { c(metrics) }
