@@ -7,6 +7,7 @@ package engine
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -56,12 +57,18 @@ func (s Session) CommandLine(name string, args ...string) string {
 	return strings.Join(line, " ")
 }
 
+// assignmentWithTilde matches a word such as PATH=~/bin. bash expands its tilde even if the word is an argument.
+var assignmentWithTilde = regexp.MustCompile(`^\w+\+?=.*~`)
+
 // Quote makes text one word of a shell.
 func Quote(text string) string {
 	word := shellquote.Join(text)
-	// The library does not escape a leading #, which would start a comment.
-	if strings.HasPrefix(word, "#") {
+	// The library leaves two things unescaped that bash reads.
+	switch {
+	case strings.HasPrefix(word, "#"):
 		return `\` + word
+	case assignmentWithTilde.MatchString(word):
+		return strings.Replace(word, "=", `\=`, 1)
 	}
 	return word
 }
