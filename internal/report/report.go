@@ -5,6 +5,7 @@ package report
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -13,6 +14,9 @@ import (
 // Version is the version of the plan's JSON. It rises when a plugin and a charm of different releases would misread
 // each other. Each side then refuses the other, so neither needs code for an older partner.
 const Version = 2
+
+// ErrNewer marks a plan whose version is later than [Version]. Its text is the remedy.
+var ErrNewer = errors.New("install the plugin of the charm's release")
 
 // Plan is the state of a cluster and what the next pass would do to it.
 type Plan struct {
@@ -215,7 +219,7 @@ func Decode(text string) (Plan, error) {
 	err := json.Unmarshal([]byte(text), &plan)
 	switch {
 	case plan.Version > Version:
-		return Plan{}, fmt.Errorf("cannot read the plan: it has version %d and this program reads %d; install the plugin of the charm's release", plan.Version, Version)
+		return Plan{}, fmt.Errorf("cannot read the plan: it has version %d and this program reads %d; %w", plan.Version, Version, ErrNewer)
 	case err != nil:
 		return Plan{}, fmt.Errorf("cannot read the plan: %w", err)
 	}

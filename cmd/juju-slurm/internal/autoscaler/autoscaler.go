@@ -53,7 +53,7 @@ type fatalError struct{ error }
 
 func isFatal(err error) bool {
 	_, fatal := errors.AsType[fatalError](err)
-	return fatal || errors.Is(err, cluster.ErrOlderCharm)
+	return fatal || cluster.IsOtherRelease(err)
 }
 
 // Run adds and removes units until the context ends.
@@ -133,10 +133,9 @@ func (a *Autoscaler) logOnce(format string, args ...any) {
 // round asks for the lease only if there is something to change or to record.
 func (a *Autoscaler) round(ctx context.Context) error {
 	if !a.announced && !a.DryRun {
-		if _, err := a.cluster.SetScaling(ctx, cluster.ScalingParams{Application: a.Application, Max: a.Max}); err != nil {
+		if err := a.announce(ctx); err != nil {
 			return err
 		}
-		a.announced = true
 	}
 	seen, err := a.observe(ctx)
 	if err != nil {
@@ -149,6 +148,19 @@ func (a *Autoscaler) round(ctx context.Context) error {
 		return nil
 	}
 	return a.applyUnderLease(ctx)
+}
+
+// announce tells the controller of Max, which makes the partitions accept jobs for nodes that do not exist yet.
+// It reads a plan first, since an autoscaler that cannot read the plan would never add those nodes.
+func (a *Autoscaler) announce(ctx context.Context) error {
+	if _, err := a.cluster.Observe(ctx, nil); err != nil {
+		return err
+	}
+	if _, err := a.cluster.SetScaling(ctx, cluster.ScalingParams{Application: a.Application, Max: a.Max}); err != nil {
+		return err
+	}
+	a.announced = true
+	return nil
 }
 
 // applyUnderLease takes the lease and then observes again, since another autoscaler may have done the work.

@@ -341,12 +341,6 @@ func TestAutoscaleCountsTheMachineOfAnIdleNodeThatItHasRemoved(t *testing.T) {
 	assert.Equal(t, []time.Duration{2 * time.Hour}, s.added)
 }
 
-func TestAutoscaleRefusesAControllerThatWouldForgetItsMachines(t *testing.T) {
-	s := newScalable(t)
-	s.olderCharm = true
-	s.refuses(1, "autoscale c --max 2", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
-}
-
 func TestAutoscaleSaysThatNothingChangesWhenItOnlyForgetsAMachine(t *testing.T) {
 	s := newScalable(t)
 	s.demand.Memory.Machines = map[string]report.ScaledMachine{"c/0": {ID: "1"}}

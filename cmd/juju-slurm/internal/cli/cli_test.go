@@ -106,12 +106,9 @@ func TestEachFailureIsOneLine(t *testing.T) {
 			"cannot find the cluster in model hpc: choose one of ctl, other with --cluster",
 		},
 		"lost controller": {func(f *fake) { f.controllers[0].Units[0].Lost = true }, "cannot ask the Slurm controller: the agent of ctl/0 is lost"},
-		"newer charm":     {func(f *fake) { f.extra.Version = 3 }, "cannot read the plan: it has version 3 and this program reads 2; install the plugin of the charm's release"},
-		"older charm": {
-			func(f *fake) { f.olderCharm = true },
-			"the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first",
-		},
-		"refusal": {func(f *fake) { f.before = func(string) error { return errors.New("permission\ndenied") } }, "permission denied"},
+		"newer charm":     {func(f *fake) { f.extra.Version = 3 }, newerCharmMessage},
+		"older charm":     {func(f *fake) { f.olderCharm = true }, olderCharmMessage},
+		"refusal":         {func(f *fake) { f.before = func(string) error { return errors.New("permission\ndenied") } }, "permission denied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(t, 2)

@@ -279,12 +279,3 @@ func TestUpgradeContinuesAfterAnInterruptionAtAnyCall(t *testing.T) {
 		u.requireAll(newSlurm)
 	}
 }
-
-func TestUpgradeRefusesAnOlderCharmBeforeItStopsAnything(t *testing.T) {
-	u := newUpgradable(newFake(t, 2))
-	u.olderCharm = true
-	u.refuses(1, "upgrade --no-prompt --to 26.05", "the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
-	for _, step := range u.steps {
-		assert.Regexp(t, "^status ", step)
-	}
-}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,11 +76,21 @@ func isConnected(unit Unit) bool { return !unit.Lost }
 
 // run runs an action on a controller unit and waits for it.
 func (c *Cluster) run(ctx context.Context, unit, action string, params Params) (Task, error) {
-	id, err := c.StartAction(ctx, unit, action, params)
+	id, err := c.queue(ctx, unit, action, params)
 	if err != nil {
 		return Task{}, err
 	}
 	return c.await(ctx, unit, action, id, c.Now().Add(actionTimeout))
+}
+
+// queue is like [Cluster.StartAction]. Juju refuses an action that the charm lacks, so after a refusal queue
+// checks whether a difference of releases is the cause.
+func (c *Cluster) queue(ctx context.Context, unit, action string, params Params) (string, error) {
+	id, err := c.StartAction(ctx, unit, action, params)
+	if err == nil || action == planAction || errors.Is(err, ErrDisconnected) || errors.Is(err, ErrTimeout) {
+		return id, err
+	}
+	return "", cmp.Or(c.CheckRelease(ctx), err)
 }
 
 // await waits for an action until a deadline. With a zero deadline it waits for as long as the unit's agent is

@@ -16,10 +16,28 @@ import (
 const (
 	controllerCharm = "muster-slurmctld"
 	computeCharm    = "muster-slurmd"
+	// planAction is the one action that every release of the controller has.
+	planAction = "plan"
 )
 
 // ErrOlderCharm means that the controller's plan lacks something that this plugin relies on.
 var ErrOlderCharm = errors.New("the controller's charm is of an earlier release than this plugin; run `juju slurm refresh` first")
+
+// IsOtherRelease reports whether err means that the plugin and the controller's charm are of releases that
+// cannot work together. No retry mends that.
+func IsOtherRelease(err error) bool {
+	return errors.Is(err, ErrOlderCharm) || errors.Is(err, report.ErrNewer)
+}
+
+// CheckRelease returns an error only if the controller's plan shows another release. A controller that cannot
+// answer passes.
+func (c *Cluster) CheckRelease(ctx context.Context) error {
+	_, err := c.Observe(ctx, nil)
+	if IsOtherRelease(err) {
+		return err
+	}
+	return nil
+}
 
 // Observe reads the model and the controller's plan. The plan lists the live jobs of jobsOn.
 func (c *Cluster) Observe(ctx context.Context, jobsOn []string) (*Snapshot, error) {
@@ -47,7 +65,7 @@ func (c *Cluster) observe(ctx context.Context, params Params) (*Snapshot, error)
 	if err != nil {
 		return nil, err
 	}
-	task, err := c.askPrimary(ctx, controller, "plan", params)
+	task, err := c.askPrimary(ctx, controller, planAction, params)
 	if err != nil {
 		return nil, err
 	}

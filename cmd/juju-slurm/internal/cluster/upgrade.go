@@ -72,7 +72,7 @@ func (c *Cluster) Step(ctx context.Context, params UpgradeParams, members ...*Me
 	ids := make([]string, len(members))
 	for i, member := range members {
 		var err error
-		ids[i], err = c.StartAction(ctx, member.Name, UpgradeAction, Params{Upgrade: &params})
+		ids[i], err = c.queue(ctx, member.Name, UpgradeAction, Params{Upgrade: &params})
 		if err != nil {
 			return err
 		}

@@ -112,17 +112,13 @@ func (u *upgrade) check(ctx context.Context) error {
 	return nil
 }
 
-// checkControllerCharm refuses an older charm before any daemon is stopped, and not once the nodes are reached.
-// Any other failure to observe is left to the phases, which wait for the controller.
+// checkControllerCharm refuses a charm of another release before any daemon is stopped. An upgrade that has
+// stopped a daemon already goes on, so that the daemon runs again.
 func (u *upgrade) checkControllerCharm(ctx context.Context) error {
 	if slices.ContainsFunc(u.members, midUpgrade) {
 		return nil
 	}
-	_, err := u.Cluster.Observe(ctx, nil)
-	if errors.Is(err, cluster.ErrOlderCharm) {
-		return err
-	}
-	return nil
+	return u.Cluster.CheckRelease(ctx)
 }
 
 // whyNot says why a unit stands in the way of an upgrade to a release, or returns "".
