@@ -10,6 +10,7 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/engine"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // abort puts back the packages and the data from before an upgrade that has not reached the nodes.
@@ -45,7 +46,7 @@ func abort(ctx context.Context, s engine.Session, force bool) (engine.Result, er
 // previewAbort says what will be put back, and refuses if that is impossible or, without force, loses anything.
 func (u *upgrade) previewAbort(ctx context.Context, begun []*cluster.Member, force bool) error {
 	ahead := u.where(func(m *cluster.Member) bool {
-		return m.Role == cluster.Controller && m.Leads && !midUpgrade(m) && isRelease(m.Installed, begun[0].To)
+		return m.Role == cluster.Controller && m.Leads && !midUpgrade(m) && slurm.SameRelease(m.Installed, begun[0].To)
 	})
 	if len(ahead) > 0 && slices.ContainsFunc(begun, func(m *cluster.Member) bool { return m.Leads }) {
 		return fmt.Errorf("cannot go back: %s has finished its upgrade; continue this one", unitsOf(ahead))

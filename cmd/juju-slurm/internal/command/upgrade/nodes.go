@@ -13,6 +13,7 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/tag"
 	"github.com/muster-hpc/muster/internal/amount"
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // installation is the work of a roll that installs a release of Slurm.
@@ -28,7 +29,7 @@ func (installation) Requeues() bool                          { return false }
 
 // TookEffect reports whether slurmd has registered with the new release.
 func (i installation) TookEffect(node cluster.Node) bool {
-	return isRelease(node.SlurmVersion, i.release)
+	return slurm.SameRelease(node.SlurmVersion, i.release)
 }
 
 func (i installation) Wording() rolling.Wording {

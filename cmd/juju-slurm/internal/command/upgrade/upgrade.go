@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
@@ -12,6 +11,7 @@ import (
 	"github.com/muster-hpc/muster/internal/amount"
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // request is the upgrade that an operator has asked for.
@@ -83,12 +83,10 @@ func midUpgrade(m *cluster.Member) bool { return m.To != "" }
 
 // behind reports a unit that stays in the cluster and lacks the release.
 func (u *upgrade) behind(m *cluster.Member) bool {
-	return !m.Dying && !isRelease(m.Installed, u.release)
+	return !m.Dying && !slurm.SameRelease(m.Installed, u.release)
 }
 
 func (u *upgrade) unfinished(m *cluster.Member) bool { return u.behind(m) || midUpgrade(m) }
-
-func isRelease(version, release string) bool { return strings.HasPrefix(version+".", release+".") }
 
 func (u *upgrade) step(ctx context.Context, step report.UpgradeStep, members ...*cluster.Member) error {
 	return u.Cluster.Step(ctx, cluster.UpgradeParams{Step: step, Release: u.release}, members...)
