@@ -48,7 +48,7 @@ type ownership struct {
 	setUp bool
 	// claimedByAnother is set if another unit has the machine's client socket.
 	claimedByAnother bool
-	// servedNode is the node that slurmd was last started for. It is "" if that is not on record, or cannot be read.
+	// servedNode is the node that slurmd was last started for. It is "" if no file that can be read names it.
 	servedNode string
 	ownNode    string
 }

@@ -324,6 +324,47 @@ func TestUnitThatNeverTookOverLeavesTheLastOnesSlurmdAlone(t *testing.T) {
 	assert.Equal(t, node, c.machine.Slurm.NodeName())
 }
 
+// succeedOnMachineOf removes a unit by force, adds another on its machine, and then makes the record of the
+// machine's node unreadable.
+func (c cluster) succeedOnMachineOf(t *testing.T, earlier string) (next string) {
+	machine := c.Machine(earlier)
+	c.Model.ForceRemoveUnit(earlier)
+	c.Advance(2 * time.Minute)
+	require.NoError(t, machine.Juju.FS().RemoveAll(c.Model.Unit(earlier).CharmDir()))
+	next = c.Model.AddUnitOn("compute", machine.Juju).Name()
+	c.untilStatus(next, "started here under an earlier unit")
+	machine.WriteFile("/var/lib/muster/tenancy.json", `{"version": 99, "data": {}}`)
+	return next
+}
+
+func TestUnreadableRecordDoesNotCostTheEarlierNodeItsJob(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	next := c.succeedOnMachineOf(t, unit)
+	c.Model.RemoveUnit(next)
+	c.Advance(20 * time.Minute)
+	assert.True(t, c.machine.System.Running("slurmd"))
+	assert.Contains(t, c.Status(next), "waiting for job "+job)
+
+	c.Finish(job)
+	c.Advance(time.Minute)
+	assert.Equal(t, jujutest.Gone, c.Model.Unit(next).Life())
+}
+
+func TestUnrelatedUnitWithAnUnreadableRecordAsksAboutTheEarlierNode(t *testing.T) {
+	c := newCluster(t, nil)
+	c.Model.AddUnit("compute")
+	c.UntilIdle("compute-1")
+	// The job's batch step runs on the first node, so the second has no process of it.
+	c.UntilJob(c.Submit("--nodes=2"), slurm.Running)
+	second := c.Machine("compute/1")
+	c.succeedOnMachineOf(t, "compute/1")
+	c.Model.RemoveRelation(clustertest.ControllerApp, "compute")
+	c.Advance(10 * time.Minute)
+	assert.True(t, second.System.Running("slurmd"))
+}
+
 func TestUnitThatSlurmctldTurnsAwayDoesNotWaitForItsWord(t *testing.T) {
 	c := newCluster(t, nil)
 	c.Advance(time.Minute)

@@ -99,11 +99,11 @@ func (p *pass) observeRole(ctx context.Context, removed bool) (roleFacts, *juju.
 }
 
 func (p *pass) observeOwnership() ownership {
-	served, _ := daemon.ServedFile.Load(p.host)
+	servedNode, _ := daemon.ServedNode(p.host)
 	return ownership{
 		claimedByAnother: daemon.ClientSocket.ClaimedByAnother(p.unit),
 		setUp:            local.Slurmd(p.host).Managed(),
-		servedNode:       served.Node,
+		servedNode:       servedNode,
 		ownNode:          p.name.Node,
 	}
 }

@@ -2,6 +2,9 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"regexp"
 
 	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
@@ -22,6 +25,28 @@ type Served struct {
 
 // ServedFile keeps [Served].
 var ServedFile = stored.File[Served]{Path: paths.RecordDir + "/tenancy.json", Version: 1}
+
+// slurmdDropIn is where package systemd writes slurmd's command line.
+const slurmdDropIn = paths.SystemdDir + "/slurmd.service.d/50-muster.conf"
+
+var nodeArgument = regexp.MustCompile(`(?m)^ExecStart=.* -N (\S+)`)
+
+// ServedNode returns the node that this machine's slurmd was last started for, or "". If [ServedFile] gives no
+// name, slurmd's command line does. The error is set if a read has failed and neither names the node.
+func ServedNode(h host.Host) (string, error) {
+	served, recordErr := ServedFile.Load(h)
+	if served.Node != "" {
+		return served.Node, nil
+	}
+	dropIn, err := h.ReadFile(slurmdDropIn)
+	if match := nodeArgument.FindSubmatch(dropIn); match != nil {
+		return string(match[1]), nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", recordErr
+	}
+	return "", errors.Join(recordErr, err)
+}
 
 // RunsSlurmd reports whether a compute unit has set slurmd up on the machine, and systemd keeps it running.
 func RunsSlurmd(ctx context.Context, h host.Host) bool {

@@ -27,23 +27,24 @@ func MachineWork(ctx context.Context, h host.Host) Awaited {
 		return detachedWork(h)
 	}
 	allocated, answered := allocatedJobs(ctx, h)
-	processes := machine.Processes(h)
+	processes, readErr := machine.ReadProcesses(h)
 	evidence := Evidence{
 		Allocated:     workOfIDs(allocated),
 		Local:         workOfIDs(machine.RunningJobs(processes)),
-		Sessions:      sessionsAmong(processes),
+		Sessions:      sessionsAmong(processes, readErr),
 		AnswerMissing: !answered && !ControllersLeave(h),
 	}
 	return evidence.Work().Awaited()
 }
 
-// HasJobs reports whether the machine's node, with or without a unit, is known to have a job.
-// It is no test of an idle machine, since it ignores sessions and a silent slurmctld.
+// HasJobs reports whether the machine's node, with or without a unit, is known to have a job, or /proc
+// could not be read. It is no test of an idle machine, since it ignores sessions and a silent slurmctld.
 func HasJobs(ctx context.Context, h host.Host) bool {
 	if machine.Exists(h, DetachedFile.Path) {
 		return true
 	}
-	if running := machine.RunningJobs(machine.Processes(h)); len(running) > 0 {
+	processes, err := machine.ReadProcesses(h)
+	if err != nil || len(machine.RunningJobs(processes)) > 0 {
 		return true
 	}
 	allocated, _ := allocatedJobs(ctx, h)
@@ -62,11 +63,14 @@ func detachedWork(h host.Host) Awaited {
 // allocatedJobs asks Slurm for the jobs of the node that this machine's slurmd serves. The processes are not
 // enough: between its steps, a job has no process on most of its nodes.
 func allocatedJobs(ctx context.Context, h host.Host) (alive []string, answered bool) {
-	serving, _ := daemon.ServedFile.Load(h)
-	if serving.Node == "" || !daemon.RunsSlurmd(ctx, h) {
+	if !daemon.RunsSlurmd(ctx, h) {
 		return nil, true
 	}
-	jobs, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout)).JobsOn(ctx, serving.Node)
+	node, err := daemon.ServedNode(h)
+	if node == "" {
+		return nil, err == nil
+	}
+	jobs, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout)).JobsOn(ctx, node)
 	if err != nil {
 		// A node that slurmctld does not know, or turns away, is part of no job.
 		return nil, errors.Is(err, slurm.ErrNoSuchNode) || slurm.SignatureRefused(err)

@@ -59,6 +59,9 @@ func ForSessions(sessions []string) Awaited {
 	if len(sessions) == 0 {
 		return Awaited{}
 	}
+	if sessions[0] == unreadProcesses {
+		return Awaited{Name: unreadProcesses, Brief: "/proc"}
+	}
 	return Awaited{Name: words.List(sessions, Listed), Brief: words.Count(len(sessions), "interactive job")}
 }
 

@@ -1,11 +1,13 @@
 package machine
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/afero"
+	"syscall"
 
 	"github.com/muster-hpc/muster/lib/host"
 )
@@ -48,30 +50,70 @@ func RunningJobs(processes []Process) []string {
 	return slices.Compact(jobs)
 }
 
-// Processes lists the machine's processes. It returns none if /proc cannot be read.
+// Processes lists the processes that can be read. To show that the machine has no work, use [ReadProcesses].
 func Processes(h host.Host) []Process {
-	paths, _ := afero.Glob(h.FS, "/proc/[0-9]*/status")
+	processes, _ := ReadProcesses(h)
+	return processes
+}
+
+// ReadProcesses lists the machine's processes. Beside an error, the list may lack some.
+func ReadProcesses(h host.Host) ([]Process, error) {
+	names, failure := procEntries(h)
 	var processes []Process
-	for _, path := range paths {
-		status, err := h.ReadFile(path)
+	for _, name := range names {
+		if _, err := strconv.Atoi(name); err != nil {
+			continue
+		}
+		dir := "/proc/" + name
+		status, err := h.ReadFile(dir + "/status")
+		failure = cmp.Or(failure, readFailure(err))
 		if err != nil || strings.HasPrefix(ProcValue(status, "State"), "Z") {
 			continue
 		}
-		p := Process{Name: ProcValue(status, "Name")}
-		p.PID, _ = strconv.Atoi(ProcValue(status, "Pid"))
-		p.Parent, _ = strconv.Atoi(ProcValue(status, "PPid"))
-		// The first is the group's id in the namespace of this /proc.
-		group, _, _ := strings.Cut(ProcValue(status, "NSpgid"), "\t")
-		p.Group, _ = strconv.Atoi(group)
-		p.PrivateKiB, _ = strconv.ParseInt(ProcValue(status, "RssAnon"), 10, 64)
+		p := parseStatus(status)
 		// Reading a command line can hang on a process that is stuck in the kernel, so only Slurm's are read.
 		if strings.HasPrefix(p.Name, "slurm") {
-			line, _ := h.ReadFile(strings.TrimSuffix(path, "status") + "cmdline")
+			line, err := h.ReadFile(dir + "/cmdline")
+			failure = cmp.Or(failure, readFailure(err))
 			p.Title, _, _ = strings.Cut(string(line), "\x00")
 		}
 		processes = append(processes, p)
 	}
-	return processes
+	return processes, failure
+}
+
+func procEntries(h host.Host) ([]string, error) {
+	proc, err := h.FS.Open("/proc")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer proc.Close()
+	names, err := proc.Readdirnames(-1)
+	slices.Sort(names)
+	return names, err
+}
+
+// readFailure returns nil for the errors that a sound /proc gives. A process can exit during the read. A security
+// policy can hide another container's process from root, and a hold that waited to see it would never end.
+func readFailure(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
+}
+
+func parseStatus(status []byte) Process {
+	p := Process{Name: ProcValue(status, "Name")}
+	p.PID, _ = strconv.Atoi(ProcValue(status, "Pid"))
+	p.Parent, _ = strconv.Atoi(ProcValue(status, "PPid"))
+	// The first is the group's id in the namespace of this /proc.
+	group, _, _ := strings.Cut(ProcValue(status, "NSpgid"), "\t")
+	p.Group, _ = strconv.Atoi(group)
+	p.PrivateKiB, _ = strconv.ParseInt(ProcValue(status, "RssAnon"), 10, 64)
+	return p
 }
 
 // ProcValue returns a value, without its unit, from a file such as /proc/meminfo.

@@ -63,8 +63,11 @@ func (n Node) WithoutController(ctx context.Context) error {
 		return unrelated
 	}
 	// On a reused machine, slurmd still serves the earlier unit's node.
-	serving, _ := daemon.ServedFile.Load(h)
-	node := cmp.Or(serving.Node, n.Name)
+	servedNode, err := daemon.ServedNode(h)
+	if err != nil {
+		return err
+	}
+	node := cmp.Or(servedNode, n.Name)
 	if slurmd := observeSlurmd(ctx, h, n.Gate); slurmd.phase != running {
 		n.followController(ctx, observation{silence: &silence{err: slurm.ErrUnreachable, slurmd: slurmd}})
 	}

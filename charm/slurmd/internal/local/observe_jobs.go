@@ -15,7 +15,10 @@ func ReadJobs(ctx context.Context, h host.Host, node string) Jobs {
 	var jobs Jobs
 	jobs.IDs, jobs.Err = listJobs(ctx, h, node)
 	jobs.Listed = jobs.Err == nil
-	jobs.Processes = machine.Processes(h)
+	// A list that lacks a slurmstepd would show the node idle.
+	if processes, err := machine.ReadProcesses(h); err == nil {
+		jobs.Processes = processes
+	}
 	return jobs
 }
 
