@@ -19,7 +19,7 @@ var controllerMutants = list{
 			{"charm/slurmctld/actions_plan.go", "case *config.Load:", "case *config.Load:\nif MUTANT {\ncontinue\n}"},
 		}},
 		{"a controller that is cut off keeps control", "a job was lost", []edit{
-			{"charm/slurmctld/internal/failover/guard/rule.go", "if seen.now.Sub(known.Safe) >", "if !MUTANT && seen.now.Sub(known.Safe) >"},
+			{"charm/slurmctld/internal/failover/guard/rule.go", "isOverdue := seen.now", "isOverdue := !MUTANT && seen.now"},
 		}},
 	},
 	races: []mutant{
@@ -48,10 +48,10 @@ var controllerMutants = list{
 			{"charm/slurmctld/internal/state/jobids.go", "if report.Unit == self && len(", "if !MUTANT && report.Unit == self && len("},
 		}},
 		{"a controller that was never seen in control is left to run", "TestControllerIsStoppedAlthoughItLostTheStorageAsItStarted", []edit{
-			{"charm/slurmctld/internal/failover/guard/guard.go", "if problem != nil && known.Held", "if !MUTANT && problem != nil && known.Held"},
+			{"charm/slurmctld/internal/failover/guard/standby.go", "if problem != nil && !known.InControl()", "if !MUTANT && problem != nil && !known.InControl()"},
 		}},
 		{"a controller starts from its own older files", "TestControlGoesBackAndForthWithoutAFight", []edit{
-			{"charm/slurmctld/internal/failover/guard/gate.go", "&& (local == published.Files", "&& (MUTANT || local == published.Files"},
+			{"charm/slurmctld/internal/failover/guard/gate.go", "isCurrent := local ==", "isCurrent := MUTANT || local =="},
 		}},
 		{"a slurmctld that is silent over new files keeps them", "TestControllerThatGoesSilentOverNewFilesGetsTheOldOnes", []edit{
 			{"charm/slurmctld/internal/config/steps_load.go", "case errors.Is(err, errSilent),", "case !MUTANT && errors.Is(err, errSilent),"},

@@ -1,10 +1,9 @@
-// Package monitoring holds the alerts and the dashboards. The files beside it work as they are in any
-// Prometheus and Grafana; `make dashboards` writes the latter.
+// Package monitoring holds the alerts and the dashboards. Their files work unchanged in any Prometheus and Grafana.
+// `make dashboards` generates the dashboards.
 package monitoring
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -29,7 +28,11 @@ type Source struct{ Model, ModelUUID, Application string }
 func Offer(source Source, address string) (cosagent.Unit, error) {
 	config := cosagent.Config{ScrapeJobs: []cosagent.ScrapeJob{}, LogSlots: []string{}}
 	if address != "" {
-		config.ScrapeJobs = []cosagent.ScrapeJob{{Name: source.Application + "_0_default", Path: "/metrics", Statics: []cosagent.Targets{{Targets: []string{address}}}}}
+		config.ScrapeJobs = []cosagent.ScrapeJob{{
+			Name:    source.Application + "_0_default",
+			Path:    "/metrics",
+			Statics: []cosagent.Targets{{Targets: []string{address}}},
+		}}
 	}
 	var rulesErr, dashboardsErr error
 	config.AlertRules, rulesErr = rules(source)
@@ -40,8 +43,10 @@ func Offer(source Source, address string) (cosagent.Unit, error) {
 // rules returns the alerts, each limited to the source's own series.
 func rules(source Source) (rules cosagent.Rules, err error) {
 	text, err := files.ReadFile("alerts.yaml")
-	err = cmp.Or(err, yaml.Unmarshal(text, &rules))
 	if err != nil {
+		return rules, err
+	}
+	if err := yaml.Unmarshal(text, &rules); err != nil {
 		return rules, err
 	}
 	topology := map[string]string{"juju_model": source.Model, "juju_model_uuid": source.ModelUUID, "juju_application": source.Application}
@@ -62,6 +67,7 @@ func rules(source Source) (rules cosagent.Rules, err error) {
 	return rules, nil
 }
 
+// dashboards returns each dashboard compressed with xz, as cos-agent expects.
 func dashboards() (packed [][]byte, err error) {
 	names, _ := fs.Glob(files, "dashboards/*.json")
 	for _, name := range names {
@@ -74,7 +80,8 @@ func dashboards() (packed [][]byte, err error) {
 		}
 		if _, err := writer.Write(text); err != nil {
 			return nil, err
-		} else if err := writer.Close(); err != nil {
+		}
+		if err := writer.Close(); err != nil {
 			return nil, err
 		}
 		packed = append(packed, out.Bytes())

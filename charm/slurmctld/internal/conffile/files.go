@@ -17,7 +17,7 @@ import (
 // Where the files lie.
 const (
 	Dir = paths.ConfDir
-	// FallbackDir holds the files that slurmctld runs, for as long as new ones are on trial in their place.
+	// FallbackDir holds the last files that worked, until slurmctld has accepted the new ones in Dir.
 	FallbackDir = Dir + "/muster-fallback"
 )
 
@@ -29,12 +29,12 @@ const (
 	siteFiles
 )
 
-// Files holds the text of each of the charm's own files, and last all of the site's as one text, so that
-// two sets can be compared. The zero value means that there are none.
+// Files holds the text of each file that the charm renders, and last all the site's files as one JSON text. It is an
+// array so that two values can be compared with ==. The zero value means that there are no files.
 type Files [4]string
 
-// Names gives the names of the charm's own, in the order in which they are written. slurm.conf comes last,
-// since its [IDs] stand for the other files too.
+// Names gives the names of the files that the charm renders, in the order in which they are written. slurm.conf comes
+// last, since the [IDs] in it cover the other files too.
 var Names = []string{CgroupConf: "cgroup.conf", GresConf: "gres.conf", SlurmConf: "slurm.conf"}
 
 // Digest identifies the files' content.
@@ -51,7 +51,7 @@ func (f Files) Site() (files sitefiles.Files) {
 	return files
 }
 
-// WithSite returns the files with these as the site's.
+// WithSite returns f with the site's files replaced.
 func (f Files) WithSite(files sitefiles.Files) Files {
 	f[siteFiles] = ""
 	if len(files) > 0 {
@@ -77,7 +77,7 @@ const (
 	settingsTag = "muster_conf="
 )
 
-// ReadIDs finds them in the value of SlurmctldParameters.
+// ReadIDs finds the [IDs] in the value of SlurmctldParameters.
 func ReadIDs(parameters string) IDs {
 	after := func(tag string) string {
 		_, rest, _ := strings.Cut(parameters, tag)
@@ -96,3 +96,6 @@ func Digest(texts ...string) string {
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
+
+// IDs returns the [IDs] in slurm.conf.
+func (f Files) IDs() IDs { return ReadIDs(f.Line("SlurmctldParameters")) }

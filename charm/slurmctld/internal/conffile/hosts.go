@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/internal/paths"
-	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 const (
@@ -22,7 +21,8 @@ type Host struct {
 	Unit         string `json:"unit"`
 	Hostname     string `json:"hostname"`
 	SlurmVersion string `json:"slurm-version"`
-	// Address is in the space of the compute nodes. LoginAddress is in that of the login nodes, if any are related.
+	// Address is in the compute nodes' Juju network space. LoginAddress is in that of the login nodes, if any are
+	// related.
 	Address      string `json:"address"`
 	LoginAddress string `json:"login-address,omitempty"`
 }
@@ -39,7 +39,7 @@ func StateDir(shared string) string { return cmp.Or(shared, paths.StateSaveLocat
 // StateDir returns the StateSaveLocation in slurm.conf.
 func (f Files) StateDir() string { return f.Line("StateSaveLocation") }
 
-// Entries returns the values of SlurmctldHost, whose lines follow each other.
+// Entries returns the values of SlurmctldHost. It expects them on consecutive lines, as [Source.Render] writes them.
 func (f Files) Entries() (entries []string) {
 	_, rest, found := strings.Cut(f[SlurmConf], "\n"+hostKey+"=")
 	for found {
@@ -50,10 +50,10 @@ func (f Files) Entries() (entries []string) {
 	return entries
 }
 
-// Index returns a controller's place in slurm.conf, or -1.
+// Index returns a controller's index among those in slurm.conf, or -1.
 func (f Files) Index(host Host) int { return slices.Index(f.Entries(), host.Entry()) }
 
-// WithHosts returns the files with other controllers in them.
+// WithHosts returns the files with hosts as the controllers in slurm.conf.
 func (f Files) WithHosts(hosts []Host) Files {
 	entries := make([]string, len(hosts))
 	for i, host := range hosts {
@@ -67,8 +67,9 @@ func (f Files) WithHosts(hosts []Host) Files {
 // Timeout returns how long a standby waits before it takes over.
 func (f Files) Timeout() time.Duration { return takeoverTimeout(f.Line(timeoutKey)) }
 
-// takeoverTimeout is by default half of Slurm's own, since a standby looks only three times in each
-// period. The least leaves a controller that is cut off the time to stop itself.
+// takeoverTimeout returns the SlurmctldTimeout to use, given the operator's value or "". The default is half of
+// Slurm's own: a standby pings only three times in each timeout, so a takeover takes longer than the timeout. The
+// minimum gives the guard of a controller that is cut off the time to pause slurmctld.
 func takeoverTimeout(value string) time.Duration {
 	const usual = 60
 	const least = 30
@@ -77,21 +78,6 @@ func takeoverTimeout(value string) time.Duration {
 		seconds = usual
 	}
 	return time.Duration(max(seconds, least)) * time.Second
-}
-
-var partitionState = regexp.MustCompile(`(?m)^PartitionName=\S+(?: Nodes=\S+)? State=\w+`)
-
-// WithStates returns the files with each partition in the state that Slurm has for it. slurmctld does not save that.
-func (f Files) WithStates(partitions []slurm.Partition) Files {
-	f[SlurmConf] = partitionState.ReplaceAllStringFunc(f[SlurmConf], func(line string) string {
-		for _, partition := range partitions {
-			if strings.HasPrefix(line, "PartitionName="+partition.Name+" ") {
-				return line[:strings.LastIndexByte(line, '=')+1] + string(partition.State)
-			}
-		}
-		return line
-	})
-	return f
 }
 
 var validEntry = regexp.MustCompile(`^\w[\w-]{0,62}\([0-9a-f.:]+\)$`)

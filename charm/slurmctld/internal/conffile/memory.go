@@ -10,10 +10,10 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-// memoryShares holds each node's memory for jobs, per CPU. Without such a default, a job that asks
-// for no memory takes all of it.
+// memoryShares holds each node's memory per CPU, from which a partition's DefMemPerCPU is chosen. Without that
+// default, a job that does not ask for memory gets all of a node's.
 type memoryShares struct {
-	// usual is the most common shape, and others holds the nodes of any other.
+	// usual is the share of the most common [shape]. others holds, by name, the nodes whose share differs.
 	usual  share
 	others map[string]share
 }
@@ -21,7 +21,7 @@ type memoryShares struct {
 type share struct{ perCPU, cpus int }
 
 func shareOf(s *shape) share {
-	return share{perCPU: nodeconf.MemoryPerCPU(s.params), cpus: max(int(nodeconf.CPUs(s.params)), 1)} //nolint:gosec // The rules bound it.
+	return share{perCPU: nodeconf.MemoryPerCPU(s.params), cpus: max(int(nodeconf.CPUs(s.params)), 1)} //nolint:gosec // nodeconf limits the count of CPUs.
 }
 
 func sharesOf(shapes []*shape) memoryShares {
@@ -40,7 +40,8 @@ func sharesOf(shapes []*shape) memoryShares {
 	return shares
 }
 
-// least returns a partition's DefMemPerCPU, within any limit on memory. It is "" if the operator has set a default.
+// least returns a partition's DefMemPerCPU: the smallest share among its nodes, lowered to fit MaxMemPerCPU and
+// MaxMemPerNode. It returns "" if the operator has set a default.
 func (m memoryShares) least(nodes []string, globals, partition slurmconf.Params) string {
 	isDefault := func(p slurmconf.Param) bool { return p.Is("DefMemPerCPU", "DefMemPerNode") }
 	if len(nodes) == 0 || slices.ContainsFunc(globals, isDefault) || slices.ContainsFunc(partition, isDefault) {

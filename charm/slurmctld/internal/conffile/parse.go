@@ -14,7 +14,8 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-// Parsed is what some files say, lines that someone added by hand included. Its layout leaves out the spares.
+// Parsed is the content of [Files], including lines that were added by hand. Layout leaves out the spare nodes; see
+// [membership.IsSpare].
 type Parsed struct {
 	Files Files
 	// Usable is unset if slurm.conf is missing or cannot be parsed.
@@ -35,8 +36,10 @@ func Parse(files Files) Parsed {
 	gres := readGres(files[GresConf])
 	var partitions []slurmconf.Params
 	for _, record := range records {
-		switch first := record[0]; {
+		first := record[0]
+		switch {
 		case first.Is("NodeName", "PartitionName") && strings.EqualFold(first.Value, "DEFAULT"):
+			// Such a line sets defaults, and defines no node or partition.
 		case first.Is("NodeName"):
 			parsed.Layout.Nodes = append(parsed.Layout.Nodes, readNodes(record, gres)...)
 		case first.Is("PartitionName"):
@@ -57,12 +60,14 @@ func Parse(files Files) Parsed {
 	return parsed
 }
 
+// markByHostname sets ByHostname on the nodes that the comment in slurm.conf lists. The nodes must be sorted by name.
 func markByHostname(sorted []membership.LayoutNode, slurmConf string) {
 	_, rest, _ := strings.Cut(slurmConf, "\n"+byHostnameNote)
 	list, _, _ := strings.Cut(rest, "\n")
 	names, _ := hostlist.Expand(strings.TrimSpace(list))
+	byName := func(node membership.LayoutNode, name string) int { return hostlist.Compare(node.Name, name) }
 	for _, name := range names {
-		if at, found := slices.BinarySearchFunc(sorted, name, func(n membership.LayoutNode, name string) int { return hostlist.Compare(n.Name, name) }); found {
+		if at, found := slices.BinarySearchFunc(sorted, name, byName); found {
 			sorted[at].ByHostname = true
 		}
 	}
@@ -103,6 +108,7 @@ func readPartition(record slurmconf.Params, shares memoryShares, globals slurmco
 		Nodes:   expand(record, "Nodes"),
 	}
 	slices.SortFunc(partition.Nodes, hostlist.Compare)
+	// A DefMemPerCPU that Render would add is not one of the partition's own settings.
 	if record.Get("DefMemPerCPU") == shares.least(partition.Nodes, globals, record.Without("DefMemPerCPU")) {
 		record = record.Without("DefMemPerCPU")
 	}
@@ -129,7 +135,9 @@ func (p Parsed) WorkingAddress(hostname string) netip.Addr {
 	for _, entry := range entries {
 		name, text, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
 		address, _ := netip.ParseAddr(text)
-		if (name == hostname || len(entries) == 1) && (!address.Is6() || confpolicy.HasIPv6(p.Globals)) {
+		isThisController := name == hostname || len(entries) == 1
+		isUsable := !address.Is6() || confpolicy.HasIPv6(p.Globals)
+		if isThisController && isUsable {
 			return address
 		}
 	}

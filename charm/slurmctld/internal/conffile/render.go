@@ -14,9 +14,11 @@ import (
 
 const (
 	header = "# Written by Muster; changes are lost. Use `juju config`.\n"
-	// byHostnameNote begins the comment that keeps [membership.LayoutNode.ByHostname].
+	// byHostnameNote begins the comment in slurm.conf that lists the nodes with [membership.LayoutNode.ByHostname]
+	// set.
 	byHostnameNote = "# Nodes of units, named after their machines: "
-	// nodesPerLine keeps lines readable. Every client parses the file, at a cost for each line.
+	// nodesPerLine is a compromise: short lines are easier to read, but each line adds to the time that every client
+	// takes to parse the file.
 	nodesPerLine = 500
 )
 
@@ -25,9 +27,10 @@ type Source struct {
 	Values
 	Controller Controller
 	Layout     membership.Layout
-	// Key is the content of the key file. It goes only into the [IDs], so that a new key is loaded.
+	// Key is the content of the key file. It is not written to the files, but changes their [IDs], so that a new key
+	// makes slurmctld load them again.
 	Key []byte
-	// KeptGresTypes is a list of types that stay in GresTypes even if no node has them.
+	// KeptGresTypes lists types, with commas between them, that stay in GresTypes even if no node has them.
 	KeptGresTypes string
 }
 
@@ -49,18 +52,25 @@ func (s Source) Render() (Files, IDs, error) {
 		return Files{}, IDs{}, fmt.Errorf("cannot write slurm.conf: %w", err)
 	}
 	scripts := s.LaunchedScripts()
-	ids := IDs{Layout: s.Layout.ID(), Settings: Digest(untagged+scripts+Files{}.WithSite(s.Site.Value)[siteFiles], cgroup, string(s.Key)+s.TokenKey+s.Restored)}
+	siteText := Files{}.WithSite(s.Site.Value)[siteFiles]
+	ids := IDs{
+		Layout:   s.Layout.ID(),
+		Settings: Digest(untagged+scripts+siteText, cgroup, string(s.Key)+s.TokenKey+s.Restored),
+	}
 	tags := "," + layoutTag + ids.Layout + "," + settingsTag + ids.Settings
 	globals = globals.With("SlurmctldParameters", globals.Get("SlurmctldParameters")+tags)
 	tagged, err := globals.Lines()
-	return Files{
-		SlurmConf:  header + tagged + "\n" + byHostnameLine(s.Layout.Nodes) + nodeLines(shapes) + partitionLines(s.Layout.Partitions, shapes, globals) + scripts,
+	nodes := byHostnameLine(s.Layout.Nodes) + nodeLines(shapes)
+	partitions := partitionLines(s.Layout.Partitions, shapes, globals)
+	files := Files{
+		SlurmConf:  header + tagged + "\n" + nodes + partitions + scripts,
 		CgroupConf: header + cgroup,
 		GresConf:   header + gresLines(s.Layout.Nodes),
-	}.WithSite(site), ids, err
+	}
+	return files.WithSite(site), ids, err
 }
 
-// shape is the nodes that differ only in name and address.
+// shape is a group of nodes with the same resources and labels, which can share a line of slurm.conf.
 type shape struct {
 	text   string
 	params slurmconf.Params
@@ -84,7 +94,7 @@ func shapesOf(nodes []membership.LayoutNode) (shapes []*shape) {
 	return shapes
 }
 
-// parseLine reads text that has been checked before.
+// parseLine parses text that is known to be valid.
 func parseLine(text string) slurmconf.Params {
 	records, _ := slurmconf.Parse(text)
 	return slices.Concat(records...)
@@ -123,7 +133,8 @@ func nodeLines(shapes []*shape) string {
 	return text.String()
 }
 
-// inOrder compresses names unless that would reorder them, for Slurm pairs a line's lists by position.
+// inOrder returns names as a host list, compressed unless that would reorder them. Slurm pairs NodeName with
+// NodeHostname and NodeAddr by position.
 func inOrder(names []string) string {
 	list := hostlist.Compress(names)
 	if expanded, err := hostlist.Expand(list); err == nil && slices.Equal(expanded, names) {

@@ -14,20 +14,25 @@ import (
 
 // sitePlugins turns on the plugin of each Lua script that the site has supplied.
 func (v Values) sitePlugins() (keys slurmconf.Params) {
-	for _, plugin := range [][2]string{{"job_submit.lua", "JobSubmitPlugins"}, {"cli_filter.lua", "CliFilterPlugins"}} {
-		if v.Site.Value[plugin[0]] != "" {
-			keys = append(keys, pairs(plugin[1], "lua")...)
-		}
+	if v.Site.Value["job_submit.lua"] != "" {
+		keys = append(keys, pairs("JobSubmitPlugins", "lua")...)
+	}
+	if v.Site.Value["cli_filter.lua"] != "" {
+		keys = append(keys, pairs("CliFilterPlugins", "lua")...)
 	}
 	return keys
 }
 
-// withScriptPaths returns the operator's keys, with each of the site's scripts named as Slurm needs it.
+// withScriptPaths returns the operator's keys, with the name of each site script replaced by the path at which Slurm
+// finds it.
 func (v Values) withScriptPaths() slurmconf.Params {
 	keys := slices.Clone(v.SlurmConf.Value.Globals)
 	for i, param := range keys {
-		switch name := v.Site.Value.Script(param); {
-		case name == "":
+		name := v.Site.Value.Script(param)
+		if name == "" {
+			continue
+		}
+		switch {
 		case param.Is(sitefiles.SentScripts...):
 			keys[i].Value = name
 		case param.Is(sitefiles.LaunchedScripts...):
@@ -39,7 +44,8 @@ func (v Values) withScriptPaths() slurmconf.Params {
 	return keys
 }
 
-// LaunchedScripts returns the comments in which slurm.conf carries the scripts that Slurm does not send.
+// LaunchedScripts returns, as comments for slurm.conf, the scripts that configless Slurm does not send to the nodes.
+// They reach the nodes inside slurm.conf instead.
 func (v Values) LaunchedScripts() string {
 	var text strings.Builder
 	for _, param := range v.SlurmConf.Value.Globals {
@@ -56,7 +62,8 @@ func (v Values) LaunchedScripts() string {
 func (v Values) UnusedScripts() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(v.Site.Value)) {
 		runs := func(param slurmconf.Param) bool { return v.Site.Value.Script(param) == name }
-		if strings.HasPrefix(v.Site.Value[name], "#!") && !slices.Contains(sitefiles.Known, name) && !slices.ContainsFunc(v.SlurmConf.Value.Globals, runs) {
+		isScript := strings.HasPrefix(v.Site.Value[name], "#!") && !slices.Contains(sitefiles.Known, name)
+		if isScript && !slices.ContainsFunc(v.SlurmConf.Value.Globals, runs) {
 			names = append(names, name)
 		}
 	}
@@ -66,7 +73,10 @@ func (v Values) UnusedScripts() (names []string) {
 // withTopology returns the site's files and the keys of slurm.conf, with a topology for the nodes that exist.
 func (s Source) withTopology(globals slurmconf.Params) (sitefiles.Files, slurmconf.Params) {
 	records, _ := s.Site.Value.Topology()
-	hasSwitch := func(node membership.LayoutNode) bool { name, _ := nodeconf.SplitSwitch(node.Labels); return name != "" }
+	hasSwitch := func(node membership.LayoutNode) bool {
+		name, _ := nodeconf.SplitSwitch(node.Labels)
+		return name != ""
+	}
 	if s.Site.Value[sitefiles.TopologyConf] == "" && !slices.ContainsFunc(s.Layout.Nodes, hasSwitch) {
 		return s.Site.Value, globals
 	}
@@ -79,6 +89,9 @@ func (s Source) withTopology(globals slurmconf.Params) (sitefiles.Files, slurmco
 	}
 	t := newTopology(records, s.Layout.Nodes)
 	files[sitefiles.TopologyConf] = header + t.text()
-	plugin := map[string]string{switchKind: "topology/tree", blockKind: "topology/block"}[t.kind]
+	plugin := "topology/tree"
+	if t.kind == blockKind {
+		plugin = "topology/block"
+	}
 	return files, globals.With("TopologyPlugin", cmp.Or(globals.Get("TopologyPlugin"), plugin))
 }

@@ -13,9 +13,10 @@ import (
 const (
 	switchKind = "SwitchName"
 	blockKind  = "BlockName"
-	// otherNodes holds the nodes that the site has not placed. Slurm starts no job on a node that is below no switch.
+	// otherNodes is the switch for the nodes that the site has not placed. Slurm starts no job on a node without a
+	// switch.
 	otherNodes = "muster-other"
-	// ownRoot joins the switches that the site has not.
+	// ownRoot is the switch that joins the switches added by the charm to the site's tree.
 	ownRoot = "muster-root"
 )
 
@@ -38,7 +39,8 @@ func newTopology(records []slurmconf.Params, nodes []membership.LayoutNode) *top
 		if record[0].Is("BlockSizes") {
 			t.sizes, _ = record.Lines()
 			continue
-		} else if record[0].Is(blockKind) {
+		}
+		if record[0].Is(blockKind) {
 			t.kind = blockKind
 		}
 		t.order = append(t.order, name)
@@ -48,7 +50,7 @@ func newTopology(records []slurmconf.Params, nodes []membership.LayoutNode) *top
 			leavesOf[strings.ToLower(node)] = append(leavesOf[strings.ToLower(node)], name)
 		}
 	}
-	tops := t.tops()
+	siteTops := t.tops()
 	for _, node := range nodes {
 		for _, leaf := range t.leaves(node, leavesOf) {
 			if _, listed := t.rest[leaf]; !listed {
@@ -58,25 +60,33 @@ func newTopology(records []slurmconf.Params, nodes []membership.LayoutNode) *top
 			t.nodes[leaf] = append(t.nodes[leaf], node.Name)
 		}
 	}
-	// If the site's switches form one tree, a job may span the added ones too. Several trees are meant to be apart.
-	if all := t.tops(); t.kind == switchKind && len(tops) <= 1 && len(all) > 1 {
+	// If the site's switches form one tree, the added switches join it, so that a job can span all nodes. A site with
+	// several trees wants them kept apart.
+	allTops := t.tops()
+	if t.kind == switchKind && len(siteTops) <= 1 && len(allTops) > 1 {
 		t.order = append(t.order, ownRoot)
-		t.children[ownRoot] = all
+		t.children[ownRoot] = allTops
 	}
 	return t
 }
 
-// leaves returns the switches that a node hangs from. Its own setting comes before the file's.
+// leaves returns the leaf switches of a node. The switch in the node's own settings wins over the site's file.
 func (t *topology) leaves(node membership.LayoutNode, leavesOf map[string][]string) []string {
-	if name, _ := nodeconf.SplitSwitch(node.Labels); name != "" && len(t.children[name]) == 0 && name != ownRoot {
-		return []string{name}
+	own, _ := nodeconf.SplitSwitch(node.Labels)
+	isLeaf := len(t.children[own]) == 0 && own != ownRoot
+	if own != "" && isLeaf {
+		return []string{own}
 	}
 	for _, name := range []string{node.Name, node.Hostname, "all"} {
-		if leaves := slices.Compact(slices.Clone(leavesOf[strings.ToLower(name)])); len(leaves) > 0 && t.kind == blockKind {
-			return leaves[:1]
-		} else if len(leaves) > 0 {
-			return leaves
+		leaves := slices.Compact(slices.Clone(leavesOf[strings.ToLower(name)]))
+		if len(leaves) == 0 {
+			continue
 		}
+		// A node can be below several switches, but in only one block.
+		if t.kind == blockKind {
+			return leaves[:1]
+		}
+		return leaves
 	}
 	return []string{otherNodes}
 }
@@ -92,7 +102,7 @@ func (t *topology) tops() []string {
 	return slices.DeleteFunc(slices.Clone(t.order), func(name string) bool { return below[name] })
 }
 
-// text leaves out each switch that has no node below it, which Slurm would refuse.
+// text returns topology.conf. It leaves out each switch that has no node below it, which Slurm would refuse.
 func (t *topology) text() string {
 	filled := map[string]bool{}
 	var isFilled func(name string) bool
@@ -106,7 +116,8 @@ func (t *topology) text() string {
 	for _, name := range t.order {
 		below := "Nodes=" + hostlist.Compress(t.nodes[name])
 		if len(t.nodes[name]) == 0 {
-			below = "Switches=" + hostlist.Compress(slices.DeleteFunc(slices.Clone(t.children[name]), func(child string) bool { return !isFilled(child) }))
+			children := slices.DeleteFunc(slices.Clone(t.children[name]), func(child string) bool { return !isFilled(child) })
+			below = "Switches=" + hostlist.Compress(children)
 		}
 		if isFilled(name) {
 			text.WriteString(strings.TrimSpace(t.kind+"="+name+" "+below+" "+t.rest[name]) + "\n")

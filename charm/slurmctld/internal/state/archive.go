@@ -19,15 +19,16 @@ func (s Store) Archive(manifest backup.Manifest) (backup.Archive, error) {
 		if err != nil {
 			return backup.Archive{}, err
 		}
-		// Juju has the key, and whoever read it in a backup could act as any user.
+		// The JWT key is left out. Juju keeps a copy, and anyone who read the key in a backup could act as any user.
 		names = slices.DeleteFunc(names, func(name string) bool { return name == conffile.TokenKeyFile })
 		archive, err := backup.Create(s.host, manifest, s.Dir(), names)
 		if err != nil {
 			return archive, err
 		}
-		// If another controller has taken over meanwhile, the files are not those of one moment.
+		// If another controller has taken over meanwhile, its slurmctld may have changed the files during the copy.
 		if err := s.fence(); err != nil {
-			return backup.Archive{}, errors.Join(err, s.host.FS.Remove(archive.Path))
+			removeErr := s.host.FS.Remove(archive.Path)
+			return backup.Archive{}, errors.Join(err, removeErr)
 		}
 		return archive, nil
 	})
@@ -60,8 +61,9 @@ func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, kee
 	})
 }
 
-// StopAndArchive stops slurmctld once it has saved, and makes a backup. For a last backup it records first that
-// slurmctld must stay stopped, or a kill could leave a last backup of a cluster that carries on.
+// StopAndArchive stops slurmctld once it has saved, and makes a backup. For a last backup it first records that
+// slurmctld must stay stopped. Otherwise, if the hook were killed, slurmctld could start again and take jobs that the
+// last backup lacks.
 func (s Store) StopAndArchive(ctx context.Context, manifest backup.Manifest) (backup.Archive, error) {
 	if err := s.StopSaved(ctx); err != nil {
 		return backup.Archive{}, err
@@ -85,8 +87,8 @@ func (s Store) StopAndArchive(ctx context.Context, manifest backup.Manifest) (ba
 	return archive, nil
 }
 
-// MarkUnpacking tells the other controllers whether the shared state is being replaced. Otherwise the first
-// in slurm.conf would take control as it starts, and find a part of the state or none.
+// MarkUnpacking tells the other controllers whether the shared state is being replaced. Without the mark, the first
+// controller in slurm.conf would take control as it starts, and find a part of the state or none.
 func (s Store) MarkUnpacking(unpacking bool) error {
 	if !s.isShared() {
 		return nil

@@ -14,8 +14,8 @@ import (
 // backlogName is where a slurmctld that stops keeps the accounting records that it has yet to send.
 const backlogName = "dbd.messages"
 
-// putBacklog adds a backup's unsent records to those of the present state. It writes the file whole or
-// not at all, since a restore that was cut short would keep a part of it.
+// putBacklog merges a backup's unsent accounting records with those of the present state. It replaces the file by a
+// rename, since a restore that is interrupted and run again keeps whatever file it finds.
 func (s Store) putBacklog(file backup.File, owner host.Owner) error {
 	name := s.Dir() + "/" + backlogName
 	earlier, err := io.ReadAll(file.Content)
@@ -41,7 +41,8 @@ func joinBacklogs(earlier, later []byte) []byte {
 	if len(second) == 0 {
 		return earlier
 	}
-	// A file begins with the release that wrote it, and Slurm reads all the rest as that release's.
+	// The first record names the release of Slurm that wrote the file, and Slurm reads the rest in that release's
+	// format. So files of different releases cannot be joined.
 	if len(first) == 0 || !bytes.Equal(first[0], second[0]) {
 		return later
 	}
@@ -58,8 +59,8 @@ func joinBacklogs(earlier, later []byte) []byte {
 	return joined
 }
 
-// splitBacklog returns each record with its length before it and its end mark after it. Like Slurm,
-// it stops at the first that is not whole.
+// splitBacklog returns the records, each with its length prefix and its end mark. Like Slurm, it stops at the first
+// incomplete record.
 func splitBacklog(data []byte) (records [][]byte) {
 	const word = 4
 	const endMark = 0xDEAD3219

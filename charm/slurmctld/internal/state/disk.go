@@ -20,7 +20,7 @@ type Disk struct {
 	// Conf is what lies in /etc/slurm, and Written is when slurm.conf was last changed.
 	Conf    conffile.Parsed
 	Written time.Time
-	// Fallback is left over if a pass was killed while it had new files on trial.
+	// Fallback holds the last files that worked, if a pass was killed before slurmctld had accepted new ones.
 	Fallback conffile.Files
 	Saved    Saved
 
@@ -29,7 +29,8 @@ type Disk struct {
 	Settings Settings
 }
 
-// ReadDisk reads Slurm's files, and whether there is a saved state. A standby takes the published files for its own.
+// ReadDisk reads Slurm's files, and whether there is a saved state. On a standby it returns the published files in
+// place of the machine's own.
 func ReadDisk(h host.Host, storage Storage, isPrimary bool) Disk {
 	files := ReadFiles(h, conffile.Dir)
 	if storage.IsShared() && !isPrimary && !storage.IsLost() {

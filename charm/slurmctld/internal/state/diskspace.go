@@ -1,14 +1,9 @@
 package state
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,27 +11,18 @@ import (
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
-const (
-	// saveMargin is for what slurmctld has taken in since its last save.
-	saveMargin = 1 << 20
-	// reserveTimeout limits the write of a reserve to shared storage.
-	reserveTimeout = 2 * time.Minute
-)
+// saveMargin allows for the jobs that slurmctld has accepted since its last save.
+const saveMargin = 1 << 20
 
-// IsReserve reports whether a file in the state's folder only holds space back, and so is no part of the state.
-func IsReserve(name string) bool { return slices.Contains(Reserves, Reserve(name)) }
-
-// ReservePath returns where a reserve lies.
-func (s Store) ReservePath(reserve Reserve) string { return s.Dir() + "/" + string(reserve) }
-
-// ReadDiskSpace measures the space in which slurmctld saves. It opens none of the state's files.
+// ReadDiskSpace measures the disk on which slurmctld saves. It opens none of the state's files.
 func (s Store) ReadDiskSpace() (DiskSpace, error) {
 	return read(s, storageTimeout, func() (DiskSpace, error) {
 		space := DiskSpace{Dir: s.Dir(), Needed: saveMargin, Reserved: map[Reserve]int64{}}
 		folder, err := s.host.FS.Open(s.Dir())
 		if errors.Is(err, fs.ErrNotExist) {
 			return space, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return space, err
 		}
 		defer folder.Close()
@@ -44,57 +30,35 @@ func (s Store) ReadDiskSpace() (DiskSpace, error) {
 		space.Total = machine.TotalBytes(folder)
 		entries, err := folder.Readdir(0)
 		for _, entry := range entries {
-			count(&space, entry)
+			space.add(entry)
 		}
 		return space, err
 	})
 }
 
-// count adds one entry of the state's folder. Slurm writes each file anew before it drops the version before
-// the last. Twice the size also covers a queue that has doubled.
-func count(space *DiskSpace, entry fs.FileInfo) {
+// add counts one entry of the state's folder.
+func (d *DiskSpace) add(entry fs.FileInfo) {
 	name := entry.Name()
+	isMusters := strings.HasPrefix(name, "muster-")
+	isOtherVersion := strings.HasSuffix(name, ".old") || strings.HasSuffix(name, ".new")
 	switch {
 	case IsReserve(name):
-		space.Reserved[Reserve(name)] = entry.Size()
-	case entry.IsDir(), strings.HasPrefix(name, "muster-"), strings.HasSuffix(name, ".old"), strings.HasSuffix(name, ".new"):
-	default:
-		space.Needed += 2 * entry.Size()
+		d.Reserved[Reserve(name)] = entry.Size()
+	case !entry.IsDir() && !isMusters && !isOtherVersion:
+		// Slurm writes a new version of each file before it deletes an old one, so a save needs the file's size
+		// again. Twice the size allows for a queue that has doubled since.
+		d.Needed += 2 * entry.Size()
 	}
 	if name == "job_state" {
-		space.SavedAt = entry.ModTime()
+		d.SavedAt = entry.ModTime()
 	}
 }
 
-// SetReserve gives a reserve a size, or with 0 deletes it.
-func (s Store) SetReserve(reserve Reserve, size int64) error {
-	path := s.ReservePath(reserve)
-	return s.do(reserveTimeout, func() error {
-		if err := s.fence(); err != nil {
-			return err
-		}
-		if _, err := s.host.RemoveFile(path); err != nil || size == 0 {
-			return err
-		}
-		// O_EXCL follows no link that the folder's owner may have put there.
-		file, err := s.host.FS.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		// Zeros would take no space on a file system that compresses.
-		_, err = io.CopyN(file, rand.Reader, size)
-		if err := cmp.Or(err, file.Close()); err != nil {
-			return errors.Join(fmt.Errorf("cannot write %s: %w", path, err), s.host.FS.Remove(path))
-		}
-		return nil
-	})
-}
-
-// DiskSpace is the space in which slurmctld saves its state. slurmctld only logs a save that fails. Its next
-// start or reconfigure then goes on from the last good save, without the jobs that came since.
+// DiskSpace describes the disk on which slurmctld saves its state. When a save fails, slurmctld only logs that. Its
+// next start or reconfigure then loads the last good save, and loses the jobs submitted since.
 type DiskSpace struct {
 	Dir string
-	// Known is unset if the file system does not say how much is Free. Total is 0 if it does not give its size.
+	// Known is unset if the file system does not report its free space. Total is 0 if it does not report its size.
 	Known       bool
 	Free, Total int64
 	// Needed is what one save of the whole state may take.
@@ -105,22 +69,9 @@ type DiskSpace struct {
 	SavedAt time.Time
 }
 
-// Reserve names a file beside the state that holds space back, and is deleted to let slurmctld save on a full disk.
-type Reserve string
-
-// A pass releases RunReserve when the disk is about to fill. Whatever fills the disk may take that space too,
-// so StopReserve stays until systemd stops slurmctld, as at a reboot.
-const (
-	RunReserve  Reserve = "muster-reserve-run"
-	StopReserve Reserve = "muster-reserve-stop"
-)
-
-// Reserves lists both reserves.
-var Reserves = []Reserve{RunReserve, StopReserve}
-
 const (
 	smallestReserve = 8 << 20
-	// plentyFree is never reported as low, however large the disk.
+	// plentyFree is an amount of free space that is not low merely because the disk is large.
 	plentyFree = 2 << 30
 	// overdueSave is twice the interval at which slurmctld saves its jobs even if none has changed.
 	overdueSave = 10 * time.Minute
@@ -149,12 +100,13 @@ func (d DiskSpace) Low() bool {
 	return d.Known && d.Free < max(4*d.Needed, min(d.Total/10, plentyFree))
 }
 
-// SaveIsOverdue reports that a slurmctld has missed its periodic saves, which it counts from its start.
+// SaveIsOverdue reports whether slurmctld has missed its periodic saves. started is when slurmctld started, since its
+// first periodic save is timed from then.
 func (d DiskSpace) SaveIsOverdue(now, started time.Time) bool {
 	return !d.SavedAt.IsZero() && now.Sub(d.SavedAt) > overdueSave && now.Sub(started) > overdueSave
 }
 
-// Problem is what the operator should know of a disk that is [DiskSpace.Low].
+// Problem returns the unit's status for a disk that is [DiskSpace.Low].
 func (d DiskSpace) Problem() juju.Status {
 	free := mebibytes(d.Free)
 	if !d.Full() {

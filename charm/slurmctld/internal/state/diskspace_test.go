@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-func TestReserveHoldsRoomBackAndIsNoPartOfTheState(t *testing.T) {
+func TestReserveHoldsSpaceBackAndIsNoPartOfTheState(t *testing.T) {
 	dir := t.TempDir()
 	control := state.Control{Unit: "a/0", Term: 1}
 	require.NoError(t, os.Mkdir(dir+"/muster-failover", 0o700))
@@ -25,11 +25,11 @@ func TestReserveHoldsRoomBackAndIsNoPartOfTheState(t *testing.T) {
 	require.NoError(t, os.Symlink(victim, store.ReservePath(state.RunReserve)))
 
 	require.NoError(t, store.SetReserve(state.RunReserve, 4096))
-	room, err := store.ReadDiskSpace()
+	space, err := store.ReadDiskSpace()
 	require.NoError(t, err)
-	assert.Equal(t, map[state.Reserve]int64{state.RunReserve: 4096}, room.Reserved)
-	assert.EqualValues(t, 1<<20+4000, room.Needed)
-	assert.True(t, room.Known)
+	assert.Equal(t, map[state.Reserve]int64{state.RunReserve: 4096}, space.Reserved)
+	assert.EqualValues(t, 1<<20+4000, space.Needed)
+	assert.True(t, space.Known)
 	size, err := store.Size()
 	require.NoError(t, err)
 	assert.EqualValues(t, 3000, size)

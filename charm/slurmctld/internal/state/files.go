@@ -15,10 +15,11 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// SiteList names the site's files in a folder.
+// SiteList is the file that lists which files in its folder are the site's.
 const SiteList = ".muster-site-files"
 
-// keptPrefix starts the name of a file that was there before a site file took its place. It returns when that goes.
+// keptPrefix starts the name of the copy of a file that a site file has replaced. The original is put back when the
+// site file is removed.
 const keptPrefix = "/.before-muster."
 
 func listedSiteFiles(h host.Host, dir string) []string {
@@ -26,7 +27,7 @@ func listedSiteFiles(h host.Host, dir string) []string {
 	return slices.DeleteFunc(strings.Fields(string(list)), func(name string) bool { return sitefiles.CheckName(name) != nil })
 }
 
-// ReadFiles returns Slurm's files in a folder. One that is missing is empty.
+// ReadFiles returns Slurm's files in a folder. A missing file is returned as empty.
 func ReadFiles(h host.Host, dir string) (files conffile.Files) {
 	for i, name := range conffile.Names {
 		data, _ := h.ReadFile(dir + "/" + name)
@@ -47,64 +48,94 @@ func WriteFiles(h host.Host, dir string, files conffile.Files) error {
 	site := files.Site()
 	before := listedSiteFiles(h, dir)
 	names := slices.Sorted(maps.Keys(site))
-	write := func(name, text string) error {
-		_, err := h.WriteFile(host.File{Path: dir + "/" + name, Data: []byte(text)})
-		return err
+	if len(before) == 0 && len(names) == 0 {
+		return writeOwnFiles(h, dir, files)
 	}
-	var steps []func() error
-	list := func(names []string) {
-		if len(before)+len(site) > 0 {
-			steps = append(steps, func() error {
-				return write(SiteList, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "\n"))
-			})
-		}
-	}
-	for _, name := range names {
-		if !slices.Contains(before, name) {
-			steps = append(steps, func() error { return mirror(h, dir+"/"+name, dir+keptPrefix+name) })
-		}
-	}
-	// A file is listed before it is written, so that no kill leaves one that nothing would remove.
-	list(slices.Concat(before, names))
+	// Every site file is checked before the first write, so that a bad name changes nothing.
+	var checked []host.File
 	for _, name := range names {
 		file, err := siteFile(h, dir, name, site[name], files[conffile.SlurmConf])
 		if err != nil {
 			return err
 		}
-		steps = append(steps, func() error {
-			_, err := h.WriteFile(file)
+		checked = append(checked, file)
+	}
+	if err := keepOriginals(h, dir, names, before); err != nil {
+		return err
+	}
+	// A file is listed before it is written. If the hook is killed in between, a later pass can still remove the file.
+	if err := writeSiteList(h, dir, slices.Concat(before, names)); err != nil {
+		return err
+	}
+	for _, file := range checked {
+		if _, err := h.WriteFile(file); err != nil {
 			return err
-		})
-	}
-	for i, name := range conffile.Names {
-		steps = append(steps, func() error { return write(name, files[i]) })
-	}
-	for _, name := range before {
-		if site[name] == "" {
-			steps = append(steps, func() error { return mirror(h, dir+keptPrefix+name, dir+"/"+name) })
 		}
 	}
-	list(names)
-	for _, step := range steps {
-		if err := step(); err != nil {
+	if err := writeOwnFiles(h, dir, files); err != nil {
+		return err
+	}
+	if err := restoreOriginals(h, dir, site, before); err != nil {
+		return err
+	}
+	return writeSiteList(h, dir, names)
+}
+
+// writeOwnFiles writes the files that the charm renders.
+func writeOwnFiles(h host.Host, dir string, files conffile.Files) error {
+	for i, name := range conffile.Names {
+		if _, err := h.WriteFile(host.File{Path: dir + "/" + name, Data: []byte(files[i])}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mirror makes one file a copy of another, or removes it if there is no other.
+func writeSiteList(h host.Host, dir string, names []string) error {
+	sorted := slices.Sorted(slices.Values(names))
+	text := strings.Join(slices.Compact(sorted), "\n")
+	_, err := h.WriteFile(host.File{Path: dir + "/" + SiteList, Data: []byte(text)})
+	return err
+}
+
+// keepOriginals copies each file that a new site file is about to replace. before lists the site's files so far.
+func keepOriginals(h host.Host, dir string, names, before []string) error {
+	for _, name := range names {
+		if slices.Contains(before, name) {
+			continue
+		}
+		if err := mirror(h, dir+"/"+name, dir+keptPrefix+name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreOriginals removes each file in before that the site no longer has, and puts back the file that it replaced.
+func restoreOriginals(h host.Host, dir string, site sitefiles.Files, before []string) error {
+	for _, name := range before {
+		if site[name] != "" {
+			continue
+		}
+		if err := mirror(h, dir+keptPrefix+name, dir+"/"+name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mirror copies a file with its mode and owner. If the source does not exist, it removes the target.
 func mirror(h host.Host, from, to string) error {
-	info, err := h.FS.Stat(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		_, err = h.RemoveFile(to)
+	info, statErr := h.FS.Stat(from)
+	if errors.Is(statErr, fs.ErrNotExist) {
+		_, err := h.RemoveFile(to)
 		return err
 	}
 	data, readErr := h.ReadFile(from)
-	err = cmp.Or(err, readErr)
-	if err == nil {
-		_, err = h.WriteFile(host.File{Path: to, Data: data, Mode: info.Mode().Perm(), Owner: ownerOf(info)})
+	if err := cmp.Or(statErr, readErr); err != nil {
+		return err
 	}
+	_, err := h.WriteFile(host.File{Path: to, Data: data, Mode: info.Mode().Perm(), Owner: ownerOf(info)})
 	return err
 }
 
@@ -112,7 +143,10 @@ func mirror(h host.Host, from, to string) error {
 func SetFallback(h host.Host, files conffile.Files) error {
 	const dir = conffile.FallbackDir
 	none := files == conffile.Files{}
-	if none && !machine.Exists(h, dir) || !none && ReadFiles(h, dir) == files {
+	if none && !machine.Exists(h, dir) {
+		return nil
+	}
+	if !none && ReadFiles(h, dir) == files {
 		return nil
 	}
 	// A fallback without slurm.conf counts as none, so that file is removed first and written last.

@@ -1,11 +1,8 @@
 package state
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -14,14 +11,28 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
+// This file keeps a job id from being given out twice.
+//
+// slurmctld gives out an id at once, and saves its counter in job_state up to 5 seconds later. After a crash, a
+// takeover or a restore, it would therefore count on from an id that is already in use. But it never starts below
+// FirstJobId, so each machine appends a FirstJobId to its own slurm.conf when the saved counter cannot be trusted:
+//
+//   - [BeforeStart] marks the run as unsaved, and [AfterStop] clears the mark if the run ended with a save. A start
+//     that finds the mark skips [JobIDMargin] ids.
+//   - The controller in control reports its counter to the others. Each standby keeps its own FirstJobId more than
+//     JobIDMargin above that counter, and reports that FirstJobId as reserved. See [Store.FollowJobIDs].
+//   - The first controller starts JobIDMargin above every id that another controller has reported or reserved.
+//   - [RaiseJobIDs] sets a floor for the next start, for ids that a restored state does not know of.
+
 const (
 	// JobIDMargin is more ids than slurmctld can give out between two saves, which are at most 5 seconds apart.
 	JobIDMargin = 10_000
-	// JobIDBlock is the step in which job ids are recorded, so that few jobs cost a write.
+	// JobIDBlock is the multiple to which recorded job ids are rounded up, so that a record is not rewritten for each
+	// job.
 	JobIDBlock = 1000
 )
 
-// JobIDs is what a controller tells the others of the ids that it may give out.
+// JobIDs is the part of a controller's [Report] that says which job ids it may have given out.
 type JobIDs struct {
 	// Next is the id that slurmctld had reached when it last saved or started.
 	Next uint32 `json:"next,omitempty"`
@@ -32,52 +43,19 @@ type JobIDs struct {
 // finalSaveWithin is how long slurmctld may take to exit after its last save. It may wait for slurmdbd meanwhile.
 const finalSaveWithin = 30 * time.Second
 
-// jobIDsFile lies outside the state's folder, so that a restore does not take it back.
+// jobIDsFile lies outside the state's folder, so that a restore does not replace it with an older version.
 var jobIDsFile = stored.File[jobIDs]{Path: paths.RecordDir + "/job-ids.json", Version: 1}
 
-// jobIDs is what a machine knows of the ids that have been given out.
+// jobIDs is one machine's record of the job ids that may have been given out.
 type jobIDs struct {
-	// Floor is an id below which none may be given out.
+	// Floor is the lowest id that the next run may give out.
 	Floor uint32 `json:"floor"`
 	// Reserved is the FirstJobId of the latest run, if that began as a standby.
 	Reserved uint32 `json:"reserved,omitempty"`
 	// Unsaved is set from a start of slurmctld until it is known to have saved every id.
-	Unsaved bool      `json:"unsaved,omitempty"`
+	Unsaved bool `json:"unsaved,omitempty"`
+	// Started is when slurmctld last started, or stopped with a save. It is zero if slurmctld has never run here.
 	Started time.Time `json:"started,omitzero"`
-}
-
-// jobStateHeader is how every release of Slurm begins job_state, in network byte order.
-type jobStateHeader struct {
-	NameLength uint32
-	Name       [len("PROTOCOL_VERSION\x00")]byte
-	Version    uint16
-	Time       int64
-	NextJobID  uint32
-}
-
-// SavedNextJobID returns the id at which slurmctld would go on from its state, or 0 if there is none.
-func (s Store) SavedNextJobID() (uint32, error) { return s.savedNextJobID(storageTimeout) }
-
-func (s Store) savedNextJobID(timeout time.Duration) (uint32, error) {
-	return read(s, timeout, func() (uint32, error) {
-		file, err := s.host.FS.Open(s.Dir() + "/job_state")
-		if errors.Is(err, fs.ErrNotExist) {
-			file, err = s.host.FS.Open(s.Dir() + "/job_state.old")
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return 0, nil
-		} else if err != nil {
-			return 0, err
-		}
-		defer file.Close()
-		var header jobStateHeader
-		err = binary.Read(file, binary.BigEndian, &header)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && int(header.NameLength) != len(header.Name) {
-			// slurmctld says itself what is wrong with such a file.
-			return 0, nil
-		}
-		return header.NextJobID, err
-	})
 }
 
 // RaiseJobIDs keeps the next start on this machine from giving out an id below floor.
@@ -90,7 +68,7 @@ func RaiseJobIDs(h host.Host, floor uint32) error {
 	return jobIDsFile.Save(h, record)
 }
 
-// ForgetJobIDs is for a machine that leaves the cluster.
+// ForgetJobIDs deletes the record of job ids, on a machine that leaves the cluster.
 func ForgetJobIDs(h host.Host) error {
 	_, err := h.RemoveFile(jobIDsFile.Path)
 	return err
@@ -118,8 +96,9 @@ func BeforeStart(h host.Host) error {
 	if err != nil {
 		return err
 	}
-	// Nothing is known of how a state ended that has come from elsewhere.
-	if record.Unsaved || record.Started.IsZero() && saved > 0 && !standsBy {
+	// A state that this machine has never run was saved elsewhere, perhaps by a slurmctld that then crashed.
+	isForeignState := record.Started.IsZero() && saved > 0 && !standsBy
+	if record.Unsaved || isForeignState {
 		record.Floor = max(record.Floor, record.Reserved, saved, files.FirstJobID()) + JobIDMargin
 	}
 	record = jobIDs{Floor: record.Floor, Unsaved: true, Started: h.Clock.Now().UTC()}
@@ -127,34 +106,39 @@ func BeforeStart(h host.Host) error {
 	if standsBy {
 		record.Reserved = aheadOf(max(saved, record.Floor, others.Next))
 	} else if highest := max(others.Next, others.Reserved); highest > 0 {
-		// Another controller may have been in control a moment ago.
+		// Another controller may have been in control a moment ago, and given out ids that it has not saved.
 		record.Floor = max(record.Floor, highest+JobIDMargin)
 	}
 	if err := jobIDsFile.Save(h, record); err != nil {
 		return fmt.Errorf("cannot record which job ids are used: %w", err)
 	}
-	if err := store.tellJobIDs(shared, place.Self.Unit, JobIDs{Next: record.Floor, Reserved: record.Reserved}); err != nil {
+	if err := store.reportJobIDs(shared, place.Self.Unit, JobIDs{Next: record.Floor, Reserved: record.Reserved}); err != nil {
 		return err
 	}
-	if first := max(record.Floor, record.Reserved); first > saved {
-		return writeFirstJobID(h, first)
+	first := max(record.Floor, record.Reserved)
+	if first <= saved {
+		// The saved counter is high enough, so the FirstJobId of an earlier start is removed.
+		first = 0
 	}
-	return writeFirstJobID(h, 0)
+	return writeFirstJobID(h, first)
 }
 
-// nextJobIDAtStart takes the word of a controller that is in control. On NFS, a standby that had opened
-// job_state and then died would keep that controller from saving.
+// nextJobIDAtStart returns the saved counter. A standby takes it from the report of the controller in control, if
+// there is one, and does not open job_state. On NFS, a standby that died with that file open would keep the controller
+// in control from saving.
 func (s Store) nextJobIDAtStart(shared Shared, self string, standsBy bool) (uint32, error) {
 	for _, report := range shared.Reports {
-		if standsBy && report.Unit != self && report.InControl && report.JobIDs.Next > 0 {
+		isOtherInControl := report.Unit != self && report.InControl
+		if standsBy && isOtherInControl && report.JobIDs.Next > 0 {
 			return report.JobIDs.Next, nil
 		}
 	}
 	return s.SavedNextJobID()
 }
 
-// tellJobIDs puts them in the report that the gate has just written, since the guard's next one could come too late.
-func (s Store) tellJobIDs(shared Shared, self string, ids JobIDs) error {
+// reportJobIDs adds ids to the report that the gate has just written. The guard's next report would be too late, since
+// slurmctld may give out ids and die before then. A controller without standbys reports nothing.
+func (s Store) reportJobIDs(shared Shared, self string, ids JobIDs) error {
 	for _, report := range shared.Reports {
 		if report.Unit == self && len(shared.Published.Files.Entries()) > 1 {
 			report.JobIDs = ids
@@ -167,17 +151,18 @@ func (s Store) tellJobIDs(shared Shared, self string, ids JobIDs) error {
 // Exit is how a run of slurmctld has ended.
 type Exit int
 
-// The ways. Crashed stands for every end but the others.
+// The ways in which slurmctld ends. Stopped is a clean exit, and Crashed is any end that is not listed.
 const (
 	Crashed Exit = iota
 	Stopped
-	// Terminated is an end by SIGTERM itself, with no save, as early releases of Slurm 23.11 can have.
+	// Terminated means that SIGTERM killed slurmctld before it saved, as happens in early releases of Slurm 23.11.
 	Terminated
 	// Fatal is Slurm's own exit over an error, such as a file that it refuses.
 	Fatal
 )
 
-// AfterStop records that the run has saved every id that it gave out, if it has.
+// AfterStop runs after each end of slurmctld. It clears the mark that [BeforeStart] has set, if every id that the run
+// gave out is known to be saved.
 func AfterStop(h host.Host, exit Exit) error {
 	record, recordErr := jobIDsFile.Load(h)
 	place, placeErr := PlaceFile.Load(h)
@@ -185,8 +170,11 @@ func AfterStop(h host.Host, exit Exit) error {
 		return err
 	}
 	now := h.Clock.Now()
-	if guard, _ := GuardFile.Load(h); (exit == Stopped || exit == Terminated) && record.Reserved > 0 && guard.Held == (Control{}) {
-		// It has only stood by.
+	guard, _ := GuardFile.Load(h)
+	wasAskedToStop := exit == Stopped || exit == Terminated
+	wasOnlyStandby := record.Reserved > 0 && !guard.InControl()
+	if wasAskedToStop && wasOnlyStandby {
+		// A standby gives out no ids.
 		record.Unsaved = false
 		return jobIDsFile.Save(h, record)
 	}
@@ -196,15 +184,18 @@ func AfterStop(h host.Host, exit Exit) error {
 		return err
 	}
 	savedAt, _ := store.SavedAt()
-	// On a full disk that recent save can be an earlier one than the last, which has failed.
+	// On a full disk a recent save proves nothing: it may be a periodic save, and the final one may have failed.
 	space, err := store.ReadDiskSpace()
 	hadSpace := err == nil && !space.Full()
+	savedAtExit := exit == Stopped && now.Sub(savedAt) < finalSaveWithin && hadSpace
+	refusedToStart := exit == Fatal && now.Sub(record.Started) < time.Minute && !savedAt.After(record.Started)
 	switch {
-	case exit == Stopped && now.Sub(savedAt) < finalSaveWithin && hadSpace:
-		// The saved id is lower than the floor only if Slurm has wrapped round at MaxJobId.
+	case savedAtExit:
+		// The saved counter replaces the floor even if it is lower, which happens only when Slurm wraps round at
+		// MaxJobId.
 		record = jobIDs{Floor: saved, Started: now.UTC()}
-	case exit == Fatal && now.Sub(record.Started) < time.Minute && !savedAt.After(record.Started):
-		// It has refused to start, and systemd's tries must not use the ids up.
+	case refusedToStart:
+		// The run gave out no ids. systemd keeps retrying, and each try would otherwise skip another JobIDMargin.
 		record.Unsaved = false
 	default:
 		record.Floor = max(record.Floor, saved)
@@ -213,28 +204,32 @@ func AfterStop(h host.Host, exit Exit) error {
 	return jobIDsFile.Save(h, record)
 }
 
-// FollowJobIDs returns what the guard reports. On a standby it keeps FirstJobId ahead of the controller in
-// control, since slurmctld reads slurm.conf again as it takes over.
+// FollowJobIDs returns the job ids for the guard's report. On a standby it also keeps the FirstJobId in slurm.conf
+// ahead of the controller in control. That needs no restart, since slurmctld reads slurm.conf again as it takes over.
 func (s Store) FollowJobIDs(shared Shared, self string, inControl bool) (JobIDs, error) {
 	record, err := jobIDsFile.Load(s.host)
 	if err != nil {
 		return JobIDs{}, err
 	}
 	if inControl {
-		// If this fails, the standbys keep the FirstJobId that they have.
+		// If the read fails, the standbys keep their present FirstJobId until the next report.
 		saved, _ := s.savedNextJobID(sizeTimeout)
 		return JobIDs{Next: max(saved, record.Floor, record.Reserved)}, nil
 	}
 	if record.Reserved == 0 && !record.Started.IsZero() {
-		// The run has begun as the first controller, or has ended.
+		// slurmctld started as the first controller, or has stopped with a save. It is no standby, so it reserves
+		// nothing.
 		return JobIDs{Next: record.Floor}, nil
 	}
-	record.Reserved = max(record.Reserved, aheadOf(max(record.Floor, othersJobIDs(shared, self).Next)))
-	ids := JobIDs{Next: record.Floor, Reserved: record.Reserved}
-	return ids, errors.Join(jobIDsFile.Save(s.host, record), writeFirstJobID(s.host, record.Reserved))
+	reached := max(record.Floor, othersJobIDs(shared, self).Next)
+	record.Reserved = max(record.Reserved, aheadOf(reached))
+	// slurm.conf is written even if the record cannot be, since a takeover depends on slurm.conf alone.
+	recordErr := jobIDsFile.Save(s.host, record)
+	confErr := writeFirstJobID(s.host, record.Reserved)
+	return JobIDs{Next: record.Floor, Reserved: record.Reserved}, errors.Join(recordErr, confErr)
 }
 
-// othersJobIDs returns the highest that any other controller has reported.
+// othersJobIDs returns the highest Next and the highest Reserved in the other controllers' reports.
 func othersJobIDs(shared Shared, self string) (highest JobIDs) {
 	for _, report := range shared.Reports {
 		if report.Unit != self {
@@ -245,10 +240,12 @@ func othersJobIDs(shared Shared, self string) (highest JobIDs) {
 	return highest
 }
 
+// aheadOf returns a FirstJobId that is safe for a standby while the counter of the controller in control is at id.
 func aheadOf(id uint32) uint32 {
 	return (id/JobIDBlock+1)*JobIDBlock + JobIDMargin
 }
 
+// writeFirstJobID replaces the FirstJobId at the end of this machine's slurm.conf. An id of 0 removes it.
 func writeFirstJobID(h host.Host, id uint32) error {
 	current, err := h.ReadFile(paths.SlurmConf)
 	if err != nil {

@@ -18,7 +18,8 @@ const (
 	lockName   = "muster-ledger.lock"
 )
 
-// Ledger is the planner's ledger, with the text that its file holds. A step may replace only that text.
+// Ledger is the planner's ledger, with the text that was read from its file. [Store.WriteLedger] needs that text to
+// detect a change by another writer.
 type Ledger struct {
 	// Ledger is the zero value if the file is missing or corrupt.
 	membership.Ledger
@@ -36,15 +37,16 @@ func (s Store) ReadLedger() ([]byte, error) {
 	})
 }
 
-// WriteLedger replaces the ledger, unless it has changed since it was read as was. A writer that was
-// paused for a while can therefore never undo what another has written since.
+// WriteLedger replaces the ledger with text, provided that the file still holds was. A writer that was delayed can
+// therefore never undo what another has written since.
 func (s Store) WriteLedger(was, text []byte) error {
 	unchanged := func() error {
 		current, err := s.ReadLedger()
 		if err == nil && !bytes.Equal(current, was) {
 			return juju.Waiting("the ledger changed during the pass, so the pass will be made again")
 		}
-		return cmp.Or(err, s.fence())
+		fenceErr := s.fence()
+		return cmp.Or(err, fenceErr)
 	}
 	err := s.WriteLocked(func() error {
 		_, err := s.host.WriteFile(host.File{Path: s.Dir() + "/" + ledgerName, Data: text, Mode: 0o600, Fence: unchanged})
@@ -56,15 +58,17 @@ func (s Store) WriteLedger(was, text []byte) error {
 	return nil
 }
 
-// rebuildLostLedger runs before a backup. A backup holds no slurm.conf, so without a ledger no other unit could start from it.
+// rebuildLostLedger rebuilds a missing or corrupt ledger from slurm.conf, before a backup. A backup holds no
+// slurm.conf, so a unit that restores it learns of the nodes only from the ledger.
 func (s Store) rebuildLostLedger() error {
 	was, err := s.ReadLedger()
 	if err != nil {
 		return err
 	}
-	_, corrupt := membership.DecodeLedger(was)
+	_, decodeErr := membership.DecodeLedger(was)
+	isLost := decodeErr != nil && !errors.Is(decodeErr, membership.ErrNewerLedger)
 	conf := conffile.Parse(ReadFiles(s.host, conffile.Dir))
-	if corrupt == nil || errors.Is(corrupt, membership.ErrNewerLedger) || !conf.Usable {
+	if !isLost || !conf.Usable {
 		return nil
 	}
 	rebuilt := membership.Plan(membership.Desired{}, membership.Observed{Defined: conf.Layout}, membership.Ledger{}, s.host.Clock.Now())

@@ -23,7 +23,8 @@ var (
 	LastBackupFile = stored.File[backup.Manifest]{Path: paths.RecordDir + "/last-backup.json", Version: 1}
 )
 
-// Gate is what the gate knows of the latest start of slurmctld.
+// Gate is the gate's record of the latest start of slurmctld. The gate is the check that systemd runs before each
+// start; see package guard.
 type Gate struct {
 	// Starts counts the attempts since the boot, and so tells one run of the daemon from the next.
 	Starts int `json:"starts"`
@@ -32,20 +33,22 @@ type Gate struct {
 	Key   string `json:"key"`
 	// Refusal is why the gate refused the start, or "".
 	Refusal string `json:"refusal,omitempty"`
-	// Started is when the gate allowed the start. Follows is when the slurmctld then in control had started.
+	// Started is when the gate allowed the start. Follows is the start time of the slurmctld that was then in control,
+	// by which the guard of a standby notices that the other has restarted.
 	Started time.Time `json:"started,omitzero"`
 	Follows time.Time `json:"follows,omitzero"`
 }
 
-// Guard is what the guard knows of one run of slurmctld.
+// Guard is the guard's record of one run of slurmctld; see package guard.
 type Guard struct {
-	// Start is the run's number in [Gate].
+	// Start is the value of [Gate.Starts] for this run.
 	Start int `json:"start"`
-	// Held is set once this run is in control.
+	// Held is the control record under which this run took control. It is zero until then.
 	Held Control `json:"held,omitzero"`
-	// Safe is the last time at which no standby could have begun to count towards a takeover.
+	// Safe is the last time at which the standbys are known to have had a sign of life from this run, or at which none
+	// could take over. No takeover comes sooner than SlurmctldTimeout after Safe.
 	Safe time.Time `json:"safe,omitzero"`
-	// Answered is the last time at which every controller answered a ping, although Safe was old.
+	// Answered is the last time at which every controller answered a ping. The guard pings only while Safe is old.
 	Answered time.Time `json:"answered,omitzero"`
 	// Reported is the last time at which this run's report was written.
 	Reported time.Time `json:"reported,omitzero"`
@@ -55,6 +58,9 @@ type Guard struct {
 	// Problem is what is wrong with the shared storage, or else why slurmctld is paused, or "".
 	Problem string `json:"problem,omitempty"`
 }
+
+// InControl reports whether this run of slurmctld has been seen in control.
+func (g Guard) InControl() bool { return g.Held != Control{} }
 
 // KeyDigest identifies the key that lies on this machine.
 func KeyDigest(h host.Host) string {
@@ -73,7 +79,8 @@ func StartsAsStandby(h host.Host, place Place) bool {
 	return ReadFiles(h, conffile.Dir).Index(place.Self) > 0
 }
 
-// HasRestoredState tells a state that this unit has restored from one that an earlier unit has left on the machine.
+// HasRestoredState reports whether the state on this machine is the unit's own and may still run. It is false for a
+// state that an earlier unit has left here, and after a last backup.
 func HasRestoredState(h host.Host, unit string) bool {
 	place, _ := PlaceFile.Load(h)
 	return place.Self.Unit == unit && !place.StoppedForGood

@@ -9,8 +9,9 @@ import (
 	"github.com/muster-hpc/muster/lib/interfaces/slurmd"
 )
 
-// NodeNames reads a list of nodes as an operator types it: by their names, units or hostnames, in any letter
-// case. It returns each node once. A name that matches nothing stays, for Slurm to refuse. Errors start with parameter.
+// NodeNames resolves a list that an operator has typed, of node names, units or hostnames in any letter case. It
+// returns each node once. A name that matches nothing is kept, so that Slurm refuses it. parameter is the name with
+// which error messages start.
 func (d *Disk) NodeNames(parameter, text string) ([]string, error) {
 	typedNames, err := scalar.NodeList(parameter, text)
 	units := d.Ledger.Units()
@@ -28,7 +29,9 @@ func (d *Disk) NodeNames(parameter, text string) ([]string, error) {
 	for _, word := range typedNames {
 		short, _, _ := strings.Cut(word, ".")
 		name := cmp.Or(nodeOf[word], nodeOf[short], slurmd.NodeName(word))
-		if strings.Contains(word, "/") && units[name] != "" && units[name] != word {
+		isUnitName := strings.Contains(word, "/")
+		belongsToOtherUnit := units[name] != "" && units[name] != word
+		if isUnitName && belongsToOtherUnit {
 			return nil, fmt.Errorf("%s: the unit %s has no node", parameter, word)
 		}
 		if !listed[name] {

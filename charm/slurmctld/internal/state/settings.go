@@ -19,7 +19,8 @@ var SettingsRecord = Record[Settings]{
 	Migrations: stored.Migrations{1: stored.Convert(keyRefusalsByOption)},
 }
 
-// keyRefusalsByOption is for the earlier shape of version 1, which stored each refusal under the option's label.
+// keyRefusalsByOption migrates early records of version 1, which stored each refusal under the option's label instead
+// of its name.
 func keyRefusalsByOption(record Settings) Settings {
 	for key, message := range maps.Clone(record.Refused) {
 		application, _, _ := strings.Cut(string(key), "'")
@@ -39,18 +40,18 @@ type Settings struct {
 	Good *conffile.Values `json:"good,omitempty"`
 	// Pushed is the digest of the files that a reconfigure last sent to the nodes. A restart sends none.
 	Pushed string `json:"pushed,omitempty"`
-	// MayStall is the start time of a slurmctld that has been asked to reconfigure. It is set only on
-	// a release of Slurm that launches no more jobs once it has refused a reconfigure.
+	// MayStall is the start time of a slurmctld that has been asked to reconfigure. It is set only for releases of
+	// Slurm that stop launching jobs after they have refused a reconfigure.
 	MayStall time.Time `json:"may-stall,omitzero"`
 	// Restarting is set while a restart is due. Until then, slurmctld may not answer at the address in its new files.
 	Restarting bool `json:"restarting,omitempty"`
-	// Reconfigured is the start time of the last slurmctld that a reconfigure started. It is set only on
-	// a release of Slurm on which any other slurmctld dies of SIGTERM without saving.
+	// Reconfigured is the start time of the last slurmctld that a reconfigure started. It is set only for releases of
+	// Slurm in which slurmctld saves on SIGTERM only if it has been reconfigured.
 	Reconfigured time.Time `json:"reconfigured,omitzero"`
 	// Repaired is when slurmctld was last restarted because no command on its machine could authenticate.
 	Repaired time.Time `json:"repaired,omitzero"`
 
-	// Inputs is a digest of the options. The fields below it hold only until it changes.
+	// Inputs is a digest of the options. The fields below are cleared when it changes.
 	Inputs string `json:"inputs"`
 	// Refused gives the message for each option, or each set of files, that slurmctld has refused.
 	Refused map[Option]string `json:"refused,omitempty"`
@@ -60,7 +61,7 @@ type Settings struct {
 	RefusedInOutage bool `json:"refused-in-outage,omitempty"`
 }
 
-// Option identifies something that is tried on slurmctld, and that slurmctld may refuse. Most are the names of the charm's options.
+// Option identifies a source of settings that slurmctld may refuse. Most are the names of the charm's options.
 type Option string
 
 // AccountingOption stands for the address of slurmdbd.

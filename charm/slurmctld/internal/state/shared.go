@@ -1,10 +1,8 @@
 package state
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"strings"
 	"syscall"
@@ -19,13 +17,10 @@ import (
 // failoverDir holds what the controllers tell each other. It is no part of a backup or of a move.
 const failoverDir = "muster-failover"
 
-// heartbeatName is the file that the slurmctld in control rewrites, if there is a standby. Without the file, no standby takes over.
-const heartbeatName = "heartbeat"
-
-// spareSpace is how much the storage must have free beside what Slurm is about to write.
+// spareSpace is how much the storage must have free beyond what Slurm is about to write.
 const spareSpace = 1 << 20
 
-// sizeTimeout limits the look at the size of Slurm's jobs.
+// sizeTimeout limits the guard's reads of job_state's size and header.
 const sizeTimeout = 2 * time.Second
 
 // ErrNotMounted means that the shared directory does not show the cluster's state.
@@ -41,10 +36,11 @@ func (s Store) reportFile(unit string) stored.File[Report] {
 
 // load tries twice, since NFS fails the read of a file that another machine has just replaced.
 func load[T any](s Store, file stored.File[T]) (T, error) {
-	if value, err := file.Load(s.host); !errors.Is(err, syscall.ESTALE) {
-		return value, err
+	value, err := file.Load(s.host)
+	if errors.Is(err, syscall.ESTALE) {
+		return file.Load(s.host)
 	}
-	return file.Load(s.host)
+	return value, err
 }
 
 func (s Store) readControl() (Control, error) {
@@ -55,37 +51,51 @@ func (s Store) readControl() (Control, error) {
 	return control, err
 }
 
-// ReadShared returns all that the controllers have told each other.
+// ReadShared returns the control record, the published files and every controller's report.
 func (s Store) ReadShared(timeout time.Duration) Shared {
-	shared, err := read(s, timeout, func() (shared Shared, err error) {
-		shared.Control, err = s.readControl()
-		if err != nil {
-			return shared, err
-		}
-		shared.Published, err = load(s, sharedFile[Published](s, "files"))
-		if err != nil {
-			return shared, err
-		}
-		entries, err := afero.ReadDir(s.host.FS, s.Directory+"/"+failoverDir)
-		for _, entry := range entries {
-			if name := strings.TrimSuffix(entry.Name(), ".json"); strings.HasPrefix(name, "unit-") {
-				report, err := load(s, sharedFile[Report](s, name))
-				if err != nil {
-					return shared, err
-				} else if report.Unit != "" {
-					shared.Reports = append(shared.Reports, report)
-				}
-			}
-		}
-		return shared, err
-	})
+	shared, err := read(s, timeout, s.readShared)
 	if err != nil {
 		return Shared{Err: err}
 	}
 	return shared
 }
 
-// Claim records who is in control, unless another has done so since the store was opened.
+func (s Store) readShared() (Shared, error) {
+	control, err := s.readControl()
+	if err != nil {
+		return Shared{}, err
+	}
+	published, err := load(s, sharedFile[Published](s, "files"))
+	if err != nil {
+		return Shared{}, err
+	}
+	reports, err := s.readReports()
+	return Shared{Control: control, Published: published, Reports: reports}, err
+}
+
+func (s Store) readReports() ([]Report, error) {
+	entries, err := afero.ReadDir(s.host.FS, s.Directory+"/"+failoverDir)
+	if err != nil {
+		return nil, err
+	}
+	var reports []Report
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name(), ".json")
+		if !strings.HasPrefix(name, "unit-") {
+			continue
+		}
+		report, err := load(s, sharedFile[Report](s, name))
+		if err != nil {
+			return nil, err
+		}
+		if report.Unit != "" {
+			reports = append(reports, report)
+		}
+	}
+	return reports, nil
+}
+
+// Claim replaces the control record, unless another unit has replaced it since the store was opened.
 func (s Store) Claim(control Control) error {
 	file := sharedFile[Control](s, "control")
 	file.Fence = s.fence
@@ -105,14 +115,19 @@ func (s Store) Publish(files Published) error {
 // WriteReport replaces a unit's report. It also fails if Slurm would have no space to save its jobs.
 func (s Store) WriteReport(report Report, timeout time.Duration) error {
 	err := s.do(timeout, func() error { return s.reportFile(report.Unit).Save(s.host, report) })
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || err == nil && s.lacksSpace() {
+	isFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	if err == nil {
+		isFull = s.lacksSpace()
+	}
+	if isFull {
 		return fmt.Errorf("the shared storage at %s is full", path.Dir(s.Directory))
 	}
 	return err
 }
 
-// lacksSpace does not open job_state, which the slurmctld in control keeps replacing. Even its size can be
-// out of reach for a while after that machine has died, and the storage is not at fault for that.
+// lacksSpace reports whether another job_state would not fit. It does not open that file, which the slurmctld in
+// control keeps replacing. It ignores errors: after that slurmctld's machine has died, NFS can block even a stat of
+// the file for a while, although the storage works.
 func (s Store) lacksSpace() bool {
 	full, _ := read(s, sizeTimeout, func() (bool, error) {
 		jobs, err := s.host.FS.Stat(s.Directory + "/job_state")
@@ -130,32 +145,10 @@ func (s Store) lacksSpace() bool {
 	return full
 }
 
-// RemoveReport withdraws a unit.
+// RemoveReport deletes a unit's report.
 func (s Store) RemoveReport(unit string) error {
-	return s.do(storageTimeout, func() error { _, err := s.host.RemoveFile(s.reportFile(unit).Path); return err })
-}
-
-// Heartbeat is Slurm's own sign of life. The zero value means that there is none.
-type Heartbeat struct {
-	Time time.Time
-	// Index is the writer's place among the controllers in slurm.conf.
-	Index int
-}
-
-// ReadHeartbeat returns the latest one.
-func (s Store) ReadHeartbeat(timeout time.Duration) (Heartbeat, error) {
-	return read(s, timeout, func() (Heartbeat, error) {
-		data, err := s.host.ReadFile(s.Directory + "/" + heartbeatName)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE) {
-			return Heartbeat{}, nil
-		} else if len(data) < 16 {
-			return Heartbeat{}, err
-		}
-		return Heartbeat{Time: time.Unix(int64(binary.BigEndian.Uint64(data)), 0), Index: int(binary.BigEndian.Uint64(data[8:]))}, nil
+	return s.do(storageTimeout, func() error {
+		_, err := s.host.RemoveFile(s.reportFile(unit).Path)
+		return err
 	})
-}
-
-// PreventTakeover keeps the standbys from taking over until this unit's slurmctld, which is stopped, runs again.
-func (s Store) PreventTakeover() error {
-	return s.write(func() error { _, err := s.host.RemoveFile(s.Dir() + "/" + heartbeatName); return err })
 }

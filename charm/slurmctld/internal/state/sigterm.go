@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"errors"
-	"regexp"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/internal/paths"
@@ -12,14 +11,18 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
-// makeSIGTERMSafe reconfigures a slurmctld that would otherwise die of that signal before it had saved. A pass
-// does so after each start, but a stop can come before any
+// makeSIGTERMSafe reconfigures slurmctld before a stop. In some releases of Slurm, SIGTERM kills slurmctld without a
+// save unless it has been reconfigured since its start. A pass reconfigures it after each start, but a stop can come
+// before any pass.
 func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	client := slurm.NewClient(s.host)
 	record, _ := SettingsRecord.Load(s)
 	onDisk := ReadFiles(s.host, conffile.Dir).IDs()
-	// Other files than those that it runs are not for a stop to load.
-	if record.Reconfigured.Equal(loaded.BootTime) || onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+	if record.Reconfigured.Equal(loaded.BootTime) {
+		return nil
+	}
+	// A reconfigure would load the files on disk, and a stop must not put new settings into force.
+	if onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
 		return nil
 	}
 	partitions, err := client.Partitions(ctx)
@@ -30,12 +33,16 @@ func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	if err != nil {
 		return err
 	}
-	// A reconfigure gives each partition the state in the file, which would open one that has just been closed.
-	if _, err := s.host.WriteFile(host.File{Path: paths.SlurmConf, Data: withStates(text, partitions)}); err != nil {
+	// A reconfigure resets each partition to its state in slurm.conf, which would reopen one that has just been
+	// closed. So the file holds the present states during the reconfigure.
+	files := conffile.Files{conffile.SlurmConf: string(text)}.WithStates(partitions)
+	if _, err := s.host.WriteFile(host.File{Path: paths.SlurmConf, Data: []byte(files[conffile.SlurmConf])}); err != nil {
 		return err
 	}
-	// A refused reconfigure has saved the state too, and the check after the stop has the last word.
-	lost := errors.Is(client.Reconfigure(ctx), slurm.ErrUnreachable) && stillRuns(ctx, client, loaded)
+	// Only a request that never arrived is an error. slurmctld saves even if it refuses the reconfigure, and stopSaved
+	// checks for a save after the stop.
+	reconfigureErr := client.Reconfigure(ctx)
+	lost := errors.Is(reconfigureErr, slurm.ErrUnreachable) && stillRuns(ctx, client, loaded)
 	_, err = s.host.WriteFile(host.File{Path: paths.SlurmConf, Data: text})
 	if err == nil && lost {
 		err = juju.Waiting("slurmctld saves its jobs at a stop only after a reconfigure, and the request did not reach it")
@@ -43,25 +50,8 @@ func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// stillRuns reports a slurmctld that answers, and has not loaded its files again.
+// stillRuns reports whether slurmctld answers, and has been neither restarted nor reconfigured since before.
 func stillRuns(ctx context.Context, client *slurm.Client, before slurm.Config) bool {
 	now, err := client.Config(ctx)
 	return err == nil && now.BootTime.Equal(before.BootTime)
-}
-
-var partitionUpToState = regexp.MustCompile(`(?m)^(PartitionName=(\S+)(?: Nodes=\S+)? State=)\S+`)
-
-// withStates returns the text of slurm.conf with each partition in its present state.
-func withStates(text []byte, partitions []slurm.Partition) []byte {
-	states := map[string]slurm.PartitionState{}
-	for _, partition := range partitions {
-		states[partition.Name] = partition.State
-	}
-	return partitionUpToState.ReplaceAllFunc(text, func(line []byte) []byte {
-		match := partitionUpToState.FindSubmatch(line)
-		if state := states[string(match[2])]; state != "" {
-			return []byte(string(match[1]) + string(state))
-		}
-		return line
-	})
 }

@@ -8,21 +8,23 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// Place is a unit's own record of where the cluster's state lies. Writing the record is what ends a move.
+// Place is a unit's own record of where the cluster's state lies. A move of the state takes effect when this record is
+// written.
 type Place struct {
 	// Directory is on shared storage. It is empty while the state is on the primary's own disk.
 	Directory string `json:"directory,omitempty"`
-	// Term is the term in which the unit took this place.
+	// Term is the [Control.Term] at the time that the unit began to use this place.
 	Term int `json:"term,omitempty"`
-	// Former is a copy of the state that is no longer in force, and is to be deleted.
+	// Former is the folder of an old copy of the state, which is still to be deleted.
 	Former string `json:"former,omitempty"`
-	// Self is how the guard names this unit to the others.
+	// Self describes this unit in the guard's reports.
 	Self conffile.Host `json:"self,omitzero"`
 	// StoppedForGood is set after a last backup, and once a removed unit has stopped slurmctld.
 	StoppedForGood bool `json:"retired,omitempty"`
 }
 
-// Control says whose slurmctld is in control. It lies on the shared storage, and fences every write there.
+// Control says whose slurmctld is in control. It lies on the shared storage. A [Store] refuses to change the state
+// once this record differs from the one that it was opened with.
 type Control struct {
 	Unit string `json:"unit"`
 	// Term rises each time that another unit takes control, or the state moves.
@@ -40,8 +42,8 @@ type Report struct {
 	JobIDs  JobIDs `json:"job-ids,omitzero"`
 	// Problem is why the unit could not take over.
 	Problem string `json:"problem,omitempty"`
-	// Started is when the gate let this run of slurmctld start, and InControl is set once the run has been
-	// seen in control. Without them, a reader must assume that the run is old.
+	// Started is when the gate let this run of slurmctld start, and InControl is set once the run has been seen in
+	// control. The guard of an earlier release writes neither, and its run then counts as having started long ago.
 	Started   time.Time `json:"started,omitzero"`
 	InControl bool      `json:"in-control,omitempty"`
 }
@@ -52,7 +54,7 @@ const StoppedForUpgrade = "it is stopped for an upgrade"
 // Published is the files that every controller starts from.
 type Published struct {
 	Files conffile.Files `json:"files"`
-	// Fallback is set while Files are on trial.
+	// Fallback holds the last files that worked, until slurmctld has accepted Files.
 	Fallback conffile.Files `json:"fallback"`
 }
 
@@ -64,7 +66,7 @@ type Shared struct {
 	Reports   []Report
 }
 
-// Fresh reports whether a guard has written lately enough to be taken for alive.
+// Fresh reports whether a report is recent enough to show that its guard is alive.
 func (s Shared) Fresh(report Report, now time.Time) bool {
 	return now.Sub(report.Time) < s.Published.Files.Timeout()/2
 }
@@ -89,11 +91,12 @@ type Storage struct {
 	// InControl and Problem come from the guard on this machine.
 	InControl bool
 	Problem   string
-	// Unpacking is set from the start of a restore until the backup has replaced the state.
+	// Unpacking is set from the start of a restore until the state has been replaced with the backup's.
 	Unpacking bool
 }
 
-// ReadStorage reads a unit's own records, and the shared directory that it uses. A unit that uses none reads the primary's.
+// ReadStorage reads a unit's own records, and those in its shared directory. A unit without a shared directory reads
+// the records in the primary's.
 func ReadStorage(h host.Host, unit, primarysDirectory string) Storage {
 	var s Storage
 	s.Place, s.Err = PlaceFile.Load(h)
@@ -107,7 +110,7 @@ func ReadStorage(h host.Host, unit, primarysDirectory string) Storage {
 	}
 	if s.IsShared() {
 		guard, _ := GuardFile.Load(h)
-		s.InControl = guard.Held != Control{}
+		s.InControl = guard.InControl()
 		s.Problem = guard.Problem
 	}
 	return s
@@ -127,5 +130,5 @@ func (s Storage) Location() Location {
 	return Location{Directory: s.Place.Directory, Control: s.Shared.Control}
 }
 
-// Rank returns the unit's place among the controllers in the published slurm.conf, or -1.
+// Rank returns the unit's index among the controllers in the published slurm.conf, or -1.
 func (s Storage) Rank() int { return s.Shared.Published.Files.Index(s.Place.Self) }

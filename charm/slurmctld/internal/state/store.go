@@ -1,5 +1,6 @@
 // Package state reads and writes Slurm's state folder and Slurm's files, on the unit's own disk or on shared
-// storage. It fences every write there, and keeps a file server that hangs from hanging a hook.
+// storage. On shared storage, a change to the state fails once another controller has taken control, and
+// every read and write has a timeout, so that a file server that hangs does not hang a hook.
 package state
 
 import (
@@ -55,6 +56,7 @@ func Hangs(directory string) error {
 // Read runs f, which reads a few small files of the store, and gives up if the storage hangs.
 func Read[T any](s Store, f func() (T, error)) (T, error) { return read(s, storageTimeout, f) }
 
+// read runs f. On shared storage it returns [Hangs] after the timeout, and f may then still be running.
 func read[T any](s Store, timeout time.Duration, f func() (T, error)) (T, error) {
 	if !s.isShared() {
 		return f()
@@ -66,12 +68,14 @@ func read[T any](s Store, timeout time.Duration, f func() (T, error)) (T, error)
 	return value, err
 }
 
+// do is [read] for a function without a result.
 func (s Store) do(timeout time.Duration, f func() error) error {
 	_, err := read(s, timeout, func() (struct{}, error) { return struct{}{}, f() })
 	return err
 }
 
-// fence fails once control has passed to another unit. That stops a writer which was paused meanwhile.
+// fence returns an error if the control record has changed since the store was opened. That stops a hook that was
+// delayed while another controller took over.
 func (s Store) fence() error {
 	if !s.isShared() {
 		return nil
@@ -83,7 +87,8 @@ func (s Store) fence() error {
 	return err
 }
 
-// write checks the fence before f begins too, or f would make its folders on a mount point that has nothing mounted.
+// write runs f if the fence passes. The fence also fails on a mount point that has nothing mounted, where f would
+// otherwise create its folders.
 func (s Store) write(f func() error) error {
 	return s.do(storageTimeout, func() error {
 		if err := s.fence(); err != nil {
@@ -93,7 +98,8 @@ func (s Store) write(f func() error) error {
 	})
 }
 
-// WriteLocked runs f behind the fence and under the store's lock, since an action on a standby writes too.
+// WriteLocked runs f if this store's control record is still current, and holds the store's lock meanwhile. The lock
+// is needed because an action on a standby can write at the same time as the primary.
 func (s Store) WriteLocked(f func() error) error {
 	return s.write(func() error {
 		unlock, err := machine.Lock(s.host, s.Dir()+"/"+lockName, machine.Wait)

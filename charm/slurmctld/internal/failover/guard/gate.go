@@ -1,9 +1,3 @@
-// Package guard keeps Slurm's failover safe. It runs under systemd on each controller that uses shared
-// storage, and needs nothing of Juju.
-//
-// Slurm chooses which slurmctld is in control. Left alone, it would start an empty cluster on a mount
-// point that has nothing mounted, and let two that cannot reach each other both take control. The gate
-// runs before each start of slurmctld, and the guard beside it, to prevent that.
 package guard
 
 import (
@@ -19,10 +13,12 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
 
-// lookTimeout is short, so that a controller that is cut off stops before its standby takes over.
+// lookTimeout limits a read of the shared records, a report, or a request to Slurm. It is short, so that a controller
+// that is cut off is paused before its standby takes over.
 const lookTimeout = 4 * time.Second
 
-// Gate installs the published files, and returns why slurmctld must not start, if it must not.
+// Gate runs before each start of slurmctld. It installs the published files, and returns an error if slurmctld must
+// not start. It records the attempt in [state.GateFile] either way.
 func (m Machine) Gate(ctx context.Context) error {
 	gate, err := state.GateFile.Load(m.Host)
 	if err != nil {
@@ -35,15 +31,17 @@ func (m Machine) Gate(ctx context.Context) error {
 	} else {
 		_, _ = m.Host.RemoveFile(service.ShutdownPath)
 	}
-	return errors.Join(err, state.GateFile.Save(m.Host, gate))
+	saveErr := state.GateFile.Save(m.Host, gate)
+	return errors.Join(err, saveErr)
 }
 
+// admit returns why slurmctld must not start, or nil. It fills in gate as it goes.
 func (m Machine) admit(ctx context.Context, gate *state.Gate) error {
 	place, err := state.PlaceFile.Load(m.Host)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case place.Directory == "" || state.PendingRestore(m.Host).Exists():
+	}
+	if place.Directory == "" || state.PendingRestore(m.Host).Exists() {
 		return errors.New("the state is being moved or restored")
 	}
 	store := state.Open(m.Host, state.Location{Directory: place.Directory})
@@ -51,16 +49,8 @@ func (m Machine) admit(ctx context.Context, gate *state.Gate) error {
 	if shared.Err != nil {
 		return shared.Err
 	}
-	// The digest alone is not enough: this unit may have loaded others since, and these been published again.
-	// But if systemd has put their fallback in their place, that stays.
-	published := shared.Published
-	local := state.ReadFiles(m.Host, conffile.Dir)[conffile.SlurmConf]
-	installed := published.Files.Digest() == gate.Files && (local == published.Files[conffile.SlurmConf] || local == published.Fallback[conffile.SlurmConf])
-	if published.Files != (conffile.Files{}) && !installed {
-		if err := cmp.Or(state.SetFallback(m.Host, published.Fallback), state.WriteFiles(m.Host, conffile.Dir, published.Files)); err != nil {
-			return err
-		}
-		gate.Files = published.Files.Digest()
+	if err := m.installPublished(shared.Published, gate); err != nil {
+		return err
 	}
 	files := state.ReadFiles(m.Host, conffile.Dir)
 	index := files.Index(place.Self)
@@ -71,8 +61,8 @@ func (m Machine) admit(ctx context.Context, gate *state.Gate) error {
 	if err := m.awaitTakeover(shared, others, index); err != nil {
 		return err
 	}
-	// The first controller takes control as it starts, even if it cannot tell the others to give that up.
 	for _, rival := range others {
+		// The first controller takes control as it starts, even if it cannot tell a rival to give up control.
 		if index == 0 && !m.Reaches(ctx, rival.Address) {
 			return fmt.Errorf("%s may be in control, and cannot be reached at %s", rival.Unit, rival.Address)
 		}
@@ -84,14 +74,36 @@ func (m Machine) admit(ctx context.Context, gate *state.Gate) error {
 	if len(files.Entries()) == 1 {
 		return nil
 	}
-	// A controller that cannot write could take control unseen from one that is only paused.
-	return store.WriteReport(state.Report{Host: place.Self, Time: gate.Started, Running: true, Key: gate.Key, Started: gate.Started}, lookTimeout)
+	// The start must be reported first. Otherwise this slurmctld could take control, and the guard of a paused
+	// one would see no rival and resume it.
+	report := state.Report{Host: place.Self, Time: gate.Started, Running: true, Key: gate.Key, Started: gate.Started}
+	return store.WriteReport(report, lookTimeout)
 }
 
-// rivals lists the other controllers whose slurmctld may be running. One that has been silent for a
-// whole timeout is dead, or its own guard has stopped it.
+// installPublished copies the published files to this machine, unless it has them already.
+func (m Machine) installPublished(published state.Published, gate *state.Gate) error {
+	// The digest says only what the gate last installed, and a hook may have written other files since. So slurm.conf
+	// is compared too. The fallback also counts: systemd puts it in place when slurmctld refuses the published files.
+	local := state.ReadFiles(m.Host, conffile.Dir)[conffile.SlurmConf]
+	isCurrent := local == published.Files[conffile.SlurmConf] || local == published.Fallback[conffile.SlurmConf]
+	isInstalled := published.Files.Digest() == gate.Files && isCurrent
+	if isInstalled || published.Files == (conffile.Files{}) {
+		return nil
+	}
+	fallbackErr := state.SetFallback(m.Host, published.Fallback)
+	filesErr := state.WriteFiles(m.Host, conffile.Dir, published.Files)
+	if err := cmp.Or(fallbackErr, filesErr); err != nil {
+		return err
+	}
+	gate.Files = published.Files.Digest()
+	return nil
+}
+
+// rivals lists the other controllers whose slurmctld may be running. A controller that has not reported for a whole
+// timeout is left out: either it is dead, or its own guard has paused or killed its slurmctld.
 func rivals(shared state.Shared, self string, now time.Time) []state.Report {
 	return slices.DeleteFunc(slices.Clone(shared.Reports), func(report state.Report) bool {
-		return report.Unit == self || !report.Running || now.Sub(report.Time) > shared.Published.Files.Timeout()
+		isExpired := now.Sub(report.Time) > shared.Published.Files.Timeout()
+		return report.Unit == self || !report.Running || isExpired
 	})
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// port is what slurmctld's port on another machine does with a connection.
+// port is the result of connecting to slurmctld's port on another machine.
 type port string
 
-// A closed port shows that no slurmctld runs there. Behind a silent one, the machine is dead or cut off.
+// A closed port shows that no slurmctld runs there. A silent port means that the machine is dead or cut off.
 const (
 	portOpen   port = "open"
 	portClosed port = "closed"
@@ -47,7 +47,8 @@ func (m Machine) Reaches(ctx context.Context, address string) bool {
 }
 
 func (m Machine) probe(ctx context.Context, address string) port {
-	switch err := m.Connect(ctx, address); {
+	err := m.Connect(ctx, address)
+	switch {
 	case err == nil:
 		return portOpen
 	case errors.Is(err, syscall.ECONNREFUSED):

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
 
-// observation is what one look shows of a slurmctld that has been in control.
+// observation is what [judge] needs to know of one look, for a slurmctld that has been in control.
 type observation struct {
 	now time.Time
 	// storage is why the shared storage could not be read.
@@ -17,15 +17,17 @@ type observation struct {
 	// fileHangs is set if the file server answers, and only a file in the state's folder does not.
 	fileHangs bool
 	control   state.Control
-	// beat is the last time at which Slurm's heartbeat kept the standbys back, or zero if that is not known.
-	beat    time.Time
+	// beat is the time in Slurm's heartbeat file, or zero if the file could not be read. If there is no such file, no
+	// standby can take over, and beat is now.
+	beat time.Time
+	// timeout is SlurmctldTimeout.
 	timeout time.Duration
 	// alone is set if slurm.conf lists no standby.
 	alone bool
 	// rivals is empty while the storage cannot be read.
 	rivals []rival
-	// allAnswer reports whether every controller answers a ping from here, and ports what the others' ports do.
-	// Both are slow, so they are asked last.
+	// allAnswer reports whether every controller answers a ping from here. ports tries the other controllers' ports.
+	// Both are slow, so they are called only when the result matters.
 	allAnswer func() bool
 	ports     func() []port
 }
@@ -33,9 +35,10 @@ type observation struct {
 // rival is another controller whose slurmctld may be running.
 type rival struct {
 	started time.Time
-	// fresh is set if its guard has reported lately.
+	// fresh is set if the rival's guard has reported within half the timeout.
 	fresh bool
-	// outranks is set if it comes before this controller in slurm.conf. It then need not wait for the timeout.
+	// outranks is set if the rival comes before this controller in slurm.conf, and so can take control without waiting
+	// for the timeout.
 	outranks bool
 }
 
@@ -47,73 +50,99 @@ const (
 	resume = "CONT"
 )
 
-// longestLook is about how long the guard takes to pause a daemon again, if the storage fails just after a resume.
+// longestLook is about how long the guard needs to pause slurmctld again, if the storage fails just after a resume.
 const longestLook = Interval + 2*lookTimeout
 
-// judge returns the signal that a daemon which has been in control must get, or "", and what to remember.
-// A pause is enough to keep two from being in control, and loses nothing, so it always comes first.
+// judge returns the signal to send to a slurmctld that has been in control, or "", and the guard's next record.
+// A pause is enough to keep two from being in control, and loses nothing. So slurmctld is killed without a pause
+// only if another controller has already claimed control.
 func judge(known state.Guard, seen observation) (signal string, next state.Guard) {
-	// Storage that is full can still be read, but the others then hear nothing of this controller.
+	if seen.storage == nil && seen.control != known.Held {
+		return kill, known
+	}
+	// Full storage can be read, but takes no report. The other controllers may then assume that this one has stopped.
 	unreported := known.Problem != "" || seen.storage != nil
-	switch {
-	case seen.storage == nil && seen.control != known.Held:
-		return kill, known
-	case known.Paused && mustMakeWay(known, seen):
-		return kill, known
-	case known.Paused && (unreported || isContested(known, seen)):
-		return "", known
-	case known.Paused:
-		known.Paused = false
-		return resume, known
-	// slurmctld fails each job whose script it cannot read. On storage that hangs it only waits.
-	case isGone(seen.storage):
-		known.Paused = true
-		return pause, known
-	case seen.alone:
-		known.Safe = seen.now
-	case unreported:
-	case seen.beat.After(known.Safe):
-		known.Safe = seen.beat
+	if known.Paused {
+		return judgePaused(known, seen, unreported)
 	}
-	// A standby takes over a whole timeout after it has last seen the heartbeat change or had an answer.
-	if seen.now.Sub(known.Safe) > seen.timeout/2 && (known.Rivals || unreported) {
-		if !seen.allAnswer() {
-			known.Paused = true
-			return pause, known
-		}
-		known.Answered = seen.now
-	}
-	return "", known
+	return judgeRunning(known, seen, unreported)
 }
 
-// isGone tells storage that fails, or is not mounted, from storage that hangs.
+func judgePaused(known state.Guard, seen observation, unreported bool) (signal string, next state.Guard) {
+	if mustMakeWay(known, seen) {
+		return kill, known
+	}
+	if unreported || isContested(known, seen) {
+		return "", known
+	}
+	known.Paused = false
+	return resume, known
+}
+
+func judgeRunning(known state.Guard, seen observation, unreported bool) (signal string, next state.Guard) {
+	// Without its storage, slurmctld would fail each job whose script it cannot read. On storage that hangs it only waits.
+	if isGone(seen.storage) {
+		known.Paused = true
+		return pause, known
+	}
+	switch {
+	case seen.alone:
+		known.Safe = seen.now
+	case !unreported && seen.beat.After(known.Safe):
+		known.Safe = seen.beat
+	}
+	// A standby takes over a whole timeout after Safe at the earliest. Acting at half of that leaves time to spare.
+	isOverdue := seen.now.Sub(known.Safe) > seen.timeout/2
+	mayHaveRival := known.Rivals || unreported
+	if !isOverdue || !mayHaveRival {
+		return "", known
+	}
+	// A standby that can reach this controller does not take over, whatever the heartbeat says.
+	if seen.allAnswer() {
+		known.Answered = seen.now
+		return "", known
+	}
+	known.Paused = true
+	return pause, known
+}
+
+// isGone reports whether the storage returns errors or is not mounted. Storage that hangs is not gone.
 func isGone(storage error) bool { return storage != nil && !errors.Is(storage, machine.ErrHung) }
 
-// waited returns the longest that a standby can have waited for this controller. A standby
-// pings every third of a timeout, and its wait begins anew when it starts.
+// waited returns the longest time for which a standby can have heard nothing from this controller. The standby's count
+// restarts at a heartbeat, at an answer to its ping, and at its own start. It pings every third of a timeout, so its
+// last answer may be that much older than Answered.
 func waited(known state.Guard, seen observation, standbyStarted time.Time) time.Duration {
 	heard := []time.Time{known.Safe, known.Answered.Add(-seen.timeout / 3), standbyStarted}
 	return seen.now.Sub(slices.MaxFunc(heard, time.Time.Compare))
 }
 
-// isContested reports that a rival may have taken control unseen, or could before a resumed daemon is heard.
+// isContested reports whether it is unsafe to resume slurmctld. A rival that outranks it may have taken control
+// without having recorded that yet. Any other rival may take over before the guard could pause slurmctld again.
 func isContested(known state.Guard, seen observation) bool {
 	return slices.ContainsFunc(seen.rivals, func(r rival) bool {
 		return r.outranks || waited(known, seen, r.started) > seen.timeout-longestLook
 	})
 }
 
-// mustMakeWay reports that a rival's takeover is due. A paused daemon must then die: its port would
-// still accept the clients, and they would never try the rival.
+// mustMakeWay reports whether a rival's takeover is due. The paused slurmctld must then be killed: the kernel
+// still accepts connections on its port, so clients would never try the rival.
 func mustMakeWay(known state.Guard, seen observation) bool {
 	if seen.storage == nil {
-		return slices.ContainsFunc(seen.rivals, func(r rival) bool { return r.fresh && waited(known, seen, r.started) >= seen.timeout })
+		return slices.ContainsFunc(seen.rivals, func(r rival) bool {
+			return r.fresh && waited(known, seen, r.started) >= seen.timeout
+		})
 	}
+	// The reports cannot be read, so only the other controllers' ports show whether there is a rival.
 	if waited(known, seen, time.Time{}) < seen.timeout {
 		return false
 	}
 	ports := seen.ports()
-	// A silent rival may be cut off from this machine alone. But a file that hangs is what a dead one leaves behind.
+	if slices.Contains(ports, portOpen) {
+		return true
+	}
+	// A rival with a silent port may be alive, and cut off only from this machine. But if the file server answers and
+	// one file hangs, the rival is taken for dead: NFS blocks a file that a dead client had open.
 	mayBeCutOff := known.Rivals && !seen.fileHangs
-	return slices.Contains(ports, portOpen) || mayBeCutOff && slices.Contains(ports, portSilent)
+	return mayBeCutOff && slices.Contains(ports, portSilent)
 }

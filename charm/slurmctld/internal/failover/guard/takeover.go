@@ -10,10 +10,10 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 )
 
-// awaitTakeover returns why a slurmctld that scontrol takeover has shut down must stay down for now.
-// systemd starts it again within seconds, and as the first controller it would take control straight back.
-// Its successor needs time to take over, and then to put itself first in slurm.conf. Neither wait is
-// endless, since the request may have been a plain scontrol shutdown, and Juju may be down.
+// awaitTakeover returns an error while a slurmctld that scontrol takeover has shut down must stay down. systemd starts
+// it again within seconds, and as the first controller it would take control straight back. The standby needs time to
+// take over, and then its unit needs time to put itself first in slurm.conf. Both waits are limited, since the request
+// may have been a plain scontrol shutdown, and Juju may be down.
 func (m Machine) awaitTakeover(shared state.Shared, rivals []state.Report, index int) error {
 	shutdown, found := m.lastShutdown()
 	if !found {
@@ -25,7 +25,7 @@ func (m Machine) awaitTakeover(shared state.Shared, rivals []state.Report, index
 		inControl := rival.Unit == shared.Control.Unit
 		switch {
 		case rival.Started.After(shutdown):
-			// This run of the rival has had no request to take over.
+			// The rival started after the shutdown, so the request to take over was not sent to it.
 		case !inControl && waited < timeout/2:
 			return fmt.Errorf("it was shut down, and %s may be taking over", rival.Unit)
 		case inControl && index == 0 && waited < 2*timeout:
@@ -35,6 +35,7 @@ func (m Machine) awaitTakeover(shared state.Shared, rivals []state.Report, index
 	return nil
 }
 
+// lastShutdown returns when slurmctld last exited cleanly without being stopped by systemd.
 func (m Machine) lastShutdown() (_ time.Time, found bool) {
 	text, _ := m.Host.ReadFile(service.ShutdownPath)
 	seconds, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)

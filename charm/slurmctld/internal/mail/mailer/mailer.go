@@ -22,14 +22,20 @@ import (
 
 const (
 	maxRecipients = 20
-	patience      = time.Minute
+	sendTimeout   = time.Minute
 )
 
-// details gives the label for each variable that slurmctld sets and the message shows.
-var details = [][2]string{
-	{"Cluster", "SLURM_CLUSTER_NAME"}, {"Job", "SLURM_JOB_ID"}, {"Name", "SLURM_JOB_NAME"}, {"User", "SLURM_JOB_USER"},
-	{"State", "SLURM_JOB_STATE"}, {"Partition", "SLURM_JOB_PARTITION"}, {"Nodes", "SLURM_JOB_NODELIST"},
-	{"Run time", "SLURM_JOB_RUN_TIME"}, {"Exit code", "SLURM_JOB_EXIT_CODE_MAX"},
+// details lists the lines of a message's body, each with the variable in which slurmctld passes its value.
+var details = []struct{ label, variable string }{
+	{"Cluster", "SLURM_CLUSTER_NAME"},
+	{"Job", "SLURM_JOB_ID"},
+	{"Name", "SLURM_JOB_NAME"},
+	{"User", "SLURM_JOB_USER"},
+	{"State", "SLURM_JOB_STATE"},
+	{"Partition", "SLURM_JOB_PARTITION"},
+	{"Nodes", "SLURM_JOB_NODELIST"},
+	{"Run time", "SLURM_JOB_RUN_TIME"},
+	{"Exit code", "SLURM_JOB_EXIT_CODE_MAX"},
 }
 
 // Send sends one message. args are as slurmctld gives them: -s, the subject, and the recipients.
@@ -39,7 +45,9 @@ func Send(ctx context.Context, h host.Host, args []string, getenv func(string) s
 	}
 	var server mail.Server
 	data, err := h.ReadFile(service.MailServerPath)
-	err = cmp.Or(err, json.Unmarshal(data, &server))
+	if err == nil {
+		err = json.Unmarshal(data, &server)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot send mail without an smtp relation: %w", err)
 	}
@@ -51,12 +59,13 @@ func Send(ctx context.Context, h host.Host, args []string, getenv func(string) s
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	return client.DialAndSendWithContext(ctx, message)
 }
 
-// compose puts each text that a user has chosen on one line, so that none can add a header.
+// compose builds the message. It removes line breaks from every text that a user can choose, so that no user can add a
+// header.
 func compose(server mail.Server, subject, recipients string, getenv func(string) string) (*gomail.Msg, error) {
 	message := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	from, err := netmail.ParseAddress(server.From)
@@ -74,13 +83,15 @@ func compose(server mail.Server, subject, recipients string, getenv func(string)
 			addresses[i] += "@" + server.Domain
 		}
 	}
-	if err := cmp.Or(message.From(from.String()), message.To(addresses...)); err != nil {
+	fromErr := message.From(from.String())
+	toErr := message.To(addresses...)
+	if err := cmp.Or(fromErr, toErr); err != nil {
 		return nil, fmt.Errorf("cannot address the mail: %w", err)
 	}
 	body := slurm.CleanReason(subject) + "\n\n"
 	for _, detail := range details {
-		if value := slurm.CleanReason(getenv(detail[1])); value != "" {
-			body += fmt.Sprintf("%-10s %s\n", detail[0]+":", value)
+		if value := slurm.CleanReason(getenv(detail.variable)); value != "" {
+			body += fmt.Sprintf("%-10s %s\n", detail.label+":", value)
 		}
 	}
 	message.Subject(slurm.CleanReason(subject))
@@ -90,7 +101,8 @@ func compose(server mail.Server, subject, recipients string, getenv func(string)
 }
 
 func optionsFor(server mail.Server) []gomail.Option {
-	options := []gomail.Option{gomail.WithPort(server.Port), gomail.WithTLSConfig(&tls.Config{ServerName: server.Host, InsecureSkipVerify: server.SkipVerify})}
+	tlsConfig := &tls.Config{ServerName: server.Host, InsecureSkipVerify: server.SkipVerify}
+	options := []gomail.Option{gomail.WithPort(server.Port), gomail.WithTLSConfig(tlsConfig)}
 	switch {
 	case server.Security == "tls":
 		options = append(options, gomail.WithSSL())

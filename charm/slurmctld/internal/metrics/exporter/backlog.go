@@ -7,15 +7,16 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
 // backlog is the accounting records that wait in slurmctld. limit is 0 if slurm.conf gives none.
 type backlog struct{ records, limit float64 }
 
-// readBacklog returns nil without accounting, and if sdiag does not tell.
+// readBacklog returns nil if the cluster has no accounting, or if sdiag does not report the backlog.
 func readBacklog(ctx context.Context, h host.Host) *backlog {
-	text, _ := h.ReadFile(conffile.Dir + "/slurm.conf")
+	text, _ := h.ReadFile(paths.SlurmConf)
 	conf := conffile.Files{conffile.SlurmConf: string(text)}
 	if !strings.Contains(conf.Line("AccountingStorageType"), "slurmdbd") {
 		return nil

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/muster-hpc/muster/charm/internal/machine"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/metrics"
+	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/lib/host"
 )
 
@@ -46,7 +46,7 @@ type snapshot struct {
 	// asked is unset on a unit that has no slurm.conf. slurm is nil if slurmctld did not answer.
 	asked bool
 	slurm *reading
-	// answered is when it last did, or when the exporter started.
+	// answered is when slurmctld last answered. Until it first does, it is when the exporter started.
 	answered time.Time
 	pass     metrics.Figures
 }
@@ -64,12 +64,17 @@ func (e *Exporter) Serve(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	go func() {
-		for e.Refresh(ctx); e.host.Clock.Sleep(ctx, interval) == nil; {
-			e.Refresh(ctx)
-		}
-	}()
+	go e.keepRefreshing(ctx)
 	return e.ServeOn(listener)
+}
+
+func (e *Exporter) keepRefreshing(ctx context.Context) {
+	for {
+		e.Refresh(ctx)
+		if err := e.host.Clock.Sleep(ctx, interval); err != nil {
+			return
+		}
+	}
 }
 
 // ServeOn answers scrapes until the listener is closed.
@@ -77,7 +82,7 @@ func (e *Exporter) ServeOn(listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", e.Handler())
 	server := &http.Server{Handler: mux, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, MaxHeaderBytes: maxHeaderBytes}
-	// An idle connection would take the place of a scrape.
+	// An idle connection would count against maxConnections, and could keep a scrape waiting.
 	server.SetKeepAlivesEnabled(false)
 	return server.Serve(netutil.LimitListener(listener, maxConnections))
 }
@@ -86,7 +91,7 @@ func (e *Exporter) ServeOn(listener net.Listener) error {
 func (e *Exporter) Refresh(ctx context.Context) {
 	next := &snapshot{answered: e.latest.Load().answered}
 	// Without a slurm.conf, Slurm's clients would search DNS for a controller.
-	next.asked = machine.Exists(e.host, conffile.Dir+"/slurm.conf")
+	next.asked = machine.Exists(e.host, paths.SlurmConf)
 	if next.asked {
 		if reading, err := readSlurm(ctx, e.host); err == nil {
 			next.slurm = reading
@@ -95,8 +100,10 @@ func (e *Exporter) Refresh(ctx context.Context) {
 			slog.Warn("cannot read Slurm", "cause", err)
 		}
 	}
-	// There are none between a boot and the next pass, which is then overdue from the exporter's start.
-	if data, _ := e.host.ReadFile(metrics.FiguresPath); json.Unmarshal(data, &next.pass) != nil {
+	// A reboot removes the figures until the next pass. The age of the last pass then counts from the exporter's
+	// start.
+	data, _ := e.host.ReadFile(metrics.FiguresPath)
+	if err := json.Unmarshal(data, &next.pass); err != nil {
 		next.pass = metrics.Figures{Ended: e.started, Primary: next.asked}
 	}
 	e.latest.Store(next)
@@ -111,7 +118,8 @@ func (e *Exporter) Handler() http.Handler {
 			for pair := range slices.Chunk(pairs, 2) {
 				labels[pair[0]] = pair[1]
 			}
-			if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("muster_"+name, help, nil, labels), prometheus.GaugeValue, value); err == nil {
+			desc := prometheus.NewDesc("muster_"+name, help, nil, labels)
+			if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value); err == nil {
 				metrics <- metric
 			}
 		}
@@ -123,7 +131,8 @@ func (e *Exporter) Handler() http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 
-// collector announces no metrics, since they depend on the reading.
+// collector is an unchecked Prometheus collector. It describes no metrics in advance, since they depend on the
+// reading.
 type collector func(chan<- prometheus.Metric)
 
 func (collector) Describe(chan<- *prometheus.Desc)           {}

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
-// gauge gives one sample. labels holds names and values in turn.
+// gauge emits one sample. labels alternates between names and values.
 type gauge func(name, help string, value float64, labels ...string)
 
 var (
@@ -16,15 +16,21 @@ var (
 	causes = []string{"new", "health", "maintenance", "changing", "leaving", "lost", "slurm", "operator"}
 	// usualJobs are shown even at zero, so that a graph of an idle partition has its lines.
 	usualJobs = []jobKind{{state: "running"}, {state: "pending", reason: "Resources"}}
-	one       = map[bool]float64{true: 1}
 )
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
 
 func (s *snapshot) describeSlurm(gauge gauge, now time.Time) {
 	gauge("exporter_up", "Always 1, so that its absence shows a machine or an exporter that is down.", 1)
 	if !s.asked {
 		return
 	}
-	gauge("slurm_up", "Whether slurmctld answered the latest request.", one[s.slurm != nil])
+	gauge("slurm_up", "Whether slurmctld answered the latest request.", oneIf(s.slurm != nil))
 	gauge("slurm_reading_age_seconds", "Time since slurmctld last answered.", now.Sub(s.answered).Seconds())
 	if s.slurm == nil {
 		return
@@ -61,8 +67,8 @@ func (s *snapshot) describePass(gauge gauge, now time.Time) {
 	}
 	gauge("last_pass_age_seconds", "Time since the charm last ended a pass.", now.Sub(s.pass.Ended).Seconds())
 	gauge("last_pass_duration_seconds", "Time that the passes of that hook took.", s.pass.Took.Seconds())
-	gauge("primary", "Whether this unit looked after the cluster in that pass.", one[s.pass.Primary])
-	gauge("blocked", "Whether this unit's status is blocked.", one[s.pass.Blocked])
+	gauge("primary", "Whether this unit looked after the cluster in that pass.", oneIf(s.pass.Primary))
+	gauge("blocked", "Whether this unit's status is blocked.", oneIf(s.pass.Blocked))
 	counts := s.pass.Cluster
 	if counts == nil {
 		return
@@ -78,8 +84,8 @@ func (s *snapshot) describePass(gauge gauge, now time.Time) {
 	gauge("rejected_settings", "Options of the controller and partitions whose last good value is in force instead.", float64(counts.Rejected))
 	gauge("set_aside", "Contradictions that the charm leaves alone.", float64(counts.SetAside))
 	gauge("unready_backups", "Standby controllers that could not take over.", float64(counts.UnreadyStandbys))
-	gauge("state_disk_low", "Whether the disk of slurmctld's state is nearly full.", one[counts.DiskLow])
+	gauge("state_disk_low", "Whether the disk of slurmctld's state is nearly full.", oneIf(counts.DiskLow))
 	if counts.Accounting {
-		gauge("accounting_up", "Whether slurmdbd and its database answered the last pass.", one[counts.AccountingUp])
+		gauge("accounting_up", "Whether slurmdbd and its database answered the last pass.", oneIf(counts.AccountingUp))
 	}
 }
