@@ -181,7 +181,7 @@ actions:
   history:
     description: >-
       Show what has happened to the cluster, and why. Returns the newest 1,000 events that match, as
-      `text` and `json`, and the unit to ask as `primary`.
+      `text` and `json`, and the unit to ask as `primary`. If it refuses a parameter, `bad-parameter` names it.
     params:
       target:
         type: string

@@ -3,6 +3,7 @@ package slurmctld
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
@@ -18,6 +19,8 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/scaling"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
+	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
@@ -88,16 +91,23 @@ func showHistory(ctx context.Context, unit *juju.Unit, params history.ShowParams
 	if err := f.whyNoCluster(); err != nil {
 		return history.ShowResult{Primary: f.primary()}, err
 	}
-	record, err := f.history.Get()
-	if err != nil {
-		return history.ShowResult{}, cmp.Or(f.disk.Err, err)
-	}
-	events := fact.From(history.ReadEvents(state.Open(unit.Host(), f.storage.Location()), record.Latest))
+	events := fact.From(f.readEvents(unit.Host()))
 	result, err := history.Show(params, events, &f.disk, f.now)
 	if err == nil {
 		result.Primary = f.primary()
 	}
 	return result, err
+}
+
+func (f *facts) readEvents(h host.Host) ([]report.Event, error) {
+	record, err := f.history.Get()
+	if errors.Is(err, fact.ErrNotRead) {
+		return nil, cmp.Or(f.disk.Err, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return history.ReadEvents(state.Open(h, f.storage.Location()), record.Latest)
 }
 
 func drain(ctx context.Context, unit *juju.Unit, params nodes.DrainParams) (nodes.StateResult, error) {

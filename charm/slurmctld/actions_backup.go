@@ -12,8 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/membership"
 )
 
-// createBackup and restore may first close the partitions. Each is then decided a second time, on a list of jobs that can no longer grow.
-
+// createBackup may first close the partitions. It is then decided a second time, on a list of jobs that can no longer grow.
 func createBackup(ctx context.Context, unit *juju.Unit, params backups.CreateParams) (backup.CreateResult, error) {
 	for queueIsClosed := false; ; queueIsClosed = true {
 		f := observeAction(ctx, unit, toSlurm)
@@ -31,10 +30,11 @@ func createBackup(ctx context.Context, unit *juju.Unit, params backups.CreatePar
 	}
 }
 
+// restore is decided twice in the same way.
 func restore(ctx context.Context, unit *juju.Unit, params backups.RestoreParams) (backups.RestoreResult, error) {
-	// This reads the whole archive, so it comes before Slurm is read.
-	archive := checkArchive(unit.Host(), params.Backup)
 	for queueIsClosed := false; ; queueIsClosed = true {
+		// This reads the whole archive, so it comes before Slurm is read.
+		archive := checkArchive(unit.Host(), params.Backup)
 		f := observeAction(ctx, unit, toSlurm)
 		if err := f.whyUnready(); err != nil {
 			return backups.RestoreResult{}, err

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/failover"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/keys"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/live"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/nodes"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/scaling"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
@@ -110,6 +111,10 @@ func (p *pass) describeCluster(into *report.Plan, named []string) {
 	into.Problems = []string{}
 	if p.packages.Err != nil {
 		into.Problems = append(into.Problems, p.packages.Err.Error())
+	}
+	// SlurmError already says that Slurm did not answer.
+	if _, isSilent := errors.AsType[live.NoAnswerError](p.plan.Err); p.plan.Err != nil && !isSilent {
+		into.Problems = append(into.Problems, p.plan.Err.Error())
 	}
 	for _, problem := range p.plan.Problems {
 		into.Problems = append(into.Problems, problem.Message)

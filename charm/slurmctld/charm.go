@@ -30,12 +30,11 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 	start := clock.Now()
 	removal.TakeMachine(ctx, unit)
 	var earlier progress
-	var holdErr error
+	var waiting wait
 	for {
 		p := decidePass(observeHook(ctx, unit, earlier))
 		if p.plan.Hold != "" {
-			hold.Show(ctx, unit, status.OfHold(p.plan.Hold, holdErr))
-			holdErr = p.apply(ctx, unit, p.plan).Err
+			waiting.round(ctx, unit, p)
 			if err := (hold.Record{}).Pause(ctx, clock, start); err != nil {
 				return juju.Result{}, err
 			}
@@ -47,6 +46,22 @@ func (charm) Reconcile(ctx context.Context, unit *juju.Unit) (juju.Result, error
 		}
 		earlier = earlier.after(p, outcome)
 	}
+}
+
+// wait is what one round of a hold leaves to the next.
+type wait struct {
+	steps []step.Description
+	err   error
+}
+
+// round shows what the unit waits for, and takes the pass's steps.
+func (w *wait) round(ctx context.Context, unit *juju.Unit, p *pass) {
+	hold.Show(ctx, unit, status.OfHold(p.plan.Hold, w.err))
+	steps := p.plan.Describe()
+	p.plan.Repeats = slices.Equal(steps, w.steps)
+	w.steps = steps
+	outcome := p.apply(ctx, unit, p.plan)
+	w.err = outcome.Err
 }
 
 // progress is what the earlier passes of a hook have done. The zero value is for the first pass.

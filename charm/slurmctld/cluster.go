@@ -103,7 +103,10 @@ func (p *pass) changeSlurm(c *cluster) {
 	}
 	p.plan.Add(c.scaling.Plan)
 	p.plan.Add(c.nodes.Commands(saved, p.earlier.pass))
-	p.plan.Add(remembered.RaiseJobIDs(p.forRemembered()))
+	// A standby that shows the plan cannot tell which ids the primary's machine knows of.
+	if p.isPrimary() {
+		p.plan.Add(remembered.RaiseJobIDs(p.forRemembered()))
+	}
 	// A restore may have to move too, since the old storage may be too full to finish it.
 	if p.role == failover.Moving || p.role == failover.Restoring {
 		move, moves := failover.Move(p.forFailover(), p.forMove(c))

@@ -88,6 +88,7 @@ func (s *Load) Do(ctx context.Context, env *step.Env) error {
 // prepare reports whether the load is still wanted, and would lose nothing.
 func (s *Load) prepare(ctx context.Context, env *step.Env) (ready bool, err error) {
 	if s.Repair && !staysUnauthenticated(ctx, env) {
+		env.LeaveOut("commands can authenticate again")
 		env.ChangedSlurm()
 		return false, nil
 	}

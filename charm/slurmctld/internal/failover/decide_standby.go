@@ -77,7 +77,8 @@ func standByOnStorage(f Facts, own StandbyFacts) step.Plan {
 		place.Self = self
 		plan.Do(service.TakePlace{Why: canRead, Place: place}, RunStandby{Key: f.Key})
 	} else {
-		plan.Do(service.TakePlace{Why: canRead, Place: state.Place{Directory: f.Peers.Directory, Term: f.Peers.Term, Self: self}})
+		place := state.Place{Directory: f.Peers.Directory, Term: f.Peers.Term, Self: self}
+		plan.Do(service.TakePlace{Why: canRead, Place: place, Joins: true})
 		// The storage may show that this unit is the one in control.
 		plan.Again = true
 	}

@@ -30,6 +30,8 @@ type ShowResult struct {
 	JSON string `juju:"json"`
 	// Primary is the unit to ask. A standby gives only this, beside its refusal.
 	Primary string `juju:"primary"`
+	// BadParameter names the parameter that the action has refused, if any.
+	BadParameter string `juju:"bad-parameter,omitempty"`
 }
 
 // maxEvents keeps the action's result within what Juju stores with ease.
@@ -38,15 +40,15 @@ const maxEvents = 1000
 // Show picks the events that the action asks for.
 func Show(params ShowParams, stored fact.Of[[]report.Event], disk *state.Disk, now time.Time) (ShowResult, error) {
 	if params.Job < 0 {
-		return ShowResult{}, fmt.Errorf("job: %d is not a job's id", params.Job)
+		return ShowResult{BadParameter: "job"}, fmt.Errorf("job: %d is not a job's id", params.Job)
 	}
 	age, err := maxAge(params.Since)
 	if err != nil {
-		return ShowResult{}, err
+		return ShowResult{BadParameter: "since"}, err
 	}
 	concerns, err := targetFilter(disk, params.Target)
 	if err != nil {
-		return ShowResult{}, err
+		return ShowResult{BadParameter: "target"}, err
 	}
 	all, err := stored.Get()
 	if err != nil {

@@ -164,7 +164,7 @@ func (c *Compute) accept(unit *model.RelatedUnit, ownVersion string) bool {
 	if unit.Err == nil {
 		c.problems.add(unit.Name, node.Problem)
 	}
-	hasPublished := unit.Err == nil && node.Version > 0
+	hasPublished := unit.Err == nil && node.Version != 0
 	if !hasPublished && !model.IsMalformed(unit.Err) {
 		return false
 	}

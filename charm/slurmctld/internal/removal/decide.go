@@ -69,6 +69,8 @@ func Decide(f Facts, c Cluster) step.Plan {
 	if r.plan.Hold == "" {
 		r.leave()
 	}
+	// Juju runs a hook for each related unit that departs, and each takes the same steps again.
+	r.plan.Repeats = f.IsDecided() && c.Storage.Place.StoppedForGood
 	return r.plan
 }
 

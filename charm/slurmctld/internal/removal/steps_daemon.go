@@ -38,12 +38,17 @@ func (s StopIdle) Do(ctx context.Context, env *step.Env) error {
 	}
 	for _, partition := range partitions {
 		if _, isOpen := closedState(partition.State); isOpen {
+			env.LeaveOut("partition " + partition.Name + " is open again")
 			return nil
 		}
 	}
 	jobs, err := env.Slurm.Jobs(ctx)
-	if err != nil || len(awaitedJobs(jobs, s.OnlyAlive)) > 0 {
+	if err != nil {
 		return err
+	}
+	if len(awaitedJobs(jobs, s.OnlyAlive)) > 0 {
+		env.LeaveOut("the queue has jobs again")
+		return nil
 	}
 	return env.Daemon.Stop(ctx)
 }

@@ -43,11 +43,16 @@ func (OpenPort) Do(_ context.Context, env *step.Env) error {
 type TakePlace struct {
 	Why   string
 	Place state.Place
+	// Joins is set if the unit has not used that storage before.
+	Joins bool
 }
 
 func (s TakePlace) Describe() step.Description {
-	if s.Place.StoppedForGood {
+	switch {
+	case s.Place.StoppedForGood:
 		return step.Change("record that slurmctld stays stopped", s.Why)
+	case s.Joins:
+		return step.Change("join the shared storage at "+s.Place.Directory, s.Why)
 	}
 	return step.Routine("record that the state is in "+conffile.StateDir(s.Place.Directory), s.Why)
 }

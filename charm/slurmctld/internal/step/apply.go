@@ -54,18 +54,26 @@ func (e *Env) Warn(message string, err error) {
 func (e *Env) ChangedSlurm() { e.changedSlurm = true }
 
 // FoundStale asks for a pass soon, since a step has found that Slurm is no longer as it was read.
-func (e *Env) FoundStale() { e.outcome.Stale = true }
+func (e *Env) FoundStale() {
+	e.LeaveOut("Slurm has changed since the pass read it")
+	e.outcome.Stale = true
+}
 
-// Apply takes a plan's steps, and logs each with its reason.
+// LeaveOut logs that a step has found, on a second look, that it must not go on.
+func (e *Env) LeaveOut(why string) { e.Unit.Log().Info("the step is left out", "why", why) }
+
+// Apply takes a plan's steps. It logs each with its reason, and each failure with its cause.
 func Apply(ctx context.Context, unit *juju.Unit, at state.Location, plan Plan) Outcome {
 	h := unit.Host()
 	env := &Env{Unit: unit, Host: h, Slurm: slurm.NewClient(h), Daemon: state.Slurmctld(h), Store: state.Open(h, at)}
-	log := stepLog{log: unit.Log()}
-	defer log.flush(ctx)
+	run := runner{env: env, log: unit.Log()}
+	if plan.Repeats {
+		run.log = slog.New(slog.DiscardHandler)
+	}
+	defer run.logRoutine(ctx)
 
 	for _, step := range plan.Steps {
-		log.add(ctx, step.Describe())
-		env.outcome.Err = step.Do(ctx, env)
+		env.outcome.Err = run.do(ctx, step)
 		if env.outcome.Err != nil {
 			break
 		}
@@ -75,28 +83,36 @@ func Apply(ctx context.Context, unit *juju.Unit, at state.Location, plan Plan) O
 		return env.outcome
 	}
 	for _, step := range plan.Final {
-		log.add(ctx, step.Describe())
-		env.Note(step.Do(ctx, env))
+		err := run.do(ctx, step)
+		env.Note(err)
 	}
 	return env.outcome
 }
 
-// stepLog puts a pass's routine steps in one debug record, since each record is a call to Juju.
-type stepLog struct {
+// runner puts a pass's routine steps in one debug record, since each record is a call to Juju.
+type runner struct {
+	env     *Env
 	log     *slog.Logger
 	routine []string
 }
 
-func (l *stepLog) add(ctx context.Context, step Description) {
-	if step.Routine {
-		l.routine = append(l.routine, step.String())
-		return
+// do logs a step before it begins, so that the log also shows a step that was killed.
+func (r *runner) do(ctx context.Context, step Step) error {
+	description := step.Describe()
+	if description.Routine {
+		r.routine = append(r.routine, description.String())
+	} else {
+		r.log.InfoContext(ctx, description.What, "why", description.Why)
 	}
-	l.log.InfoContext(ctx, step.What, "why", step.Why)
+	err := step.Do(ctx, r.env)
+	if err != nil {
+		r.log.WarnContext(ctx, "cannot "+description.What, "cause", err)
+	}
+	return err
 }
 
-func (l *stepLog) flush(ctx context.Context) {
-	if len(l.routine) > 0 {
-		l.log.DebugContext(ctx, "routine steps: "+strings.Join(l.routine, "; "))
+func (r *runner) logRoutine(ctx context.Context) {
+	if len(r.routine) > 0 {
+		r.log.DebugContext(ctx, "routine steps: "+strings.Join(r.routine, "; "))
 	}
 }

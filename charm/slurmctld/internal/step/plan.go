@@ -28,6 +28,8 @@ type Plan struct {
 	LookAgain time.Duration
 	// Hold keeps the hook from ending, and says what the unit waits for.
 	Hold string
+	// Repeats is set if the unit has just taken and logged these very steps. They are not logged again.
+	Repeats bool
 }
 
 // Of returns a plan that only has steps.
@@ -63,6 +65,14 @@ func (p *Plan) Add(later Plan) {
 func (p *Plan) AddFirst(earlier Plan) {
 	earlier.Add(*p)
 	*p = earlier
+}
+
+// Describe gives the words of every step, in order.
+func (p *Plan) Describe() (descriptions []Description) {
+	for _, step := range p.All() {
+		descriptions = append(descriptions, step.Describe())
+	}
+	return descriptions
 }
 
 // All lists the steps and then the final ones.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/internal/bundle"
@@ -178,9 +177,7 @@ type Task struct {
 	Results map[string]string
 }
 
-// refuses reports whether an action has failed over one of these parameters. Juju gives a failed action only
-// a message, so Muster's charms start that message with the parameter's name and a colon.
+// refuses reports whether an action has failed over one of these parameters.
 func (t Task) refuses(parameters ...string) bool {
-	parameter, _, _ := strings.Cut(t.Failure, ": ")
-	return slices.Contains(parameters, parameter)
+	return slices.Contains(parameters, t.Results["bad-parameter"])
 }
