@@ -172,7 +172,7 @@ func AfterStop(h host.Host, exit Exit) error {
 	now := h.Clock.Now()
 	guard, _ := GuardFile.Load(h)
 	wasAskedToStop := exit == Stopped || exit == Terminated
-	wasOnlyStandby := record.Reserved > 0 && !guard.InControl()
+	wasOnlyStandby := record.Reserved > 0 && !guard.HasBeenInControl()
 	if wasAskedToStop && wasOnlyStandby {
 		// A standby gives out no ids.
 		record.Unsaved = false

@@ -45,6 +45,8 @@ type Guard struct {
 	Start int `json:"start"`
 	// Held is the control record under which this run took control. It is zero until then.
 	Held Control `json:"held,omitzero"`
+	// HadControl replaces Held once a run that was in control begins to stop.
+	HadControl bool `json:"had-control,omitempty"`
 	// Safe is the last time at which the standbys are known to have had a sign of life from this run, or at which none
 	// could take over. No takeover comes sooner than SlurmctldTimeout after Safe.
 	Safe time.Time `json:"safe,omitzero"`
@@ -99,3 +101,6 @@ func LocalJobsDigest(h host.Host) string {
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
+
+// HasBeenInControl is like [Guard.InControl], but stays true while the run stops and after it has ended.
+func (g Guard) HasBeenInControl() bool { return g.InControl() || g.HadControl }

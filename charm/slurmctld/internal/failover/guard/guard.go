@@ -82,8 +82,9 @@ func (g *Guard) Look(ctx context.Context) error {
 	l.running = daemon.Running()
 	l.alive = l.running || daemon.PID != "0"
 	if !l.running || known.Start != gate.Starts {
-		// The record is about a run of slurmctld that has ended.
-		known = state.Guard{Start: gate.Starts, Reported: gate.Started}
+		// The record is about a run that is stopping or has ended. state.AfterStop still needs to know if that run gave out job ids.
+		hadControl := known.Start == gate.Starts && known.HasBeenInControl()
+		known = state.Guard{Start: gate.Starts, Reported: gate.Started, HadControl: hadControl}
 	}
 	l.read(place.Directory)
 	hadProblem := known.Problem != ""
