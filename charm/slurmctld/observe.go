@@ -188,8 +188,8 @@ func (o *observer) readCluster(ctx context.Context) {
 	o.stepmgr = keys.ObserveStepmgr(ctx, o.host, o.secrets, &o.slurm, o.disk.Conf.Globals)
 }
 
-// readModel keeps the model of the pass just before, since goal-state takes seconds in a large cluster. It reads afresh if
-// a node has begun to leave since, or if minutes may have gone by on an installation or on a silent Slurm.
+// readModel reuses the previous pass's model, since goal-state takes seconds in a large cluster. It reads again if a node has
+// begun to leave since, or if that pass was slow: it installed packages, or waited for a silent Slurm.
 func (o *observer) readModel(ctx context.Context) {
 	last := o.earlier.last
 	isRecent := last != nil && last.slurm.Known && last.packages.UpToDate && last.model.Err == nil

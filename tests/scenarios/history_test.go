@@ -60,7 +60,9 @@ func TestHistoryTellsANodesLife(t *testing.T) {
 	}, history(t, cluster, controller, values{"target": " Compute/1\r\n", "since": "30M"}))
 	assert.Contains(t, history(t, cluster, controller, values{"target": "compute"}), "join compute: the model has this partition now; it is UP")
 	assert.Empty(t, history(t, cluster, controller, values{"target": "compute-0", "since": "1h"}))
-	assert.Contains(t, cluster.Try(controller, "history", values{"since": "yesterday"}).Message, `since: "yesterday" must be a time with its unit`)
+	refused := cluster.Try(controller, "history", values{"since": "yesterday"})
+	assert.Equal(t, "since", refused.Results["bad-parameter"])
+	assert.Contains(t, refused.Message, `since: "yesterday" must be a time with its unit`)
 	assertAtRest(t, cluster)
 }
 

@@ -91,7 +91,7 @@ func Restore(f RestoreFacts, params RestoreParams) Restoration {
 	return r
 }
 
-// whyNotRestore returns what not even force overcomes.
+// whyNotRestore returns an objection that force=true cannot override.
 func whyNotRestore(f RestoreFacts, manifest backup.Manifest, place state.Place) error {
 	leavesStorage := place.Directory != f.Storage.Place.Directory
 	switch {

@@ -45,7 +45,7 @@ func carriedLedger(restored membership.Ledger, followUp FollowUp, now time.Time)
 	ledger := restored.CarryOver(replaced)
 	for name, reason := range followUp.Drains {
 		cause, isMusters := membership.CauseOf(reason)
-		// A later ledger knows better than a reason whether a maintenance has ended.
+		// The replaced ledger says which nodes are in maintenance. Only if that ledger is lost does a drain's reason say it.
 		if !isMusters || cause == membership.CauseMaintenance && replaced.Missing() {
 			ledger.KeepDrain(name, reason, now)
 		}
@@ -64,7 +64,7 @@ func DecideSettle(f Facts) Settle {
 		}
 	}
 	settle.FollowUp = FollowUp{Backup: followUp.Backup, NextJobID: followUp.NextJobID, Lost: followUp.Lost, Reservations: followUp.Reservations}
-	// This restore takes one term. If another term has passed, the former primary has run again meanwhile.
+	// The restore itself raises the term by one. A higher term means that another controller has run since the backup.
 	if !followUp.NothingRan || f.Term > followUp.Term+1 {
 		settle.holdJobs(f.Slurm.Jobs, followUp)
 	}

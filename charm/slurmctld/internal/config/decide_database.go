@@ -12,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-// noticeableBacklog is more records than wait for a moment on a busy cluster.
+// noticeableBacklog exceeds the normal backlog of a busy cluster.
 const noticeableBacklog = 10_000
 
 // accountingIsUnknown reports that a slurmdbd may be related, and has given no address.
@@ -65,7 +65,7 @@ func (f Facts) otherOwner(name string) string {
 	case ownID != "" && row.ID == ownID:
 		return ""
 	case ownID == "" && database.Address == f.Disk.Conf.Globals.Get("AccountingStorageHost"):
-		// slurmdbd may see this controller at an address that the controller does not know, so only an id can prove a stranger.
+		// An unfamiliar address may be this controller's own, as behind NAT. Without an id, nothing proves another owner.
 		return ""
 	case row.Controller == f.Self.Address, slices.Contains(database.Local, row.Controller), slices.ContainsFunc(f.Disk.Conf.Files.Entries(), isEntry):
 		return ""

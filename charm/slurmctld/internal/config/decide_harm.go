@@ -60,7 +60,7 @@ func normalised(key, value string) string {
 // change is the keys of slurm.conf and cgroup.conf: in force, on disk, and as they would be.
 type change struct{ before, onDisk, after slurmconf.Params }
 
-// alters reports a key whose meaning would be new. A value that is on disk already has done its harm.
+// alters reports whether a key's new value differs both from the value in force and from the value on disk.
 func (c change) alters(key string) bool {
 	wanted := normalised(key, c.after.Get(key))
 	return wanted != normalised(key, c.before.Get(key)) && wanted != normalised(key, c.onDisk.Get(key))

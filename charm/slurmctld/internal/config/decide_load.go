@@ -34,7 +34,7 @@ type LoadFacts struct {
 	StandsBy bool
 }
 
-// Reach begins the changes to Slurm. Its Err is why a slurmctld that does not answer is not started either.
+// Reach saves the last pass's refusal, if any. Its Err is set if slurmctld neither answers nor may be started.
 func Reach(f LoadFacts) step.Plan {
 	plan := step.Refuse(f.whyUnreachable())
 	if f.Loads.Refusal != nil {

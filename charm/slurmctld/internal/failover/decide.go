@@ -80,8 +80,8 @@ func (f Facts) PrimaryIsLeaving() bool {
 	return f.PrimaryIsGone() || f.Goal.IsDying(f.Primary()) || f.Peers.FromPrimary.Stopped
 }
 
-// primaryHasMadeWay reports a removed primary that has stopped on a state which needs a promotion. Its unit may
-// remain, for work on its machine that needs a controller to end. It deletes its report once slurmctld is removed.
+// primaryHasMadeWay reports a dying primary that has removed slurmctld, and left a restored state that needs the promote action.
+// Its unit may remain for the jobs on its machine. The sign is that it has deleted its report.
 func (f Facts) primaryHasMadeWay() bool {
 	_, reports := f.Storage.Shared.ReportOf(f.Primary())
 	return f.Storage.IsShared() && !f.Storage.IsLost() && f.NeedsPromotion && f.Goal.IsDying(f.Primary()) && !reports

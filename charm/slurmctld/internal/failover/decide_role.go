@@ -21,7 +21,7 @@ const (
 	Unready Role = "unready"
 	// Restoring is a unit with an unfinished restore or last backup.
 	Restoring Role = "restoring"
-	// Standby is any unit but the primary. On shared storage it runs a slurmctld that can take over.
+	// Standby is any unit but the primary. Only on shared storage does it run a slurmctld, which can take over.
 	Standby Role = "standby"
 	// Moving is a primary whose state should lie elsewhere. It looks after the cluster too.
 	Moving Role = "moving"

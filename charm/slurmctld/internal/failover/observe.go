@@ -100,7 +100,7 @@ func ObserveSelf(ctx context.Context, unit *juju.Unit, slurmVersion string, inFo
 	}
 	self.Address = address.String()
 	if logins, _ := unit.Relations(ctx, model.LoginEndpoint); len(logins) > 0 {
-		// A space in which the machine has no address must not stop the cluster.
+		// If the machine has no address in the login nodes' network space, they use the compute address.
 		login, _ := addressOf(ctx, unit, model.LoginEndpoint, address)
 		self.LoginAddress = cmp.Or(login, address).String()
 	}

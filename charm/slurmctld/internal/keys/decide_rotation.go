@@ -103,7 +103,8 @@ type Spread struct {
 	Since time.Time
 }
 
-// FollowSpread returns the zero value until every unit has the keys of a rotation. known is what earlier passes have recorded.
+// FollowSpread says since when every unit has had the keys of a rotation's present step. It is the zero value until they all
+// have. known is what an earlier pass has recorded.
 func FollowSpread(f Facts, known Spread, now time.Time) Spread {
 	switch {
 	case !f.Secrets.IsRotating() || !f.everyUnitHasKeys():

@@ -46,7 +46,7 @@ func (d *Data) readPrimary(ctx context.Context, relation *juju.Relation) {
 	d.FromPrimary = announced
 	var remembered Remembered
 	err = bag.Decode(&remembered)
-	// A unit that is the primary for a second time still shows what it remembered the first time.
+	// Ignore a databag that is left from the same unit's earlier term as the primary.
 	if err == nil && remembered.Unit != "" && announced.Term >= d.Term {
 		d.Remembered = remembered
 	}

@@ -24,11 +24,11 @@ type Record struct {
 	DownSince time.Time `json:"down-since,omitzero"`
 	// Cleared is set once the unit has found that it may stop slurmctld. Later hooks cannot ask slurmctld again.
 	Cleared bool `json:"cleared,omitempty"`
-	// QueueWasEmpty is set if an empty queue was the reason. That counts only once slurmctld has stopped.
+	// QueueWasEmpty is set if the stop was allowed because the queue was empty. Jobs can still arrive until slurmctld stops.
 	QueueWasEmpty bool `json:"queue-was-empty,omitempty"`
 	// Last is set if the cluster has ended with this unit.
 	Last bool `json:"last,omitempty"`
-	// SuccessorWaits is set if another unit can take the cluster over only once this unit has gone.
+	// SuccessorWaits is set if no other unit can be promoted until Juju has removed this one.
 	SuccessorWaits bool `json:"heir-waits,omitempty"`
 	// Primary is the unit that has the state, if the state is not shared.
 	Primary string `json:"primary,omitempty"`

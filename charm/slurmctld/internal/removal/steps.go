@@ -77,8 +77,8 @@ func (s SetPartitionStates) Do(ctx context.Context, env *step.Env) error {
 	return errors.Join(errs...)
 }
 
-// SignSessions has another daemon sign for the srun and salloc commands on the machine, in place of slurmctld.
-// If the successor waits for this unit to go, it tells the holds on the machine to expect no answer from Slurm.
+// SignSessions has sackd authenticate the running srun and salloc commands on the machine, once slurmctld has stopped.
+// If no successor can start until this unit has gone, it also tells the holds there to expect no answer from Slurm.
 type SignSessions struct {
 	Record        Record
 	PackageSource string

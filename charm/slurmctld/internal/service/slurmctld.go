@@ -30,7 +30,7 @@ const noteShutdown = `ExecStop=-+/bin/sh -c '[ -n "$$MAINPID" ] || [ "$$EXIT_STA
 func daemonSpec(env *step.Env) systemd.Spec {
 	isShared := env.Store.Directory != ""
 	lines := []string{restoreFallback}
-	// A standby restarts for every new file, and saves nothing.
+	// Only the controller in control deletes the reserves at a stop. A standby saves nothing, and restarts often.
 	if !isShared || env.Store.Control.Unit == env.Unit.Name() {
 		lines = append(lines, releaseReserves(env.Store))
 	}

@@ -423,6 +423,10 @@ func (f *fake) StartAction(_ context.Context, unit, action string, params cluste
 			}
 			return refusal
 		}
+	case action == "history" && params.Since == "soon":
+		t.run = func() cluster.Task {
+			return cluster.Task{Failure: "since: no such time", Results: map[string]string{"bad-parameter": "since"}}
+		}
 	case action == "history":
 		encoded, _ := json.Marshal(f.history)
 		f.asked = params

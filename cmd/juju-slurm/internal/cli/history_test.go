@@ -25,6 +25,7 @@ DAY 12:00:00  requeue      job 7    an operator ran the evict action
 DAY 12:00:00  reconfigure  cluster  a change of site-files
 `, "DAY", noon.Format(time.DateOnly)), f.succeeds("history c/0 c-1 --job 7_2 --since 2d").stdout)
 	assert.Equal(t, cluster.Params{Target: "c/0,c-1", Job: 7, Since: "2d"}, f.asked)
+	f.refuses(1, "history --since soon", "since: no such time")
 	f.refuses(2, "history --job mine", "--job is \"mine\", not a job's id such as 41; see `juju slurm history --help`")
 }
 
