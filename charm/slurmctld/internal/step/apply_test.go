@@ -121,3 +121,19 @@ func TestRoutineStepsAreLoggedEvenIfAnotherPassFollows(t *testing.T) {
 
 	assert.Equal(t, []string{"DEBUG routine steps: write the key: slurmctld needs it"}, log)
 }
+
+func TestPlanThatRepeatsIsTakenWithoutALog(t *testing.T) {
+	outcome, log := apply(t, Plan{Steps: []Step{scripted{Change("stop slurmctld", "the unit is being removed"), fails}}, Repeats: true})
+
+	assert.Equal(t, errFirst, outcome.Err)
+	assert.Empty(t, log)
+}
+
+func TestLogSaysThatAStepWasLeftOut(t *testing.T) {
+	_, log := apply(t, Of(scripted{Change("reconfigure", "the files have changed"), calls((*Env).FoundStale)}))
+
+	assert.Equal(t, []string{
+		`INFO reconfigure why="the files have changed"`,
+		`INFO the step is left out why="Slurm has changed since the pass read it"`,
+	}, log)
+}
