@@ -90,7 +90,8 @@ func (d statefulDaemon) Restore(ctx context.Context, archivePath string) error {
 	h := d.unit.Host()
 	archive := checkArchive(h, archivePath)
 	f := observeAction(ctx, d.unit, toSlurm)
-	_, err := restore(ctx, d.unit, backups.RestoreParams{Backup: archivePath, Force: true, NeverServed: f.neverServedSince(h, archive)})
+	params := backups.RestoreParams{Backup: archivePath, Force: true, AbortsUpgrade: true, NeverServed: f.neverServedSince(h, archive)}
+	_, err := restore(ctx, d.unit, params)
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
-	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmtest"
 )
 
@@ -55,10 +54,6 @@ func (sim *simulation) restore() {
 	}
 	var run *jujutest.Action
 	sim.followJobs()
-	// A backup from before an upgrade is restored without the unsent records of the later release.
-	if sim.upgradeTo != (slurm.Version{}) {
-		sim.excuseUnsent()
-	}
 	sim.rollbacks = append(sim.rollbacks, rollback{why: restored, causes: []slurmtest.Cause{slurmtest.StateLost}, since: old.made, over: func() bool {
 		return run != nil && hasEnded(run)
 	}})

@@ -27,6 +27,8 @@ type RestoreParams struct {
 	DryRun bool   `juju:"dry-run"`
 	// NeverServed is set by an upgrade that knows that no slurmctld has served since the backup.
 	NeverServed bool
+	// AbortsUpgrade is set if the backup's release of Slurm is about to be installed again.
+	AbortsUpgrade bool
 }
 
 // RestoreFacts adds the backup, and who else has a claim to the cluster.
@@ -58,10 +60,10 @@ func Restore(f RestoreFacts, params RestoreParams) Restoration {
 	if err != nil {
 		return Restoration{Plan: step.Refuse(err)}
 	}
-	losses, followUp := weigh(f, manifest, params.NeverServed)
+	losses, followUp := weigh(f, manifest, params)
 	followUp.Control = f.Storage.Location().Control
 	if params.DryRun {
-		return Restoration{Losses: losses, status: "the backup can be restored; nothing was changed"}
+		return Restoration{Losses: losses, status: losses.dryRunStatus()}
 	}
 	if objections := losses.objections(); objections != "" && !params.Force {
 		return Restoration{Losses: losses, Plan: step.Refuse(fmt.Errorf("%s; to restore all the same, give force=true", objections))}
@@ -114,7 +116,7 @@ func whyNotRestore(f RestoreFacts, manifest backup.Manifest, place state.Place) 
 
 // weigh compares the unit's state with a backup. It returns what a restore would lose, and what
 // must be put right before a job may start.
-func weigh(f RestoreFacts, then backup.Manifest, neverServed bool) (Losses, FollowUp) {
+func weigh(f RestoreFacts, then backup.Manifest, params RestoreParams) (Losses, FollowUp) {
 	earlier := f.Records.FollowUp
 	if f.IsUnsettled() && earlier.Backup.Equal(then.Created) {
 		// This restore has been accepted already, and nothing has run since.
@@ -122,14 +124,15 @@ func weigh(f RestoreFacts, then backup.Manifest, neverServed bool) (Losses, Foll
 	}
 	now := f.presentState()
 	followUp := FollowUp{Closed: true, Backup: then.Created, NextJobID: max(then.NextJobID, now.NextJobID, earlier.NextJobID)}
-	if neverServed || isLastBackup(f, then) {
+	if params.NeverServed || isLastBackup(f, then) {
 		followUp.NothingRan = true
 		followUp.Term = f.Term
 		return Losses{}, followUp
 	}
 	followUp.Drains = now.Drains
-	// An earlier release of Slurm could not read the records.
-	followUp.KeepBacklog = f.IsPrimary && slurm.CompareReleases(then.SlurmVersion, f.SlurmVersion) == 0
+	// An earlier release of Slurm could not read the present records.
+	goesBack := params.AbortsUpgrade && slurm.CompareReleases(then.SlurmVersion, f.SlurmVersion) != 0
+	followUp.KeepBacklog = f.IsPrimary && !goesBack
 	followUp.carrySettings(f.Facts)
 
 	losses := Losses{Origin: whyNotOurs(f.Unit, then), Drains: hostlist.Compress(slices.Collect(maps.Keys(now.Drains)))}
@@ -144,6 +147,13 @@ func weigh(f RestoreFacts, then backup.Manifest, neverServed bool) (Losses, Foll
 	}
 	followUp.Lost = losses.Owners
 	followUp.Reservations = losses.Reservations
+	if then.Unlisted && sameCluster {
+		// The archive may hold any of the present jobs. Only the restored slurmctld can tell which are lost.
+		followUp.LostIsUnsure = true
+		losses.Running = nil
+		losses.Queued = nil
+		losses.Owners = nil
+	}
 	return losses, followUp
 }
 

@@ -196,3 +196,30 @@ func TestOnlyThePrimaryKeepsItsUnsentAccountingRecords(t *testing.T) {
 	assert.True(t, followUpOf(t, given()).KeepBacklog)
 	assert.False(t, followUpOf(t, given(onNewUnit)).KeepBacklog)
 }
+
+func TestUnsentRecordsGoOnlyIfAnEarlierReleaseOfSlurmFollows(t *testing.T) {
+	older := given(archive(func(m *backup.Manifest) { m.SlurmVersion = "23.11.4" }))
+	assert.True(t, followUpOf(t, older).KeepBacklog)
+
+	closedByAction(&older)
+	begin, _ := step.Find[Begin](Restore(older, RestoreParams{Force: true, AbortsUpgrade: true}).Steps)
+	assert.False(t, begin.FollowUp.KeepBacklog)
+}
+
+func TestBackupThatListsNoJobsLosesOnlyThoseThatItLacks(t *testing.T) {
+	unlisted := given(present(queued("41"), queued("7_[1-3]")), archive(func(m *backup.Manifest) { m.Unlisted = true }))
+	refusal := Restore(unlisted, RestoreParams{}).Err
+	assert.ErrorContains(t, refusal, "cannot be named")
+	assert.NotContains(t, refusal.Error(), "forget the queued")
+
+	restored := given(present(queued("41"), queued("7_1"))).Facts
+	restored.Records.FollowUp = followUpOf(t, unlisted)
+	assert.Equal(t, map[string][]string{"alice": {"7_[2-3]"}}, DecideSettle(restored).FollowUp.Lost)
+}
+
+func TestDryRunSaysThatTheBackupMayBeAnotherClusters(t *testing.T) {
+	foreign := given(archive(func(m *backup.Manifest) { m.Model = "77aa" }))
+	result, err := Restore(foreign, RestoreParams{DryRun: true}).Result(step.Outcome{})
+	require.NoError(t, err)
+	assert.Equal(t, `the backup is of another model, "77aa", so restoring it needs force=true; nothing was changed`, result.Status)
+}

@@ -64,11 +64,32 @@ func DecideSettle(f Facts) Settle {
 		}
 	}
 	settle.FollowUp = FollowUp{Backup: followUp.Backup, NextJobID: followUp.NextJobID, Lost: followUp.Lost, Reservations: followUp.Reservations}
+	if followUp.LostIsUnsure {
+		settle.FollowUp.Lost = withoutRestored(followUp.Lost, f.Slurm.Jobs)
+	}
 	// The restore itself raises the term by one. A higher term means that another controller has run since the backup.
 	if !followUp.NothingRan || f.Term > followUp.Term+1 {
 		settle.holdJobs(f.Slurm.Jobs, followUp)
 	}
 	return settle
+}
+
+// withoutRestored returns each owner's jobs, apart from those that the restored slurmctld has.
+func withoutRestored(owned map[string][]string, restored []slurm.Job) map[string][]string {
+	ids := make([]string, len(restored))
+	for i := range restored {
+		ids[i] = restored[i].ID
+	}
+	isBack := live.TaskSet(ids)
+	lost := map[string][]string{}
+	for owner, jobs := range owned {
+		for _, task := range slurm.Tasks(jobs...) {
+			if !isBack[task] {
+				lost[owner] = append(lost[owner], task)
+			}
+		}
+	}
+	return live.FoldByOwner(lost)
 }
 
 func (s *Settle) holdJobs(jobs []slurm.Job, followUp FollowUp) {

@@ -80,6 +80,13 @@ func (l Losses) Words() string {
 	return strings.Join(parts, ", and ")
 }
 
+func (l Losses) dryRunStatus() string {
+	if l.Origin != "" {
+		return l.Origin + ", so restoring it needs force=true; nothing was changed"
+	}
+	return "the backup can be restored; nothing was changed"
+}
+
 // objections returns what an operator must accept with force, or "".
 func (l Losses) objections() string {
 	var parts []string

@@ -56,6 +56,8 @@ type FollowUp struct {
 	Lost         map[string][]string `json:"lost,omitempty"`
 	Held         map[string][]string `json:"held,omitempty"`
 	Reservations []string            `json:"reservations,omitempty"`
+	// LostIsUnsure is set if the backup does not list its jobs, and so Lost may have jobs that come back.
+	LostIsUnsure bool `json:"lost-is-unsure,omitempty"`
 }
 
 var (
