@@ -269,7 +269,7 @@ actions:
   set-scaling:
     description: >-
       Record that `juju slurm autoscale` looks after an application; use that command instead. Returns `holder`,
-      the autoscaler whose turn it is, and `primary`, the unit to ask.
+      the autoscaler that has the lease, and `primary`, the unit to ask.
     params:
       application:
         type: string
@@ -279,11 +279,11 @@ actions:
         description: Its partitions accept the jobs that this many nodes could run. 0 ends that.
       holder:
         type: string
-        description: A name for one autoscaler, which asks for the turn to add and remove units.
+        description: A name for one autoscaler, which asks for the lease to add and remove units.
       release:
         type: boolean
         default: false
-        description: End the holder's turn.
+        description: End the holder's lease.
       memory:
         type: string
         description: What the holder wants to find again after a restart, as JSON.
