@@ -103,16 +103,16 @@ func TestResourcesChangeOnlyOnAnEmptyNode(t *testing.T) {
 func TestDepartedNodeGivesUpItsAddressOnceItHasNoJob(t *testing.T) {
 	w := newWorld(t, "a-0")
 	w.submit(running("a", "a-0"))
-	heir := member("a-1", 1)
-	heir.Definition = w.leave("a-0").Definition
-	w.join(heir)
+	successor := member("a-1", 1)
+	successor.Definition = w.leave("a-0").Definition
+	w.join(successor)
 	w.settle()
 	assert.Nil(t, w.node("a-1"))
 	require.Len(t, w.last.SetAside, 1)
 
 	w.observed.Jobs[0].State = slurm.Completed
 	w.settle()
-	assert.Equal(t, heir.Definition, w.defined("a-1").Definition)
+	assert.Equal(t, successor.Definition, w.defined("a-1").Definition)
 	assert.Equal(t, "127.0.0.1", w.defined("a-0").Address)
 	assert.Empty(t, w.last.SetAside)
 }

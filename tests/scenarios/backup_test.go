@@ -96,22 +96,22 @@ func TestBackupIsRestoredOnANewController(t *testing.T) {
 	running := cluster.Submit()
 	queued := cluster.Submit("--hold")
 	drainByHand(cluster, "compute-1", "fan")
-	heir := cluster.Model.AddUnit(controllerApp).Name()
+	successor := cluster.Model.AddUnit(controllerApp).Name()
 	cluster.Advance(time.Minute)
 	old := cluster.Machine(controller)
 	old.ForceRemove()
 	cluster.Advance(2 * time.Minute)
-	assert.Contains(t, cluster.Try(heir, "promote", nil).Message, "this unit has no job state")
+	assert.Contains(t, cluster.Try(successor, "promote", nil).Message, "this unit has no job state")
 
 	require.NoError(t, afero.Walk(old.Juju.FS(), stateDir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
-			cluster.Machine(heir).WriteFile(path, old.ReadFile(path))
+			cluster.Machine(successor).WriteFile(path, old.ReadFile(path))
 		}
 		return err
 	}))
-	cluster.Run(heir, "promote", nil)
+	cluster.Run(successor, "promote", nil)
 	cluster.Advance(10 * time.Minute)
-	assert.Equal(t, "active: 2 nodes; compute-1 out of service (fan)", cluster.Status(heir))
+	assert.Equal(t, "active: 2 nodes; compute-1 out of service (fan)", cluster.Status(successor))
 	assertUndisturbed(t, cluster, running)
 	assert.Equal(t, slurm.Pending, cluster.Job(queued).State)
 }

@@ -58,16 +58,16 @@ func TestRedeployedControllerClosesNoPartition(t *testing.T) {
 	cluster.Advance(10 * time.Minute)
 	before := len(cluster.Changes())
 
-	cluster.Model.Deploy("heir", clustertest.ControllerCharm(), jujutest.OnMachines(machine.Juju))
+	cluster.Model.Deploy("successor", clustertest.ControllerCharm(), jujutest.OnMachines(machine.Juju))
 	cluster.Advance(time.Minute)
-	cluster.Model.Integrate("heir", "a")
+	cluster.Model.Integrate("successor", "a")
 	cluster.BeforeOperation = func(op jujutest.Operation) {
-		if op.Unit == "heir/0" && op.Name == "goal-state" && op.Hook == "slurmd-relation-created" {
+		if op.Unit == "successor/0" && op.Name == "goal-state" && op.Hook == "slurmd-relation-created" {
 			cluster.BeforeOperation = nil
-			cluster.Model.Integrate("heir", "b")
+			cluster.Model.Integrate("successor", "b")
 		}
 	}
 	cluster.Advance(10 * time.Minute)
-	assert.Equal(t, "active: 2 nodes", cluster.Status("heir/0"))
+	assert.Equal(t, "active: 2 nodes", cluster.Status("successor/0"))
 	assert.Zero(t, countRequests(cluster.Changes()[before:], "partitionname="))
 }

@@ -183,7 +183,7 @@ func TestLostLedgerDoesNotHandABusyNodeToItsNamesake(t *testing.T) {
 	job := cluster.Submit()
 	name := cluster.NodeOf("compute/0")
 	cluster.NextHostname = name
-	heir := cluster.Model.AddUnit("compute")
+	successor := cluster.Model.AddUnit("compute")
 	cluster.Advance(time.Minute)
 	cluster.Model.RemoveUnit("compute/0")
 	cluster.Advance(time.Minute)
@@ -191,7 +191,7 @@ func TestLostLedgerDoesNotHandABusyNodeToItsNamesake(t *testing.T) {
 	cluster.Advance(10 * time.Minute)
 	assertUndisturbed(t, cluster, job)
 	cluster.Finish(job)
-	cluster.Until("the heir is the node", func() bool { return cluster.Node(name).Address == heir.Machine().Address() })
+	cluster.Until("the successor is the node", func() bool { return cluster.Node(name).Address == successor.Machine().Address() })
 	cluster.UntilIdle(name)
 }
 
