@@ -1,6 +1,7 @@
 package slurmd_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -350,6 +351,21 @@ func TestUnreadableRecordDoesNotCostTheEarlierNodeItsJob(t *testing.T) {
 	c.Finish(job)
 	c.Advance(time.Minute)
 	assert.Equal(t, jujutest.Gone, c.Model.Unit(next).Life())
+}
+
+func TestDamagedRecordDoesNotLetANewUnitRenameABusySlurmd(t *testing.T) {
+	c := newCluster(t, nil)
+	job := c.Submit()
+	c.UntilJob(job, slurm.Running)
+	earlier := c.machine.Slurm.NodeName()
+	next := c.succeedOnMachineOf(t, unit)
+	c.machine.WriteFile("/var/lib/muster/tenancy.json", "{")
+	c.Advance(10 * time.Minute)
+	assert.Equal(t, earlier, c.machine.Slurm.NodeName())
+
+	c.Finish(job)
+	c.Advance(10 * time.Minute)
+	assert.Equal(t, strings.ReplaceAll(next, "/", "-"), c.machine.Slurm.NodeName())
 }
 
 func TestUnrelatedUnitWithAnUnreadableRecordAsksAboutTheEarlierNode(t *testing.T) {

@@ -78,8 +78,9 @@ func (n Node) startDetached(ctx context.Context) error {
 // has taken the machine over meanwhile.
 func RunDetached(ctx context.Context, h host.Host, gate Gate, cleanUp func(context.Context, host.Host) error) error {
 	serving, servedErr := daemon.ServedFile.Load(h)
+	name, nameErr := daemon.ServedNode(h)
 	record, recordErr := shared.File.Load(h)
-	if err := errors.Join(servedErr, recordErr); err != nil {
+	if err := errors.Join(servedErr, nameErr, recordErr); err != nil {
 		return err
 	}
 	if record.Instance == "" {
@@ -91,7 +92,7 @@ func RunDetached(ctx context.Context, h host.Host, gate Gate, cleanUp func(conte
 	}
 	leaving := leavingNode{
 		host: h,
-		name: serving.Node,
+		name: name,
 		gate: gate,
 		wait: wait{reason: membership.CauseLeaving.Reason("")},
 		controller: func(context.Context) controllerFate {

@@ -18,6 +18,14 @@ func (n Node) TakeOver(ctx context.Context, next daemon.Served) error {
 	if err != nil || last == next {
 		return err
 	}
+	if last.Node == "" {
+		// The record is missing or damaged, so only slurmd's command line can name an earlier node.
+		last = next
+		last.Node, err = daemon.ServedNode(h)
+		if err != nil {
+			return err
+		}
+	}
 	sameNode := last.Node == next.Node
 	sameCluster := last.Cluster == next.Cluster
 	if last.Node != "" && (!sameNode || !sameCluster) {
