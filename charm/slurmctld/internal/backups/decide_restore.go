@@ -117,9 +117,12 @@ func whyNotRestore(f RestoreFacts, manifest backup.Manifest, place state.Place) 
 // weigh compares the unit's state with a backup. It returns what a restore would lose, and what
 // must be put right before a job may start.
 func weigh(f RestoreFacts, then backup.Manifest, params RestoreParams) (Losses, FollowUp) {
+	// An earlier release of Slurm could not read the present unsent records.
+	goesBack := params.AbortsUpgrade && slurm.CompareReleases(then.SlurmVersion, f.SlurmVersion) != 0
 	earlier := f.Records.FollowUp
 	if f.IsUnsettled() && earlier.Backup.Equal(then.Created) {
 		// This restore has been accepted already, and nothing has run since.
+		earlier.KeepBacklog = earlier.KeepBacklog && !goesBack
 		return Losses{}, earlier
 	}
 	now := f.presentState()
@@ -130,8 +133,6 @@ func weigh(f RestoreFacts, then backup.Manifest, params RestoreParams) (Losses, 
 		return Losses{}, followUp
 	}
 	followUp.Drains = now.Drains
-	// An earlier release of Slurm could not read the present records.
-	goesBack := params.AbortsUpgrade && slurm.CompareReleases(then.SlurmVersion, f.SlurmVersion) != 0
 	followUp.KeepBacklog = f.IsPrimary && !goesBack
 	followUp.carrySettings(f.Facts)
 
@@ -150,6 +151,7 @@ func weigh(f RestoreFacts, then backup.Manifest, params RestoreParams) (Losses, 
 	if then.Unlisted && sameCluster {
 		// The archive may hold any of the present jobs. Only the restored slurmctld can tell which are lost.
 		followUp.LostIsUnsure = true
+		followUp.WereRunning = losses.Running
 		losses.Running = nil
 		losses.Queued = nil
 		losses.Owners = nil

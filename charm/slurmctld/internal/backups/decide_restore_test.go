@@ -204,17 +204,23 @@ func TestUnsentRecordsGoOnlyIfAnEarlierReleaseOfSlurmFollows(t *testing.T) {
 	closedByAction(&older)
 	begin, _ := step.Find[Begin](Restore(older, RestoreParams{Force: true, AbortsUpgrade: true}).Steps)
 	assert.False(t, begin.FollowUp.KeepBacklog)
+
+	// An operator's own restore of that backup has yet to settle.
+	older.Records.FollowUp = followUpOf(t, older)
+	begin, _ = step.Find[Begin](Restore(older, RestoreParams{Force: true, AbortsUpgrade: true}).Steps)
+	assert.False(t, begin.FollowUp.KeepBacklog)
 }
 
 func TestBackupThatListsNoJobsLosesOnlyThoseThatItLacks(t *testing.T) {
-	unlisted := given(present(queued("41"), queued("7_[1-3]")), archive(func(m *backup.Manifest) { m.Unlisted = true }))
+	unlisted := given(present(running("39"), running("40"), queued("41"), queued("7_[1-3]")), archive(func(m *backup.Manifest) { m.Unlisted = true }))
 	refusal := Restore(unlisted, RestoreParams{}).Err
 	assert.ErrorContains(t, refusal, "cannot be named")
 	assert.NotContains(t, refusal.Error(), "forget the queued")
 
-	restored := given(present(queued("41"), queued("7_1"))).Facts
+	// Job 39 runs on. Job 40 started after the backup, and its run is killed.
+	restored := given(present(running("39"), queued("40"), queued("41"), queued("7_1"))).Facts
 	restored.Records.FollowUp = followUpOf(t, unlisted)
-	assert.Equal(t, map[string][]string{"alice": {"7_[2-3]"}}, DecideSettle(restored).FollowUp.Lost)
+	assert.Equal(t, map[string][]string{"alice": {"7_[2-3]", "40"}}, DecideSettle(restored).FollowUp.Lost)
 }
 
 func TestDryRunSaysThatTheBackupMayBeAnotherClusters(t *testing.T) {

@@ -65,7 +65,7 @@ func DecideSettle(f Facts) Settle {
 	}
 	settle.FollowUp = FollowUp{Backup: followUp.Backup, NextJobID: followUp.NextJobID, Lost: followUp.Lost, Reservations: followUp.Reservations}
 	if followUp.LostIsUnsure {
-		settle.FollowUp.Lost = withoutRestored(followUp.Lost, f.Slurm.Jobs)
+		settle.FollowUp.Lost = provenLost(followUp, f.Slurm.Jobs)
 	}
 	// The restore itself raises the term by one. A higher term means that another controller has run since the backup.
 	if !followUp.NothingRan || f.Term > followUp.Term+1 {
@@ -74,15 +74,17 @@ func DecideSettle(f Facts) Settle {
 	return settle
 }
 
-// withoutRestored returns each owner's jobs, apart from those that the restored slurmctld has.
-func withoutRestored(owned map[string][]string, restored []slurm.Job) map[string][]string {
-	ids := make([]string, len(restored))
+// provenLost returns each owner's jobs that the restored slurmctld lacks, or has without their run.
+func provenLost(followUp FollowUp, restored []slurm.Job) map[string][]string {
+	wasRunning := live.TaskSet(followUp.WereRunning)
+	isBack := map[string]bool{}
 	for i := range restored {
-		ids[i] = restored[i].ID
+		for _, task := range slurm.Tasks(restored[i].ID) {
+			isBack[task] = restored[i].State.Alive() || !wasRunning[task]
+		}
 	}
-	isBack := live.TaskSet(ids)
 	lost := map[string][]string{}
-	for owner, jobs := range owned {
+	for owner, jobs := range followUp.Lost {
 		for _, task := range slurm.Tasks(jobs...) {
 			if !isBack[task] {
 				lost[owner] = append(lost[owner], task)

@@ -58,6 +58,8 @@ type FollowUp struct {
 	Reservations []string            `json:"reservations,omitempty"`
 	// LostIsUnsure is set if the backup does not list its jobs, and so Lost may have jobs that come back.
 	LostIsUnsure bool `json:"lost-is-unsure,omitempty"`
+	// WereRunning has those of them that were running. Such a job is lost too if it comes back queued.
+	WereRunning []string `json:"were-running,omitempty"`
 }
 
 var (

@@ -4,11 +4,11 @@ package failover
 
 // Role is what a unit does in one pass. Every pass works it out anew.
 //
-//	                      ┌──▶ Moving ─────┐
-//	Unready ──▶ Primary ──┤                ├──▶ Primary
-//	   │         ▲   │    └──▶ Restoring ──┘
-//	   │         │   ▼
-//	   └───────▶ Standby      Any role ──▶ Upgrading, and back; or ──▶ Leaving
+//	Unready ──▶ Primary ◀──▶ Moving
+//	   │         ▲   ▲
+//	   │         │   └─────▶ Restoring      Any role ◀──▶ Upgrading
+//	   │         ▼               ▲          Any role ───▶ Leaving
+//	   └─────▶ Standby ◀─────────┘
 type Role string
 
 // The roles, in the order in which they take precedence.

@@ -66,9 +66,13 @@ func (e *Env) LeaveOut(why string) { e.Unit.Log().Info("the step is left out", "
 func Apply(ctx context.Context, unit *juju.Unit, at state.Location, plan Plan) Outcome {
 	h := unit.Host()
 	env := &Env{Unit: unit, Host: h, Slurm: slurm.NewClient(h), Daemon: state.Slurmctld(h), Store: state.Open(h, at)}
-	run := runner{env: env, log: unit.Log()}
+	run := runner{env: env, steps: unit.Log(), failures: unit.Log()}
 	if plan.Repeats {
-		run.log = slog.New(slog.DiscardHandler)
+		run.steps = slog.New(slog.DiscardHandler)
+	}
+	// A hold repeats its steps every few seconds, and its status shows their failure.
+	if plan.Repeats && plan.Hold != "" {
+		run.failures = run.steps
 	}
 	defer run.logRoutine(ctx)
 
@@ -91,9 +95,9 @@ func Apply(ctx context.Context, unit *juju.Unit, at state.Location, plan Plan) O
 
 // runner puts a pass's routine steps in one debug record, since each record is a call to Juju.
 type runner struct {
-	env     *Env
-	log     *slog.Logger
-	routine []string
+	env             *Env
+	steps, failures *slog.Logger
+	routine         []string
 }
 
 // do logs a step before it begins, so that the log also shows a step that was killed.
@@ -102,17 +106,17 @@ func (r *runner) do(ctx context.Context, step Step) error {
 	if description.Routine {
 		r.routine = append(r.routine, description.String())
 	} else {
-		r.log.InfoContext(ctx, description.What, "why", description.Why)
+		r.steps.InfoContext(ctx, description.What, "why", description.Why)
 	}
 	err := step.Do(ctx, r.env)
 	if err != nil {
-		r.log.WarnContext(ctx, "cannot "+description.What, "cause", err)
+		r.failures.WarnContext(ctx, "cannot "+description.What, "cause", err)
 	}
 	return err
 }
 
 func (r *runner) logRoutine(ctx context.Context) {
 	if len(r.routine) > 0 {
-		r.log.DebugContext(ctx, "routine steps: "+strings.Join(r.routine, "; "))
+		r.steps.DebugContext(ctx, "routine steps: "+strings.Join(r.routine, "; "))
 	}
 }

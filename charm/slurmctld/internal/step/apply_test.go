@@ -122,9 +122,15 @@ func TestRoutineStepsAreLoggedEvenIfAnotherPassFollows(t *testing.T) {
 	assert.Equal(t, []string{"DEBUG routine steps: write the key: slurmctld needs it"}, log)
 }
 
-func TestPlanThatRepeatsIsTakenWithoutALog(t *testing.T) {
-	outcome, log := apply(t, Plan{Steps: []Step{scripted{Change("stop slurmctld", "the unit is being removed"), fails}}, Repeats: true})
+func TestPlanThatRepeatsLogsOnlyAFailureThatNoHoldShows(t *testing.T) {
+	plan := Plan{Steps: []Step{scripted{Change("stop slurmctld", "the unit is being removed"), fails}}, Repeats: true}
+	outcome, log := apply(t, plan)
+	assert.Equal(t, errFirst, outcome.Err)
+	require.Len(t, log, 1)
+	assert.Contains(t, log[0], "WARNING cannot stop slurmctld")
 
+	plan.Hold = "handing control over"
+	outcome, log = apply(t, plan)
 	assert.Equal(t, errFirst, outcome.Err)
 	assert.Empty(t, log)
 }
