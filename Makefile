@@ -7,8 +7,8 @@ PACKAGES ?= ./...
 # Which lab tests run, and how many at once. They mostly wait, so more than the cores is quicker.
 RUN ?= .
 PARALLEL ?= 5
-# Which simulations `make test-long` plays. HISTORIES is the earlier name of SIMULATIONS.
-SIMULATIONS ?= $(or $(HISTORIES),100000)
+# Which simulations `make test-long` plays.
+SIMULATIONS ?= 100000
 FIRST ?= 1
 # Where `make dashboards` writes.
 DASHBOARDS ?= $(CURDIR)/charm/slurmctld/monitoring/dashboards
