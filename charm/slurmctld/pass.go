@@ -53,7 +53,7 @@ func decidePass(observed *facts) *pass {
 // serve decides the pass of a unit that knows the primary and has the keys.
 func (p *pass) serve() {
 	var keptIPv4 step.Plan
-	if p.forFailover().IsPrimary() {
+	if p.isPrimary() {
 		p.self, keptIPv4 = config.KeepIPv4(p.forConfig(), p.formerIPv4)
 	}
 	fromPrimary := p.peers.FromPrimary

@@ -26,8 +26,7 @@ type Served struct {
 // ServedFile keeps [Served].
 var ServedFile = stored.File[Served]{Path: paths.RecordDir + "/tenancy.json", Version: 1}
 
-// slurmdDropIn is where package systemd writes slurmd's command line.
-const slurmdDropIn = paths.SystemdDir + "/slurmd.service.d/50-muster.conf"
+func slurmdService(h host.Host) systemd.Service { return systemd.Service{Host: h, Name: "slurmd"} }
 
 var nodeArgument = regexp.MustCompile(`(?m)^ExecStart=.* -N (\S+)`)
 
@@ -38,7 +37,7 @@ func ServedNode(h host.Host) (string, error) {
 	if served.Node != "" {
 		return served.Node, nil
 	}
-	dropIn, err := h.ReadFile(slurmdDropIn)
+	dropIn, err := h.ReadFile(slurmdService(h).DropInPath())
 	if match := nodeArgument.FindSubmatch(dropIn); match != nil {
 		return string(match[1]), nil
 	}
@@ -50,7 +49,7 @@ func ServedNode(h host.Host) (string, error) {
 
 // RunsSlurmd reports whether a compute unit has set slurmd up on the machine, and systemd keeps it running.
 func RunsSlurmd(ctx context.Context, h host.Host) bool {
-	slurmd := systemd.Service{Host: h, Name: "slurmd"}
+	slurmd := slurmdService(h)
 	if !slurmd.Managed() {
 		return false
 	}

@@ -1,4 +1,4 @@
-// Package machine answers questions about the machine that a charm runs on.
+// Package machine has small helpers for the machine that a charm runs on.
 package machine
 
 import (
@@ -17,6 +17,16 @@ import (
 func Exists(h host.Host, path string) bool {
 	_, err := h.FS.Stat(path)
 	return err == nil
+}
+
+// RemoveFiles deletes files in order, and stops at the first failure. A missing file is no failure.
+func RemoveFiles(h host.Host, files ...string) error {
+	for _, file := range files {
+		if _, err := h.RemoveFile(file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // IsContainer reports whether systemd found itself in a container.

@@ -63,7 +63,7 @@ func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
 		return State{}, fmt.Errorf("cannot set up %q: a setting has a line break", s.Name)
 	}
 	// The drop-in comes last, since it marks the service as set up.
-	units := []host.File{{Path: s.dropInPath(), Data: spec.dropIn()}}
+	units := []host.File{{Path: s.DropInPath(), Data: spec.dropIn()}}
 	restartFor := spec.Command
 	if spec.Description != "" {
 		units = slices.Insert(units, 0, host.File{Path: s.unitPath(), Data: spec.unit()})
@@ -117,14 +117,14 @@ func (s Service) Restrain() error {
 	if s.Managed() {
 		return nil
 	}
-	text := "# Written by Muster, so that the daemon does not start before it is configured.\n[Unit]\nConditionPathExists=" + s.dropInPath() + "\n"
+	text := "# Written by Muster, so that the daemon does not start before it is configured.\n[Unit]\nConditionPathExists=" + s.DropInPath() + "\n"
 	_, err := s.Host.WriteFile(host.File{Path: s.restraintPath(), Data: []byte(text)})
 	return err
 }
 
 // Managed reports whether Ensure has set the service up, and Remove has not undone that.
 func (s Service) Managed() bool {
-	_, err := s.Host.FS.Stat(s.dropInPath())
+	_, err := s.Host.FS.Stat(s.DropInPath())
 	return err == nil
 }
 
@@ -136,7 +136,7 @@ func (s Service) Remove(ctx context.Context) error {
 	if err := s.Stop(ctx); err != nil {
 		return err
 	}
-	files := []string{s.record().Path, s.restraintPath(), s.dropInPath()}
+	files := []string{s.record().Path, s.restraintPath(), s.DropInPath()}
 	if unit, _ := s.Host.ReadFile(s.unitPath()); bytes.HasSuffix(unit, []byte(ownUnitEnd)) {
 		files = slices.Insert(files, 0, s.unitPath())
 	}
@@ -182,7 +182,8 @@ func (s Service) record() stored.File[applied] {
 	return stored.File[applied]{Path: paths.RecordDir + "/service-" + s.Name + ".json", Version: 1}
 }
 
-func (s Service) dropInPath() string {
+// DropInPath returns the file in which [Service.Ensure] writes the command and the settings.
+func (s Service) DropInPath() string {
 	return paths.SystemdDir + "/" + s.Name + ".service.d/50-muster.conf"
 }
 

@@ -5,7 +5,7 @@ import "bytes"
 // Has reports, without asking systemd, whether [Service.Ensure] has given systemd this spec's settings.
 func (s Service) Has(spec Spec) bool {
 	have, err := s.record().Load(s.Host)
-	dropIn, _ := s.Host.ReadFile(s.dropInPath())
+	dropIn, _ := s.Host.ReadFile(s.DropInPath())
 	return err == nil && have.DropIn != "" && bytes.Equal(dropIn, spec.dropIn())
 }
 

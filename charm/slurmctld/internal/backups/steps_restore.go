@@ -130,10 +130,8 @@ func (s Abandon) Do(_ context.Context, env *step.Env) error {
 
 // forgetRestore deletes the pending restore, and the records of the state before it.
 func forgetRestore(h host.Host) error {
-	for _, file := range []string{state.LastBackupFile.Path, closedQueueFile.Path} {
-		if _, err := h.RemoveFile(file); err != nil {
-			return err
-		}
+	if err := machine.RemoveFiles(h, state.LastBackupFile.Path, closedQueueFile.Path); err != nil {
+		return err
 	}
 	if err := state.PendingRestore(h).End(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
 	"github.com/muster-hpc/muster/internal/paths"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Where the files lie.
@@ -77,8 +78,11 @@ const (
 	settingsTag = "muster_conf="
 )
 
-// ReadIDs finds the [IDs] in the value of SlurmctldParameters.
-func ReadIDs(parameters string) IDs {
+// LoadedIDs identifies the files that a slurmctld runs.
+func LoadedIDs(config slurm.Config) IDs { return readIDs(config.Get("SlurmctldParameters")) }
+
+// readIDs finds the [IDs] in the value of SlurmctldParameters.
+func readIDs(parameters string) IDs {
 	after := func(tag string) string {
 		_, rest, _ := strings.Cut(parameters, tag)
 		value, _, _ := strings.Cut(rest, ",")
@@ -98,4 +102,4 @@ func Digest(texts ...string) string {
 }
 
 // IDs returns the [IDs] in slurm.conf.
-func (f Files) IDs() IDs { return ReadIDs(f.Line("SlurmctldParameters")) }
+func (f Files) IDs() IDs { return readIDs(f.Line("SlurmctldParameters")) }

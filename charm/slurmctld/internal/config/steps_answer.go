@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/slurmcheck"
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/live"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/service"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/lib/host"
@@ -35,7 +35,7 @@ func (s *Load) awaitAnswer(ctx context.Context, env *step.Env, log logWatch) err
 			return false, refusedOr(err)
 		case err != nil:
 			return false, nil
-		case live.LoadedIDs(loaded) == s.IDs:
+		case conffile.LoadedIDs(loaded) == s.IDs:
 			return true, nil
 		}
 		// Without a complaint, the request never arrived.

@@ -160,7 +160,7 @@ func (s *Load) activate(ctx context.Context, env *step.Env) (loaded slurm.Config
 		return loaded, err
 	}
 	loaded, err = env.Slurm.Config(ctx)
-	if err == nil && live.LoadedIDs(loaded) != s.IDs {
+	if err == nil && conffile.LoadedIDs(loaded) != s.IDs {
 		return loaded, service.ErrExited
 	}
 	return loaded, err

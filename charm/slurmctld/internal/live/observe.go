@@ -29,7 +29,7 @@ func Observe(ctx context.Context, h host.Host) Slurm {
 	if err != nil {
 		return Unanswered(ctx, h, err)
 	}
-	loaded := LoadedIDs(seen.Config)
+	loaded := conffile.LoadedIDs(seen.Config)
 	return Slurm{Loaded: loaded, NextJobID: seen.Config.NextJobID, Observed: membership.Observed{
 		Known:              true,
 		LayoutID:           loaded.Layout,
@@ -41,11 +41,6 @@ func Observe(ctx context.Context, h host.Host) Slurm {
 		Jobs:               jobs,
 		ReservationsUnread: true,
 	}}
-}
-
-// LoadedIDs identifies the files that a slurmctld runs.
-func LoadedIDs(config slurm.Config) conffile.IDs {
-	return conffile.ReadIDs(config.Get("SlurmctldParameters"))
 }
 
 // WithReservations returns the reading with its reservations.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/hold"
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/model"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
@@ -33,12 +34,7 @@ func forgetNamesake(h host.Host, self model.Unit) error {
 	if record.Instance == self.Instance() || !strings.HasSuffix(record.Instance, " "+self.Name) {
 		return nil
 	}
-	for _, file := range []string{state.PlaceFile.Path, state.LastBackupFile.Path, recordOnDisk.Path} {
-		if _, err := h.RemoveFile(file); err != nil {
-			return err
-		}
-	}
-	return nil
+	return machine.RemoveFiles(h, state.PlaceFile.Path, state.LastBackupFile.Path, recordOnDisk.Path)
 }
 
 // CheckStart keeps a boot from starting slurmctld after the last backup of a unit that is being removed. No

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/internal/paths"
@@ -42,5 +43,5 @@ func removeGuard(ctx context.Context, h host.Host) error {
 	if err := guard.Remove(ctx); err != nil {
 		return err
 	}
-	return removeFiles(h, guardUnitPath, state.GuardFile.Path)
+	return machine.RemoveFiles(h, guardUnitPath, state.GuardFile.Path)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/internal/paths"
@@ -63,16 +64,7 @@ func Remove(ctx context.Context, env *step.Env) error {
 		// The other units ignore a report that stays behind, once it is old.
 		_ = env.Store.RemoveReport(env.Unit.Name())
 	}
-	return removeFiles(env.Host, Program, DropQueuePath, MailServerPath)
-}
-
-func removeFiles(h host.Host, files ...string) error {
-	for _, file := range files {
-		if _, err := h.RemoveFile(file); err != nil {
-			return err
-		}
-	}
-	return nil
+	return machine.RemoveFiles(env.Host, Program, DropQueuePath, MailServerPath)
 }
 
 // EmptyPlugstack empties the packages' own plugstack.conf, whose include of nothing logs an error for each job.

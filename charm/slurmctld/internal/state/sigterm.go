@@ -22,7 +22,7 @@ func (s Store) makeSIGTERMSafe(ctx context.Context, loaded slurm.Config) error {
 		return nil
 	}
 	// A reconfigure would load the files on disk, and a stop must not put new settings into force.
-	if onDisk != conffile.ReadIDs(loaded.Get("SlurmctldParameters")) {
+	if onDisk != conffile.LoadedIDs(loaded) {
 		return nil
 	}
 	partitions, err := client.Partitions(ctx)

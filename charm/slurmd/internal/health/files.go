@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/muster-hpc/muster/charm/internal/machine"
 	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
@@ -34,12 +35,7 @@ func Configure(h host.Host, settings Settings, node Node) error {
 
 // Forget removes every file of the checks, so that the machine's next unit starts afresh.
 func Forget(h host.Host) error {
-	for _, path := range []string{metadataPath, settingsFile.Path, stateFile.Path, drainFile.Path} {
-		if _, err := h.RemoveFile(path); err != nil {
-			return err
-		}
-	}
-	return nil
+	return machine.RemoveFiles(h, metadataPath, settingsFile.Path, stateFile.Path, drainFile.Path)
 }
 
 // inputs is what [Configure] has written.
