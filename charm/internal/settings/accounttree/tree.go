@@ -2,8 +2,15 @@
 // and makes it from a database or from the output of sacctmgr dump. It does no I/O.
 package accounttree
 
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
 // Root is the account above all others. Its keys are what sacctmgr calls the cluster's limits.
-const Root = "root"
+const Root = slurmdb.Root
 
 // Tree is what the option says. Each Line is a line of the option, or 0 in a Tree that was not parsed.
 type Tree struct {
@@ -38,12 +45,18 @@ type Account struct {
 }
 
 // Member is one association with an account, of a user or of each user in a group. A name comes once for each partition.
+// Only a group's name keeps its letter case.
 type Member struct {
 	Name string
 	// Partition is empty in an association for every partition.
 	Partition string
 	Line      int
 	Keys      Keys
+}
+
+// saysSomething reports whether the account has more than a name and a place.
+func (a Account) saysSomething() bool {
+	return len(a.Keys)+len(a.Coordinators)+len(a.Users)+len(a.Groups) > 0 || a.Allocation != nil
 }
 
 // Coordinator is a user who may manage an account and those below it.
@@ -59,24 +72,40 @@ type User struct {
 	Keys Keys
 }
 
-// Key is one of sacctmgr's keys. Name and Value are in the canonical forms of package slurmdb.
+// Key is one of sacctmgr's keys, as in [slurmdb.Values]: a limit on TRES has a Key for each resource, and an empty Value clears the key.
 type Key struct {
-	Name  string
+	Name  slurmdb.Key
 	Value string
 	Line  int
 }
 
-// Keys are in the option's order, and no name comes twice.
+// Keys are in the order of their names, and no name comes twice.
 type Keys []Key
 
-// Get returns the key that has a canonical name.
-func (keys Keys) Get(name string) (Key, bool) {
+// Get returns the key that has a name.
+func (keys Keys) Get(name slurmdb.Key) (Key, bool) {
 	for _, key := range keys {
 		if key.Name == name {
 			return key, true
 		}
 	}
 	return Key{}, false
+}
+
+// Values returns the keys without their lines, or nil if there are none.
+func (keys Keys) Values() slurmdb.Values {
+	if len(keys) == 0 {
+		return nil
+	}
+	values := make(slurmdb.Values, len(keys))
+	for _, key := range keys {
+		values[key.Name] = key.Value
+	}
+	return values
+}
+
+func (keys Keys) sort() {
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // Allocation is a budget that an account shares with the accounts below it.
