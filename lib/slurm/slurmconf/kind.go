@@ -3,6 +3,8 @@ package slurmconf
 import (
 	"strings"
 	"sync"
+
+	"github.com/muster-hpc/muster/internal/words"
 )
 
 // Kind is a file, or a sort of record in one, with its own set of keys.
@@ -41,26 +43,12 @@ func (k Kind) Canonical(key string) (canonical string, known bool) {
 
 // Nearest returns the known key that a mistyped one most resembles, or "" if none is close.
 func (k Kind) Nearest(key string) string {
-	const longest = 64
-	if len(key) > longest {
-		return ""
-	}
-	key = strings.ToLower(key)
-	nearest := ""
-	least := len(key)/3 + 2
+	var known []string
 	for entry := range strings.FieldsSeq(keys[k]) {
-		candidate, _, _ := strings.Cut(entry, "|")
-		lower := strings.ToLower(candidate)
-		d := distance(key, lower)
-		if len(key) > 3 && strings.Contains(lower, key) {
-			d = min(d, len(key)/3+1)
-		}
-		if d < least {
-			nearest = candidate
-			least = d
-		}
+		name, _, _ := strings.Cut(entry, "|")
+		known = append(known, name)
 	}
-	return nearest
+	return words.Nearest(key, known)
 }
 
 var spellings = sync.OnceValue(func() map[Kind]map[string]string {
@@ -77,24 +65,3 @@ var spellings = sync.OnceValue(func() map[Kind]map[string]string {
 	}
 	return tables
 })
-
-// distance counts the insertions, deletions and substitutions that turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			above := row[j+1]
-			row[j+1] = min(diagonal, row[j]+1, above+1)
-			diagonal = above
-		}
-	}
-	return row[len(b)]
-}
