@@ -11,7 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-var daemonNames = []string{"mariadb", "slurmdbd", "muster-guard", "slurmctld", "slurmd", "sackd", "slurmrestd", "muster-exporter", "muster-rest-tls"}
+var daemonNames = []string{"mariadb", "muster-mariadb", "slurmdbd", "muster-guard", "slurmctld", "slurmd", "sackd", "slurmrestd", "muster-exporter", "muster-rest-tls"}
 
 // ErrStarting is what [Machine.Load] returns for a start that takes time. The journal keeps the last failure.
 var ErrStarting = errors.New("starting")
