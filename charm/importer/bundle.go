@@ -44,11 +44,17 @@ func (s *site) bundle() (bundle.Bundle, error) {
 		}
 		s.controller["site-files"] = string(encoded)
 	}
-	return bundle.Bundle{
+	built := bundle.Bundle{
 		Applications: map[string]*bundle.Application{
 			"slurmctld": {Charm: bundle.LocalCharm("slurmctld"), Units: 1, Options: s.controller},
 			"compute":   {Charm: bundle.LocalCharm("slurmd"), Units: s.nodeCount, Options: s.compute},
 		},
 		Relations: [][2]string{{"compute:slurmctld", "slurmctld:slurmd"}},
-	}, nil
+	}
+	if s.hasAccounting {
+		// The site's own server is not named, since a newer slurmdbd would convert the tables under the site's.
+		built.Applications["slurmdbd"] = &bundle.Application{Charm: bundle.LocalCharm("slurmdbd"), Units: 1, Options: bundle.Options{"database": "local"}}
+		built.Relations = append(built.Relations, [2]string{"slurmctld:slurmdbd", "slurmdbd:slurmctld"})
+	}
+	return built, nil
 }

@@ -24,19 +24,19 @@ var errPrivate = errors.New("is not readable by every user, as site-files would 
 // confFolder matches where packages keep Slurm's files.
 var confFolder = regexp.MustCompile(`(/usr/local)?/etc/slurm(-llnl)?/[\w./+-]+`)
 
-func (s *site) checkFile(file string) (size int64, err error) {
-	info, err := s.fs.Stat(file)
+func checkFile(fs afero.Fs, file string, limit int64) (size int64, err error) {
+	info, err := fs.Stat(file)
 	if err != nil {
 		return 0, cmp.Or(errors.Unwrap(err), err)
 	}
-	if !info.Mode().IsRegular() || info.Size() > maxFile {
-		return 0, fmt.Errorf("it must be a file of at most %d MiB", maxFile>>20)
+	if !info.Mode().IsRegular() || info.Size() > limit {
+		return 0, fmt.Errorf("it must be a file of at most %d MiB", limit>>20)
 	}
 	return info.Size(), nil
 }
 
 func (s *site) read(file string) (string, error) {
-	size, err := s.checkFile(file)
+	size, err := checkFile(s.fs, file, maxFile)
 	if err != nil {
 		return "", err
 	}
@@ -94,7 +94,7 @@ func withoutLinks(file string) string {
 // is first looked for beside slurm.conf.
 func (s *site) locate(name string) (string, error) {
 	usable := func(file string) bool {
-		_, err := s.checkFile(file)
+		_, err := checkFile(s.fs, file, maxFile)
 		return err == nil
 	}
 	name = strings.ReplaceAll(name, "%c", s.clusterName)

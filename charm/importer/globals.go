@@ -18,8 +18,6 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-const needsAccounting = "needs accounting; deploy with `--overlay accounting.yaml`, load your accounts with sacctmgr, and then set it"
-
 func (s *site) takeRecord(record slurmconf.Params) {
 	switch first := record[0]; {
 	case first.Is("NodeName"):
@@ -52,11 +50,13 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 		param.Value = paths.LogDir + "/" + path.Base(param.Value)
 		s.changed(param, "is now %s, where the daemon can write", param.Value)
 	}
-	switch {
-	case param.Is("AccountingStorageTRES") && strings.EqualFold(param.Value, "gres/gpu"):
+	switch reason := s.whyNotYet(param); {
+	case param.Is("AccountingStorageType") && s.hasAccounting:
+		s.changed(param, "is now the application slurmdbd")
+	case param.Is(tresKey) && strings.EqualFold(param.Value, "gres/gpu") && !s.hasAccounting:
 		s.leaveOut(param.Errorf("is set by the charm once there are GPUs and accounting"))
-	case param.Is("AccountingStorageEnforce", "AccountingStorageTRES", "AccountingStoreFlags") || namesTRES(param) || param.Is("PreemptType", "PreemptMode") && s.preemptsByQOS:
-		s.leaveOut(param.Errorf("%s", needsAccounting))
+	case reason != "":
+		s.leaveOut(param.Errorf("%s", reason))
 	case password.MatchString(param.Key):
 		s.leaveOut(param.Errorf("is a password, and every user can read slurm.conf"))
 	case param.Is("PlugStackConfig"):

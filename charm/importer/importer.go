@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/afero"
@@ -47,10 +46,19 @@ type site struct {
 	hostnames           map[string]string
 	files               sitefiles.Files
 	controller, compute bundle.Options
+
+	// hasAccounting is set if the bundle has slurmdbd, and hasAccounts if it has the site's accounts too.
+	hasAccounting, hasAccounts bool
+	// enforce is the site's AccountingStorageEnforce, if the bundle keeps that.
+	enforce     string
+	limitedTRES []string
 }
 
 // Import reads a slurm.conf, the files that it includes, and those beside it.
-func Import(fs afero.Fs, file string) (Result, error) {
+func Import(fs afero.Fs, file string) (Result, error) { return ImportWithAccounts(fs, file, "") }
+
+// ImportWithAccounts is like [Import], and also reads the file that sacctmgr dump has written, unless dump is empty.
+func ImportWithAccounts(fs afero.Fs, file, dump string) (Result, error) {
 	s := &site{
 		fs: fs, dir: filepath.Dir(file), main: filepath.Base(file), hostnames: map[string]string{}, takenHostnames: map[string]bool{}, files: sitefiles.Files{},
 		controller: bundle.Options{}, compute: bundle.Options{"node-name": "hostname", "partition": false},
@@ -67,10 +75,13 @@ func Import(fs afero.Fs, file string) (Result, error) {
 		}
 		return Result{}, fmt.Errorf("cannot import %s: %s", file, reason)
 	}
-	s.preemptsByQOS = slices.ContainsFunc(slices.Concat(records...), func(p slurmconf.Param) bool { return p.Is("PreemptType") && strings.EqualFold(p.Value, "preempt/qos") })
+	if err := s.planAccounting(dump, records); err != nil {
+		return Result{}, err
+	}
 	for _, record := range records {
 		s.takeRecord(record)
 	}
+	s.finishAccounting()
 	s.takeNeighbours()
 	if s.overLimit != nil {
 		return Result{}, fmt.Errorf("cannot import %s: %w", file, s.overLimit)

@@ -91,7 +91,7 @@ topology.conf: |
 		for _, note := range []string{
 			"left out: slurm.conf line 3: ControlMachine is set by the charm", "line 4: AuthType", "line 5: SlurmUser", "line 6: StateSaveLocation",
 			"changed:  slurm.conf line 7: SlurmctldLogFile is now", "line 8: FastSchedule is obsolete", "line 9: SelectType is now select/cons_tres",
-			"line 13: AccountingStorageEnforce needs accounting", "line 14: SuspendTime is for power saving",
+			"line 13: AccountingStorageEnforce needs the site's accounts", "line 14: SuspendTime is for power saving",
 			"line 16: Epilog /opt/site/epilog.sh was not found", "nodes.conf line 2: NodeAddr", "cgroup.conf line 1: CgroupAutomount is obsolete",
 		} {
 			assert.Contains(t, notes, note)
@@ -152,7 +152,7 @@ PartitionName=p Nodes=ALL PreemptMode=CANCEL
 	assert.Equal(t, "NodeName=n[1-2]\nNodeName=c[1-100]\n", options["node-config"])
 	assert.Equal(t, 2, options["units"])
 	for _, note := range []string{
-		"line 1: PreemptMode needs accounting", "prolog.d/* is a pattern", "so epilog.sh, beside slurm.conf, stands in", "epilog.sh has bytes that are not UTF-8",
+		"line 1: PreemptMode needs the site's accounts", "prolog.d/* is a pattern", "so epilog.sh, beside slurm.conf, stands in", "epilog.sh has bytes that are not UTF-8",
 		"epilog.sh uses /etc/slurm/common.sh", "the machine of n2 must get that hostname", "c[1-100] gets no units",
 	} {
 		assert.Contains(t, notes, note)

@@ -68,7 +68,7 @@ func (s *site) takePartition(record slurmconf.Params) {
 		return
 	}
 	for _, param := range record[1:] {
-		switch {
+		switch reason := s.whyNotYet(param); {
 		case param.Is("Nodes"):
 			kept = kept.With("Nodes", param.Value)
 		case param.Is("Priority"):
@@ -77,14 +77,14 @@ func (s *site) takePartition(record slurmconf.Params) {
 		case param.Is("Shared"):
 			s.changed(param, "is now OverSubscribe, which has replaced it")
 			kept = kept.With("OverSubscribe", param.Value)
-		case param.Is("QOS") || param.Is("PreemptMode") && s.preemptsByQOS || namesTRES(param):
-			s.leaveOut(param.Errorf("%s", needsAccounting))
+		case reason != "":
+			s.leaveOut(param.Errorf("%s", reason))
 		default:
 			kept = append(kept, s.keep(slurmconf.Partition, slurmconf.Params{param})...)
 		}
 	}
 	// The charm keeps such a partition closed, so the key must stay.
-	if key, needs := confpolicy.Unenforced(kept, false, ""); key != "" {
+	if key, needs := confpolicy.Unenforced(kept, s.hasAccounting, s.enforce); key != "" {
 		s.check("the partition %s stays closed until its %s is enforced, which needs %s", record[0].Value, key, needs)
 	}
 	s.partitions = append(s.partitions, kept)

@@ -1,7 +1,6 @@
 package accounttree
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,7 +21,7 @@ type contradiction struct {
 
 func contradict(record slurmdb.ID, key Key, format string, args ...any) contradiction {
 	name, _ := key.Name.Split()
-	return contradiction{fault: Fault{Line: key.Line, Key: string(name), Problem: fmt.Sprintf(format, args...)}, record: record, key: key.Name}
+	return contradiction{fault: newFault(key.Line, string(name), format, args...), record: record, key: key.Name}
 }
 
 // contradictions finds what Slurm would refuse, whatever else its database holds.
@@ -126,8 +125,8 @@ func forbiddenDefaultQOS(tree Tree) (found []contradiction) {
 		next := contradict(access.owner, access.byDefault, "is %s, which the QOS list on line %d does not allow %s", access.byDefault.Value, list.Line, who)
 		next.dependsOn = slurmdb.QOSLevel
 		if access.owner != id {
-			next.fault = Fault{Line: list.Line, Key: string(slurmdb.QOSLevel), Problem: fmt.Sprintf(
-				"does not allow %s the DefaultQOS %s of line %d; allow it, or give another DefaultQOS here", who, access.byDefault.Value, access.byDefault.Line)}
+			next.fault = newFault(list.Line, string(slurmdb.QOSLevel),
+				"does not allow %s the DefaultQOS %s of line %d; allow it, or give another DefaultQOS here", who, access.byDefault.Value, access.byDefault.Line)
 			next.dependsOn = slurmdb.DefaultQOS
 		}
 		found = append(found, next)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/scalar"
 )
@@ -20,6 +21,10 @@ type Fault struct {
 	Key string
 	// Problem is the rest of a sentence that starts with Key.
 	Problem string
+}
+
+func newFault(line int, key, format string, args ...any) Fault {
+	return Fault{Line: line, Key: key, Problem: strings.Map(printable, fmt.Sprintf(format, args...))}
 }
 
 func (f Fault) Error() string {
@@ -40,6 +45,14 @@ func shown(name string) string {
 		return quoted
 	}
 	return name
+}
+
+// printable keeps a name in a message from controlling a terminal.
+func printable(r rune) rune {
+	if !unicode.IsPrint(r) {
+		return '?'
+	}
+	return r
 }
 
 // Faults is all that is wrong with a text, in the order of its lines.
@@ -67,7 +80,7 @@ func (f *Faults) add(line int, key, format string, args ...any) {
 	if f.isFull() {
 		return
 	}
-	fault := Fault{Line: line, Key: key, Problem: fmt.Sprintf(format, args...)}
+	fault := newFault(line, key, format, args...)
 	if !slices.Contains(*f, fault) {
 		*f = append(*f, fault)
 	}

@@ -1,0 +1,346 @@
+package accounttree
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+// InForce is the option that a database follows already. Its zero value stands for an option that is unset.
+type InForce struct {
+	Tree Tree
+	// Members lists the users of each group that the tree names.
+	Members map[string][]string
+}
+
+// Adopted is the option for a database.
+type Adopted struct {
+	Tree Tree
+	Text string
+	// Differs is set if the database has a record or a value that the option in force does not give.
+	Differs bool
+	// LeftOut has a sentence for each thing that the text lacks.
+	LeftOut []string
+}
+
+// builtIn has the records that slurmdbd makes by itself. The option need not name them.
+var builtIn = map[slurmdb.ID]slurmdb.Values{
+	slurmdb.QOSID(slurmdb.NormalQOS):      {slurmdb.Description: "normal qos default"},
+	slurmdb.AccountID(Root):               {slurmdb.Description: "default root account", slurmdb.QOSLevel: slurmdb.NormalQOS},
+	slurmdb.AssociationID(Root, Root, ""): nil,
+	slurmdb.UserID(Root):                  {slurmdb.AdminLevel: "Administrator"},
+}
+
+// Adopt makes the option that describes a database as it is, with the groups and allocations of the option in force.
+// The caller first takes out of the database what Muster itself keeps there.
+func Adopt(db slurmdb.Database, inForce InForce) (Adopted, error) {
+	a := newAdopter(db, inForce)
+	a.qosList()
+	a.account(Root, "")
+	a.users()
+	a.resolveContradictions()
+	a.noteAbsent()
+	a.Text = Format(a.Tree)
+	if _, err := Parse(a.Text); err != nil {
+		return Adopted{}, fmt.Errorf("the option accounts cannot hold these accounts: %w", err)
+	}
+	return a.Adopted, nil
+}
+
+type adopter struct {
+	Adopted
+	db slurmdb.Database
+	// given has what the option in force says of each record that it names, and inForce its accounts.
+	given   map[slurmdb.ID]slurmdb.Values
+	inForce map[string]Account
+	members map[string][]string
+	// below lists the accounts, associations and coordinators of each account.
+	below map[string][]slurmdb.ID
+	// accountsOf counts the accounts in which the text gives each user an association.
+	accountsOf map[string]int
+}
+
+func newAdopter(db slurmdb.Database, inForce InForce) *adopter {
+	a := &adopter{
+		db: db, given: inForce.Tree.records(), members: inForce.Members,
+		inForce: map[string]Account{}, below: map[string][]slurmdb.ID{}, accountsOf: map[string]int{},
+	}
+	for _, account := range inForce.Tree.Accounts {
+		a.inForce[account.Name] = account
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(db.Records), slurmdb.ID.Compare) {
+		above := id.Account
+		if id.Entity == slurmdb.Account {
+			above = db.Records[id].Parent
+		}
+		a.below[above] = append(a.below[above], id)
+	}
+	return a
+}
+
+// records gives the values of each record that a tree names. The members of groups are not among them.
+func (t Tree) records() map[slurmdb.ID]slurmdb.Values {
+	records := map[slurmdb.ID]slurmdb.Values{}
+	for _, qos := range t.QOS {
+		records[slurmdb.QOSID(qos.Name)] = qos.Keys.Values()
+	}
+	for _, user := range t.Users {
+		records[slurmdb.UserID(user.Name)] = user.Keys.Values()
+	}
+	for _, account := range t.Accounts {
+		records[slurmdb.AccountID(account.Name)] = account.Keys.Values()
+		for _, member := range account.Users {
+			records[slurmdb.AssociationID(account.Name, member.Name, member.Partition)] = member.Keys.Values()
+		}
+		for _, coordinator := range account.Coordinators {
+			records[slurmdb.CoordinatorID(account.Name, coordinator.Name)] = nil
+		}
+	}
+	return records
+}
+
+func (a *adopter) leaveOut(format string, args ...any) {
+	a.LeftOut = append(a.LeftOut, strings.Map(printable, fmt.Sprintf(format, args...)))
+}
+
+// isWritable reports whether the option can name a record, and notes one that it cannot.
+func (a *adopter) isWritable(id slurmdb.ID) bool {
+	err := checkNames(id)
+	if err != nil && id.Entity == slurmdb.Account {
+		a.leaveOut("%s, with all that is in it: %v", id, err)
+	} else if err != nil {
+		a.leaveOut("%s: %v", id, err)
+	}
+	return err == nil
+}
+
+func checkNames(id slurmdb.ID) error {
+	entity := id.Entity
+	name := id.QOS + id.Account
+	if id.User != "" {
+		entity = slurmdb.User
+		name = id.User
+	}
+	parsed, err := slurmdb.ParseName(entity, name)
+	if err == nil && parsed != name {
+		return fmt.Errorf("the option would turn the name into %s", parsed)
+	}
+	if err == nil && id.Partition != "" {
+		_, err = slurmdb.ParsePartition(id.Partition)
+	}
+	return err
+}
+
+// keys gives a record's values, without those that go without saying.
+func (a *adopter) keys(id slurmdb.ID, implied slurmdb.Values) (keys Keys) {
+	have := a.db.Records[id].Values
+	values := slurmdb.Values{}
+	// Muster clears a key that leaves the option, so each that still holds is kept.
+	unmet := slurmdb.Differences(id, a.given[id], have)
+	for name, value := range a.given[id] {
+		if _, differs := unmet[name]; !differs {
+			values[name] = value
+		}
+	}
+	for _, name := range have.Keys() {
+		_, kept := values[name]
+		_, owned := a.given[id][name]
+		isImplied := strings.EqualFold(implied[name], have[name]) || strings.EqualFold(builtIn[id][name], have[name])
+		if kept || isImplied && !owned {
+			continue
+		}
+		if err := checkValue(id.Entity, name, have[name]); err != nil {
+			a.leaveOut("%s of %s: %v", name, id, err)
+			continue
+		}
+		values[name] = have[name]
+		a.Differs = true
+	}
+	for _, name := range values.Keys() {
+		keys = append(keys, Key{Name: name, Value: values[name]})
+	}
+	return keys
+}
+
+// checkValue refuses a value that the option cannot give exactly.
+func checkValue(entity slurmdb.Entity, name slurmdb.Key, value string) error {
+	pair := slurmdb.Values{name: value}.Pairs()[0]
+	parsed, err := slurmdb.Parse(entity, string(pair.Key), pair.Value)
+	if err == nil && parsed[name] != value {
+		return fmt.Errorf("the option would turn %.80q into %.80q", value, parsed[name])
+	}
+	return err
+}
+
+// takes reports whether the text should name a record that has these keys.
+func (a *adopter) takes(id slurmdb.ID, keys Keys) bool {
+	_, isGiven := a.given[id]
+	_, isBuiltIn := builtIn[id]
+	if isBuiltIn && !isGiven && len(keys) == 0 {
+		return false
+	}
+	a.Differs = a.Differs || !isGiven
+	return true
+}
+
+func (a *adopter) qosList() {
+	for _, id := range a.db.IDs(slurmdb.QOS) {
+		if !a.isWritable(id) {
+			continue
+		}
+		if keys := a.keys(id, nil); a.takes(id, keys) {
+			a.Tree.QOS = append(a.Tree.QOS, QOS{Name: id.QOS, Keys: keys})
+		}
+	}
+}
+
+func (a *adopter) account(name, parent string) {
+	id := slurmdb.AccountID(name)
+	before, isGiven := a.inForce[name]
+	account := Account{Name: name, Parent: parent, Keys: a.keys(id, nil), Allocation: before.Allocation, Groups: before.Groups}
+	var children []string
+	var associations []slurmdb.ID
+	for _, below := range a.below[name] {
+		switch {
+		case !a.isWritable(below):
+		case below.Entity == slurmdb.Account:
+			children = append(children, below.Account)
+		case below.Entity == slurmdb.Association:
+			associations = append(associations, below)
+		case a.takes(below, nil):
+			account.Coordinators = append(account.Coordinators, Coordinator{Name: below.User})
+		}
+	}
+	account.Users = a.listedUsers(associations, before.Groups)
+	if name != Root || account.saysSomething() {
+		a.Tree.Accounts = append(a.Tree.Accounts, account)
+	}
+	a.Differs = a.Differs || name != Root && (!isGiven || before.Parent != parent)
+	for _, child := range children {
+		a.account(child, name)
+	}
+}
+
+// listedUsers leaves out each user who has exactly what the account's groups give.
+func (a *adopter) listedUsers(associations []slurmdb.ID, groups []Member) (users []Member) {
+	groupsOf := map[string][]Member{}
+	for _, group := range groups {
+		for _, user := range a.members[group.Name] {
+			groupsOf[user] = append(groupsOf[user], group)
+		}
+	}
+	listed := map[string]bool{}
+	for _, id := range associations {
+		if _, seen := listed[id.User]; !seen {
+			a.accountsOf[id.User]++
+		}
+		_, isGiven := a.given[id]
+		listed[id.User] = listed[id.User] || isGiven || !explains(groupsOf[id.User], id, a.db.Records[id].Values)
+	}
+	for _, id := range associations {
+		if !listed[id.User] {
+			continue
+		}
+		if keys := a.keys(id, nil); a.takes(id, keys) {
+			users = append(users, Member{Name: id.User, Partition: id.Partition, Keys: keys})
+		}
+	}
+	return users
+}
+
+// explains reports whether a user's groups give an association and each of its values.
+func explains(groups []Member, id slurmdb.ID, values slurmdb.Values) bool {
+	unexplained := maps.Clone(values)
+	found := false
+	for _, group := range groups {
+		if group.Partition != id.Partition {
+			continue
+		}
+		found = true
+		for _, key := range group.Keys {
+			if unexplained[key.Name] == key.Value {
+				delete(unexplained, key.Name)
+			}
+		}
+	}
+	return found && len(unexplained) == 0
+}
+
+func (a *adopter) users() {
+	for _, id := range a.db.IDs(slurmdb.User) {
+		values := a.db.Records[id].Values
+		_, isGiven := a.given[id]
+		if a.accountsOf[id.User] == 0 && !isGiven {
+			if values[slurmdb.AdminLevel] != "" && id.User != Root {
+				a.leaveOut("AdminLevel of %s: the user is in none of these accounts", id)
+			}
+			continue
+		}
+		var implied slurmdb.Values
+		// A user's only account is the default.
+		if a.accountsOf[id.User] <= 1 {
+			implied = slurmdb.Values{slurmdb.DefaultAccount: values[slurmdb.DefaultAccount]}
+		}
+		if keys := a.keys(id, implied); len(keys) > 0 {
+			a.Tree.Users = append(a.Tree.Users, User{Name: id.User, Keys: keys})
+		}
+	}
+}
+
+// resolveContradictions drops the keys that [Parse] would refuse. An older Slurm has let some of them in.
+func (a *adopter) resolveContradictions() {
+	for found := contradictions(a.Tree); len(found) > 0; found = contradictions(a.Tree) {
+		dropped := map[slurmdb.ID][]slurmdb.Key{}
+		for _, next := range found {
+			if !slices.Contains(dropped[next.record], next.key) {
+				a.leaveOut("%s of %s: it contradicts another key", next.key, next.record)
+			}
+			dropped[next.record] = append(dropped[next.record], next.key)
+		}
+		a.Tree.drop(dropped)
+	}
+}
+
+func (t *Tree) drop(names map[slurmdb.ID][]slurmdb.Key) {
+	without := func(id slurmdb.ID, keys Keys) Keys {
+		return slices.DeleteFunc(slices.Clone(keys), func(key Key) bool { return slices.Contains(names[id], key.Name) })
+	}
+	ofMembers := func(account string, members []Member) []Member {
+		members = slices.Clone(members)
+		for i, member := range members {
+			members[i].Keys = without(slurmdb.AssociationID(account, member.Name, member.Partition), member.Keys)
+		}
+		return members
+	}
+	for i, qos := range t.QOS {
+		t.QOS[i].Keys = without(slurmdb.QOSID(qos.Name), qos.Keys)
+	}
+	for i, account := range t.Accounts {
+		t.Accounts[i].Keys = without(slurmdb.AccountID(account.Name), account.Keys)
+		t.Accounts[i].Users = ofMembers(account.Name, account.Users)
+		t.Accounts[i].Groups = ofMembers(account.Name, account.Groups)
+	}
+	for i, user := range t.Users {
+		t.Users[i].Keys = without(slurmdb.UserID(user.Name), user.Keys)
+	}
+	t.Users = slices.DeleteFunc(t.Users, func(user User) bool { return len(user.Keys) == 0 })
+}
+
+// noteAbsent names what the option in force gives and the database has yet to get.
+func (a *adopter) noteAbsent() {
+	for _, id := range slices.SortedFunc(maps.Keys(a.given), slurmdb.ID.Compare) {
+		if !a.db.Has(id) {
+			a.leaveOut("%s: the option in force has it, and the database does not", id)
+			continue
+		}
+		have := a.db.Records[id].Values
+		for _, name := range slurmdb.Differences(id, a.given[id], have).Keys() {
+			if have[name] == "" {
+				a.leaveOut("%s of %s: the option in force has it, and the database does not", name, id)
+			}
+		}
+	}
+}
