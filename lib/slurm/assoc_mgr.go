@@ -45,6 +45,8 @@ type MeteredQOS struct {
 // Metering is slurmctld's own copy of the limits, with its counters. slurmctld counts only while it enforces
 // limits, and adds what running jobs have used once in each PriorityCalcPeriod.
 type Metering struct {
+	// Cluster is the cluster's name in the database. It is empty if slurmctld has no associations.
+	Cluster      string
 	Associations []MeteredAssociation
 	QOS          []MeteredQOS
 }
@@ -75,6 +77,7 @@ func ParseMetering(text string) (Metering, error) {
 		case strings.HasPrefix(line, "ClusterName="):
 			var association MeteredAssociation
 			association, err = parseMeteredAssociation(line)
+			metering.Cluster = textBetween(line, "ClusterName=", " ")
 			metering.Associations = append(metering.Associations, association)
 		case strings.HasPrefix(line, "QOS="):
 			var qos MeteredQOS

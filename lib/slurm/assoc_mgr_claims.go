@@ -11,11 +11,14 @@ import (
 
 // Claim is what a job that has not ended may still use of its account's time.
 type Claim struct {
-	// ID is as in [Job]. Account is text that a user chose, unless Slurm enforces associations.
-	ID, Account string
-	State       JobState
-	Reason      string
-	// TRES is what the job has, or else what it asks for. It leaves out what has a unit, such as memory.
+	// Number is as in [Job]. Tasks counts the queued tasks of an array that share the record, and is otherwise 1.
+	Number uint32
+	Tasks  int64
+	// Account is text that a user chose, unless Slurm enforces associations.
+	Account string
+	State   JobState
+	Reason  string
+	// TRES is what each task has, or else what it asks for. It leaves out what has a unit, such as memory.
 	TRES map[string]int64
 	// TimeLeft is the rest of the job's time limit. It is 0 if the job is Untimed, or has run over its limit.
 	TimeLeft time.Duration
@@ -26,13 +29,13 @@ type Claim struct {
 // untimedLimit is the limit that the backfill scheduler gives a job that has none.
 const untimedLimit = 365 * 24 * time.Hour
 
-var claimColumns = []string{"JobArrayID", "Account", "State", "Reason", "TimeLimit", "TimeLeft", "tres-alloc"}
+var claimColumns = []string{"JobID", "Account", "State", "Reason", "TimeLimit", "TimeLeft", "tres-alloc"}
 
-// Claims lists the jobs that are queued or hold nodes. The queued tasks of an array come as one job, with what each asks for.
+// Claims lists the jobs that are queued or hold nodes.
 func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
 	const what = "list the jobs of the accounts"
 	mark := newMark()
-	out, err := c.request(ctx, requestTimeout, "squeue", "--all", formatOption(claimColumns, mark))
+	out, err := c.request(ctx, requestTimeout, "squeue", "--all", "--array", formatOption(claimColumns, mark))
 	if err != nil {
 		return nil, cannot(what, err)
 	}
@@ -54,7 +57,18 @@ func parseClaims(text, mark string) ([]Claim, error) {
 		if len(fields) != len(claimColumns) {
 			return nil, badOutput("incomplete job", row)
 		}
-		claim := Claim{ID: fields[0], Account: unlessNull(fields[1]), State: JobState(fields[2]), Reason: fields[3], TRES: parseWholeTRES(fields[6])}
+		number, err := strconv.ParseUint(fields[0], 10, 32)
+		if err != nil {
+			return nil, badOutput("bad job id", row)
+		}
+		if last := len(claims) - 1; last >= 0 && claims[last].Number == uint32(number) {
+			claims[last].Tasks++
+			continue
+		}
+		claim := Claim{
+			Number: uint32(number), Tasks: 1, Account: unlessNull(fields[1]),
+			State: JobState(fields[2]), Reason: fields[3], TRES: parseWholeTRES(fields[6]),
+		}
 		limit, hasLimit := parseTimeSpan(fields[4])
 		claim.Untimed = !hasLimit || limit >= untimedLimit
 		if !claim.Untimed {

@@ -22,6 +22,7 @@ func TestMeteringOfRealSlurm(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, metering.Associations, 5)
 		require.Len(t, metering.QOS, 2)
+		assert.Equal(t, "box", metering.Cluster)
 
 		physics := metering.Associations[3]
 		assert.Equal(t, []string{"physics", "", "science"}, []string{physics.Account, physics.User, physics.Parent})
@@ -71,13 +72,15 @@ func TestClaims(t *testing.T) {
 		"2~physics~RUNNING~None~10:00~9:57~cpu=2,mem=200M,gres/gpu=1~\n" +
 		"3~physics~PENDING~AssocGrpCPUMinutesLimit~UNLIMITED~UNLIMITED~cpu=2~\n" +
 		"4~a|b\nc~RUNNING~None~365-00:00:00~364-23:00:00~cpu=1~\n" +
-		"5_[1-3]~(null)~RUNNING~None~1:00~INVALID~cpu=1~\n").Claims(t.Context())
+		"5~(null)~RUNNING~None~1:00~INVALID~cpu=1~\n" +
+		strings.Repeat("6~physics~PENDING~Priority~1:00~1:00~cpu=1~\n", 3)).Claims(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []slurm.Claim{
-		{ID: "2", Account: "physics", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 2, "gres/gpu": 1}, TimeLeft: 597 * time.Second},
-		{ID: "3", Account: "physics", State: slurm.Pending, Reason: "AssocGrpCPUMinutesLimit", TRES: map[string]int64{"cpu": 2}, Untimed: true},
-		{ID: "4", Account: "a|b\nc", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}, Untimed: true},
-		{ID: "5_[1-3]", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}},
+		{Number: 2, Tasks: 1, Account: "physics", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 2, "gres/gpu": 1}, TimeLeft: 597 * time.Second},
+		{Number: 3, Tasks: 1, Account: "physics", State: slurm.Pending, Reason: "AssocGrpCPUMinutesLimit", TRES: map[string]int64{"cpu": 2}, Untimed: true},
+		{Number: 4, Tasks: 1, Account: "a|b\nc", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}, Untimed: true},
+		{Number: 5, Tasks: 1, State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}},
+		{Number: 6, Tasks: 3, Account: "physics", State: slurm.Pending, Reason: "Priority", TRES: map[string]int64{"cpu": 1}, TimeLeft: time.Minute},
 	}, claims)
 
 	for _, rows := range []string{"", header + "2~physics~RUNN"} {

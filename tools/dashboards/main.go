@@ -23,6 +23,34 @@ func of(metric, matchers string) string {
 	return fmt.Sprintf(`max by (partition, state, reason, phase, cause) (muster_%s{slurm_cluster="$cluster"%s})`, metric, matchers)
 }
 
+// byAccount is the same as of, for a metric of accounts.
+func byAccount(metric, matchers string) string {
+	return fmt.Sprintf(`max by (account, resource) (muster_%s{slurm_cluster="$cluster"%s})`, metric, matchers)
+}
+
+// largest keeps a graph readable in a cluster with hundreds of accounts.
+func largest(query string) string { return "topk(15, " + query + ")" }
+
+// An account's usage includes its sub-accounts, so that of root is the cluster's.
+const (
+	root      = `,account="root"`
+	belowRoot = `,account!="root"`
+)
+
+func hoursUsed(resource, accounts string) string {
+	return byAccount("account_usage_seconds", `,resource="`+resource+`"`+accounts) + " / 3600"
+}
+
+func hoursLeft(resource string) string {
+	matcher := `,resource="` + resource + `"`
+	return "bottomk(15, clamp_min(" + byAccount("allocation_budget_seconds", matcher) + " - " + byAccount("allocation_spent_seconds", matcher) + ", 0) / 3600)"
+}
+
+// ofBudget is a metric as a share of each allocation.
+func ofBudget(metric string) string {
+	return byAccount(metric, "") + " / (" + byAccount("allocation_budget_seconds", "") + " > 0)"
+}
+
 var boards = []struct {
 	file, title string
 	panels      []panel
@@ -55,6 +83,20 @@ var boards = []struct {
 		{"Duration of the last pass", "s", `muster_last_pass_duration_seconds{slurm_cluster="$cluster"}`, "{{instance}}"},
 		{"Controller in charge", "bool_yes_no", `muster_primary{slurm_cluster="$cluster"}`, "{{instance}}"},
 		{"Time since Slurm answered", "s", `muster_slurm_reading_age_seconds{slurm_cluster="$cluster"}`, "{{instance}}"},
+	}},
+	{"accounts", "Slurm cluster: accounts", []panel{
+		{"CPU-hours this month", "short", hoursUsed("cpu", root), ""},
+		{"GPU-hours this month", "short", hoursUsed("gpu", root), ""},
+		{"Allocations nearly spent", "short", "sum(" + ofBudget("allocation_spent_seconds") + " >= bool 0.9)", ""},
+		{"Jobs that wait for an allocation", "short", "sum(" + of("jobs", `,reason=~"AssocGrpCPUMinutesLimit|AssocGrpGRESMinutes"`) + ") or vector(0)", ""},
+		{"CPU-hours this month, by account", "short", largest(hoursUsed("cpu", belowRoot)), "{{account}}"},
+		{"GPU-hours this month, by account", "short", largest(hoursUsed("gpu", belowRoot)), "{{account}}"},
+		{"Share of each allocation that is spent", "percentunit", largest(ofBudget("allocation_spent_seconds")), "{{account}} {{resource}}"},
+		{"Share that running jobs may still use", "percentunit", largest(ofBudget("allocation_committed_seconds")), "{{account}} {{resource}}"},
+		{"CPU-hours left", "short", hoursLeft("cpu"), "{{account}}"},
+		{"GPU-hours left", "short", hoursLeft("gpu"), "{{account}}"},
+		{"Memory used this month, in GiB-hours", "short", largest(byAccount("account_memory_byte_seconds", belowRoot) + " / 2^30 / 3600"), "{{account}}"},
+		{"Time until renewal", "dtdurations", "bottomk(15, " + byAccount("allocation_renewal_timestamp_seconds", "") + " - time())", "{{account}} {{resource}}"},
 	}},
 }
 

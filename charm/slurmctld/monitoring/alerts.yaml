@@ -90,3 +90,10 @@ groups:
         annotations:
           summary: The disk on which slurmctld saves its jobs is nearly full.
           runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musterstatedisklow
+      - alert: MusterAllocationNearlySpent
+        expr: max by (slurm_cluster, account, resource) (muster_allocation_spent_seconds / (muster_allocation_budget_seconds > 0)) >= 0.9
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An account has spent 90% of its allocation, and its jobs wait once they no longer fit.
+          runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musterallocationnearlyspent

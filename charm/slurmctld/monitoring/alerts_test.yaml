@@ -246,3 +246,31 @@ tests:
       - {series: 'muster_state_disk_low{slurm_cluster="c",instance="a"}', values: 0x40}
     alert_rule_test:
       - {eval_time: 38m, alertname: MusterStateDiskLow, exp_alerts: []}
+  - name: MusterAllocationNearlySpent fires
+    interval: 1m
+    input_series:
+      - {series: 'muster_allocation_budget_seconds{slurm_cluster="c",instance="a",account="physics",resource="cpu"}', values: 1000x40}
+      - {series: 'muster_allocation_spent_seconds{slurm_cluster="c",instance="a",account="physics",resource="cpu"}', values: 900x40}
+      - {series: 'muster_allocation_budget_seconds{slurm_cluster="c",instance="a",account="physics",resource="gpu"}', values: 100x40}
+      - {series: 'muster_allocation_spent_seconds{slurm_cluster="c",instance="a",account="physics",resource="gpu"}', values: 5x40}
+    alert_rule_test:
+      - eval_time: 38m
+        alertname: MusterAllocationNearlySpent
+        exp_alerts:
+          - exp_labels: {slurm_cluster: c, severity: warning, account: physics, resource: cpu}
+            exp_annotations:
+              summary: An account has spent 90% of its allocation, and its jobs wait once they no longer fit.
+              runbook_url: https://github.com/muster-hpc/muster/blob/main/docs/monitoring.md#musterallocationnearlyspent
+  - name: MusterAllocationNearlySpent is quiet
+    interval: 1m
+    input_series:
+      - {series: 'muster_allocation_budget_seconds{slurm_cluster="c",instance="a",account="physics",resource="cpu"}', values: 1000x40}
+      - {series: 'muster_allocation_spent_seconds{slurm_cluster="c",instance="a",account="physics",resource="cpu"}', values: 899x40}
+      # A budget of 0 forbids GPUs, and is not something that runs out.
+      - {series: 'muster_allocation_budget_seconds{slurm_cluster="c",instance="a",account="physics",resource="gpu"}', values: 0x40}
+      - {series: 'muster_allocation_spent_seconds{slurm_cluster="c",instance="a",account="physics",resource="gpu"}', values: 5x40}
+      # This one was spent, and has been renewed.
+      - {series: 'muster_allocation_budget_seconds{slurm_cluster="c",instance="a",account="biology",resource="cpu"}', values: 1000x40}
+      - {series: 'muster_allocation_spent_seconds{slurm_cluster="c",instance="a",account="biology",resource="cpu"}', values: 1000x20 0x20}
+    alert_rule_test:
+      - {eval_time: 38m, alertname: MusterAllocationNearlySpent, exp_alerts: []}

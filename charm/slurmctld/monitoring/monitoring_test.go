@@ -23,8 +23,8 @@ func TestOfferIsLimitedToItsOwnApplication(t *testing.T) {
 	assert.Equal(t, "max by (slurm_cluster) (muster_nodes{"+own+`,state="down"}) > 0`, alerts[4].Expression)
 	assert.Equal(t, "ctl", alerts[0].Labels["juju_application"])
 
-	require.Len(t, offer.Config.Dashboards, 2)
-	reader, err := xz.NewReader(bytes.NewReader(offer.Config.Dashboards[1]))
+	require.Len(t, offer.Config.Dashboards, 3)
+	reader, err := xz.NewReader(bytes.NewReader(offer.Config.Dashboards[2]))
 	require.NoError(t, err)
 	var dashboard struct{ Title string }
 	require.NoError(t, json.NewDecoder(reader).Decode(&dashboard))

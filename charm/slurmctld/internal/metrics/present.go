@@ -37,6 +37,20 @@ type ClusterFigures struct {
 	Accounting   bool `json:"accounting,omitempty"`
 	AccountingUp bool `json:"accounting-up,omitempty"`
 	DiskLow      bool `json:"disk-low,omitempty"`
+	// AllocationsRead is when the Allocations were last read from the database.
+	Allocations     []Allocation `json:"allocations,omitempty"`
+	AllocationsRead time.Time    `json:"allocations-read,omitzero"`
+}
+
+// Allocation is where one TRES of an account's allocation stands, in minutes.
+type Allocation struct {
+	Account   string `json:"account"`
+	TRES      string `json:"tres"`
+	Budget    int64  `json:"budget"`
+	Spent     int64  `json:"spent"`
+	Committed int64  `json:"committed"`
+	// Renews is zero if the allocation is never renewed.
+	Renews time.Time `json:"renews,omitzero"`
 }
 
 // CountNodes fills in the figures that come from the planner.

@@ -16,9 +16,8 @@ type backlog struct{ records, limit float64 }
 
 // readBacklog returns nil if the cluster has no accounting, or if sdiag does not report the backlog.
 func readBacklog(ctx context.Context, h host.Host) *backlog {
-	text, _ := h.ReadFile(paths.SlurmConf)
-	conf := conffile.Files{conffile.SlurmConf: string(text)}
-	if !strings.Contains(conf.Line("AccountingStorageType"), "slurmdbd") {
+	conf := readConf(h)
+	if !hasAccounting(conf) {
 		return nil
 	}
 	out, err := h.Run(ctx, host.Command{Name: "sdiag", Timeout: requestTimeout})
@@ -28,4 +27,13 @@ func readBacklog(ctx context.Context, h host.Host) *backlog {
 		return nil
 	}
 	return &backlog{records: number(records), limit: number(conf.Line("MaxDBDMsgs"))}
+}
+
+func readConf(h host.Host) conffile.Files {
+	text, _ := h.ReadFile(paths.SlurmConf)
+	return conffile.Files{conffile.SlurmConf: string(text)}
+}
+
+func hasAccounting(conf conffile.Files) bool {
+	return strings.Contains(conf.Line("AccountingStorageType"), "slurmdbd")
 }

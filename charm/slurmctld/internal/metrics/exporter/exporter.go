@@ -40,6 +40,8 @@ type Exporter struct {
 	cluster string
 	started time.Time
 	latest  atomic.Pointer[snapshot]
+	// month is nil until the database has been asked.
+	month atomic.Pointer[month]
 }
 
 type snapshot struct {
@@ -64,13 +66,15 @@ func (e *Exporter) Serve(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	go e.keepRefreshing(ctx)
+	go e.repeat(ctx, e.Refresh)
+	// A slow database must not delay the reading of slurmctld.
+	go e.repeat(ctx, e.RefreshUsage)
 	return e.ServeOn(listener)
 }
 
-func (e *Exporter) keepRefreshing(ctx context.Context) {
+func (e *Exporter) repeat(ctx context.Context, refresh func(context.Context)) {
 	for {
-		e.Refresh(ctx)
+		refresh(ctx)
 		if err := e.host.Clock.Sleep(ctx, interval); err != nil {
 			return
 		}
@@ -127,6 +131,7 @@ func (e *Exporter) Handler() http.Handler {
 		now := e.host.Clock.Now()
 		latest.describeSlurm(gauge, now)
 		latest.describePass(gauge, now)
+		e.month.Load().describe(gauge, now)
 	}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }

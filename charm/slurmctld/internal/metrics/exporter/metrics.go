@@ -88,4 +88,5 @@ func (s *snapshot) describePass(gauge gauge, now time.Time) {
 	if counts.Accounting {
 		gauge("accounting_up", "Whether slurmdbd and its database answered the last pass.", oneIf(counts.AccountingUp))
 	}
+	describeAllocations(gauge, counts, now)
 }

@@ -1,0 +1,89 @@
+package allocations
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/fact"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+// Observe reads what a check goes by. It runs no program if the tree has no allocation. The database is needed only by [Decide].
+func Observe(ctx context.Context, h host.Host, store state.Store, tree accounttree.Tree, database slurmdb.Database) Facts {
+	f := Facts{Now: h.Clock.Now(), Tree: tree, Database: database, Reading: fact.Known(Reading{})}
+	f.Record, _ = Stored.Load(store)
+	if hasAllocation(tree) {
+		f.Reading = fact.From(read(ctx, slurm.NewClient(h), tree, f.Now))
+	}
+	return f
+}
+
+// read asks slurmctld first, since what is spent and what is committed must be of the same moment, which is now.
+func read(ctx context.Context, client *slurm.Client, tree accounttree.Tree, now time.Time) (Reading, error) {
+	reading, err := readController(ctx, client)
+	if err != nil {
+		return Reading{}, err
+	}
+	reading.Spent = map[accounttree.Renewal]map[string]slurm.TRESSeconds{}
+	for _, account := range tree.Accounts {
+		if account.Allocation == nil {
+			continue
+		}
+		if _, isRead := reading.Spent[account.Allocation.Renew]; isRead {
+			continue
+		}
+		began, _ := period(account.Allocation.Renew, now)
+		reading.Spent[account.Allocation.Renew], err = client.AccountUsage(ctx, reading.Cluster, slurm.Period{Since: began, Until: now})
+		if err != nil {
+			return Reading{}, err
+		}
+	}
+	return reading, nil
+}
+
+// readController reads the counters before the jobs and after them, and keeps the lower. A job that starts or
+// ends in between can then make a limit too low until the next check, and never too high.
+func readController(ctx context.Context, client *slurm.Client) (reading Reading, err error) {
+	before, err := client.Metering(ctx, slurmdb.Root)
+	if err != nil {
+		return Reading{}, err
+	}
+	reading.Jobs, err = client.Claims(ctx)
+	if err != nil {
+		return Reading{}, err
+	}
+	after, err := client.Metering(ctx, slurmdb.Root)
+	if err != nil {
+		return Reading{}, err
+	}
+	reading.Cluster = after.Cluster
+	reading.Parents = map[string]string{}
+	reading.Counters = map[string]map[string]Counters{}
+	reading.addCounters(before)
+	reading.addCounters(after)
+	reading.Backlog, err = client.AccountingBacklog(ctx)
+	return reading, err
+}
+
+func (r *Reading) addCounters(metering slurm.Metering) {
+	for _, association := range metering.Associations {
+		if association.User != "" {
+			continue
+		}
+		r.Parents[association.Account] = association.Parent
+		lowest := map[string]Counters{}
+		for _, tres := range []string{accounttree.CPU, accounttree.GPU} {
+			counters := Counters{Used: association.TRES["GrpTRESMins"][tres].Used, Running: association.TRES["GrpTRESRunMins"][tres].Used}
+			earlier, wasRead := r.Counters[association.Account][tres]
+			if wasRead && earlier.Used+earlier.Running < counters.Used+counters.Running {
+				counters = earlier
+			}
+			lowest[tres] = counters
+		}
+		r.Counters[association.Account] = lowest
+	}
+}
