@@ -87,6 +87,7 @@ type Cluster struct {
 	Judge func(slurmtest.Event) (excused bool)
 	// NextHostname, if set, is the hostname of the next machine that is added.
 	NextHostname string
+	Directory    Directory
 
 	t        T
 	spec     Spec
@@ -115,6 +116,7 @@ func New(t T, spec Spec) *Cluster {
 	c.Model.BeforeOperation(c.onOperation)
 	c.Slurm.BeforeCommand(c.onRequest)
 	c.Slurm.OnEvent(c.onEvent)
+	c.Slurm.Database().ReachedIf(func() bool { return c.accounting != nil && c.accounting.Works() })
 	t.Cleanup(c.finish)
 	c.scheduleHealthChecks(defaultHealthInterval)
 

@@ -54,13 +54,18 @@ func (a *Accounting) countSince(unixTime string) (count int) {
 	return count
 }
 
-const dumpLine = "INSERT %s %d\n"
+// A dump has a line for each record, and one for the accounts.
+const (
+	dumpLine       = "INSERT %s %d\n"
+	accountsPrefix = "ACCOUNTS "
+)
 
 func (a *Accounting) dump(m *Machine, args []string) error {
 	var dump []byte
 	for _, record := range slices.Sorted(maps.Keys(a.Stored)) {
 		dump = fmt.Appendf(dump, dumpLine, record, a.Stored[record].Unix())
 	}
+	dump = fmt.Appendf(dump, "%s%s\n", accountsPrefix, a.cluster.Slurm.Database().Dump())
 	for _, arg := range args {
 		if file, found := strings.CutPrefix(arg, "--result-file="); found {
 			return afero.WriteFile(m.Juju.FS(), file, dump, 0o600)
@@ -72,12 +77,16 @@ func (a *Accounting) dump(m *Machine, args []string) error {
 func (a *Accounting) load(input io.Reader) error {
 	script, err := io.ReadAll(input)
 	clear(a.Stored)
+	var accounts string
 	for line := range strings.Lines(string(script)) {
+		if rest, found := strings.CutPrefix(line, accountsPrefix); found {
+			accounts = rest
+		}
 		var record string
 		var arrived int64
 		if _, err := fmt.Sscanf(line, dumpLine, &record, &arrived); err == nil {
 			a.Stored[record] = time.Unix(arrived, 0)
 		}
 	}
-	return err
+	return errors.Join(err, a.cluster.Slurm.Database().Load([]byte(accounts)))
 }

@@ -28,7 +28,7 @@ func (r Request) Has(text string) bool { return strings.Contains(r.String(), tex
 
 // Changes reports whether the command is more than a query.
 func (r Request) Changes() bool {
-	return r.Name != "squeue" && r.Name != "sdiag" && !slices.Contains(r.Args, "show") && !slices.Contains(r.Args, "ping")
+	return !slices.Contains([]string{"squeue", "sdiag", "sacct", "sreport"}, r.Name) && !slices.Contains(r.Args, "show") && !slices.Contains(r.Args, "ping")
 }
 
 // Changes returns every request of the charms so far that was more than a query.

@@ -81,11 +81,12 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	m.WriteFile("/proc/1/status", "Name:\tsystemd\nPid:\t1\n")
 	machine.Intercept(m.System.Runner)
 	machine.Intercept(m.fetchConfig)
+	machine.Intercept(m.getent)
 	for _, program := range []string{"scontrol", "scancel", "sdiag"} {
 		machine.Install(program, m.Slurm)
 	}
 	machine.Install("squeue", host.RunnerFunc(m.squeue))
-	machine.Install("sacctmgr", host.RunnerFunc(m.sacctmgr))
+	m.installDatabaseClients()
 	machine.Install("mysql", host.RunnerFunc(m.mysql))
 	machine.Install("mysqldump", host.RunnerFunc(m.mysql))
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))

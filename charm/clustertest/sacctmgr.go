@@ -9,11 +9,21 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 )
 
-// sacctmgr lists the cluster, through the slurmdbd that the caller's slurm.conf names.
-func (m *Machine) sacctmgr(ctx context.Context, cmd host.Command) (host.Output, error) {
+// installDatabaseClients adds the programs that talk to slurmdbd.
+func (m *Machine) installDatabaseClients() {
+	for _, program := range []string{"sacctmgr", "sacct", "sreport"} {
+		m.Juju.Install(program, host.RunnerFunc(m.askDatabase))
+	}
+}
+
+// askDatabase goes through the slurmdbd that the caller's slurm.conf names.
+func (m *Machine) askDatabase(ctx context.Context, cmd host.Command) (host.Output, error) {
 	a := m.cluster.accounting
-	if a == nil || !slices.Contains(cmd.Args, "cluster") {
+	if slices.Contains(cmd.Args, "runawayjobs") {
 		return m.Slurm.Run(ctx, cmd)
+	}
+	if a == nil {
+		return failed("You are not running a supported accounting_storage plugin")
 	}
 	conf := paths.SlurmConf
 	for _, variable := range cmd.Env {
@@ -22,10 +32,12 @@ func (m *Machine) sacctmgr(ctx context.Context, cmd host.Command) (host.Output, 
 		}
 	}
 	a.Send()
-	if !a.answers(storageHosts(strings.ReplaceAll(m.ReadFile(conf), "127.0.0.1", m.Juju.Address()))) {
-		return failed("sacctmgr: error: Unable to connect to database")
-	}
-	if !a.registered {
+	switch {
+	case !a.answers(storageHosts(strings.ReplaceAll(m.ReadFile(conf), "127.0.0.1", m.Juju.Address()))):
+		return failed(cmd.Name + ": error: Unable to connect to database")
+	case !slices.Contains(cmd.Args, "list") || !slices.Contains(cmd.Args, "cluster"):
+		return m.Slurm.Run(ctx, cmd)
+	case !a.registered:
 		return host.Output{}, nil
 	}
 	controlHost := ""

@@ -13,10 +13,7 @@ func (c *Cluster) sdiag() host.Output {
 	return printed(fmt.Sprintf("Server thread count:  1\nAgent queue size:     0\nDBD Agent queue size: %d\n\n", c.accountingBacklog))
 }
 
-// sacctmgr has no database, and so no record of a job that slurmctld lacks.
-func (c *Cluster) sacctmgr(call *call) host.Output {
-	if call.word(0) != "show" || call.word(1) != "runawayjobs" {
-		return call.unsupported()
-	}
+// showRunawayJobs finds none, since the simulated database closes them by itself.
+func (c *Cluster) showRunawayJobs() host.Output {
 	return printed("Runaway Jobs: No runaway jobs found on cluster " + c.config.globals.Get("ClusterName") + "\n")
 }

@@ -55,6 +55,15 @@ type Cluster struct {
 	retryAt           time.Time
 	accountingBacklog int
 
+	// cache is slurmctld's copy of the database's tables. cacheIsDue is set until it has read them since its start.
+	database   *Database
+	cache      tables
+	cacheIsDue bool
+	// used holds the CPU minutes of each user's association, by its id. They decay.
+	used                map[int]float64
+	chargeAt, decayedAt time.Time
+	unsent              []run
+
 	// These outlive any loss of state. lastLoss is why slurmctld last started from a stale job_state.
 	givenIDs    map[uint32]bool
 	highestID   uint32
@@ -72,10 +81,13 @@ type Cluster struct {
 // New returns a cluster with no machines.
 func New(clock host.Clock, options Options) *Cluster {
 	options.Version = cmp.Or(options.Version, slurm.Version{Major: 24, Minor: 11, Micro: 5})
-	return &Cluster{
+	c := &Cluster{
 		clock: clock, options: options, firstVersion: options.Version, now: clock.Now(),
 		machines: map[string]*Machine{}, nodeByName: map[string]*node{}, keySets: map[string]keySet{}, givenIDs: map[uint32]bool{},
+		cache: newTables(), used: map[int]float64{},
 	}
+	c.database = &Database{cluster: c, tables: c.cache}
+	return c
 }
 
 // Fault is what goes wrong with one request to slurmctld. Either fault takes some seconds of the clock.
@@ -103,7 +115,9 @@ func (c *Cluster) Run(name string, args ...string) (string, error) {
 		switch {
 		case err != nil:
 			return host.Output{}, err
-		case !c.up():
+		case call.asksDatabase() && c.database.isReached():
+			return c.serveDatabase(call), nil
+		case call.asksDatabase(), !c.up():
 			return call.unanswered(noContact), nil
 		}
 		return c.serve(call), nil
@@ -148,7 +162,9 @@ func (c *Cluster) evolve() {
 	}
 	c.purge()
 	c.expireReservations()
+	c.account()
 	c.schedule()
+	c.sendRuns()
 	c.saveIfDue()
 }
 

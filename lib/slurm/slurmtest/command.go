@@ -39,7 +39,7 @@ type call struct {
 
 func newCall(cmd host.Command, m *Machine) (*call, error) {
 	cmd.Name = path.Base(cmd.Name)
-	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc", "sdiag", "sacctmgr"}, cmd.Name) {
+	if !slices.Contains([]string{"scontrol", "squeue", "scancel", "sbatch", "salloc", "sdiag", "sacctmgr", "sacct", "sreport"}, cmd.Name) {
 		return nil, fmt.Errorf("cannot run %s: %w", cmd.Name, exec.ErrNotFound)
 	}
 	words := slices.DeleteFunc(slices.Clone(cmd.Args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
@@ -86,6 +86,9 @@ func (c *call) unsupported() host.Output {
 }
 
 func (c *call) unanswered(why string) host.Output {
+	if c.asksDatabase() {
+		return refused(c.Name + ": error: Problem talking to the database: Connection refused")
+	}
 	if c.Name == "scontrol" && c.word(0) == "ping" {
 		return host.Output{Stdout: []byte("Slurmctld(primary) at controller is DOWN\n"), ExitCode: 1}
 	}
@@ -116,6 +119,11 @@ func (m *Machine) Run(ctx context.Context, cmd host.Command) (host.Output, error
 	case fault == Unreachable:
 	case m.lacksSackSocket:
 		return call.unanswered(notAuthenticated), nil
+	case call.asksDatabase() && fault == NoFault:
+		return c.serveDatabase(call), nil
+	case call.asksDatabase():
+		c.serveDatabase(call)
+		why = timedOut
 	case call.word(0) == "ping" && call.conf != nil && call.conf.hasStandby:
 		return c.ping(call), nil
 	case m.standsBy() && call.conf != nil && !call.conf.hasStandby && call.conf.indexOf(m) == 0:
@@ -143,8 +151,7 @@ func (c *Cluster) serve(call *call) (out host.Output) {
 	case call.Name == "sdiag":
 		return c.sdiag()
 	case call.Name == "sacctmgr":
-		return c.sacctmgr(call)
-
+		return c.showRunawayJobs()
 	case call.Name == "scontrol" && call.word(0) == "ping":
 		return printed("Slurmctld(primary) at " + c.controller.spec.Hostname + " is UP\n")
 	case call.Name == "scontrol" && call.word(0) == "show":

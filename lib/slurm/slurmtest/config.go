@@ -14,6 +14,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // config is a slurm.conf. It never changes once it is parsed.
@@ -33,6 +34,11 @@ type config struct {
 	firstJobID, maxJobID                    uint32
 	memoryPerCPU                            int64
 	returnToService                         string
+
+	accounting bool
+	enforce    Enforcement
+	// halfLife is 0 if usage does not decay.
+	halfLife time.Duration
 }
 
 type nodeLine struct {
@@ -55,6 +61,8 @@ type partitionLine struct {
 	isDefault bool
 	// memoryPerCPU is 0 unless the partition has a default of its own.
 	memoryPerCPU int64
+	// defaultTime is DefaultTime, or else MaxTime, or 0.
+	defaultTime time.Duration
 }
 
 func (c *Cluster) readConfig(fs afero.Fs, path string) (*config, error) {
@@ -152,7 +160,18 @@ func (conf *config) readSettings() error {
 			return fmt.Errorf("%s needs to be specified", key)
 		}
 	}
-	return settings.err
+	return cmp.Or(settings.err, conf.readAccounting())
+}
+
+func (conf *config) readAccounting() error {
+	conf.accounting = strings.HasSuffix(conf.globals.Get("AccountingStorageType"), "slurmdbd")
+	enforce, badWord := parseEnforcement(conf.globals.Get("AccountingStorageEnforce"))
+	if conf.accounting {
+		conf.enforce = enforce
+	}
+	seconds, badTime := slurmdb.ParseSeconds(cmp.Or(conf.globals.Get("PriorityDecayHalfLife"), "7-0"))
+	conf.halfLife = time.Duration(seconds) * time.Second
+	return cmp.Or(badWord, badTime)
 }
 
 func (conf *config) addNodes(record slurmconf.Params) error {
@@ -191,9 +210,11 @@ func (conf *config) addPartition(record slurmconf.Params) error {
 		err = fmt.Errorf("bad value %q for State", record.Get("State"))
 	}
 	values := numbers{Params: record}
+	// UNLIMITED is no time.
+	seconds, _ := slurmdb.ParseSeconds(cmp.Or(record.Get("DefaultTime"), record.Get("MaxTime")))
 	conf.partitions = append(conf.partitions, partitionLine{
 		name: record.Get("PartitionName"), nodes: nodes, state: state, isDefault: strings.EqualFold(record.Get("Default"), "YES"),
-		memoryPerCPU: int64(values.get("DefMemPerCPU", 0)),
+		memoryPerCPU: int64(values.get("DefMemPerCPU", 0)), defaultTime: time.Duration(seconds) * time.Second,
 	})
 	return cmp.Or(checkKeys(slurmconf.Partition, record), err, values.err)
 }

@@ -81,6 +81,11 @@ func (c *Cluster) updateJob(j *job, settings map[string]string) (complaint strin
 		j.NodeCount = max(n, len(j.Required))
 		j.stranded = false
 	}
+	if limit, given := settings["timelimit"]; given {
+		if j.state != slurm.Pending || j.setOption("--time="+limit) != nil {
+			return notSupported
+		}
+	}
 	if requeue, given := settings["requeue"]; given {
 		j.Requeue = requeue == "1"
 	}
@@ -130,7 +135,7 @@ func (c *Cluster) resume(leader *job) {
 			continue
 		}
 		j.state = slurm.Running
-		if j.Length > 0 {
+		if j.runTime() > 0 {
 			j.setExit(c.now.Add(j.left))
 		}
 	}

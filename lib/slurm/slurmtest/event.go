@@ -60,6 +60,8 @@ const (
 	// NodeSetDown is `scontrol update state=down`. NodeFailed is a timeout or a reboot.
 	NodeSetDown Cause = "node set down"
 	NodeFailed  Cause = "node failed"
+	// LimitReached is a limit on an account's usage, which is enforced without "safe".
+	LimitReached Cause = "an account's limit was reached"
 	// Requested is scancel or `scontrol requeue`.
 	Requested Cause = "requested"
 )

@@ -15,6 +15,8 @@ import (
 // epilog is how long a job is COMPLETING on a node that answers.
 const epilog = time.Second
 
+const timeout slurm.JobState = "TIMEOUT"
+
 // request is what a job asks for. It is saved as it is.
 type request struct {
 	// Submission tells two jobs apart that have had the same id.
@@ -27,6 +29,17 @@ type request struct {
 	Exclusive, Batch, Requeue bool
 	// Length is 0 for a job that never ends.
 	Length time.Duration
+	// TimeLimit is 0 for none. Account stays empty if the job named none, and its user had no association.
+	TimeLimit    time.Duration `json:",omitzero"`
+	Account, QOS string        `json:",omitzero"`
+}
+
+// runTime is how long a job runs, or 0 for ever.
+func (r *request) runTime() time.Duration {
+	if r.Length == 0 || r.TimeLimit > 0 && r.TimeLimit < r.Length {
+		return r.TimeLimit
+	}
+	return r.Length
 }
 
 type job struct {
@@ -51,6 +64,12 @@ type job struct {
 	nodes      []*node
 	machines   []*Machine
 	completing []*node
+
+	// association is the id of the one that the job is charged to, or 0. It has been charged until chargedAt.
+	association int
+	chargedAt   time.Time
+	// recordedAt is when the database knows of the job's association. It is zero if the job was submitted without one.
+	recordedAt time.Time
 
 	// staleBy is set if the record comes from a file that had missed changes, so its process may have gone.
 	staleBy Cause
@@ -164,7 +183,7 @@ func (c *Cluster) progress(j *job) {
 			c.complete(j)
 		}
 	}
-	if j.state == slurm.Running && j.together()[0].state == slurm.Completed {
+	if j.state == slurm.Running && (j.together()[0].state == slurm.Completed || j.together()[0].state == timeout) {
 		c.complete(j)
 	}
 	c.clearAway(j)
@@ -172,7 +191,11 @@ func (c *Cluster) progress(j *job) {
 
 func (c *Cluster) complete(j *job) {
 	c.log("_job_complete: JobId=" + j.id() + " done")
-	c.stop(j, slurm.Completed)
+	if j.TimeLimit > 0 && j.TimeLimit != j.Length && c.now.Sub(j.startedAt) >= j.TimeLimit {
+		c.stop(j, timeout)
+	} else {
+		c.stop(j, slurm.Completed)
+	}
 }
 
 func (c *Cluster) clearAway(j *job) {
@@ -190,6 +213,7 @@ func (c *Cluster) clearAway(j *job) {
 // stop takes a job off its nodes. Its processes survive on those that do not answer.
 func (c *Cluster) stop(j *job, state slurm.JobState) {
 	if j.live() {
+		c.endUsage(j)
 		for _, n := range j.nodes {
 			n.jobs = slices.DeleteFunc(n.jobs, func(other *job) bool { return other == j })
 			n.completing++

@@ -21,6 +21,7 @@ type partition struct {
 	state        slurm.PartitionState
 	isDefault    bool
 	memoryPerCPU int64
+	defaultTime  time.Duration
 	nodes        []*node
 }
 
@@ -87,6 +88,8 @@ func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 	c.recoverState(found)
 	c.loadPartitions(c.loadNodes())
 	c.evictFromDownNodes()
+	c.loadAssociations()
+	c.chargeAt = c.now
 	if reconfigure {
 		c.restartSlurmds()
 	}
@@ -150,6 +153,7 @@ func (c *Cluster) loadPartitions(removedNodes []*node) {
 	c.partitions = nil
 	for _, line := range c.config.partitions {
 		p := &partition{name: line.name, state: line.state, isDefault: line.isDefault, memoryPerCPU: cmp.Or(line.memoryPerCPU, c.config.memoryPerCPU)}
+		p.defaultTime = line.defaultTime
 		for _, other := range c.partitions {
 			other.isDefault = other.isDefault && !p.isDefault
 		}

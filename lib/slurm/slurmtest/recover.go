@@ -130,7 +130,7 @@ func (c *Cluster) recoverNodes(saved []savedNode) {
 func (c *Cluster) recoverReservations(saved []savedReservation) {
 	c.reservations = nil
 	for _, s := range saved {
-		r := &reservation{name: s.Name, partition: s.Partition, start: s.Start, end: s.End, allNodes: s.AllNodes}
+		r := &reservation{name: s.Name, partition: s.Partition, users: s.Users, accounts: s.Accounts, start: s.Start, end: s.End, allNodes: s.AllNodes}
 		for _, name := range s.Nodes {
 			r.nodes = append(r.nodes, c.recoverNode(nodeLine{name: name}))
 		}
@@ -166,6 +166,7 @@ func (c *Cluster) recoverJob(s savedJob) *job {
 		state: s.State, reason: s.Reason, held: s.Held, stranded: s.Stranded, restarts: s.Restarts, memoryPerCPU: s.MemoryPerCPU,
 		partition: s.Partition, nodes: c.recoverAllocation(s.Nodes), completing: c.recoverAllocation(s.Clearing),
 		eligibleAt: s.EligibleAt, startedAt: s.StartedAt, stoppedAt: s.StoppedAt, exitAt: s.ExitAt, left: s.Left,
+		association: s.Association, recordedAt: s.RecordedAt, chargedAt: c.now,
 	}
 	for _, name := range j.Asked {
 		c.recoverPartition(name)

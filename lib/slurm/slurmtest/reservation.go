@@ -11,6 +11,7 @@ import (
 
 type reservation struct {
 	name, partition string
+	users, accounts string
 	nodes           []*node
 	start, end      time.Time
 	// allNodes is Slurm's flag ALL_NODES, or PART_NODES if there is a partition.
@@ -39,6 +40,8 @@ func (c *Cluster) refillReservations() {
 // createReservation takes StartTime as now or now+SECONDS, and Duration in minutes.
 func (c *Cluster) createReservation(settings map[string]string) host.Output {
 	r := &reservation{name: settings["reservationname"], partition: settings["partitionname"], allNodes: settings["nodes"] == "ALL"}
+	r.users = settings["users"]
+	r.accounts = settings["accounts"]
 	delay, _ := strconv.Atoi(strings.TrimPrefix(settings["starttime"], "now"))
 	minutes, err := strconv.Atoi(settings["duration"])
 	if err != nil || r.name == "" {

@@ -194,6 +194,7 @@ func (c *Cluster) encodeNodes() []byte {
 
 type savedReservation struct {
 	Name, Partition string
+	Users, Accounts string `json:",omitzero"`
 	Nodes           []string
 	Start, End      time.Time
 	AllNodes        bool
@@ -202,7 +203,10 @@ type savedReservation struct {
 func (c *Cluster) encodeReservations() []byte {
 	reservations := make([]savedReservation, len(c.reservations))
 	for i, r := range c.reservations {
-		reservations[i] = savedReservation{Name: r.name, Partition: r.partition, Nodes: namesOf(r.nodes), Start: r.start, End: r.end, AllNodes: r.allNodes}
+		reservations[i] = savedReservation{
+			Name: r.name, Partition: r.partition, Users: r.users, Accounts: r.accounts,
+			Nodes: namesOf(r.nodes), Start: r.start, End: r.end, AllNodes: r.allNodes,
+		}
 	}
 	return encodeState(reservations)
 }
@@ -236,6 +240,9 @@ type savedJob struct {
 
 	EligibleAt, StartedAt, StoppedAt, ExitAt time.Time
 	Left                                     time.Duration
+
+	Association int       `json:",omitzero"`
+	RecordedAt  time.Time `json:",omitzero"`
 }
 
 // allocatedNode is a node as a job's record knows it.
@@ -265,6 +272,7 @@ func (c *Cluster) encodeJobs() []byte {
 			State: j.state, Reason: j.reason, Held: j.held, Stranded: j.stranded, Restarts: j.restarts, MemoryPerCPU: j.memoryPerCPU,
 			Partition: j.partition, Nodes: allocationOf(j.nodes), Clearing: allocationOf(j.completing),
 			EligibleAt: j.eligibleAt, StartedAt: j.startedAt, StoppedAt: j.stoppedAt, ExitAt: j.exitAt, Left: j.left,
+			Association: j.association, RecordedAt: j.recordedAt,
 		}
 		for _, component := range j.components {
 			state.Jobs[i].Components = append(state.Jobs[i].Components, component.number)

@@ -45,6 +45,10 @@ func (c *Cluster) start(leader *job) bool {
 		if j.state != slurm.Pending || j.held != "" || len(j.completing) > 0 || !c.due(j.eligibleAt) {
 			return false
 		}
+		if reason := c.barrier(j); reason != "" {
+			j.reason = reason
+			return false
+		}
 		p, nodes := c.place(j, taken)
 		if p == nil {
 			return false
@@ -90,8 +94,9 @@ func (c *Cluster) launch(j *job, p *partition, nodes []*node) {
 	j.startedAt = c.now
 	j.staleBy = ""
 	c.saves.jobsDue = true
-	if j.Length > 0 {
-		j.exitAt = c.now.Add(j.Length)
+	c.beginUsage(j)
+	if j.runTime() > 0 {
+		j.exitAt = c.now.Add(j.runTime())
 		c.due(j.exitAt)
 	}
 	for _, n := range nodes {

@@ -22,6 +22,8 @@ func (c *Cluster) show(call *call) host.Output {
 		return c.showPartitions()
 	case what == "reservation" && call.has("--json"):
 		return c.showReservations()
+	case what == "assoc_mgr":
+		return c.showAssocMgr(call)
 	case what == "config":
 		return c.showConfig(call)
 	}
@@ -141,12 +143,14 @@ type jsonReservation struct {
 	Partition string   `json:"partition"`
 	EndTime   jsonTime `json:"end_time"`
 	Flags     []string `json:"flags"`
+	Users     string   `json:"users"`
+	Accounts  string   `json:"accounts"`
 }
 
 func (c *Cluster) showReservations() host.Output {
 	records := make([]jsonReservation, len(c.reservations))
 	for i, r := range c.reservations {
-		records[i] = jsonReservation{Name: r.name, Nodes: r.view().Nodes, Partition: r.partition, EndTime: toJSONTime(r.end)}
+		records[i] = jsonReservation{Name: r.name, Nodes: r.view().Nodes, Partition: r.partition, EndTime: toJSONTime(r.end), Users: r.users, Accounts: r.accounts}
 		if r.allNodes && r.partition != "" {
 			records[i].Flags = []string{"PART_NODES"}
 		} else if r.allNodes {

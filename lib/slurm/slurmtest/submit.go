@@ -1,6 +1,7 @@
 package slurmtest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/hostlist"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // submit is sbatch, and salloc --no-shell. It reads long options, with ":" between components.
@@ -65,6 +67,12 @@ func (c *Cluster) newJob(call *call, args []string) (j *job, complaint string) {
 	if batch {
 		j.Length = scriptLength(optionOf(call.Args, "--wrap"))
 	}
+	// The components of a job have one owner, and share what the first has asked of accounting.
+	for _, name := range []string{"--uid", "--account", "--qos", "--time"} {
+		if value := optionOf(call.Args, name); value != "" {
+			args = append([]string{name + "=" + value}, args...)
+		}
+	}
 	for _, arg := range args {
 		if err := j.setOption(arg); err != nil {
 			return nil, fmt.Sprintf("the simulated %s cannot use %s: %v", call.Name, arg, err)
@@ -72,6 +80,11 @@ func (c *Cluster) newJob(call *call, args []string) (j *job, complaint string) {
 	}
 	j.NodeCount = max(j.NodeCount, len(j.Required))
 	j.Asked, complaint = c.openPartitions(optionOf(args, "--partition"))
+	if complaint != "" {
+		return nil, complaint
+	}
+	j.TimeLimit = cmp.Or(j.TimeLimit, c.partition(j.Asked[0]).defaultTime)
+	complaint = c.admit(j)
 	if complaint != "" {
 		return nil, complaint
 	}
@@ -105,6 +118,14 @@ func (j *job) setOption(arg string) (err error) {
 		j.held = slurm.ReasonHeldByUser
 	case "--uid":
 		j.User = value
+	case "--account":
+		j.Account = value
+	case "--qos":
+		j.QOS = value
+	case "--time":
+		var seconds int64
+		seconds, err = slurmdb.ParseSeconds(value)
+		j.TimeLimit = time.Duration(seconds) * time.Second
 	case "--array":
 		var first, last int
 		_, err = fmt.Sscanf(value, "%d-%d", &first, &last)
