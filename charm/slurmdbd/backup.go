@@ -13,18 +13,24 @@ import (
 
 const dumpName = defaultName + ".sql"
 
-// open readies an action to use the database.
-func open(ctx context.Context, unit *juju.Unit) (pass, database, error) {
+// newActionPass reads what every action needs.
+func newActionPass(ctx context.Context, unit *juju.Unit) (pass, error) {
 	p := newPass(unit)
 	if err := unit.Config(ctx, &p.config); err != nil {
-		return p, database{}, err
+		return p, err
 	}
 	var err error
 	p.version, err = packages.Slurmdbd.Inspect(ctx, unit.Host(), p.config.PackageSource)
 	if p.version == "" {
-		return p, database{}, cmp.Or(err, errors.New("slurmdbd is not installed yet"))
+		return p, cmp.Or(err, errors.New("slurmdbd is not installed yet"))
 	}
 	p.shared, err = readShared(ctx, unit)
+	return p, err
+}
+
+// open readies an action to use the database.
+func open(ctx context.Context, unit *juju.Unit) (pass, database, error) {
+	p, err := newActionPass(ctx, unit)
 	if err != nil {
 		return p, database{}, err
 	}
@@ -33,13 +39,14 @@ func open(ctx context.Context, unit *juju.Unit) (pass, database, error) {
 }
 
 func (p pass) openDatabase(ctx context.Context) (database, error) {
-	relation, err := p.unit.Relation(ctx, databaseEndpoint)
-	if err != nil {
-		return database{}, fmt.Errorf("no database is related: %w", err)
-	}
-	store, err := p.readStorage(ctx, relation)
+	store, err := p.storageInForce(ctx)
 	if err != nil {
 		return database{}, err
+	}
+	if p.hostsDatabase() {
+		if err := p.localServer().Start(ctx); err != nil {
+			return database{}, err
+		}
 	}
 	return p.connect(ctx, store)
 }
@@ -74,6 +81,7 @@ func (p pass) archive(ctx context.Context, db database) (backup.Archive, error) 
 	const scratch = backup.Dir + "/.dump"
 	manifest := backup.Manifest{Daemon: daemonName, SlurmVersion: cmp.Or(p.shared.SlurmVersion, p.version), Database: db.name, Created: db.host.Clock.Now()}
 	manifest.Model = p.unit.ModelUUID()
+	manifest.Server = string(db.source)
 	var err error
 	manifest.Clusters, err = db.clusters(ctx)
 	if err != nil {

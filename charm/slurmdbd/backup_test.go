@@ -124,9 +124,10 @@ func TestAllIsLostToTheBackupOfAnotherDatabase(t *testing.T) {
 }
 
 func TestWhoseBackupItIs(t *testing.T) {
-	assert.True(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", defaultName))
-	assert.False(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", "slurm_acct_0123456789ab"))
-	assert.False(t, isBackupOf(backup.Manifest{Controller: backup.Controller{Model: "theirs"}, Database: defaultName}, "ours", defaultName))
+	assert.True(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", location{name: defaultName}))
+	assert.False(t, isBackupOf(backup.Manifest{Database: defaultName}, "ours", location{name: "slurm_acct_0123456789ab"}))
+	assert.False(t, isBackupOf(backup.Manifest{Database: defaultName, Server: "local"}, "ours", location{source: "db:3306", name: defaultName}))
+	assert.False(t, isBackupOf(backup.Manifest{Controller: backup.Controller{Model: "theirs"}, Database: defaultName}, "ours", location{name: defaultName}))
 }
 
 func TestWhatComesDuringTheChecksStopsARestore(t *testing.T) {

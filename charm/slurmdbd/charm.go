@@ -20,6 +20,8 @@ const (
 
 type config struct {
 	Parameters    string `juju:"slurmdbd-conf-parameters"`
+	Database      string `juju:"database"`
+	Credentials   string `juju:"database-credentials"`
 	DatabaseName  string `juju:"database-name"`
 	PackageSource string `juju:"package-source"`
 }
@@ -32,7 +34,7 @@ func New() juju.ActionProvider { return charm{} }
 func (charm) Actions() []juju.Action {
 	return []juju.Action{
 		juju.NewAction("create-backup", createBackup).ReadOnly(), backup.ListAction(daemonName), juju.NewAction("restore", restore),
-		upgrade.Action(packages.Slurmdbd, newStatefulDaemon),
+		juju.NewAction("change-database", changeDatabase), upgrade.Action(packages.Slurmdbd, newStatefulDaemon),
 	}
 }
 

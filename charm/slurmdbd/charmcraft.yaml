@@ -21,12 +21,24 @@ config:
       description: >-
         Settings for slurmdbd.conf, in its own syntax, such as "PurgeJobAfter=12months". A change
         restarts slurmdbd. While the value is bad, the last good one stays in force.
+    database:
+      type: string
+      default: relation
+      description: >-
+        Where the records are kept: `local` for a MariaDB on the unit's own machine, `HOST:PORT` for a site's server,
+        or `relation` for the provider of the database relation. If a change would leave records behind, the
+        old database stays in use until you run change-database.
+    database-credentials:
+      type: secret
+      description: >-
+        For `HOST:PORT`, the ID of a secret with the keys `username` and `password`, granted to this application.
+        New content takes effect once the server accepts it.
     database-name:
       type: string
       default: ""
       description: >-
-        The database to ask for when the database relation is made. If empty, a new deployment gets one of its own.
-        Name one, such as slurm_acct_db, to take over its records; it is backed up before slurmdbd first opens it.
+        The name of the database. If empty, a new deployment gets one of its own. Name one, such as slurm_acct_db, to take
+        over its records; it is backed up before slurmdbd first opens it. A provider is asked for it when the database relation is made.
     package-source:
       type: string
       default: ""
@@ -62,6 +74,21 @@ actions:
         default: false
         description: Only check the backup and count the records.
     required: [backup]
+    additionalProperties: false
+  change-database:
+    description: >-
+      Go over to the database that the options name, although the present one has records. The present one is left as it is.
+      Returns `status`, and for a copy `backup`, the backup that is being loaded, and `undo`, a backup of any records that it replaces.
+    params:
+      records:
+        type: string
+        description: >-
+          `copy` stops slurmdbd, and copies every record to the new database. `leave` uses the new database as it is.
+      force:
+        type: boolean
+        default: false
+        description: Copy although the new database has records, which are replaced.
+    required: [records]
     additionalProperties: false
   upgrade-slurm:
     description: One step of `juju slurm upgrade`, which you should use instead. Returns `json`.

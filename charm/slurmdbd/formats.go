@@ -6,14 +6,15 @@ import (
 
 	"github.com/muster-hpc/muster/internal/paths"
 	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/interfaces/mysqlclient"
 	"github.com/muster-hpc/muster/lib/juju"
 )
 
 // This file has each format that the charm stores, and the code that reads its versions.
 
 // peerVersion is the version of the peer data that this release writes. Version 1 has no [recordBag], which
-// reads as an empty [record].
-const peerVersion = 2
+// reads as an empty [record]. Version 2 has no source, which reads as the relation.
+const peerVersion = 3
 
 // peer is a unit's databag in the peer relation, beside its [recordBag].
 type peer struct {
@@ -50,6 +51,9 @@ func decodeRecord(bag juju.Bag) (record, error) {
 	case err == nil && found.Database.Name != "" && !validName.MatchString(found.Database.Name):
 		return record{}, fmt.Errorf("%.80q is not the name of a database", found.Database.Name)
 	}
+	if parsed, _ := parseSource(string(found.Database.Source)); err == nil && parsed != found.Database.Source {
+		return record{}, fmt.Errorf("%.80q is not the source of a database", found.Database.Source)
+	}
 	return found.Database, err
 }
 
@@ -57,10 +61,14 @@ func decodeRecord(bag juju.Bag) (record, error) {
 type unitState struct {
 	// Database is the unit's own copy of the record, and the only copy in an application without the peer relation.
 	Database record `juju:"v1-database"`
-	// SavedRelation names the database relation whose tables the last restore backed up before replacing them.
-	SavedRelation string `juju:"v1-saved-relation"`
+	// SavedDatabase is the [storage.id] of the tables that the last restore backed up before replacing them.
+	SavedDatabase string `juju:"v1-saved-relation"`
 	// Abandoned is set once an operator has ended the wait for the database.
 	Abandoned bool `juju:"v1-abandoned"`
+	// Dropped is set once the local databases may go with the unit.
+	Dropped bool `juju:"v1-dropped,omitempty"`
+	// Changed tells the pass that follows an action that Juju has yet to commit a change of database. That pass clears it.
+	Changed bool `juju:"v1-changed,omitempty"`
 }
 
 // trials records which parameters slurmdbd has accepted or refused. Only starting it can tell.
@@ -73,3 +81,30 @@ type trials struct {
 }
 
 var trialsFile = stored.File[trials]{Path: paths.RecordDir + "/slurmdbd-parameters.json", Version: 1}
+
+// acceptedCredentials are the last that a site's server has accepted.
+type acceptedCredentials struct {
+	Server   source `json:"server"`
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+func (a acceptedCredentials) credentials() mysqlclient.Credentials {
+	return mysqlclient.Credentials{Username: a.Username, Password: a.Password}
+}
+
+var credentialsFile = stored.File[acceptedCredentials]{Path: paths.RecordDir + "/slurmdbd-credentials.json", Version: 1}
+
+// expendableFile names the local databases that have been copied elsewhere, or that an operator has given up.
+var expendableFile = stored.File[[]string]{Path: paths.RecordDir + "/slurmdbd-expendable.json", Version: 1}
+
+// generation tells a database from a later one of the same name.
+type generation struct {
+	Name     string `json:"name"`
+	Restored string `json:"restored"`
+}
+
+func (r record) generation() generation { return generation{Name: r.Name, Restored: r.Restored} }
+
+// lostFile names a local database that had gone from the disk when another was made in its place.
+var lostFile = stored.File[generation]{Path: paths.RecordDir + "/slurmdbd-lost.json", Version: 1}

@@ -29,6 +29,9 @@ func (p pass) leave(ctx context.Context) (juju.Result, error) {
 			return juju.Result{}, err
 		}
 		unsaved = p.recordLeaving(ctx)
+		if err := p.awaitDrop(ctx); err != nil {
+			return juju.Result{}, err
+		}
 	}
 	if err := hold.Machine(ctx, p.unit); err != nil {
 		return juju.Result{}, err
@@ -39,9 +42,10 @@ func (p pass) leave(ctx context.Context) (juju.Result, error) {
 	p.statuses.AddError(unsaved, releaseErr, settingsErr, secretsErr)
 	p.statuses.Add(daemon.Leaving())
 	if ownsDaemon {
-		// A later deployment on this machine must not take the file for its own.
-		_, err := h.RemoveFile(trialsFile.Path)
-		p.statuses.AddError(err)
+		// A later deployment on this machine must not take the files for its own.
+		filesErr := machine.RemoveFiles(h, credentialsFile.Path, lostFile.Path, trialsFile.Path)
+		serverErr := p.localServer().Retire(ctx)
+		p.statuses.AddError(filesErr, serverErr)
 	}
 	result, err := daemon.Conclude(ctx, p.unit, p.statuses)
 	result.Status = daemon.NeverBlocked(result.Status)
@@ -117,5 +121,8 @@ func (p pass) recordLeaving(ctx context.Context) error {
 // sessions of another unit on its machine.
 func (p pass) mayHold() bool {
 	isSetUp := func(name string) bool { return systemd.Service{Host: p.unit.Host(), Name: name}.Managed() }
+	if names, err := p.onlyCopies(); err != nil || len(names) > 0 {
+		return true
+	}
 	return p.shared.Worker == p.unit.Name() || p.pendingRestore().Exists() || slices.ContainsFunc([]string{"slurmd", "sackd"}, isSetUp)
 }

@@ -51,11 +51,11 @@ func (p pass) loadPending(ctx context.Context, db database) error {
 		return err
 	}
 	// Another database may have been related since the restore began.
-	if p.shared.state.SavedRelation != db.relation {
+	if p.shared.state.SavedDatabase != db.id {
 		if _, err := p.archive(ctx, db); err != nil {
 			return fmt.Errorf("cannot finish the restore: %w", err)
 		}
-		p.shared.state.SavedRelation = db.relation
+		p.shared.state.SavedDatabase = db.id
 		if err := p.shared.save(ctx); err != nil {
 			return err
 		}

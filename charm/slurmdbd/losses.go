@@ -36,6 +36,18 @@ func (l losses) describe() string {
 	return "lose " + strings.Join(parts, ", and ")
 }
 
+// list names what was counted, such as "3 jobs and 1 change to accounts, users or limits".
+func (l losses) list() string {
+	var parts []string
+	if l.Records > l.AccountChanges {
+		parts = append(parts, words.Count(l.Records-l.AccountChanges, "job"))
+	}
+	if l.AccountChanges > 0 {
+		parts = append(parts, words.Count(l.AccountChanges, "change")+" to accounts, users or limits")
+	}
+	return strings.Join(parts, " and ")
+}
+
 // weighRestore checks that the backup fits, and counts what it lacks.
 func (p pass) weighRestore(ctx context.Context, db database, manifest backup.Manifest) (lost losses, err error) {
 	var clusters []string
@@ -48,33 +60,51 @@ func (p pass) weighRestore(ctx context.Context, db database, manifest backup.Man
 	if err := manifest.Fits(daemonName, p.version, clusters); err != nil {
 		return lost, fmt.Errorf("cannot restore this backup: %w", err)
 	}
-	if len(clusters) == 0 {
-		return lost, nil
-	}
 	since := manifest.Created
 	// The backup of another database has nothing of this one, however late it was made.
-	if !isBackupOf(manifest, p.unit.ModelUUID(), db.name) {
+	if !isBackupOf(manifest, p.unit.ModelUUID(), db.location) {
 		since = time.Unix(0, 0)
 	}
-	lost.AccountChanges, err = db.accountChangesSince(ctx, clusters, since)
+	lost, err = db.recordsSince(ctx, clusters, since)
 	if err != nil {
 		return lost, fmt.Errorf("cannot read the database: %w", err)
-	}
-	lost.Records = lost.AccountChanges
-	for _, cluster := range clusters {
-		records, running, err := db.changedSince(ctx, cluster, since)
-		if err != nil {
-			return lost, fmt.Errorf("cannot read the database: %w", err)
-		}
-		lost.Records += records
-		lost.Running = strings.TrimSpace(lost.Running + " " + strings.Join(running, " "))
 	}
 	return lost, nil
 }
 
 // isBackupOf reports whether a backup is of that model's database. A backup that names no model may be of any.
-func isBackupOf(manifest backup.Manifest, model, database string) bool {
-	return cmp.Or(manifest.Model, model) == model && manifest.Database == database
+func isBackupOf(manifest backup.Manifest, model string, database location) bool {
+	return cmp.Or(manifest.Model, model) == model && manifest.Database == database.name && source(manifest.Server) == database.source
+}
+
+// contents counts all that would go with the database. What slurmdbd and slurmctld write by themselves does not count.
+func (db database) contents(ctx context.Context) (losses, error) {
+	clusters, err := db.clusters(ctx)
+	if err != nil {
+		return losses{}, err
+	}
+	return db.recordsSince(ctx, clusters, time.Unix(0, 0))
+}
+
+// recordsSince counts what has changed since a time.
+func (db database) recordsSince(ctx context.Context, clusters []string, since time.Time) (lost losses, err error) {
+	if len(clusters) == 0 {
+		return lost, nil
+	}
+	lost.AccountChanges, err = db.accountChangesSince(ctx, clusters, since)
+	if err != nil {
+		return lost, err
+	}
+	lost.Records = lost.AccountChanges
+	for _, cluster := range clusters {
+		records, running, err := db.changedSince(ctx, cluster, since)
+		if err != nil {
+			return lost, err
+		}
+		lost.Records += records
+		lost.Running = strings.TrimSpace(lost.Running + " " + strings.Join(running, " "))
+	}
+	return lost, nil
 }
 
 // changedSince counts a cluster's records of jobs that have changed since a time, and names the jobs that

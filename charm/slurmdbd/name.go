@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/charm/internal/machine"
+	"github.com/muster-hpc/muster/charm/slurmdbd/internal/mariadb"
 	"github.com/muster-hpc/muster/internal/typed"
 	"github.com/muster-hpc/muster/lib/interfaces/mysqlclient"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -25,6 +26,9 @@ func (p pass) typedName() (string, error) {
 	name := typed.Trim(p.config.DatabaseName)
 	if name != "" && !validName.MatchString(name) {
 		return "", juju.Blocked("database-name: %.70q must be at most 64 letters, digits and underscores", name)
+	}
+	if mariadb.IsSystemDatabase(name) {
+		return "", juju.Blocked("database-name: the server keeps its own tables in %s; choose another name", name)
 	}
 	return name, nil
 }
@@ -52,6 +56,9 @@ func (p pass) chooseName(ctx context.Context, database *juju.Relation, hosts hos
 	switch {
 	case badName != nil && request["database"] == "", name == "" && !p.unit.KnowsAllRelations():
 		return nil
+	case next.Source != fromRelation:
+		// The provider's database is not in force, and is only made ready for a change.
+		return database.SetAppData(ctx, mysqlclient.NewRequest(name))
 	case name == "":
 		name = p.ownName()
 		next.Empty = name != defaultName
@@ -98,10 +105,16 @@ func (p pass) databaseName() (string, error) {
 	return "", juju.Waiting("waiting for the leader to name the database")
 }
 
-// nameProblem returns the status of a database-name that is not in force.
+// staysWithRelation reports whether a provider's database is both in force and wanted.
+func (p pass) staysWithRelation() bool {
+	wanted, _ := parseSource(p.config.Database)
+	return wanted == fromRelation && p.shared.Source == fromRelation
+}
+
+// nameProblem returns the status of a database-name that the provider has not been asked for.
 func (p pass) nameProblem() error {
 	option, err := p.typedName()
-	if option == "" || p.shared.Name == "" || option == p.shared.Name {
+	if option == "" || p.shared.Name == "" || option == p.shared.Name || !p.staysWithRelation() {
 		return err
 	}
 	return juju.Blocked("database-name: %s stays in use until the database is related anew; do that, or reset the option", p.shared.Name)

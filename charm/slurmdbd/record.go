@@ -15,9 +15,12 @@ import (
 type record struct {
 	Serial int    `juju:"serial"`
 	Name   string `juju:"name"`
-	// Provider is the application that serves the database.
+	// Source is the value of the option database that is in force. LocalUnit is the unit whose machine has a local database.
+	Source    source `juju:"source"`
+	LocalUnit string `juju:"local-unit"`
+	// Provider is the related application that serves the database.
 	Provider string `juju:"provider"`
-	// Empty is set for a database that this application has asked for and slurmdbd has not used yet.
+	// Empty is set for a database that is known to have no records, until slurmdbd serves it.
 	Empty bool `juju:"empty"`
 	// SlurmVersion is the version of Slurm that wrote the tables, or "" if that is not known.
 	SlurmVersion string `juju:"slurm-version"`

@@ -40,7 +40,14 @@ func TestPeerDataOfEachVersion(t *testing.T) {
 		Serial: 7, Name: "slurm_acct_0123456789ab", Provider: "mysql", SlurmVersion: "24.11.5", Work: restoring, Worker: "slurmdbd/0", Restored: "2030-01-01T00:00:00Z",
 	}, found)
 
-	_, err = decodeRecord(juju.Bag{"version": "3", "database": "[]"})
+	found, err = decodeRecord(readBag(t, "testdata/v3/peer-app.json"))
+	require.NoError(t, err)
+	assert.Equal(t, location{source: fromLocal, unit: "slurmdbd/0", name: "slurm_acct_0123456789ab"}, found.location())
+
+	_, err = decodeRecord(juju.Bag{"version": "3", "database": `{"source":"db:3306\nSlurmUser=root"}`})
+	assert.ErrorContains(t, err, "is not the source of a database")
+
+	_, err = decodeRecord(juju.Bag{"version": "4", "database": "[]"})
 	assert.ErrorIs(t, err, stored.ErrNewer)
 }
 

@@ -28,7 +28,11 @@ func restore(ctx context.Context, unit *juju.Unit, params restoreParams) (result
 	if err != nil {
 		return result, err
 	}
-	p, db, err := open(ctx, unit)
+	p, err := newActionPass(ctx, unit)
+	if err != nil {
+		return result, err
+	}
+	db, err := p.openForRestore(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -51,7 +55,7 @@ func restore(ctx context.Context, unit *juju.Unit, params restoreParams) (result
 			return result, err
 		}
 		result.Undo = undo.Result().Backup
-		p.shared.state.SavedRelation = db.relation
+		p.shared.state.SavedDatabase = db.id
 		// Records came in until slurmdbd stopped, and a unit may have been added during the dump.
 		result.losses, err = p.checkRestore(ctx, db, manifest, params.Force)
 		if err != nil {
@@ -67,18 +71,46 @@ func restore(ctx context.Context, unit *juju.Unit, params restoreParams) (result
 
 // checkRestore returns what a restore would lose. It refuses one that is unsafe, or that loses records unless mayLose is set.
 func (p pass) checkRestore(ctx context.Context, db database, manifest backup.Manifest, mayLose bool) (losses, error) {
-	// If this fails, readHosts fails too and says why.
-	_, _ = p.unit.RefreshGoalState(ctx)
-	hosts, err := readHosts(ctx, p.unit)
-	if err != nil {
+	if _, err := p.checkAlone(ctx); err != nil {
 		return losses{}, err
-	}
-	if len(hosts.others) > 0 {
-		return losses{}, fmt.Errorf("%s would write to the database meanwhile; remove every other unit first", hosts.others[0])
 	}
 	lost, err := p.weighRestore(ctx, db, manifest)
 	if err == nil && lost.Records > 0 && !mayLose {
 		err = fmt.Errorf("this would %s since the backup; to restore all the same, give force=true", lost.describe())
 	}
 	return lost, err
+}
+
+// checkAlone refuses unless this is the application's only unit now.
+func (p pass) checkAlone(ctx context.Context) (hosts, error) {
+	// If this fails, readHosts fails too and says why.
+	_, _ = p.unit.RefreshGoalState(ctx)
+	hosts, err := readHosts(ctx, p.unit)
+	if err == nil && len(hosts.others) > 0 {
+		err = fmt.Errorf("%s would write to the database meanwhile; remove every other unit first", hosts.others[0])
+	}
+	return hosts, err
+}
+
+// openForRestore returns the database in force. If that has gone, the wanted one takes its place in this pass's record,
+// so that slurmdbd never serves it empty.
+func (p pass) openForRestore(ctx context.Context) (database, error) {
+	hosts, err := p.checkAlone(ctx)
+	if err != nil {
+		return database{}, err
+	}
+	if !p.isLost(hosts) {
+		return p.openDatabase(ctx)
+	}
+	target, _, err := p.wanted(hosts)
+	if err != nil {
+		return database{}, err
+	}
+	db, err := p.create(ctx, target, hosts)
+	if err != nil {
+		return database{}, err
+	}
+	p.shared.record = p.recordOf(db)
+	p.shared.Serial++
+	return db, nil
 }

@@ -120,5 +120,8 @@ func (p pass) databaseStatus(ctx context.Context, store storage) juju.Status {
 	if _, err := (slurmcheck.Reader{Host: p.unit.Host()}).ListClusters(ctx, localConfig, "Cluster"); err != nil {
 		return juju.Waiting("the database at %s does not answer, so slurmctld keeps its records for later: %v", cmp.Or(store.Socket, store.Host), err)
 	}
+	if unused, _ := p.unit.OptionalRelation(ctx, databaseEndpoint); unused != nil && store.source != fromRelation {
+		return juju.Active("accounting is ready; it uses %s, and not %s, unless you set database=relation", store.location, unused.App)
+	}
 	return juju.Active("accounting is ready")
 }

@@ -50,21 +50,33 @@ func (p pass) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	publishErr := hosts.publish(ctx, relation)
-	nameErr := p.chooseName(ctx, database, hosts)
-	if err := errors.Join(publishErr, nameErr); err != nil {
+	if err := hosts.publish(ctx, relation); err != nil {
 		return err
+	}
+	if err := p.followOptions(ctx, hosts); err != nil {
+		return err
+	}
+	if err := p.chooseName(ctx, database, hosts); err != nil {
+		return err
+	}
+	// slurmdbd keeps trying a database that is down, and must follow the keys meanwhile.
+	serverErr := p.followLocalServer(ctx, hosts)
+	credentialsErr := p.followCredentials(ctx)
+	p.statuses.AddError(serverErr, credentialsErr)
+	if status := p.whyNotServed(hosts); status.Kind != "" {
+		p.statuses.Add(status)
+		return p.stop(ctx, relation)
 	}
 	if !hosts.includes(p.unit.Name()) {
 		p.statuses.Add(juju.Active("standing by; %s runs slurmdbd, and %s is its backup host", hosts.primary.unit, hosts.standby.unit))
 		return p.stop(ctx, relation)
 	}
-	if database == nil {
+	if database == nil && p.shared.Source == fromRelation {
 		// The address stays published, so the controller keeps its records until there is a database again.
 		err := p.stop(ctx, relation)
-		return errors.Join(err, daemon.Unrelated(p.unit, databaseEndpoint, "mysql"))
+		return errors.Join(err, juju.Blocked("needs a database: run `juju config %[1]s database=local`, or `juju integrate %[1]s:%[2]s mysql`", p.unit.App(), databaseEndpoint))
 	}
-	store, err := p.readStorage(ctx, database)
+	store, err := p.storageInForce(ctx)
 	if err == nil {
 		err = p.finishRestore(ctx, store, hosts)
 	}

@@ -85,7 +85,7 @@ func (d statefulDaemon) Restore(ctx context.Context, path string) error {
 			d.unit.Log().Warn("cannot back up the converted database", "cause", err)
 		}
 	}
-	p.shared.state.SavedRelation = db.relation
+	p.shared.state.SavedDatabase = db.id
 	if err := p.pendingRestore().Begin(path, manifest); err != nil {
 		return err
 	}

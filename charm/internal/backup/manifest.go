@@ -24,6 +24,8 @@ type Manifest struct {
 	Created      time.Time `json:"created"`
 	// Database is the name of the accounting database that slurmdbd's backup was dumped from.
 	Database string `json:"database,omitempty"`
+	// Server is where that database was: "local", a site's HOST:PORT, or empty for a related one.
+	Server string `json:"server,omitempty"`
 	Controller
 }
 

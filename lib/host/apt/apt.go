@@ -36,6 +36,16 @@ var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](=[\w.+:~-]+
 
 // Ensure installs those of the packages that are missing. Each is a name, or NAME=VERSION. With nothing to install, it runs one query.
 func Ensure(ctx context.Context, h host.Host, packages ...string) error {
+	return ensure(ctx, h, nil, packages)
+}
+
+// EnsureReplacing is [Ensure] for packages that conflict with others, which apt would remove without asking. It installs
+// nothing unless mayRemove allows each of those.
+func EnsureReplacing(ctx context.Context, h host.Host, mayRemove func(name string) bool, packages ...string) error {
+	return ensure(ctx, h, mayRemove, packages)
+}
+
+func ensure(ctx context.Context, h host.Host, mayRemove func(string) bool, packages []string) error {
 	var names []string
 	for _, wanted := range packages {
 		if !packageName.MatchString(wanted) {
@@ -55,7 +65,39 @@ func Ensure(ctx context.Context, h host.Host, packages ...string) error {
 	if err := Update(ctx, h); err != nil {
 		return fmt.Errorf("cannot install %s: %w", strings.Join(missing, ", "), err)
 	}
+	if mayRemove != nil {
+		if err := checkRemovals(ctx, h, mayRemove, missing); err != nil {
+			return fmt.Errorf("cannot install %s: %w", strings.Join(missing, ", "), err)
+		}
+	}
 	return Install(ctx, h, missing...)
+}
+
+var removal = regexp.MustCompile(`(?m)^(?:Remv|Purg) (\S+)`)
+
+func checkRemovals(ctx context.Context, h host.Host, mayRemove func(string) bool, packages []string) error {
+	plan, err := runRepairing(ctx, h, append([]string{"--simulate", "--no-install-recommends", "install"}, packages...))
+	var refused []string
+	for _, match := range removal.FindAllStringSubmatch(plan, -1) {
+		if !mayRemove(match[1]) {
+			refused = append(refused, match[1])
+		}
+	}
+	if len(refused) > 0 {
+		return fmt.Errorf("apt would remove %s", strings.Join(refused, ", "))
+	}
+	return err
+}
+
+// runRepairing runs apt-get, and once more after finishing an installation that was killed.
+func runRepairing(ctx context.Context, h host.Host, args []string) (string, error) {
+	out, err := Run(ctx, h, "apt-get", args...)
+	if !errors.As(err, new(interruptedError)) {
+		return out, err
+	}
+	// This fails for a package whose dependency is not unpacked yet, and apt can go on all the same.
+	_ = run(ctx, h, "dpkg", "--force-confold", "--configure", "--pending")
+	return Run(ctx, h, "apt-get", args...)
 }
 
 // Versions gives the version of each of the packages that is installed.
@@ -101,13 +143,7 @@ func Install(ctx context.Context, h host.Host, names ...string) (err error) {
 	defer func() { err = errors.Join(err, AllowServices(h)) }()
 
 	install := append([]string{"--quiet", "--yes", "--no-install-recommends", "--option=Dpkg::Options::=--force-confold", "install"}, names...)
-	err = run(ctx, h, "apt-get", install...)
-	if errors.As(err, new(interruptedError)) {
-		// This fails for a package whose dependency is not unpacked yet, and apt can go on all the same.
-		_ = run(ctx, h, "dpkg", "--force-confold", "--configure", "--pending")
-		err = run(ctx, h, "apt-get", install...)
-	}
-	if err != nil {
+	if _, err := runRepairing(ctx, h, install); err != nil {
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, "-") })
 		return fmt.Errorf("cannot install %s: %w", strings.Join(names, ", "), err)
 	}

@@ -28,6 +28,8 @@ type Spec struct {
 	// Settings are more lines for the [Service] section, such as "User=www". A change restarts a service that has a
 	// Description. A service from a package takes the change at its next start.
 	Settings []string
+	// Before names the units, such as "nginx.service", that start after this service at boot, and stop before it.
+	Before []string
 	// Unconditional drops the package's ConditionPathExists.
 	Unconditional bool
 	// A change to one of the Restart files restarts the daemon; one to the Reload files reloads it.
@@ -59,7 +61,7 @@ type applied struct {
 // After it succeeds, the daemon has loaded the files or will as it starts.
 // With nothing to do it runs one query and writes nothing.
 func (s Service) Ensure(ctx context.Context, spec Spec) (State, error) {
-	if strings.ContainsAny(s.Name+spec.Description+spec.Command+strings.Join(spec.Settings, ""), "\r\n") {
+	if strings.ContainsAny(s.Name+spec.Description+spec.Command+strings.Join(slices.Concat(spec.Settings, spec.Before), ""), "\r\n") {
 		return State{}, fmt.Errorf("cannot set up %q: a setting has a line break", s.Name)
 	}
 	// The drop-in comes last, since it marks the service as set up.
@@ -204,6 +206,9 @@ func (spec Spec) dropIn() []byte {
 	lines := []string{"# Written by Muster; changes are lost.", "[Unit]", "StartLimitIntervalSec=0", "", "[Service]", "Restart=always", "RestartSec=3"}
 	if spec.Unconditional {
 		lines = slices.Insert(lines, 2, "ConditionPathExists=")
+	}
+	if len(spec.Before) > 0 {
+		lines = slices.Insert(lines, 2, "Before="+strings.Join(spec.Before, " "))
 	}
 	if spec.Command != "" {
 		lines = append(lines, "ExecStart=", "ExecStart="+spec.Command)

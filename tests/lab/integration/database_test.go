@@ -75,7 +75,7 @@ func TestDatabaseRestore(t *testing.T) {
 
 	useDatabase := func(name string) {
 		s.RemoveRelation("slurmdbd", "mysql")
-		s.WaitUnit(unit, "blocked", "needs a relation")
+		s.WaitUnit(unit, "blocked", "needs a database")
 		s.Juju("config", "slurmdbd", "database-name="+name)
 		s.Integrate("slurmdbd", "mysql")
 		s.WaitUnit(unit, "active", "ready")
