@@ -191,7 +191,10 @@ func (p pass) create(ctx context.Context, target location, hosts hosts) (databas
 
 // recordOf returns the record of a database that takes the place of the one in force. Nothing is known of its tables.
 func (p pass) recordOf(db database) record {
-	return record{Serial: p.shared.Serial, Source: db.source, LocalUnit: db.unit, Name: db.name, Provider: db.provider, Restored: p.timestamp()}
+	return record{
+		Serial: p.shared.Serial, Source: db.source, LocalUnit: db.unit, Name: db.name, Provider: db.provider,
+		Since: db.host.Clock.Now().UnixMilli(), Restored: p.timestamp(),
+	}
 }
 
 // startUsing puts a database in force as it is.

@@ -25,7 +25,7 @@ func TestStoredFormat(t *testing.T) {
 	machinetest.CheckStored(t, trialsFile, trials{Good: "DebugLevel=info", Refused: "0f", Complaint: "fatal: no"})
 	machinetest.CheckStored(t, credentialsFile, acceptedCredentials{Server: "db:3306", Username: "slurm", Password: "example"})
 	machinetest.CheckStored(t, expendableFile, []string{"slurm_acct_db"})
-	machinetest.CheckStored(t, lostFile, generation{Name: "slurm_acct_db", Restored: "2030-01-01T00:00:00Z"})
+	machinetest.CheckStored(t, lostFile, 1893456000000)
 }
 
 const ready = "active: accounting is ready"

@@ -98,13 +98,5 @@ var credentialsFile = stored.File[acceptedCredentials]{Path: paths.RecordDir + "
 // expendableFile names the local databases that have been copied elsewhere, or that an operator has given up.
 var expendableFile = stored.File[[]string]{Path: paths.RecordDir + "/slurmdbd-expendable.json", Version: 1}
 
-// generation tells a database from a later one of the same name.
-type generation struct {
-	Name     string `json:"name"`
-	Restored string `json:"restored"`
-}
-
-func (r record) generation() generation { return generation{Name: r.Name, Restored: r.Restored} }
-
-// lostFile names a local database that had gone from the disk when another was made in its place.
-var lostFile = stored.File[generation]{Path: paths.RecordDir + "/slurmdbd-lost.json", Version: 1}
+// lostFile has the [record.Since] of a local database that had gone from the disk when another was made in its place.
+var lostFile = stored.File[int64]{Path: paths.RecordDir + "/slurmdbd-lost.json", Version: 1}

@@ -21,7 +21,7 @@ func (p pass) isLost(hosts hosts) bool {
 	if !p.hostsDatabase() {
 		return p.shared.Source == fromLocal && !slices.Contains(hosts.others, p.shared.LocalUnit)
 	}
-	if lost, _ := lostFile.Load(p.unit.Host()); lost == p.shared.generation() {
+	if lost, _ := lostFile.Load(p.unit.Host()); lost == p.shared.Since {
 		return true
 	}
 	names, err := p.localServer().Databases()
@@ -32,7 +32,7 @@ func (p pass) isLost(hosts hosts) bool {
 // record changes, although the new one may have its name.
 func (p pass) createLocal(ctx context.Context, target location, hosts hosts) (database, error) {
 	if p.hostsDatabase() && p.isLost(hosts) {
-		if err := lostFile.Save(p.unit.Host(), p.shared.generation()); err != nil {
+		if err := lostFile.Save(p.unit.Host(), p.shared.Since); err != nil {
 			return database{}, err
 		}
 	}

@@ -61,8 +61,8 @@ func (p pass) weighRestore(ctx context.Context, db database, manifest backup.Man
 		return lost, fmt.Errorf("cannot restore this backup: %w", err)
 	}
 	since := manifest.Created
-	// The backup of another database has nothing of this one, however late it was made.
-	if !isBackupOf(manifest, p.unit.ModelUUID(), db.location) {
+	// The backup of another database has nothing of this one, however late it was made. A change may have brought older records here too.
+	if !isBackupOf(manifest, p.unit.ModelUUID(), db.location) || manifest.Created.UnixMilli() <= p.shared.Since {
 		since = time.Unix(0, 0)
 	}
 	lost, err = db.recordsSince(ctx, clusters, since)

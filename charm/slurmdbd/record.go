@@ -18,6 +18,8 @@ type record struct {
 	// Source is the value of the option database that is in force. LocalUnit is the unit whose machine has a local database.
 	Source    source `juju:"source"`
 	LocalUnit string `juju:"local-unit"`
+	// Since is when a change of the options put the database in force, in Unix milliseconds, or zero.
+	Since int64 `juju:"since"`
 	// Provider is the related application that serves the database.
 	Provider string `juju:"provider"`
 	// Empty is set for a database that is known to have no records, until slurmdbd serves it.

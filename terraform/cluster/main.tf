@@ -1,4 +1,4 @@
-# A whole cluster. With the defaults it is that of bundle.yaml.
+# A whole cluster. With `accounting = {}` and the other defaults, it is that of bundle.yaml.
 
 terraform {
   required_version = ">= 1.9"
@@ -68,7 +68,7 @@ module "accounting" {
   units       = var.accounting.units
   machines    = var.accounting.machines
   constraints = var.accounting.constraints
-  config      = var.accounting.config
+  config      = local.relates_database ? var.accounting.config : merge({ database = "local" }, var.accounting.config)
 
   depends_on = [module.controller]
 }
@@ -91,6 +91,8 @@ module "rest" {
 }
 
 locals {
+  relates_database = try(var.accounting.database, null) != null
+
   # Each application that is related to the controller, with the controller's endpoint for it.
   members = merge(
     { for name, app in module.compute : "compute/${name}" => { app = app, endpoint = module.controller.requires.slurmd } },
@@ -130,7 +132,7 @@ resource "terraform_data" "accounting" {
 }
 
 resource "juju_integration" "database" {
-  count      = length(module.accounting)
+  count      = local.relates_database ? 1 : 0
   model_uuid = var.model_uuid
 
   application {

@@ -58,14 +58,14 @@ variable "login" {
 }
 
 variable "accounting" {
-  description = "The slurmdbd application and the database that it uses, or null for none."
+  description = "The slurmdbd application, or null for none. Its database is local, unless config names a server or database names an application to relate."
   type = object({
     app_name    = optional(string)
     units       = optional(number)
     machines    = optional(set(string))
     constraints = optional(string)
     config      = optional(map(string))
-    database    = object({ app_name = string, endpoint = optional(string, "database") })
+    database    = optional(object({ app_name = string, endpoint = optional(string, "database") }))
   })
   default = null
 }

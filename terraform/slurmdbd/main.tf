@@ -1,4 +1,4 @@
-# Accounting. It needs a provider of mysql_client. The variables are in application.tf.
+# Accounting. It needs the option database, or a provider of mysql_client. The variables are in application.tf.
 
 locals {
   charm = "slurmdbd"

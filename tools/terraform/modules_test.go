@@ -58,21 +58,23 @@ func TestEachModuleMatchesItsCharm(t *testing.T) {
 	}
 }
 
-func TestDefaultClusterIsTheBundle(t *testing.T) {
+func TestDefaultClusterWithAccountingIsTheBundle(t *testing.T) {
 	t.Parallel()
 	var bundle struct {
 		Applications map[string]struct {
-			Charm string
-			Units int `yaml:"num_units"`
+			Charm   string
+			Units   int `yaml:"num_units"`
+			Options map[string]string
 		}
 		Relations [][]string
 	}
 	require.NoError(t, yaml.Unmarshal(read(t, root+"/bundle.yaml"), &bundle))
-	apps, relations := newWorkspace(t, module("cluster", "")).apply()
+	apps, relations := newWorkspace(t, module("cluster", "accounting = {}")).apply()
 	maps.DeleteFunc(apps, func(_ string, app application) bool { return app.MachineID != "" })
 	require.Len(t, apps, len(bundle.Applications))
 	for name, want := range bundle.Applications {
 		assert.Len(t, apps[name].Machines, want.Units, name)
+		assert.Equal(t, want.Options["database"], apps[name].Config["database"], name)
 		assert.Equal(t, want.Charm, strings.Replace(apps[name].Charm[0].Path, "muster/", "", 1))
 	}
 	for _, relation := range bundle.Relations {
@@ -90,6 +92,7 @@ func TestManualsClusterApplies(t *testing.T) {
 		{"batch:slurmctld", "slurmctld:slurmd"}, {"gpu:slurmctld", "slurmctld:slurmd"}, {"sackd:slurmctld", "slurmctld:sackd"},
 		{"slurmctld:slurmdbd", "slurmdbd:slurmctld"}, {"mysql:database", "slurmdbd:database"}, {"slurmctld:slurmrestd", "slurmrestd:slurmctld"},
 	}, relations)
+	assert.NotContains(t, apps["slurmdbd"].Config, "database", "the charm's default is the relation")
 	assert.Equal(t, "orion", apps["slurmctld"].Config["cluster-name"])
 	assert.Equal(t, "cores=16 mem=64G spaces=fabric", apps["machine batch-3"].Constraints)
 	assert.Equal(t, []string{"7", "8"}, apps["gpu"].Machines)
@@ -103,7 +106,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for want, main := range map[string]string{
 		"Give units or machines, not both": module("cluster", `compute = { gpu = { units = 2, machines = ["7"] } }`),
 		"./elsewhere has no slurmd.charm":  strings.Replace(module("slurmd", ""), "muster/dist", "elsewhere", 1),
-		`"database" is required`:           module("cluster", "accounting = {}"),
+		`"app_name" is required`:           module("cluster", "accounting = { database = {} }"),
 	} {
 		out, err := newWorkspace(t, main).run("plan")
 		assert.Error(t, err)

@@ -24,7 +24,7 @@ The cluster is up. Try:
 
     sudo bin/lab juju status
     sudo bin/lab juju slurm status
-    sudo bin/lab shell --user head      # sinfo, srun and sbatch, as an ordinary user
+    sudo bin/lab shell --user head      # sinfo, srun, sbatch and sacct, as an ordinary user
 
 Take it down with: make demo-down
 `
@@ -55,7 +55,7 @@ func demo(ctx context.Context, name string, args []string) error {
 }
 
 func (t *tour) prepare(ctx context.Context, dist string) error {
-	for file, dir := range map[string]string{"slurmctld.charm": "dist", "slurmd.charm": "dist", "juju-slurm": "bin"} {
+	for file, dir := range map[string]string{"slurmctld.charm": "dist", "slurmd.charm": "dist", "slurmdbd.charm": "dist", "juju-slurm": "bin"} {
 		if err := t.lab.Share(filepath.Join(dist, file), path.Join(lab.Shared, dir, file)); err != nil {
 			return err
 		}
@@ -90,10 +90,13 @@ func (t *tour) addMachine(ctx context.Context, name string) (*lab.Machine, error
 func (t *tour) deploy(ctx context.Context) {
 	t.juju(ctx, "deploy", lab.Shared+"/dist/slurmctld.charm", "slurmctld", "--to", "0", "--config", "slurm-conf-parameters=MinJobAge=10")
 	t.juju(ctx, "deploy", lab.Shared+"/dist/slurmd.charm", "slurmd", "-n", "3", "--to", "1,2,3")
+	t.juju(ctx, "deploy", lab.Shared+"/dist/slurmdbd.charm", "slurmdbd", "--to", "0", "--config", "database=local")
 	t.juju(ctx, "integrate", "slurmctld", "slurmd")
+	t.juju(ctx, "integrate", "slurmctld", "slurmdbd")
 	t.await(ctx, "Slurm is installed and has three nodes", "slurmd-[0-2]", "sinfo", "--noheader", "--format=%N")
 	t.juju(ctx, "run", "slurmd/0", "slurmd/1", "slurmd/2", "node-configured", "--wait=5m")
 	t.await(ctx, "they are in service", "3 idle", "sinfo", "--noheader", "--format=%D %t")
+	t.await(ctx, "accounting is on", "muster", "sacctmgr", "--noheader", "--parsable2", "list", "cluster", "format=Cluster")
 	t.user(ctx, "srun", "-N3", "hostname")
 }
 
@@ -103,6 +106,7 @@ func (t *tour) removeUnderJob(ctx context.Context) {
 	t.juju(ctx, "slurm", "status")
 	t.juju(ctx, "slurm", "remove", "slurmd/2", "--no-prompt")
 	t.user(ctx, "cat", "demo.out")
+	t.user(ctx, "sacct", "--allocations", "--format=JobID,JobName,NodeList,Elapsed,State")
 	t.juju(ctx, "slurm", "status")
 }
 
