@@ -17,7 +17,7 @@ const (
 	Modify
 	// Move gives an account another parent.
 	Move
-	// Delete removes a record. Slurm cancels the queued jobs of a deleted association.
+	// Delete removes a record. slurmdbd refuses to delete an association with a job that it knows of, and slurmctld cancels any other.
 	Delete
 )
 
@@ -43,6 +43,9 @@ type Change struct {
 	Parent string
 	// Values are for Add and Modify.
 	Values Values
+	// Spelling is the name of a new association's user, if it has capitals. slurmdbd keeps them only with
+	// Parameters=PreserveCaseUser.
+	Spelling string
 }
 
 // String describes the change, as "add account physics under science: Fairshare=50".
@@ -68,6 +71,10 @@ func (c Change) Check() error {
 	}
 	if err := c.checkParent(); err != nil {
 		return err
+	}
+	// The lengths differ for a letter such as the Kelvin sign, which folds to k.
+	if c.Spelling != "" && (len(c.Spelling) != len(c.ID.User) || !strings.EqualFold(c.Spelling, c.ID.User)) {
+		return fmt.Errorf("%.80q is not a spelling of %q", c.Spelling, c.ID.User)
 	}
 	return c.Values.check(c.ID.Entity)
 }

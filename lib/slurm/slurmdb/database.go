@@ -44,7 +44,7 @@ func (e Entity) String() string {
 	return fmt.Sprintf("entity %d", int(e))
 }
 
-// ID names one record. The fields that its entity does not use are empty.
+// ID names one record, in lower case, since the database ignores case. The fields that its entity does not use are empty.
 type ID struct {
 	Entity  Entity `json:"entity"`
 	QOS     string `json:"qos,omitempty"`
@@ -107,8 +107,10 @@ type Record struct {
 	// Parent is the account above an account. It is empty for [Root], and for every other entity.
 	Parent string
 	// Values has only what is set on the record itself: nothing inherited, and no value that is Slurm's default.
-	// It is nil if there is none.
+	// It is nil if there is none. The account [Root] does have its QOS, which every list starts from.
 	Values Values
+	// Spelling is a user's name as the database holds it, if that has capitals.
+	Spelling string
 }
 
 // Database is what the accounting database holds for one cluster.

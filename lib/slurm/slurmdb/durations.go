@@ -12,7 +12,7 @@ const secondsPerDay = 24 * 60 * 60
 // maxDays keeps a time within the 32 bits in which sacctmgr counts its seconds.
 const maxDays = 24_000
 
-var clock = regexp.MustCompile(`^([0-9]{1,9}-)?[0-9]{1,9}(:[0-9]{1,9}){0,2}$`)
+var clock = regexp.MustCompile(`^([0-9]{1,10}-)?[0-9]{1,10}(:[0-9]{1,10}){0,2}$`)
 
 // ParseSeconds reads a time in any of Slurm's forms. A bare number counts minutes.
 func ParseSeconds(text string) (int64, error) {
@@ -57,8 +57,13 @@ func parseDuration(text string, step int64) (string, error) {
 
 // parseSeconds reads GraceTime, which sacctmgr takes as a number of seconds and prints as a time.
 func parseSeconds(text string) (string, error) {
-	if !strings.Contains(text, ":") {
-		return parseCount(text)
+	if isUnlimited(text) {
+		return "", nil
+	}
+	if _, err := strconv.ParseUint(text, 10, 32); err == nil {
+		text = "0:" + text
+	} else if !strings.Contains(text, ":") {
+		return "", fmt.Errorf("%.40q is not a number of seconds, or a time such as 00:05:00", text)
 	}
 	seconds, err := ParseSeconds(text)
 	if err != nil {

@@ -27,6 +27,8 @@ const (
 	Preempt        Key = "Preempt"
 	// QOSLevel is the list of QOS that an association may use.
 	QOSLevel Key = "QOS"
+	// WCKeys are workload keys that a user has at least. Slurm adds others as jobs name them.
+	WCKeys Key = "WCKeys"
 )
 
 // For returns the key of one resource in a limit on TRES, as "GrpTRES[gres/gpu]".
@@ -121,6 +123,7 @@ var userKeys = []KeyInfo{
 	{Key: AdminLevel, Kind: Level, Aliases: []string{"Admin"}, Default: "None"},
 	{Key: DefaultAccount, Kind: AccountName},
 	{Key: DefaultWCKey, Kind: WCKeyName},
+	{Key: WCKeys, Kind: WCKeyList, Aliases: []string{"WCKey"}},
 }
 
 // notSettings are keys of sacctmgr that describe no lasting value, each with the reason.

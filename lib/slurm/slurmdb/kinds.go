@@ -35,11 +35,12 @@ const (
 	Level                    // None, Operator or Administrator
 	AccountName              // physics
 	WCKeyName                // climate
+	WCKeyList                // climate,ocean
 )
 
 // IsList reports whether a value of the kind has items with commas between them.
 func (k Kind) IsList() bool {
-	return k == TRESList || k == QOSList || k == QOSLevels || k == QOSFlags || k == AccountFlags || k == PreemptMode
+	return slices.Contains([]Kind{TRESList, QOSList, QOSLevels, QOSFlags, AccountFlags, PreemptMode, WCKeyList}, k)
 }
 
 // cleared is how sacctmgr is told to clear a value.
@@ -52,12 +53,6 @@ const maxCount = math.MaxInt32 - 1
 const maxTextLength = 1024
 
 func (k Kind) parse(text string) (string, error) {
-	switch k {
-	case AccountName:
-		return ParseName(Account, text)
-	case WCKeyName:
-		return strings.ToLower(text), checkName("WCKey", text, "_-.")
-	}
 	if text == cleared {
 		return "", nil
 	}
@@ -91,6 +86,12 @@ func (k Kind) parse(text string) (string, error) {
 		return parsePreemptMode(text)
 	case Level:
 		return parseLevel(text)
+	case AccountName:
+		return ParseName(Account, text)
+	case WCKeyName:
+		return parseWCKey(text)
+	case WCKeyList:
+		return parseWCKeys(text)
 	}
 	return "", fmt.Errorf("kind %d has no single value", k)
 }
@@ -193,6 +194,22 @@ func parseQOSList(text string, mayBeRelative bool) (string, error) {
 	}
 	if relative > 0 && relative < len(names) {
 		return "", errors.New("give + or - before every QOS, to change the parent's list, or before none, to replace it")
+	}
+	return sortedList(names), nil
+}
+
+func parseWCKey(text string) (string, error) {
+	return strings.ToLower(text), checkName("WCKey", text, "_-.")
+}
+
+func parseWCKeys(text string) (string, error) {
+	var names []string
+	for _, item := range items(text) {
+		name, err := parseWCKey(item)
+		if err != nil {
+			return "", err
+		}
+		names = append(names, name)
 	}
 	return sortedList(names), nil
 }

@@ -36,6 +36,9 @@ func Parse(entity Entity, name, text string) (Values, error) {
 	if err != nil {
 		return nil, err
 	}
+	if found.info.Key == "LimitFactor" && value == "0" {
+		return nil, errors.New("slurmdbd ignores a factor of 0; give one above 0, or -1 for none")
+	}
 	return Values{found.info.Key: value}, nil
 }
 
@@ -88,6 +91,17 @@ func (v Values) Pairs() []Pair {
 	return pairs
 }
 
+// QOSNames returns the QOS that the values refer to.
+func (v Values) QOSNames() []string {
+	var names []string
+	for _, key := range []Key{DefaultQOS, Preempt, QOSLevel} {
+		for _, item := range items(v[key]) {
+			names = append(names, strings.TrimLeft(item, "+-"))
+		}
+	}
+	return names
+}
+
 // String returns the values as "Fairshare=50 GrpTRES=cpu=8,mem=4G".
 func (v Values) String() string {
 	var texts []string
@@ -102,7 +116,7 @@ func (v Values) String() string {
 func Differences(id ID, want, have Values) Values {
 	var different Values
 	for key, value := range want {
-		if value == have[key] || id.orDefault(key, value) == id.orDefault(key, have[key]) {
+		if id.satisfies(key, value, have[key]) {
 			continue
 		}
 		if different == nil {
@@ -113,8 +127,32 @@ func Differences(id ID, want, have Values) Values {
 	return different
 }
 
+func (id ID) satisfies(key Key, want, have string) bool {
+	switch {
+	case want == have:
+		return true
+	case key == WCKeys:
+		held := items(have)
+		return !slices.ContainsFunc(items(want), func(name string) bool { return !slices.Contains(held, name) })
+	case want == "" && (key == DefaultAccount || key == DefaultWCKey):
+		// Slurm keeps a default for every user.
+		return true
+	}
+	return id.orDefault(key, want) == id.orDefault(key, have)
+}
+
+// builtInDefaults are the values with which Slurm makes its own records.
+var builtInDefaults = map[ID]Values{
+	AccountID(Root):  {Description: "default root account", QOSLevel: NormalQOS},
+	QOSID(NormalQOS): {Description: "normal qos default"},
+	UserID(Root):     {AdminLevel: "Administrator"},
+}
+
 // Default returns what the record holds for a key that is not set. For most keys that is the empty text.
 func (id ID) Default(key Key) string {
+	if value, found := builtInDefaults[id][key]; found {
+		return value
+	}
 	switch {
 	case key == Description && id.Entity == QOS:
 		return id.QOS
