@@ -33,6 +33,14 @@ config:
         Settings for slurm.conf, in its own syntax. They replace the charm's defaults; lists that
         the charm depends on are merged. A PartitionName line lays a partition over the nodes. While
         the value is bad, the last good one stays in force.
+    accounts:
+      type: string
+      default: ""
+      description: >-
+        The accounts, users, groups, QOS, limits and allocations to keep in slurmdbd's database, as YAML
+        with sacctmgr's keys. They are enforced unless AccountingStorageEnforce says otherwise. Whatever
+        leaves the option is closed, and deleted once no job needs it. An empty value deletes nothing. While
+        the value is bad, the last good one stays in force.
     site-files:
       type: string
       default: ""
