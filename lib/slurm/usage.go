@@ -2,10 +2,11 @@ package slurm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"path"
 	"strings"
 	"time"
 )
@@ -126,8 +127,7 @@ type AccountParents map[string]string
 // Lineage returns an account and those above it, the nearest first.
 func (p AccountParents) Lineage(account string) []string {
 	var lineage []string
-	// A deleted account keeps its last parent, which may since have been put below it.
-	for account != "" && !slices.Contains(lineage, account) {
+	for account != "" && len(lineage) <= len(p) {
 		lineage = append(lineage, account)
 		account = p[account]
 	}
@@ -141,21 +141,31 @@ func (c *Client) AccountParents(ctx context.Context, cluster string) (AccountPar
 		return nil, cannot(what, err)
 	}
 	out, err := c.askForUsage(ctx, "sacctmgr", "--noheader", "--parsable2", "show", "associations", "withdeleted",
-		"cluster="+cluster, "user=", "format=ParentName,Account")
+		"cluster="+cluster, "user=", "format=Lineage")
 	if err != nil {
 		return nil, cannot(what, err)
 	}
-	parents := AccountParents{}
+	accounts := map[string]string{}
 	for line := range strings.Lines(out) {
-		parent, account, found := strings.Cut(strings.TrimSuffix(line, "\n"), "|")
-		if !found {
-			return nil, cannot(what, badOutput("no account", line))
+		lineage := strings.TrimSuffix(line, "\n")
+		if !strings.HasPrefix(lineage, "/") {
+			return nil, cannot(what, badOutput("no lineage", line))
 		}
-		parents[account] = parent
+		accounts[path.Clean(lineage)] = cmp.Or(strings.Trim(path.Base(lineage), "/"), "root")
 	}
-	if len(parents) == 0 {
+	if accounts["/"] == "" {
 		return nil, cannot(what, ErrNoSuchCluster)
 	}
+	// sreport goes by the lineage. That of a deleted account stays as it was when an account above it moves.
+	parents := AccountParents{}
+	for lineage, account := range accounts {
+		above := path.Dir(lineage)
+		for accounts[above] == "" {
+			above = path.Dir(above)
+		}
+		parents[account] = accounts[above]
+	}
+	parents["root"] = ""
 	return parents, nil
 }
 

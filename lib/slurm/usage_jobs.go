@@ -12,7 +12,7 @@ const (
 	jobsPerWindow = 10_000
 	firstWindow   = time.Hour
 	longestWindow = 7 * 24 * time.Hour
-	// windowGrowth is how many times longer or shorter than the last a window may be.
+	// windowGrowth is how many times longer than the last a window may be.
 	windowGrowth = 4
 )
 
@@ -96,7 +96,7 @@ func (c *Client) nextLength(ctx context.Context, last JobWindow, length time.Dur
 	next := windowGrowth * length
 	if started > 0 {
 		fitting := time.Duration(last.Seconds()*int64(wanted)/int64(started)) * time.Second
-		next = max(min(fitting, next), length/windowGrowth, time.Second).Truncate(time.Second)
+		next = max(min(fitting, next), time.Second)
 	}
 	if length < longestWindow || len(last.Jobs) > 0 {
 		return min(next, longestWindow), nil

@@ -78,7 +78,8 @@ func (r *sacctRecords) gather(part Period, wanted func(JobUsage) bool, add func(
 	for more := r.next(); more; {
 		job := r.job()
 		life := Period{job.Start, job.End}
-		counts := !job.Start.IsZero() && !life.Within(part).IsEmpty() && wanted(job.JobUsage)
+		// The steps of a job that was resized go on beyond the record that holds them.
+		counts := !job.Start.IsZero() && !job.wasResized && !life.Within(part).IsEmpty() && wanted(job.JobUsage)
 		var steps stepSums
 		for more = r.next(); more && r.isStep(); more = r.next() {
 			if counts {
