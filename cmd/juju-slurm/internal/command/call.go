@@ -57,7 +57,7 @@ func NewCall(env Environment) *Call {
 	return &Call{Environment: env, Progress: &view.Progress{Screen: env.Stderr, Now: env.Clock.Now}}
 }
 
-var formats = []string{string(view.Tabular), string(view.JSON), string(view.YAML)}
+var formats = []view.Format{view.Tabular, view.JSON, view.YAML}
 
 // DefineSharedFlags adds the options of all commands, which may come before the command's name too.
 func (c *Call) DefineSharedFlags(root *cobra.Command) {
@@ -66,17 +66,39 @@ func (c *Call) DefineSharedFlags(root *cobra.Command) {
 	flags.StringVar(&c.application, "cluster", "", "The slurmctld `application`, if the model has several")
 	c.formatFlag = flags.String("format", string(view.Tabular), "The output's `format`: tabular, json or yaml")
 	flags.BoolP("help", "h", false, "Show this help")
-	_ = root.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("format", Choices(formats))
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 }
 
 // ReadFormat checks --format, once the flags are parsed.
 func (c *Call) ReadFormat() error {
-	c.Format = view.Format(strings.ToLower(*c.formatFlag))
-	if !slices.Contains(formats, string(c.Format)) {
-		return Usagef("--format is %q, not tabular, json or yaml", c.Format)
+	return c.setFormat(*c.formatFlag, formats, "tabular, json or yaml")
+}
+
+func (c *Call) setFormat(text string, offered []view.Format, listed string) error {
+	c.Format = view.Format(strings.ToLower(text))
+	if !slices.Contains(offered, c.Format) {
+		return Usagef("--format is %q, not %s", c.Format, listed)
 	}
 	return nil
+}
+
+// OfferCSV gives a command a --format of its own, which takes csv too. The command must write that format itself.
+func (c *Call) OfferCSV(cmd *cobra.Command) {
+	const listed = "tabular, json, yaml or csv"
+	offered := append(slices.Clone(formats), view.CSV)
+	flag := cmd.Flags().String("format", string(view.Tabular), "The output's `format`: "+listed)
+	_ = cmd.RegisterFlagCompletionFunc("format", Choices(offered))
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error { return c.setFormat(*flag, offered, listed) }
+}
+
+// Choices offers a shell the values of a flag.
+func Choices[T ~string](values []T) cobra.CompletionFunc {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = string(value)
+	}
+	return cobra.FixedCompletions(texts, cobra.ShellCompDirectiveNoFileComp)
 }
 
 // Connect opens the cluster that -m and --cluster name.

@@ -16,6 +16,8 @@ const (
 	Tabular Format = "tabular"
 	JSON    Format = "json"
 	YAML    Format = "yaml"
+	// CSV is only for commands that offer it.
+	CSV Format = "csv"
 )
 
 // Encode writes a value as one line of JSON, or as YAML with the same keys in the same order.

@@ -83,12 +83,13 @@ func (s Screen) Print(lines ...string) {
 }
 
 // Say writes a sentence, which a terminal gets wrapped at its width.
-func (s Screen) Say(text string) {
+func (s Screen) Say(text string) { s.Print(s.sentence(text)...) }
+
+func (s Screen) sentence(text string) []string {
 	if !s.Terminal {
-		s.Print(clean(text))
-		return
+		return []string{clean(text)}
 	}
-	s.Print(wrap(text, s.width())...)
+	return wrap(text, s.width())
 }
 
 // Error writes one line in the manner of the juju client.
