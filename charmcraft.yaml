@@ -201,6 +201,36 @@ actions:
         type: string
         description: How far to look back, such as 90m or 2d.
     additionalProperties: false
+  usage:
+    description: >-
+      Add up the CPU, memory and GPU time that jobs had and used, for `juju slurm usage`. Returns the sums as `json`, and the
+      unit to ask as `primary`. It reads backwards for about 20 seconds; the `since` in its answer says how far it got.
+    params:
+      since:
+        type: string
+        description: The start of the period, such as 2026-12-01T00:00:00Z.
+      until:
+        type: string
+        description: The end of the period, if not now.
+      by:
+        type: string
+        default: account
+        description: What tells the rows apart. A list of account, user and partition.
+      accounts:
+        type: string
+        description: Only the accounts in this list, and those below them.
+      users:
+        type: string
+        description: Only the users in this list.
+      partitions:
+        type: string
+        description: Only the partitions in this list.
+      efficiency:
+        type: boolean
+        default: true
+        description: Also read the jobs' steps, for what they used.
+    required: [since]
+    additionalProperties: false
   show-current-config:
     description: Return the slurm.conf that is in force, as `slurm.conf`.
     additionalProperties: false

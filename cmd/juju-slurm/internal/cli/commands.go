@@ -15,6 +15,7 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/roll"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/status"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/upgrade"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/usage"
 )
 
 // commands returns every command, in the order in which the help lists them.
@@ -23,6 +24,7 @@ func commands(call *command.Call) []*cobra.Command {
 		status.Command(call),
 		plan.Command(call),
 		history.Command(call),
+		usage.Command(call),
 		remove.Command(call),
 		roll.Command(call),
 		refresh.Command(call),

@@ -116,6 +116,8 @@ type Params struct {
 	// Upgrade is nil except for upgrade-slurm, and Scaling except for set-scaling.
 	Upgrade *UpgradeParams
 	Scaling *ScalingParams
+	// Usage is nil except for usage.
+	Usage *UsageParams
 }
 
 // Values gives the parameters in the form that Juju's client takes.
@@ -137,6 +139,9 @@ func (p Params) Values() map[string]any {
 		values["step"] = string(u.Step)
 		values["release"] = u.Release
 		values["force"] = u.Force
+	}
+	if p.Usage != nil {
+		p.Usage.addTo(values)
 	}
 	if s := p.Scaling; s != nil {
 		values["application"] = s.Application
