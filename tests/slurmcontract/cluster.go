@@ -54,6 +54,8 @@ type cluster struct {
 	ctx    context.Context
 	client *slurm.Client
 	loaded []string
+	// usual is what each case starts with.
+	usual []string
 }
 
 func (c *cluster) bind(t *testing.T) {
@@ -67,7 +69,7 @@ func clientOn(m Machine, options ...slurm.Option) *slurm.Client {
 }
 
 func (c *cluster) boot() {
-	c.loaded = usualLayout()
+	c.loaded = c.usual
 	c.write(c.loaded...)
 	c.restartController()
 	for _, worker := range c.Workers {
@@ -82,8 +84,8 @@ func (c *cluster) reset() {
 			require.NoError(c.t, c.client.Cancel(c.ctx, fmt.Sprint(job.Family)))
 		}
 	}
-	if !slices.Equal(c.loaded, usualLayout()) {
-		c.load(usualLayout()...)
+	if !slices.Equal(c.loaded, c.usual) {
+		c.load(c.usual...)
 	}
 	c.eventually("both nodes are idle", func() error {
 		_, err := c.client.Resume(c.ctx, both)

@@ -70,6 +70,16 @@ var parts = map[string][]testCase{
 		{"without room to save, a reconfigure goes back to the stale state", fullDisk},
 		{"each reconfigure restarts the timers", restartedTimers},
 	},
+	AccountsPart: {
+		{"an association inherits keys, and can show only its own", inheritedKeys},
+		{"a user needs a default account, and goes with the last", defaultAccounts},
+		{"enforcement strands the queued jobs that it would refuse", enforcementBegins},
+		{"a closed association keeps its jobs, and cannot be deleted under them", closedAssociation},
+		{"a QOS that is withdrawn strands its queued jobs", withdrawnQOS},
+		{"a lowered limit holds back only queued jobs", loweredLimits},
+		{"with safe, a job starts only if all its minutes fit, and is never killed", safeMinutes},
+		{"without safe, a spent limit kills", unsafeMinutes},
+	},
 }
 
 // Run runs the contract on sites that newSite makes.
@@ -77,7 +87,10 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 	for name, cases := range parts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := &cluster{Site: newSite(t)}
+			c := &cluster{Site: newSite(t), usual: usualLayout()}
+			if name == AccountsPart {
+				c.usual = c.accountingLayout()
+			}
 			c.bind(t)
 			c.boot()
 			for _, test := range cases {

@@ -23,8 +23,9 @@ import (
 func TestSlurmKeepsTheContract(t *testing.T) {
 	t.Parallel()
 	slurmcontract.Run(t, func(t *testing.T) slurmcontract.Site {
-		// This part of the contract waits for several of Slurm's timers.
-		if strings.HasSuffix(t.Name(), "/state") {
+		// These parts of the contract wait for several of Slurm's timers.
+		withAccounts := strings.HasSuffix(t.Name(), "/"+slurmcontract.AccountsPart)
+		if withAccounts || strings.HasSuffix(t.Name(), "/state") {
 			notInCI(t)
 		}
 		machines := suite.NewMachines(t, lab.Slurm, 3)
@@ -41,12 +42,35 @@ func TestSlurmKeepsTheContract(t *testing.T) {
 		}
 		machines[0].WriteFile("/etc/slurm/plugstack.conf", "", 0o644)
 		machines[0].Run("sh", "-c", `mount -t tmpfs -o "size=64M,uid=$(id -u slurm),mode=0700" state `+slurmcontract.StateDir)
+		if withAccounts {
+			addContractUsers(machines)
+			startContractDatabase(machines[0])
+		}
 		return slurmcontract.Site{
 			Controller: slurmMachine{machines[0].Lab},
 			Workers:    [2]slurmcontract.Machine{slurmMachine{machines[1].Lab}, slurmMachine{machines[2].Lab}},
 			Clock:      host.Local().Clock,
 		}
 	})
+}
+
+func addContractUsers(machines []*labtest.Machine) {
+	for _, machine := range machines {
+		for i, user := range slurmcontract.Users {
+			machine.Run("useradd", "--uid", fmt.Sprint(3000+i), user)
+		}
+	}
+}
+
+func startContractDatabase(machine *labtest.Machine) {
+	machine.Run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-y", "--no-install-recommends", "install", "slurmdbd", "mariadb-server")
+	machine.Run("systemctl", "start", "mariadb")
+	machine.Run("mysql", "-e", "CREATE USER slurm@localhost IDENTIFIED BY 'contract'; GRANT ALL ON slurm_acct_db.* TO slurm@localhost")
+	const conf = "AuthType=auth/slurm\nDbdHost=localhost\nSlurmUser=slurm\nStorageType=accounting_storage/mysql\nStorageUser=slurm\nStoragePass=contract\n"
+	machine.WriteFile("/etc/slurm/slurmdbd.conf", conf, 0o600)
+	machine.Run("chown", "slurm:slurm", "/etc/slurm/slurmdbd.conf")
+	machine.Run("systemctl", "restart", "slurmdbd")
+	machine.Run("timeout", "120", "bash", "-c", "until : </dev/tcp/127.0.0.1/6819; do sleep 1; done 2>/dev/null")
 }
 
 // slurmMachine is a lab machine whose Slurm is run by hand.
