@@ -59,7 +59,7 @@ type Cluster struct {
 	database   *Database
 	cache      tables
 	cacheIsDue bool
-	// used holds the CPU minutes of each user's association, by its id. They decay.
+	// used holds the CPU minutes of each association, by its id. They decay.
 	used                map[int]float64
 	chargeAt, decayedAt time.Time
 	unsent              []run

@@ -15,7 +15,10 @@ type Database struct {
 	tables  tables
 	// numbered holds each association and QOS that there has been, since one that is added again has its old id.
 	numbered []slurmdb.ID
-	runs     []run
+	// deleted holds the accounts that have gone. Their usage still counts for the accounts above them.
+	deleted []*row
+	runs    []run
+	watcher Watcher
 	// reachable reports whether slurmctld can talk to slurmdbd. Nil means that it can.
 	reachable func() bool
 }
@@ -27,21 +30,41 @@ func (c *Cluster) Database() *Database { return c.database }
 func (d *Database) ReachedIf(f func() bool) { d.reachable = f }
 
 func (d *Database) isReached() bool {
-	if d.reachable == nil {
-		return true
+	reached := true
+	if d.reachable != nil {
+		d.cluster.standStill(func() { reached = d.reachable() })
 	}
-	c := d.cluster
-	outer := c.emitting
-	c.emitting = true
-	reached := d.reachable()
-	c.emitting = outer
 	return reached
 }
 
+// standStill calls a test's function, whose queries then do not move the cluster on.
+func (c *Cluster) standStill(f func()) {
+	outer := c.emitting
+	c.emitting = true
+	f()
+	c.emitting = outer
+}
+
+// Records holds each record with the values that it sets itself.
+type Records = map[slurmdb.ID]slurmdb.Record
+
+// Watcher is told what happens to the database. Either function may be nil, and may read the cluster.
+type Watcher struct {
+	// Changed is called for each command that changes something, before slurmctld hears of it.
+	Changed func(before, after Records)
+	// Loaded is called once other content has taken the place of the old.
+	Loaded func()
+}
+
+// Watch takes the place of any earlier watcher.
+func (d *Database) Watch(watcher Watcher) { d.watcher = watcher }
+
 // Records returns each record with the values that it sets itself. The caller must not change the values.
-func (d *Database) Records() map[slurmdb.ID]slurmdb.Record {
-	records := make(map[slurmdb.ID]slurmdb.Record, len(d.tables))
-	for id, r := range d.tables {
+func (d *Database) Records() Records { return d.tables.records() }
+
+func (t tables) records() Records {
+	records := make(Records, len(t))
+	for id, r := range t {
 		records[id] = slurmdb.Record{Parent: r.Parent, Values: r.Values}
 	}
 	return records
@@ -51,15 +74,15 @@ func (d *Database) Records() map[slurmdb.ID]slurmdb.Record {
 func (d *Database) AllowedQOS(id slurmdb.ID) []string { return d.tables.allowedQOS(d.tables[id]) }
 
 type dump struct {
-	Rows     []*row
-	Numbered []slurmdb.ID
-	Runs     []run
+	Rows, Deleted []*row
+	Numbered      []slurmdb.ID
+	Runs          []run
 }
 
 // Dump returns all that the database holds, as one line.
 func (d *Database) Dump() []byte {
 	rows := d.tables.rows(slurmdb.QOS, slurmdb.Account, slurmdb.Association, slurmdb.User, slurmdb.Coordinator)
-	data, _ := json.Marshal(dump{Rows: rows, Numbered: d.numbered, Runs: d.runs}) // Strings, numbers and times do not fail.
+	data, _ := json.Marshal(dump{Rows: rows, Deleted: d.deleted, Numbered: d.numbered, Runs: d.runs}) // Strings, numbers and times do not fail.
 	return data
 }
 
@@ -79,7 +102,11 @@ func (d *Database) Load(data []byte) error {
 		d.tables.put(r)
 	}
 	d.numbered = content.Numbered
+	d.deleted = content.Deleted
 	d.runs = content.Runs
+	if d.watcher.Loaded != nil {
+		d.watcher.Loaded()
+	}
 	return nil
 }
 
@@ -97,15 +124,23 @@ func (d *Database) numberFor(id slurmdb.ID) int {
 func (d *Database) commit(changed tables) {
 	before := d.tables
 	d.tables = changed
+	d.deleted = slices.DeleteFunc(slices.Concat(d.deleted, before.rows(slurmdb.Account)), func(r *row) bool { return changed[r.ID] != nil })
 	c := d.cluster
-	if !c.up() || !c.config.accounting {
-		return
+	if d.watcher.Changed != nil {
+		c.standStill(func() { d.watcher.Changed(before.records(), changed.records()) })
 	}
+	if c.up() && c.config.accounting {
+		c.push(before, changed)
+	}
+}
+
+// push makes one change in slurmctld's copy, which may differ from the tables if those have been replaced.
+func (c *Cluster) push(before, changed tables) {
 	cache := maps.Clone(c.cache)
 	for id, r := range before {
 		if changed[id] == nil {
 			delete(cache, id)
-			delete(c.used, r.Number)
+			c.bequeath(r, changed)
 		}
 	}
 	for id, r := range changed {

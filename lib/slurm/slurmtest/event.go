@@ -78,8 +78,6 @@ func (c *Cluster) OnEvent(f func(Event)) { c.onEvent = f }
 
 func (c *Cluster) emit(kind EventKind, subject string, cause Cause, where ...string) {
 	if c.onEvent != nil {
-		c.emitting = true
-		c.onEvent(Event{Time: c.now, Kind: kind, Subject: subject, Cause: cause, Where: where})
-		c.emitting = false
+		c.standStill(func() { c.onEvent(Event{Time: c.now, Kind: kind, Subject: subject, Cause: cause, Where: where}) })
 	}
 }

@@ -13,6 +13,9 @@ import (
 // showDatabase knows only the form without a header and with "|" between the fields, and JSON for accounts.
 func (c *Cluster) showDatabase(call *call, s statement) host.Output {
 	t := c.database.tables
+	if s.has("withdeleted") {
+		t = c.database.withDeleted()
+	}
 	var rows []*row
 	switch {
 	case s.entity == "account" && call.has("--json"):

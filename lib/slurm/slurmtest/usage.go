@@ -1,7 +1,9 @@
 package slurmtest
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -100,6 +102,37 @@ func (c *Cluster) decay() {
 	}
 }
 
+// bequeath leaves the usage of an association that is deleted to the nearest account that stays.
+func (c *Cluster) bequeath(deleted *row, left tables) {
+	for _, above := range c.cache.lineage(c.cache[deleted.ID]) {
+		if left[above.ID] != nil {
+			c.used[above.Number] += c.used[deleted.Number]
+			break
+		}
+	}
+	delete(c.used, deleted.Number)
+}
+
+// CPUMinutes returns what the database has recorded since a time, for an account and those below it.
+func (d *Database) CPUMinutes(account string, since time.Time) (minutes float64) {
+	all := d.withDeleted()
+	for _, r := range d.runs {
+		if r.Association != 0 && all.isUnder(all[slurmdb.AccountID(r.Account)], all[slurmdb.AccountID(account)]) {
+			period := slurm.Period{Since: r.Start, Until: cmp.Or(r.End, d.cluster.now)}
+			minutes += float64(r.CPUs*period.Within(slurm.Period{Since: since, Until: d.cluster.now}).Seconds()) / time.Minute.Seconds()
+		}
+	}
+	return minutes
+}
+
+func (d *Database) withDeleted() tables {
+	all := maps.Clone(d.tables)
+	for _, r := range d.deleted {
+		all.put(r)
+	}
+	return all
+}
+
 // sendRuns passes the records on, if slurmdbd answers.
 func (c *Cluster) sendRuns() {
 	d := c.database
@@ -119,7 +152,7 @@ func (c *Cluster) sendRuns() {
 // usedMinutes is what slurmctld has charged to an association and those below it.
 func (c *Cluster) usedMinutes(association *row) int64 {
 	var minutes float64
-	for _, r := range c.cache.rows(slurmdb.Association) {
+	for _, r := range c.cache.associations() {
 		if c.cache.isUnder(r, association) {
 			minutes += c.used[r.Number]
 		}

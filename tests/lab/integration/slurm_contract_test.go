@@ -65,7 +65,7 @@ func addContractUsers(machines []*labtest.Machine) {
 func startContractDatabase(machine *labtest.Machine) {
 	machine.Run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-y", "--no-install-recommends", "install", "slurmdbd", "mariadb-server")
 	machine.Run("systemctl", "start", "mariadb")
-	machine.Run("mysql", "-e", "CREATE USER slurm@localhost IDENTIFIED BY 'contract'; GRANT ALL ON slurm_acct_db.* TO slurm@localhost")
+	machine.Run("mysql", "-e", "CREATE DATABASE slurm_acct_db; CREATE USER slurm@localhost IDENTIFIED BY 'contract'; GRANT ALL ON slurm_acct_db.* TO slurm@localhost")
 	const conf = "AuthType=auth/slurm\nDbdHost=localhost\nSlurmUser=slurm\nStorageType=accounting_storage/mysql\nStorageUser=slurm\nStoragePass=contract\n"
 	machine.WriteFile("/etc/slurm/slurmdbd.conf", conf, 0o600)
 	machine.Run("chown", "slurm:slurm", "/etc/slurm/slurmdbd.conf")
