@@ -76,6 +76,10 @@ func (c *Cluster) field(s statement, r *row, name string) (text string, known bo
 		return r.ID.Partition, true
 	case "parentname":
 		return r.Parent, true
+	case "lineage":
+		return c.database.withDeleted().path(r), true
+	case "wckey":
+		return r.Values[slurmdb.DefaultWCKey], true
 	}
 	info, known := slurmdb.Lookup(r.ID.Entity, name)
 	t := c.database.tables
@@ -92,6 +96,17 @@ func (c *Cluster) field(s statement, r *row, name string) (text string, known bo
 		return t.inherited(r, key), known
 	}
 	return r.shown(info.Key), known
+}
+
+// path is an account's lineage as Slurm writes it, such as /science/physics/.
+func (t tables) path(account *row) string {
+	path := "/"
+	for _, above := range t.lineage(account) {
+		if above.ID.Account != slurmdb.Root {
+			path = "/" + above.ID.Account + path
+		}
+	}
+	return path
 }
 
 func (r *row) shown(key slurmdb.Key) string { return cmp.Or(r.Values[key], r.ID.Default(key)) }
