@@ -35,7 +35,8 @@ type planResult struct {
 
 // showPlan decides a pass, and shows it instead of applying it.
 func showPlan(ctx context.Context, unit *juju.Unit, params planParams) (planResult, error) {
-	f := observeAction(ctx, unit, toSlurm)
+	// Programs ask about nodes and demand every few seconds, and need nothing of the accounts.
+	f := observePlan(ctx, unit, params == planParams{})
 	f.demand = params.Demand
 	result := planResult{Primary: f.primary()}
 	named, err := f.namedNodes(params.Nodes)
@@ -104,6 +105,7 @@ func (p *pass) describeCluster(into *report.Plan, named []string) {
 	into.Standbys = c.controllers.Describe()
 	into.Changes = c.loading.Changes(p.disk.Conf, c.wanted, c.nodes.Layout)
 	into.LoadWaits = c.loading.Waits
+	into.Accounts = c.accounts.Describe()
 	c.nodes.Describe(into, p.model.Compute, named)
 	if p.slurm.Err != nil {
 		into.SlurmError = p.slurm.Err.Error()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/accounts"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/diskspace"
@@ -22,6 +23,7 @@ import (
 type cluster struct {
 	controllers failover.Controllers
 	compute     nodes.Compute
+	accounts    accounts.Decision
 	scaling     scaling.Followed
 	nodes       nodes.Planned
 	wanted      config.Wanted
@@ -39,7 +41,8 @@ func (f *facts) planCluster() (*cluster, error) {
 		return nil, err
 	}
 	c := &cluster{controllers: failover.ListControllers(f.forFailover()), compute: nodes.ReadCompute(f.forCompute())}
-	resolved, err := config.Resolve(f.forConfig(), f.needsOfSlurmConf(c.compute))
+	c.accounts = f.decideAccounts()
+	resolved, err := config.Resolve(f.forConfig(), f.needsOfSlurmConf(c))
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +118,8 @@ func (p *pass) changeSlurm(c *cluster) {
 			return
 		}
 	}
+	// The database gets a QOS before slurmctld loads a partition that names it.
+	p.plan.Add(c.accounts.Plan)
 	p.loadFiles(c)
 }
 

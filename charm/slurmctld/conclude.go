@@ -78,6 +78,11 @@ func (p *pass) figures(own juju.Status, start, end time.Time) metrics.Figures {
 	counts.Accounting = p.disk.LastGood().Accounting != ""
 	counts.AccountingUp = counts.Accounting && p.checks.Database.Answers()
 	counts.DiskLow = p.space.Low()
+	counts.AllocationsRead = p.balances.Read
+	for _, b := range p.balances.Balances {
+		allocation := metrics.Allocation{Account: b.Account, TRES: b.TRES, Budget: b.Budget, Spent: b.Spent, Committed: b.Committed, Renews: b.Renews}
+		counts.Allocations = append(counts.Allocations, allocation)
+	}
 	figures.Cluster = counts
 	return figures
 }

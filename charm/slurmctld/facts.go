@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/accounts"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/allocations"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/backups"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/clients"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
@@ -28,6 +30,8 @@ import (
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/membership"
+	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
 // facts holds what every subject has read. No subject gets it whole: each method below hands one subject its own part.
@@ -73,6 +77,11 @@ type facts struct {
 	history  fact.Of[history.Record]
 	evidence history.Evidence
 	stepmgr  fact.Of[map[uint32]time.Time]
+
+	// These are read only for a pass, and for the plan action.
+	accounts    fact.Of[accounts.Reading]
+	allocations fact.Of[allocations.Facts]
+	balances    allocations.Record
 }
 
 func (f *facts) primary() string { return f.forFailover().Primary() }
@@ -187,8 +196,46 @@ func (f *facts) forConfig() config.Facts {
 	}
 }
 
-func (f *facts) needsOfSlurmConf(compute nodes.Compute) config.Needs {
-	return config.Needs{Compute: compute.Compute, TokenKey: keys.TokenKeyForSlurm(f.forKeys()), SendsMail: f.mail.Sends()}
+func (f *facts) needsOfSlurmConf(c *cluster) config.Needs {
+	needed, err := c.accounts.Needs.Get()
+	return config.Needs{
+		Compute:   c.compute.Compute,
+		TokenKey:  keys.TokenKeyForSlurm(f.forKeys()),
+		SendsMail: f.mail.Sends(),
+		Accounts:  fact.From(config.AccountsNeeds{Values: needed, QOSDigest: c.accounts.QOSDigest}, err),
+	}
+}
+
+func (f *facts) aroundAccounts() accounts.Cluster {
+	partitions := map[string]slurmconf.Params{}
+	for _, partition := range f.disk.Conf.Layout.Partitions {
+		partitions[partition.Name] = conffile.KeysOf(membership.PartitionSpec{Parameters: partition.Parameters})
+	}
+	return accounts.Cluster{
+		Option:     f.options.Accounts,
+		Values:     f.disk.LastGood(),
+		Partitions: partitions,
+		IsRelated:  len(f.model.Accounting) > 0 || f.model.ClientsErr != nil,
+		Database:   fact.From(config.DatabaseInUse(f.forConfig())),
+		Slurm:      &f.slurm,
+	}
+}
+
+// decideAccounts decides nothing for an action that has not read them.
+func (f *facts) decideAccounts() accounts.Decision {
+	reading, err := f.accounts.Get()
+	if err != nil {
+		return accounts.Decision{}
+	}
+	known := accounts.Facts{Cluster: f.aroundAccounts(), Reading: reading, Now: f.now, Recorded: f.snapshot().LastAccountChange}
+	if spent, err := f.allocations.Get(); err == nil {
+		decided := allocations.Decide(spent)
+		known.Allocations = accounts.Allocations{Limits: decided.Limits, Plan: decided.Plan, Next: decided.Next}
+		for _, event := range decided.Events {
+			known.Allocations.Events = append(known.Allocations.Events, "account "+event.Account+": "+event.What)
+		}
+	}
+	return accounts.Decide(known)
 }
 
 func (f *facts) forLoad(c *cluster) config.LoadFacts {
@@ -256,6 +303,10 @@ func (f *facts) holdersOfKeys(c *cluster) keys.Holders {
 
 func (f *facts) forHistory(c *cluster) history.Facts {
 	followUp := f.backups.FollowUp
+	var accountChanges []history.NumberedEvent
+	for _, event := range c.accounts.Events {
+		accountChanges = append(accountChanges, history.NumberedEvent(event))
+	}
 	return history.Facts{
 		Now:        f.now,
 		Record:     f.history,
@@ -273,6 +324,7 @@ func (f *facts) forHistory(c *cluster) history.Facts {
 		TokenKey:   f.secrets.Token.Key,
 		KeysSpread: history.KeysSpread(f.keysSpread()),
 		Restore:    history.Restore{Lost: followUp.Lost, Held: followUp.Held, Reservations: followUp.Reservations},
+		Accounts:   accountChanges,
 	}
 }
 

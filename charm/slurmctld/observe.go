@@ -6,6 +6,8 @@ import (
 
 	"github.com/muster-hpc/muster/charm/internal/packages"
 	"github.com/muster-hpc/muster/charm/internal/upgrade"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/accounts"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/allocations"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/backups"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/config"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/diskspace"
@@ -58,6 +60,7 @@ func observeHook(ctx context.Context, unit *juju.Unit, earlier progress) *facts 
 		o.readRemoval(ctx)
 	} else {
 		o.read(ctx, toSlurm)
+		o.readAccounts(ctx, false)
 	}
 	o.now = o.host.Clock.Now()
 	// Otherwise each pass would keep the facts of all before it in memory.
@@ -70,6 +73,16 @@ func observeAction(ctx context.Context, unit *juju.Unit, needed depth) *facts {
 	o := newObserver(unit)
 	o.isAction = true
 	o.read(ctx, needed)
+	o.now = o.host.Clock.Now()
+	return &o.facts
+}
+
+// observePlan reads what the next pass would. With preview, it reads the accounting database even if that pass would not.
+func observePlan(ctx context.Context, unit *juju.Unit, preview bool) *facts {
+	o := newObserver(unit)
+	o.isAction = true
+	o.read(ctx, toSlurm)
+	o.readAccounts(ctx, preview)
 	o.now = o.host.Clock.Now()
 	return &o.facts
 }
@@ -214,6 +227,29 @@ func (o *observer) readEvidence(ctx context.Context) {
 	// While records are on their way, the database may show a job as unfinished that slurmctld has rightly forgotten.
 	if !o.isAction && good.Accounting != "" && o.checks.Database.Backlog == 0 {
 		o.evidence.ObserveRunaways(ctx, o.juju, o.snapshot())
+	}
+}
+
+func (o *observer) readAccounts(ctx context.Context, preview bool) {
+	if o.whyNoCluster() != nil || o.storage.IsLost() || o.disk.Err != nil {
+		return
+	}
+	// Until a restore has ended, the jobs do not show what needs an account.
+	if o.forBackups().Stage() != backups.Done {
+		return
+	}
+	store := state.Open(o.host, o.storage.Location())
+	allocationsAsk := func() bool {
+		o.balances, _ = allocations.Stored.Load(store)
+		return o.balances.WantsCheck(o.slurm.Jobs)
+	}
+	reading := accounts.Observe(ctx, o.host, store, o.aroundAccounts(), accounts.Asks{Preview: preview, Allocations: allocationsAsk})
+	o.accounts = fact.Known(reading)
+	if !reading.IsDue {
+		return
+	}
+	if snapshot, err := reading.Check.Snapshot.Get(); err == nil {
+		o.allocations = fact.Known(allocations.Observe(ctx, o.host, store, reading.Check.Tree, snapshot.Database))
 	}
 }
 

@@ -30,6 +30,8 @@ const (
 	Failover     EventKind = "failover"
 	Hold         EventKind = "hold"
 	Lost         EventKind = "lost"
+	// AccountChange is a change that the option accounts has made to the accounting database.
+	AccountChange EventKind = "accounts"
 )
 
 // Event is one change of the cluster.

@@ -52,6 +52,8 @@ type Plan struct {
 	Stranded   []Job           `json:"stranded"`
 	// Running holds the live jobs of the nodes that the action's nodes parameter named.
 	Running []Job `json:"running,omitempty"`
+	// Accounts is set if the option accounts is, and the database has answered.
+	Accounts *PlannedAccounts `json:"accounts,omitempty"`
 	// Demand is set if the action's demand parameter named an application.
 	Demand *Demand `json:"demand,omitempty"`
 }

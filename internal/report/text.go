@@ -25,6 +25,7 @@ func (p Plan) Text() string {
 	section("Set aside", each(p.SetAside, func(c Contradiction) string { return c.Subject + ": " + c.Problem + "; " + c.Remedy }))
 	section("Next pass", p.nextPass())
 	section("Changes to slurm.conf", each(p.Changes, Change.text))
+	section("Accounts", p.Accounts.lines())
 	section("Partitions", p.partitionLines())
 	section("Nodes", p.nodeLines())
 	section("Stranded jobs (no node fits; retried when capacity changes)", each(p.Stranded, Job.text))

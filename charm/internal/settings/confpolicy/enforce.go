@@ -8,24 +8,53 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
 
-// enforcedBy gives, for each item of AccountingStorageEnforce that a restriction needs, the items that imply it.
-var enforcedBy = map[string][]string{
-	"associations": {"1", "2", "associations", "limits", "safe", "wckeys", "qos", "all"},
-	"qos":          {"qos", "all"},
+// EnforceKey is the key of slurm.conf that says what slurmctld enforces of the accounting database.
+const EnforceKey = "AccountingStorageEnforce"
+
+// DefaultEnforcement is its value in a cluster that has the option accounts.
+const DefaultEnforcement = "associations,limits,qos,safe"
+
+// Enforcement is the meaning of a value of [EnforceKey].
+type Enforcement struct{ Associations, Limits, QOS, Safe bool }
+
+// ReadEnforcement includes what each item implies.
+func ReadEnforcement(value string) Enforcement {
+	items := strings.Split(strings.ToLower(value), ",")
+	hasAny := func(names ...string) bool {
+		return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(names, item) })
+	}
+	return Enforcement{
+		Associations: hasAny("1", "2", "associations", "limits", "safe", "wckeys", "qos", "all"),
+		Limits:       hasAny("2", "limits", "safe", "all"),
+		QOS:          hasAny("qos", "all"),
+		Safe:         hasAny("safe", "all"),
+	}
+}
+
+// KillsJobs reports whether slurmctld ends a running job that has reached a limit on TRES minutes or on GrpWall.
+func (e Enforcement) KillsJobs() bool { return e.Limits && !e.Safe }
+
+// EnforcesNothing reports a value that turns the default off. Slurm has no word for that, so the charm leaves the key out.
+func EnforcesNothing(value string) bool { return strings.EqualFold(value, "none") }
+
+// WithoutEnforcement keeps only the items of a value that refuse no job, such as nosteps.
+func WithoutEnforcement(value string) string {
+	enforces := func(item string) bool { return ReadEnforcement(item).Associations }
+	return strings.Join(slices.DeleteFunc(strings.Split(value, ","), enforces), ",")
 }
 
 // Unenforced names a key that restricts who may use a partition and that would keep nobody out, and says what
-// Slurm needs to enforce it. enforce is the value of AccountingStorageEnforce. Both results are empty if there is no such key.
+// Slurm needs to enforce it. enforce is the value of [EnforceKey]. Both results are empty if there is no such key.
 func Unenforced(partition slurmconf.Params, accounting bool, enforce string) (key, needs string) {
-	items := strings.Split(strings.ToLower(enforce), ",")
+	enforced := ReadEnforcement(enforce)
+	isEnforced := map[string]bool{"associations": enforced.Associations, "qos": enforced.QOS}
 	for _, param := range partition {
 		needed := neededToEnforce(param)
-		implies := func(item string) bool { return slices.Contains(enforcedBy[needed], item) }
 		switch {
 		case needed == "":
 		case !accounting:
 			return param.Key, "slurmdbd, and AccountingStorageEnforce=" + needed + " in slurm-conf-parameters"
-		case !slices.ContainsFunc(items, implies):
+		case !isEnforced[needed]:
 			return param.Key, "AccountingStorageEnforce=" + needed + " in slurm-conf-parameters"
 		}
 	}

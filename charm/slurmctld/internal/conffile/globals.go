@@ -18,7 +18,7 @@ func (v Values) Globals(machine Controller) slurmconf.Params {
 	if strings.HasSuffix(strings.ToLower(theirs.Get("SelectType")), "linear") {
 		own = own.With("SelectTypeParameters", "CR_Memory")
 	}
-	merged := own.Merge(theirs)
+	merged := v.withEnforcement(own.Merge(theirs))
 	// These keys hold lists, and the operator's items are added to the charm's instead of replacing them.
 	for _, key := range []string{"AuthInfo", "AuthAltTypes", "AuthAltParameters", "SlurmctldParameters", "PrologFlags", "AccountingStorageTRES"} {
 		if own.Get(key) != "" {
@@ -90,6 +90,7 @@ func (v Values) charmKeys(machine Controller) slurmconf.Params {
 	if v.CountsGPUs {
 		own = own.With("AccountingStorageTRES", "gres/gpu")
 	}
+	own = append(own, v.priorityWeights()...)
 	own = append(own, v.tokenKeys(machine)...)
 	if v.SendsMail {
 		own = own.With("MailProg", MailProgram)

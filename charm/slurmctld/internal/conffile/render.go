@@ -55,7 +55,7 @@ func (s Source) Render() (Files, IDs, error) {
 	siteText := Files{}.WithSite(s.Site.Value)[siteFiles]
 	ids := IDs{
 		Layout:   s.Layout.ID(),
-		Settings: Digest(untagged+scripts+siteText, cgroup, string(s.Key)+s.TokenKey+s.Restored),
+		Settings: Digest(untagged+scripts+siteText, cgroup, string(s.Key)+s.TokenKey+s.Restored+s.Accounts.Reloaded),
 	}
 	tags := "," + layoutTag + ids.Layout + "," + settingsTag + ids.Settings
 	globals = globals.With("SlurmctldParameters", globals.Get("SlurmctldParameters")+tags)

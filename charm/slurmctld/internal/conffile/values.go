@@ -48,6 +48,7 @@ type Values struct {
 	Accounting        string `json:"accounting,omitempty"`
 	// Restored changes each time that slurmdbd's database is restored, and the [IDs] change with it.
 	Restored  string                                `json:"accounting-restored,omitempty"`
+	Accounts  Accounts                              `json:"accounts,omitzero"`
 	SlurmConf lastgood.Option[confpolicy.SlurmConf] `json:"slurm-conf"`
 	Cgroup    lastgood.Option[slurmconf.Params]     `json:"cgroup"`
 	Site      lastgood.Option[sitefiles.Files]      `json:"site-files,omitzero"`

@@ -46,6 +46,7 @@ type Needs struct {
 	// TokenKey is a digest of the JWT key, or "" if slurmctld is to accept no tokens.
 	TokenKey  fact.Of[string]
 	SendsMail fact.Of[bool]
+	Accounts  fact.Of[AccountsNeeds]
 }
 
 // Resolved is the values that can take effect now. Any other option keeps its last good value.
@@ -71,7 +72,7 @@ type resolver struct {
 // Resolve takes each option in turn.
 func Resolve(f Facts, needs Needs) (Resolved, error) {
 	r := &resolver{Facts: f, Resolved: Resolved{Values: f.Disk.LastGood(), Record: f.Disk.Settings, compute: needs.Compute}}
-	r.updateRecord()
+	r.updateRecord(needs)
 	if related := f.slurmdbd(); model.IsMalformed(related.Err) {
 		r.report(juju.Blocked("%s %v; check its charm", related.App, related.Err))
 	}
@@ -82,6 +83,7 @@ func Resolve(f Facts, needs Needs) (Resolved, error) {
 	r.resolveHealthInterval()
 	r.resolveNeeds(needs)
 	r.tryAccounting()
+	r.tryAccounts(needs.Accounts)
 	r.followDatabaseRestore()
 	r.tryCountingGPUs()
 	r.trySiteSettings()

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/live"
 	"github.com/muster-hpc/muster/lib/host"
@@ -70,6 +72,9 @@ func (w Wanted) Digests(f Facts, authKeys string) map[string]string {
 		string(SiteOption):      conffile.Digest(values.Site.Text),
 		"accounting":            conffile.Digest(values.Accounting, values.AccountingStandby),
 		"the keys":              conffile.Digest(authKeys, values.TokenKey),
+	}
+	if values.Accounts != (conffile.Accounts{}) {
+		digests[string(AccountsOption)] = conffile.Digest(fmt.Sprint(values.Accounts))
 	}
 	for _, option := range textOptions {
 		digests[string(option.name)] = conffile.Digest(option.rendered(values))

@@ -82,13 +82,18 @@ func (r Resolved) applicationPartitions() (specs []membership.PartitionSpec) {
 
 // unenforced names a key of the partition that Slurm would ignore, and what that key needs.
 func (r Resolved) unenforced(spec membership.PartitionSpec) (key, needs string) {
-	enforce := r.Values.SlurmConf.Value.Globals.Get("AccountingStorageEnforce")
-	return confpolicy.Unenforced(conffile.KeysOf(spec), r.Values.Accounting != "", enforce)
+	return confpolicy.Unenforced(conffile.KeysOf(spec), r.Values.Accounting != "", r.Values.EnforceValue())
 }
 
 func (r *resolver) reportUnenforced() {
 	for _, spec := range slices.Concat(r.Values.SlurmConf.Value.Partitions, r.applicationPartitions()) {
-		if key, needs := r.unenforced(spec); key != "" {
+		key, needs := r.unenforced(spec)
+		eventually, _ := confpolicy.Unenforced(conffile.KeysOf(spec), r.Values.Accounting != "", r.Values.OnceEnforced().EnforceValue())
+		switch {
+		case key == "":
+		case eventually == "" && r.Values.Accounts.Stage == conffile.EnforcementWaits:
+			r.report(juju.Waiting("partition %s is closed until accounts are enforced, since nothing would enforce its %s", spec.Name, key))
+		default:
 			r.report(juju.Blocked("partition %s is closed, since nothing would enforce its %s; that needs %s", spec.Name, key, needs))
 		}
 	}

@@ -38,8 +38,9 @@ type Refusal struct {
 }
 
 // updateRecord brings the record of refusals up to date, before any option is tried.
-func (r *resolver) updateRecord() {
-	if digest := r.inputsDigest(); r.Record.Inputs != digest {
+func (r *resolver) updateRecord(needs Needs) {
+	accounts, _ := needs.Accounts.Get()
+	if digest := r.inputsDigest() + accounts.QOSDigest; r.Record.Inputs != digest {
 		r.Record.Inputs = digest
 		r.Record.Refused = nil
 		r.Record.OneAtATime = false

@@ -26,6 +26,7 @@ type Options struct {
 	MetricsPort         int    `juju:"metrics-port"`
 	MetricsAddress      string `juju:"metrics-address"`
 	EmailFromName       string `juju:"email-from-name"`
+	Accounts            string `juju:"accounts"`
 }
 
 // The names under which something is tried on slurmctld. A refusal is stored under its name.
@@ -35,6 +36,7 @@ const (
 	BothOption      state.Option = "slurm-conf-parameters with site-files"
 	CgroupOption    state.Option = "cgroup-parameters"
 	GPUOption       state.Option = "accounting of GPUs"
+	AccountsOption  state.Option = "accounts"
 )
 
 // textOption is an option whose text reaches Slurm's files by itself. A row of [textOptions] is all that such an

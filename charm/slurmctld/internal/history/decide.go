@@ -39,6 +39,14 @@ type Facts struct {
 	AuthKeyID, TokenKey string
 	KeysSpread          KeysSpread
 	Restore             Restore
+	// Accounts has the latest changes to the accounting database. The history may have some of them already.
+	Accounts []NumberedEvent
+}
+
+// NumberedEvent is an event that another subject has saved. Each has a higher number than the one before it.
+type NumberedEvent struct {
+	Number int64
+	Event  report.Event
 }
 
 // Restore is what the latest restore has done.
@@ -71,6 +79,7 @@ func Decide(f Facts, evicted []uint32) (Snapshot, step.Plan) {
 	d.comparePartitions()
 	d.compareNodes()
 	d.compareJobs(evicted)
+	d.addAccountChanges()
 	mustClose := d.findLostJobs()
 
 	save := Save{Was: record, Next: Record{Latest: record.Latest, Snapshot: d.is}}
@@ -172,6 +181,16 @@ func (d *diff) whyLoaded() string {
 		return "slurmctld was restarted or reconfigured with the same files"
 	}
 	return ""
+}
+
+func (d *diff) addAccountChanges() {
+	d.is.LastAccountChange = d.was.LastAccountChange
+	for _, change := range d.Accounts {
+		if change.Number > d.is.LastAccountChange {
+			d.add(change.Event)
+			d.is.LastAccountChange = change.Number
+		}
+	}
 }
 
 func (d *diff) comparePartitions() {

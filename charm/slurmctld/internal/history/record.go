@@ -63,6 +63,8 @@ type Snapshot struct {
 	// Purged has the jobs that the log showed as purged when slurmctld last started, in order.
 	Purged []uint32   `json:"purged,omitempty"`
 	Search LostSearch `json:"records,omitzero"`
+	// LastAccountChange is the number of the last change to the accounting database that has an event.
+	LastAccountChange int64 `json:"last-account-change,omitempty"`
 	// KeysSpread is set during a rotation.
 	KeysSpread KeysSpread `json:"keys-spread,omitzero"`
 }

@@ -1,0 +1,375 @@
+package accounts
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
+	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+const (
+	// refusalPause is how long a refused change is left alone.
+	refusalPause = checkInterval
+	// maxAttempts ends the loop of a change that sacctmgr takes, and that the database then does not show.
+	maxAttempts = 2
+)
+
+const whyReplaced = "the database was replaced or restored"
+
+// listChanges compares each goal with the database, and writes its entry for the record.
+func (c *comparison) listChanges() {
+	untracked := map[string]int{}
+	for _, g := range c.goals {
+		record, found := c.before.Records[g.id]
+		lasting := g.lasting()
+		differences := slurmdb.Differences(g.id, overlay(lasting, g.temporary), record.Values)
+		isWithheld := c.withhold(g, differences, untracked)
+		count := len(c.changes)
+		switch {
+		case !g.exists:
+		case !found:
+			c.add(g, differences)
+		default:
+			c.move(g)
+			c.modify(g, differences)
+		}
+		// What was put back stays settled, so that a pass which is killed first leaves the next one the same reason.
+		isNews := func(change Change) bool { return change.Verb != PutBack && change.Verb != Adjust }
+		settled := g.exists && !isWithheld && !slices.ContainsFunc(c.changes[count:], isNews)
+		c.keepEntry(g, lasting, settled)
+	}
+	c.moveDefaultAccounts()
+	c.reportUntracked(untracked)
+}
+
+// withhold takes from the differences each key that has to wait, and reports whether there was any. untracked gets a line
+// for each resource that the database lacks, since sacctmgr would refuse the whole record over it.
+func (c *comparison) withhold(g *goal, differences slurmdb.Values, untracked map[string]int) bool {
+	count := len(differences)
+	for key, value := range differences {
+		_, tres := key.Split()
+		switch {
+		case tres != "" && !slices.Contains(c.before.TRES, tres):
+			untracked[tres] = cmp.Or(untracked[tres], g.lineOf(key))
+			delete(differences, key)
+		case value != "" && killsJobs(key) && c.Values.Enforcement().KillsJobs():
+			// The record makes slurm.conf need "safe", and its load calls for the next check.
+			c.isIncomplete = true
+			delete(differences, key)
+		}
+	}
+	return len(differences) < count
+}
+
+func (c *comparison) reportUntracked(untracked map[string]int) {
+	for _, tres := range slices.Sorted(maps.Keys(untracked)) {
+		if tres == accounttree.GPU {
+			c.notes = append(c.notes, "the limits on GPUs wait until the cluster has some")
+			continue
+		}
+		c.report(juju.Blocked("accounts: line %d: the database does not track %s, so its limits wait; add it to AccountingStorageTRES in slurm-conf-parameters",
+			untracked[tres], tres))
+	}
+}
+
+func (g *goal) lineOf(name slurmdb.Key) int {
+	key, _ := g.keys.Get(name)
+	return cmp.Or(key.Line, g.line)
+}
+
+func (c *comparison) add(g *goal, values slurmdb.Values) {
+	change := Change{Verb: Add, ID: g.id, Parent: g.parent, Values: values, Line: g.line, Why: "the option names it"}
+	switch {
+	case g.id.Entity == slurmdb.User:
+		// The user comes with the first association.
+		c.modify(g, values)
+		return
+	case g.standing == leaving:
+		change.Why = "a job still needs it"
+	case c.replaced || c.Check.Record.Refilling:
+		change.Why = whyReplaced
+	case g.was.Settled && !g.was.Leaving:
+		change.Why = "it was deleted by hand"
+	case g.group != "":
+		change.Why = "group " + g.group + " has the user"
+	}
+	c.changes = append(c.changes, change)
+}
+
+// move waits for the moves above the new parent, since Slurm 24.11 lets an account become its own descendant.
+func (c *comparison) move(g *goal) {
+	from := c.before.Records[g.id].Parent
+	to := c.after.Records[g.id].Parent
+	if from == to {
+		return
+	}
+	for _, above := range c.after.Lineage(to) {
+		id := slurmdb.AccountID(above)
+		if now, found := c.before.Records[id]; id == g.id || found && now.Parent != c.after.Records[id].Parent {
+			c.isIncomplete = true
+			return
+		}
+	}
+	change := Change{Verb: Move, ID: g.id, Parent: to, Line: g.line, Why: "the option has it there"}
+	if g.was.Settled && g.was.Parent == to {
+		change.Why = c.whyPutBack("it was moved under " + from + " by hand")
+	}
+	c.changes = append(c.changes, change)
+}
+
+func (c *comparison) whyPutBack(byHand string) string {
+	if c.replaced || c.Check.Record.Refilling {
+		return whyReplaced
+	}
+	return byHand
+}
+
+// modify makes a change for each reason that some of the differences have.
+func (c *comparison) modify(g *goal, differences slurmdb.Values) {
+	start := len(c.changes)
+	for _, key := range differences.Keys() {
+		verb, why := c.reasonFor(g, key, differences[key])
+		at := slices.IndexFunc(c.changes[start:], func(change Change) bool { return change.Verb == verb })
+		if at < 0 {
+			at = len(c.changes) - start
+			c.changes = append(c.changes, Change{Verb: verb, ID: g.id, Values: slurmdb.Values{}, Line: g.lineOf(key), Why: why})
+		}
+		c.changes[start+at].Values[key] = differences[key]
+	}
+	for i := start; i < len(c.changes); i++ {
+		if change := &c.changes[i]; change.Verb == PutBack {
+			change.Why = c.whyPutBack("it was changed by hand to " + c.present(g.id, change.Values).String())
+		}
+	}
+}
+
+// present returns what the database has for some keys.
+func (c *comparison) present(id slurmdb.ID, keys slurmdb.Values) slurmdb.Values {
+	values := slurmdb.Values{}
+	for key := range keys {
+		values[key] = cmp.Or(c.before.Records[id].Values[key], id.Default(key))
+	}
+	return values
+}
+
+// reasonFor explains why a key needs a value. The first case that matches decides.
+func (c *comparison) reasonFor(g *goal, key slurmdb.Key, value string) (_ Verb, why string) {
+	_, isTemporary := g.temporary[key]
+	_, wasTemporary := g.was.Former[key]
+	_, isAllocated := g.allocated[key]
+	_, isGiven := g.keys.Get(key)
+	allocated, wasAllocated := g.was.Allocated[key]
+	given, wasGiven := g.was.Keys[key]
+	isClosing := slices.Contains(closingKeys(g.id), key)
+	switch {
+	case isTemporary && isClosing:
+		return Close, "the option no longer names it"
+	case isTemporary:
+		return Lend, g.loan
+	case wasTemporary && isClosing:
+		return Set, "it is open again"
+	case wasTemporary:
+		return Set, "no job needs the QOS that it was lent"
+	case isAllocated && (g.allocation != g.was.Allocation || !g.was.Settled):
+		return Set, "its allocation is " + g.allocation
+	case isGiven && g.was.Settled && wasGiven && given == value:
+		return PutBack, ""
+	case isAllocated && wasAllocated && allocated == value && !c.wasAdjusting(g.id):
+		return PutBack, ""
+	case isAllocated:
+		return Adjust, "the limit follows what is left of its allocation"
+	case isGiven:
+		return Set, "the option says so"
+	case wasAllocated:
+		return Set, "it has that allocation no more"
+	}
+	return Set, "the option no longer gives the key"
+}
+
+// wasAdjusting reports that the last check meant to adjust an account's limits, and may have been killed first.
+func (c *comparison) wasAdjusting(id slurmdb.ID) bool {
+	return slices.ContainsFunc(c.Check.Record.Pending, func(change Change) bool { return change.Verb == Adjust && change.ID == id })
+}
+
+// keepEntry records what Muster owns from now on. It forgets a key or a record only once the database is seen without it.
+func (c *comparison) keepEntry(g *goal, lasting slurmdb.Values, settled bool) {
+	record, found := c.before.Records[g.id]
+	unfinished := slurmdb.Differences(g.id, lasting, record.Values)
+	stillOwned := func(owned, wanted slurmdb.Values) slurmdb.Values {
+		for key := range owned {
+			_, isWanted := wanted[key]
+			if _, differs := unfinished[key]; differs && !isWanted {
+				wanted = overlay(wanted, slurmdb.Values{key: ""})
+			}
+		}
+		return wanted
+	}
+	entry := Entry{
+		Parent:     g.parent,
+		Keys:       stillOwned(g.was.Keys, g.keys.Values()),
+		Allocated:  stillOwned(g.was.Allocated, g.allocated),
+		Allocation: g.allocation,
+		Former:     c.formerValues(g, unfinished),
+		Settled:    settled,
+		KeysOnly:   g.standing == keysOnly || g.standing == kept && g.was.KeysOnly,
+		Awaits:     g.awaits,
+		Leaving:    g.standing == leaving,
+	}
+	if g.standing == leaving || g.standing == kept {
+		entry.Keys = g.was.Keys
+	}
+	if g.standing == leaving {
+		entry.Allocated = g.was.Allocated
+		entry.Closed = c.closedSince(g)
+	}
+	switch {
+	case g.standing == leaving && !found && !g.exists:
+		c.deleted = append(c.deleted, g.id)
+	case g.standing == keysOnly && len(entry.Keys)+len(entry.Allocated)+len(entry.Former) == 0:
+	default:
+		c.entries[g.id] = entry
+	}
+}
+
+func (c *comparison) formerValues(g *goal, unfinished slurmdb.Values) (former slurmdb.Values) {
+	for key, value := range g.was.Former {
+		_, isTemporary := g.temporary[key]
+		if _, differs := unfinished[key]; differs && g.exists || isTemporary {
+			former = overlay(former, slurmdb.Values{key: value})
+		}
+	}
+	for key := range g.temporary {
+		if _, isKnown := former[key]; isKnown {
+			continue
+		}
+		value := c.before.Records[g.id].Values[key]
+		// Muster has closed it, and a restore has lost the record of that.
+		if c.isClosed(g.id) && slices.Contains(closingKeys(g.id), key) {
+			value = ""
+		}
+		former = overlay(former, slurmdb.Values{key: value})
+	}
+	return former
+}
+
+func (c *comparison) closedSince(g *goal) time.Time {
+	switch {
+	case len(g.temporary) == 0 || !c.isClosed(g.id):
+		return time.Time{}
+	case g.was.Closed.IsZero() || g.was.Closed.After(c.Now):
+		return c.Now.UTC()
+	}
+	return g.was.Closed
+}
+
+// holdRefused takes out the changes that Slurm has lately refused, reports them, and puts the rest in order. It returns
+// the refusals that still stand.
+func (c *comparison) holdRefused(earlier []Refusal) (standing []Refusal) {
+	type target struct {
+		verb Verb
+		id   slurmdb.ID
+	}
+	refusals := map[target]Refusal{}
+	for _, refusal := range earlier {
+		if c.Now.Before(refusal.Until) && refusal.Until.Sub(c.Now) <= refusalPause {
+			refusals[target{refusal.Verb, refusal.ID}] = refusal
+		}
+	}
+	tried := map[target]Change{}
+	pending := c.Check.Record.Pending
+	for _, change := range pending[:min(c.Progress.Tried, len(pending))] {
+		tried[target{change.Verb, change.ID}] = change
+	}
+
+	var changes []Change
+	var messages []string
+	for _, change := range c.changes {
+		c.isIncomplete = c.isIncomplete || change.buildsTree()
+		last, wasTried := tried[target{change.Verb, change.ID}]
+		if wasTried && last.Parent == change.Parent && maps.Equal(last.Values, change.Values) {
+			change.Attempts = last.Attempts + 1
+		}
+		refusal, isRefused := refusals[target{change.Verb, change.ID}]
+		if !isRefused && change.Attempts < maxAttempts {
+			changes = append(changes, change)
+			continue
+		}
+		if !isRefused {
+			refusal = change.refusal("sacctmgr took the change, and the database does not show it", c.Now)
+		}
+		standing = append(standing, refusal)
+		messages = append(messages, refusal.Message)
+		c.checkWithin(refusal.Until.Sub(c.Now))
+	}
+	if len(messages) > 0 {
+		c.report(juju.Blocked("accounts: %s", words.List(messages, step.MaxNames)))
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.rank(), b.rank()) })
+	c.changes = changes
+	return standing
+}
+
+func (change Change) refusal(cause string, now time.Time) Refusal {
+	message := fmt.Sprintf("cannot %s %s: %s", change.Verb, change.ID, cause)
+	if change.Line > 0 {
+		message = fmt.Sprintf("line %d: %s", change.Line, message)
+	}
+	return Refusal{Verb: change.Verb, ID: change.ID, Message: message, Until: now.Add(refusalPause)}
+}
+
+// buildsTree reports a change without which enforcement could refuse a user whom the option lets in, or miss a limit.
+func (change Change) buildsTree() bool {
+	return change.ID.Entity != slurmdb.Coordinator && !slices.Contains([]Verb{Adjust, Close, Delete}, change.Verb)
+}
+
+// rank orders the changes. A loan comes before the change that takes the QOS away, and what is given before what is taken.
+func (change Change) rank() int {
+	const loans, tree, closings, deletions = 1, 2, 10, 20
+	entity := int(change.ID.Entity)
+	switch {
+	case change.Verb == Delete:
+		return deletions - entity
+	case change.Verb == Close:
+		return closings
+	case change.ID.Entity == slurmdb.QOS:
+		return 0
+	case change.Verb == Lend:
+		return loans
+	}
+	return tree + entity
+}
+
+// inDatabase returns the change as the client takes it.
+func (change Change) inDatabase() slurmdb.Change {
+	op := slurmdb.Modify
+	switch change.Verb {
+	case Add:
+		op = slurmdb.Add
+	case Move:
+		op = slurmdb.Move
+	case Delete:
+		op = slurmdb.Delete
+	}
+	return slurmdb.Change{Op: op, ID: change.ID, Parent: change.Parent, Values: change.Values}
+}
+
+// isDone reports whether the database shows the change.
+func (change Change) isDone(db slurmdb.Database) bool {
+	record, found := db.Records[change.ID]
+	switch change.Verb {
+	case Add:
+		return found
+	case Delete:
+		return !found
+	case Move:
+		return record.Parent == change.Parent
+	}
+	return found && slurmdb.Differences(change.ID, change.Values, record.Values) == nil
+}

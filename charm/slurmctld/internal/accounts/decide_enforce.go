@@ -1,0 +1,190 @@
+package accounts
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
+	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+// needs returns what slurm.conf needs, short of beginning to enforce.
+func (f Facts) needs(record Record) conffile.Accounts {
+	tree := f.Check.Tree
+	needs := conffile.Accounts{Safe: needsSafe(tree, record)}
+	if tree.IsEmpty() && f.Check.Fault == nil {
+		return needs
+	}
+	if tree.IsEmpty() {
+		// With no good value to go by, all stays as it is.
+		needs = f.Values.Accounts
+	}
+	needs.Reloaded = record.Reloaded
+	needs.Stage = conffile.EnforcementWaits
+	if f.Values.Enforcement().Associations && !record.Lifted {
+		needs.Stage = conffile.EnforcementBegun
+	}
+	eachKey(tree, func(entity slurmdb.Entity, key accounttree.Key) {
+		isPriority := key.Name == "Priority" && key.Value != ""
+		needs.WeighsShares = needs.WeighsShares || key.Name == slurmdb.Fairshare
+		needs.WeighsQOS = needs.WeighsQOS || isPriority && entity == slurmdb.QOS
+		needs.WeighsAssociations = needs.WeighsAssociations || isPriority && entity != slurmdb.QOS
+	})
+	return needs
+}
+
+// needsSafe reports whether a limit that can kill a running job is wanted, or may still be in the database.
+func needsSafe(tree accounttree.Tree, record Record) bool {
+	needed := hasAllocation(tree)
+	eachKey(tree, func(_ slurmdb.Entity, key accounttree.Key) { needed = needed || killsJobs(key.Name) && key.Value != "" })
+	for _, entry := range record.Entries {
+		needed = needed || len(entry.Allocated) > 0
+		for key := range entry.Keys {
+			needed = needed || killsJobs(key)
+		}
+	}
+	return needed
+}
+
+func eachKey(tree accounttree.Tree, visit func(slurmdb.Entity, accounttree.Key)) {
+	visitAll := func(entity slurmdb.Entity, keys accounttree.Keys) {
+		for _, key := range keys {
+			visit(entity, key)
+		}
+	}
+	for _, qos := range tree.QOS {
+		visitAll(slurmdb.QOS, qos.Keys)
+	}
+	for _, account := range tree.Accounts {
+		visitAll(slurmdb.Account, account.Keys)
+		for _, member := range slices.Concat(account.Users, account.Groups) {
+			visitAll(slurmdb.Association, member.Keys)
+		}
+	}
+}
+
+// decideEnforcement reports whether enforcement may begin in this pass.
+func (c *comparison) decideEnforcement(record *Record) bool {
+	if c.Check.Tree.IsEmpty() {
+		record.OnTrial = false
+		record.Lifted = false
+		return false
+	}
+	eventual := c.Values.OnceEnforced()
+	eventual.Accounts.Safe = needsSafe(c.Check.Tree, *record)
+	wanted := eventual.Enforcement()
+	if hasAllocation(c.Check.Tree) && !wanted.Limits {
+		c.report(juju.Active("accounts: no allocation stops a job, since AccountingStorageEnforce lacks limits"))
+	}
+	if c.Values.Enforcement().Associations {
+		c.endTrial(record)
+		return false
+	}
+	record.Lifted = false
+	record.OnTrial = false
+	if !wanted.Associations {
+		return false
+	}
+	if why := c.whyNotEnforce(wanted); why != "" {
+		c.report(juju.Waiting("accounts: nothing is enforced yet, since %s", why))
+		return false
+	}
+	record.OnTrial = true
+	// The load may be left to a later pass, which must look at the jobs again.
+	c.checkWithin(0)
+	return true
+}
+
+// endTrial lifts enforcement again if it has caught a job that was submitted between the reading and the reconfigure.
+func (c *comparison) endTrial(record *Record) {
+	if !record.OnTrial {
+		return
+	}
+	access := c.Values.Enforcement()
+	access.Limits = false
+	isCaught := func(job *slurm.JobAccount) bool { return c.after.whyStranded(job, access) != "" }
+	record.Lifted = slices.ContainsFunc(c.queuedJobs(), isCaught)
+	record.OnTrial = record.Lifted
+}
+
+func (c *comparison) whyNotEnforce(wanted confpolicy.Enforcement) string {
+	if c.isIncomplete {
+		return "the database has yet to get the whole tree"
+	}
+	if c.hasUnknownGroup {
+		return "that would lock out the members of a group that has not been resolved"
+	}
+	if !c.hasUser() {
+		return "no user is in an account, and so everyone would be locked out"
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Partitions)) {
+		if qos := strings.ToLower(c.Partitions[name].Get("QOS")); qos != "" && !c.before.Has(slurmdb.QOSID(qos)) {
+			return fmt.Sprintf("partition %s has the QOS %s, which the database lacks; add it under qos", name, qos)
+		}
+	}
+	return c.harmOfEnforcing(wanted)
+}
+
+func (c *comparison) hasUser() bool {
+	for id := range c.before.Records {
+		if id.Entity == slurmdb.Association && id.User != slurmdb.Root && !c.isLeaving(id) {
+			return true
+		}
+	}
+	return c.goalOf[slurmdb.UserID(slurmdb.Root)] != nil || slices.ContainsFunc(c.goals, func(g *goal) bool { return g.standing == named && g.id.User == slurmdb.Root })
+}
+
+// harmOfEnforcing names the jobs that enforcement would strand or could kill, or returns "".
+func (c *comparison) harmOfEnforcing(wanted confpolicy.Enforcement) string {
+	strands := func(job *slurm.JobAccount) string {
+		if job.State.Stage() != slurm.StageQueued {
+			return ""
+		}
+		return c.before.whyStranded(job, wanted)
+	}
+	if jobs, why := c.harmedJobs(strands); jobs != "" {
+		return fmt.Sprintf("that would strand %s (%s); change the option or the job, or let it start", jobs, why)
+	}
+	kills := func(job *slurm.JobAccount) string {
+		if !job.State.Alive() || !wanted.KillsJobs() {
+			return ""
+		}
+		return c.before.killingLimit(job)
+	}
+	if jobs, why := c.harmedJobs(kills); jobs != "" {
+		return fmt.Sprintf("that could kill %s (%s); add safe to AccountingStorageEnforce, or let it end", jobs, why)
+	}
+	return ""
+}
+
+// harmedJobs names the jobs for which harm gives a cause, and returns the first cause. It watches the job that may go last.
+func (c *comparison) harmedJobs(harm func(*slurm.JobAccount) string) (names, why string) {
+	var jobs []*slurm.JobAccount
+	var first *slurm.JobAccount
+	for i := range c.snapshot.Jobs {
+		job := &c.snapshot.Jobs[i]
+		cause := harm(job)
+		if cause == "" {
+			continue
+		}
+		jobs = append(jobs, job)
+		if first == nil || job.Number < first.Number {
+			first = job
+			why = cause
+		}
+	}
+	if first == nil {
+		return "", ""
+	}
+	c.watchState(reference{jobs: jobs}.lastJob())
+	c.checkWithin(retryInterval)
+	return words.Labelled("job", idsOf(jobs), step.MaxNames), why
+}

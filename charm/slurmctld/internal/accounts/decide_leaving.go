@@ -1,0 +1,261 @@
+package accounts
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
+	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+// closingKeys refuse every submission when they are 0, and let queued jobs start. A user has two, since a QOS that has
+// either key overrides that one.
+func closingKeys(id slurmdb.ID) []slurmdb.Key {
+	switch id.Entity {
+	case slurmdb.Association:
+		return []slurmdb.Key{slurmdb.GrpSubmitJobs, slurmdb.MaxSubmitJobs}
+	case slurmdb.Account, slurmdb.QOS:
+		return []slurmdb.Key{slurmdb.GrpSubmitJobs}
+	}
+	return nil
+}
+
+func (c *comparison) isClosed(id slurmdb.ID) bool {
+	isOpen := func(key slurmdb.Key) bool { return c.before.Records[id].Values[key] != "0" }
+	return c.before.Has(id) && !slices.ContainsFunc(closingKeys(id), isOpen)
+}
+
+func (c *comparison) isLeaving(id slurmdb.ID) bool {
+	g := c.goalOf[id]
+	return g != nil && g.standing == leaving
+}
+
+func (c *comparison) leavers() (goals []*goal) {
+	for _, g := range c.goals {
+		if g.standing == leaving && g.exists {
+			goals = append(goals, g)
+		}
+	}
+	return goals
+}
+
+// keepWhatJobsNeed brings a leaving record back if it has gone while an unfinished job needs it: the database was replaced,
+// or the job was submitted at the last moment to a cluster that does not enforce closings.
+func (c *comparison) keepWhatJobsNeed() {
+	var bringBack func(id slurmdb.ID)
+	bringBack = func(id slurmdb.ID) {
+		if !c.isLeaving(id) || c.goalOf[id].exists {
+			return
+		}
+		g := c.goalOf[id]
+		g.exists = true
+		if id.Entity == slurmdb.Account {
+			g.parent = cmp.Or(g.parent, slurmdb.Root)
+			bringBack(slurmdb.AccountID(g.parent))
+		}
+		if id.Entity == slurmdb.Association {
+			bringBack(slurmdb.AccountID(id.Account))
+		}
+		c.projectGoal(g)
+	}
+	for i := range c.snapshot.Jobs {
+		job := &c.snapshot.Jobs[i]
+		if job.State.Stage() == slurm.StageFinished {
+			continue
+		}
+		bringBack(slurmdb.AssociationID(job.Account, job.User, ""))
+		for _, partition := range job.Partitions {
+			bringBack(slurmdb.AssociationID(job.Account, job.User, strings.ToLower(partition)))
+		}
+		for _, qos := range job.QOS {
+			bringBack(slurmdb.QOSID(qos))
+		}
+	}
+}
+
+// closeLeavers closes each leaving record, unless that would refuse jobs that the option allows.
+func (c *comparison) closeLeavers() {
+	leavers := c.leavers()
+	if len(leavers) == 0 {
+		return
+	}
+	unready := c.unreadyForClosing()
+	needed := c.neededQOS()
+	for _, g := range leavers {
+		_, wasClosed := g.was.Former[slurmdb.GrpSubmitJobs]
+		switch {
+		case needed[g.id] != "":
+			c.waiting = append(c.waiting, fmt.Sprintf("%s stays open, since %s", g.id, needed[g.id]))
+		case unready[g.id] && !wasClosed && c.before.Has(g.id):
+		default:
+			for _, key := range closingKeys(g.id) {
+				g.setTemporary(key, "0")
+			}
+		}
+	}
+}
+
+// unreadyForClosing has the records whose users have yet to get their new place, or from under which an account has yet to move.
+func (c *comparison) unreadyForClosing() map[slurmdb.ID]bool {
+	unready := map[slurmdb.ID]bool{}
+	markLineage := func(account string) {
+		for _, above := range c.before.Lineage(account) {
+			unready[slurmdb.AccountID(above)] = true
+		}
+	}
+	unplaced := map[string]bool{}
+	for user := range c.newDefaultAccounts() {
+		unplaced[user] = true
+	}
+	for _, g := range c.goals {
+		if g.standing == named && g.id.Entity == slurmdb.Account {
+			markLineage(g.id.Account)
+		}
+		if g.standing == named && g.id.Entity == slurmdb.Association && !c.before.Has(g.id) {
+			unplaced[g.id.User] = true
+		}
+	}
+	for _, g := range c.leavers() {
+		if g.id.Entity == slurmdb.Association && unplaced[g.id.User] {
+			unready[g.id] = true
+			markLineage(g.id.Account)
+		}
+	}
+	return unready
+}
+
+// neededQOS says, for each leaving QOS that jobs get without asking for it or that the option still offers, who needs it.
+func (c *comparison) neededQOS() map[slurmdb.ID]string {
+	needed := map[slurmdb.ID]string{}
+	need := func(qos, why string) {
+		// The least of several reasons is the same in every check.
+		if id := slurmdb.QOSID(qos); c.isLeaving(id) && (needed[id] == "" || why < needed[id]) {
+			needed[id] = why
+		}
+	}
+	for name, keys := range c.Partitions {
+		need(strings.ToLower(keys.Get("QOS")), "partition "+name+" has it as its QOS")
+	}
+	for id, record := range c.after.Records {
+		if qos := record.Values[slurmdb.DefaultQOS]; qos != "" && !c.isLeaving(id) {
+			need(qos, "it is the DefaultQOS of "+id.String())
+		}
+	}
+	for _, g := range c.goals {
+		for _, key := range g.keys {
+			if key.Name != slurmdb.QOSLevel && key.Name != slurmdb.Preempt {
+				continue
+			}
+			for qos := range strings.SplitSeq(key.Value, ",") {
+				need(strings.TrimLeft(qos, "+-"), fmt.Sprintf("line %d still lists it", key.Line))
+			}
+		}
+	}
+	return needed
+}
+
+// newDefaultAccounts gives another default account to each user who is leaving theirs and stays in another, and the first
+// in the option to each new user who has several. It leaves out the users whose default the option gives.
+func (c *comparison) newDefaultAccounts() map[string]string {
+	staying := map[string][]string{}
+	mustChoose := map[string]bool{}
+	for _, g := range c.goals {
+		if g.id.Entity != slurmdb.Association {
+			continue
+		}
+		current := c.before.defaultAccount(g.id.User)
+		mustChoose[g.id.User] = mustChoose[g.id.User] || current == "" || g.standing == leaving && g.id.Account == current
+	}
+	for _, g := range c.goals {
+		if g.id.Entity == slurmdb.Association && g.standing == named && mustChoose[g.id.User] {
+			staying[g.id.User] = append(staying[g.id.User], g.id.Account)
+		}
+	}
+	var others []slurmdb.ID
+	for id := range c.before.Records {
+		if id.Entity == slurmdb.Association && mustChoose[id.User] && !c.isLeaving(id) {
+			others = append(others, id)
+		}
+	}
+	slices.SortFunc(others, slurmdb.ID.Compare)
+	for _, id := range others {
+		staying[id.User] = append(staying[id.User], id.Account)
+	}
+
+	chosen := map[string]string{}
+	for user, accounts := range staying {
+		id := slurmdb.UserID(user)
+		comesByItself := !c.before.Has(id) && len(slices.Compact(slices.Clone(accounts))) == 1
+		if !comesByItself && !c.givesDefaultAccount(id) && !slices.Contains(accounts, c.before.defaultAccount(user)) {
+			chosen[user] = accounts[0]
+		}
+	}
+	return chosen
+}
+
+func (c *comparison) givesDefaultAccount(user slurmdb.ID) bool {
+	g := c.goalOf[user]
+	if g == nil {
+		return false
+	}
+	_, isGiven := g.keys.Get(slurmdb.DefaultAccount)
+	return isGiven
+}
+
+// moveDefaultAccounts sends a user's new jobs to the new account.
+func (c *comparison) moveDefaultAccounts() {
+	chosen := c.newDefaultAccounts()
+	for _, user := range slices.Sorted(maps.Keys(chosen)) {
+		why := "it is the user's first account in the option"
+		if former := c.before.defaultAccount(user); former != "" {
+			why = "the user is leaving " + former
+		}
+		c.changes = append(c.changes, Change{Verb: Set, ID: slurmdb.UserID(user), Values: slurmdb.Values{slurmdb.DefaultAccount: chosen[user]}, Why: why})
+	}
+}
+
+// deleteLeavers deletes each record that was seen closed a while before this check's reading, and to which that shows no reference.
+func (c *comparison) deleteLeavers() {
+	leavers := c.leavers()
+	if len(leavers) == 0 {
+		return
+	}
+	references := c.findReferences()
+	backlog, backlogErr := c.snapshot.Backlog.Get()
+	for _, g := range leavers {
+		closed := c.entries[g.id].Closed
+		found := references[g.id]
+		switch {
+		case g.id.Entity == slurmdb.Coordinator:
+			c.changes = append(c.changes, Change{Verb: Delete, ID: g.id, Why: "the option no longer names it"})
+		case closed.IsZero():
+		case len(found.jobs) > 0:
+			c.watchRecord(found.lastJob())
+			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays for %s", g.id, words.Labelled("job", idsOf(found.jobs), step.MaxNames)))
+		case len(found.others) > 0:
+			slices.Sort(found.others)
+			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays for %s", g.id, words.List(slices.Compact(found.others), step.MaxNames)))
+		case c.snapshot.Time.Sub(closed) < closingGrace:
+			c.checkWithin(closingGrace)
+		case backlogErr != nil || backlog > 0:
+			c.checkWithin(closingGrace)
+			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays until slurmctld has delivered its records", g.id))
+		default:
+			c.changes = append(c.changes, Change{Verb: Delete, ID: g.id, Why: "it is closed, and nothing names it"})
+		}
+	}
+}
+
+func idsOf(jobs []*slurm.JobAccount) []string {
+	sorted := slices.SortedFunc(slices.Values(jobs), func(a, b *slurm.JobAccount) int { return cmp.Compare(a.Number, b.Number) })
+	ids := make([]string, len(sorted))
+	for i, job := range sorted {
+		ids[i] = job.ID
+	}
+	return slices.Compact(ids)
+}
