@@ -83,7 +83,9 @@ func (f Facts) repeat(progress Progress, mayEnforce bool) Decision {
 	decision := Decision{Needs: fact.Known(needs), QOSDigest: progress.QOSDigest, Events: progress.Events}
 	decision.Problems = slices.Concat(progress.Problems, progress.Findings)
 	if !progress.Next.IsZero() {
-		decision.LookAgain = max(progress.Next.Sub(f.Now), closingGrace)
+		// Two fixed intervals keep the timer from being set anew in each pass.
+		decision.LookAgain = retryInterval
+		decision.Poll = progress.Next.Sub(progress.Checked) < retryInterval
 	}
 	return decision
 }
@@ -190,7 +192,9 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 	o.progress.Watched = c.watched
 	o.progress.Stranded = c.stranded
 	o.progress.Tried = 0
-	o.checkBy(o.progress.Groups.Due)
+	if groupsDue := o.progress.Groups.Due; len(groupsOf(f.Check.Tree)) > 0 {
+		o.checkBy(later(groupsDue, f.Now.Add(retryInterval)))
+	}
 	o.checkBy(f.Allocations.Next)
 	o.checkBy(c.checkAgain)
 }
@@ -204,6 +208,13 @@ func (o *outcome) steps(f Facts) []step.Step {
 		steps = append(steps, finish.Changed)
 	}
 	return append(steps, finish)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 func sameEvent(a, b Event) bool { return a.Number == b.Number }
