@@ -1,0 +1,246 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/fact"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/live"
+	"github.com/muster-hpc/muster/lib/host"
+	"github.com/muster-hpc/muster/lib/slurm"
+)
+
+// maxLookups bounds each kind of reading that takes a command for each job or user.
+const maxLookups = 10
+
+// Observe reads what is needed to explain one job, and no more.
+func Observe(ctx context.Context, h host.Host, c Cluster, job slurm.JobRef) Facts {
+	o := observer{Facts: Facts{Job: job}, cluster: c, host: h, client: slurm.NewClient(h)}
+	records, err := o.readSlurmctld(ctx)
+	o.Records = fact.From(records, err)
+	own := selectRecords(job, records)
+	if len(own) > 0 {
+		o.Log = readLog(live.ReadLog(h, c.LogFile, 0))
+	}
+	hasPast := func(record slurm.JobDetail) bool {
+		return record.Restarts > 0 || record.Ref.Tasks != nil || record.State.Stage() == slurm.StageFinished
+	}
+	if c.Accounting && (len(own) == 0 || slices.ContainsFunc(own, hasPast)) {
+		o.readRuns(ctx)
+	}
+	o.readCancellers(ctx, own)
+	return o.Facts
+}
+
+type observer struct {
+	Facts
+	cluster Cluster
+	host    host.Host
+	client  *slurm.Client
+}
+
+func (o *observer) readSlurmctld(ctx context.Context) (records []slurm.JobDetail, err error) {
+	if !o.cluster.Slurm.Known {
+		return nil, cmp.Or(o.cluster.Slurm.Err, live.ErrNotRunning)
+	}
+	o.Config, err = o.client.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err = o.readRecords(ctx)
+	if err != nil {
+		return nil, err
+	}
+	concerned := newQueue(records).awaitedBy(o.Job)
+	if len(concerned) == 0 {
+		return records, nil
+	}
+	return records, o.readObstacles(ctx, concerned)
+}
+
+func (o *observer) readRecords(ctx context.Context) ([]slurm.JobDetail, error) {
+	records, err := o.client.JobDetails(ctx, o.Config.Version, o.Job.Number)
+	// A component also has a number of its own, and starts only with the other components.
+	if err == nil && len(records) == 1 && records[0].Ref.HasComponent {
+		records, err = o.client.JobDetails(ctx, o.Config.Version, records[0].Ref.Number)
+	}
+	depends := func(record slurm.JobDetail) bool { return isQueued(&record) && record.Dependency != "" }
+	if err == nil && slices.ContainsFunc(records, depends) {
+		// One reading of all jobs is quicker than one for each link of a long chain.
+		return o.client.JobDetails(ctx, o.Config.Version, 0)
+	}
+	return records, err
+}
+
+func (o *observer) readObstacles(ctx context.Context, queued []*slurm.JobDetail) (err error) {
+	o.Partitions, err = o.client.PartitionRules(ctx)
+	if err != nil {
+		return err
+	}
+	o.Offers, err = o.client.NodeOffers(ctx)
+	if err != nil {
+		return err
+	}
+	o.Bookings, err = o.client.Bookings(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(queued, func(job *slurm.JobDetail) bool { return job.Licenses != "" }) {
+		o.Licenses, err = o.client.Licenses(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	o.settleMaxNodes(ctx, queued)
+	return o.readLimits(ctx, queued)
+}
+
+// settleMaxNodes leaves the bound unsure where it cannot be read.
+func (o *observer) settleMaxNodes(ctx context.Context, queued []*slurm.JobDetail) {
+	type shape struct {
+		family         uint32
+		cpus, maxNodes int
+	}
+	settled := map[shape]int{}
+	lookups := 0
+	for _, job := range queued {
+		key := shape{cmp.Or(job.Family, job.Number), job.CPUs, job.MaxNodes}
+		if _, isSettled := settled[key]; !isSettled && !job.MaxNodesIsSure && lookups < maxLookups {
+			lookups++
+			if most, err := o.client.MaxNodesOf(ctx, job); err == nil {
+				settled[key] = most
+			}
+		}
+		if most, isSettled := settled[key]; isSettled && !job.MaxNodesIsSure {
+			job.MaxNodes = most
+			job.MaxNodesIsSure = true
+		}
+	}
+}
+
+func (o *observer) readLimits(ctx context.Context, queued []*slurm.JobDetail) error {
+	if !o.cluster.Accounting {
+		o.Entitlements = fact.Known(slurm.Entitlements{})
+		return nil
+	}
+	var users []string
+	for _, job := range queued {
+		if len(users) < maxLookups && !slices.Contains(users, job.User) {
+			users = append(users, job.User)
+		}
+	}
+	o.Entitlements = fact.From(o.client.Entitlements(ctx, o.Config.Get("ClusterName"), users))
+	if !enforces(o.Config, "associations") {
+		return nil
+	}
+	o.Metering = map[string]slurm.Metering{}
+	for _, user := range users {
+		metering, err := o.client.Metering(ctx, user)
+		if err != nil {
+			return err
+		}
+		o.Metering[user] = metering
+	}
+	return nil
+}
+
+func (o *observer) readRuns(ctx context.Context) {
+	// A database that has not answered once would only double the wait.
+	if _, err := o.Entitlements.Get(); errors.Is(err, slurm.ErrDatabaseDown) {
+		o.Runs = fact.Failed[[]slurm.JobRun](err)
+		return
+	}
+	runs, err := o.client.JobRuns(ctx, o.Job.Number)
+	o.Runs = fact.From(runs, err)
+	o.PeakMemory = map[uint32]int64{}
+	for _, run := range selectRuns(o.Job, runs) {
+		if run.State == outOfMemory && len(o.PeakMemory) < maxLookups {
+			// Without the figure, the answer still gives what the job had.
+			o.PeakMemory[run.Number], _ = o.client.PeakMemory(ctx, run.Ref)
+		}
+	}
+}
+
+func (o *observer) readCancellers(ctx context.Context, own []slurm.JobDetail) {
+	var uids []string
+	runs, _ := o.Runs.Get()
+	for _, run := range selectRuns(o.Job, runs) {
+		uids = append(uids, run.CancelledBy)
+	}
+	for i := range own {
+		if own[i].State == slurm.Cancelled {
+			uids = append(uids, o.Log.cancellerOf(&own[i]))
+		}
+	}
+	uids = slices.DeleteFunc(uids, func(uid string) bool { return uid == "" || strings.Trim(uid, "0123456789") != "" })
+	if len(uids) == 0 {
+		return
+	}
+	slices.Sort(uids)
+	// A uid that has no name is shown as it is.
+	out, _ := o.host.Runner.Run(ctx, host.Command{Name: "getent", Args: append([]string{"passwd"}, slices.Compact(uids)...), Timeout: lookupTimeout})
+	o.UserNames = map[string]string{}
+	for line := range strings.Lines(string(out.Stdout)) {
+		if fields := strings.Split(line, ":"); len(fields) > 2 {
+			o.UserNames[fields[2]] = fields[0]
+		}
+	}
+}
+
+// lookupTimeout allows for a directory server that does not answer.
+const lookupTimeout = 10 * time.Second
+
+var (
+	killLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=(\S+).* uid (\d+)$`)
+	})
+	refusalLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^_slurm_rpc_kill_job: job_str_signal\(\) uid=(\d+) JobId=(\S+) `)
+	})
+	resizeLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`_update_job: setting (?:time_limit|min_cpus|min_nodes|min_memory)\w* .*for JobId=(?:\S*\()?(\d+)`)
+	})
+)
+
+func readLog(text string) Log {
+	log := Log{Resized: map[uint32]bool{}}
+	wanted := func(message string) bool {
+		return strings.HasPrefix(message, "_slurm_rpc_kill_job: ") || strings.Contains(message, "_update_job: setting ")
+	}
+	for _, line := range slurm.FindInLog(text, wanted) {
+		// A user who forges this line only makes the answer more cautious.
+		if match := resizeLine().FindStringSubmatch(line.Message); match != nil {
+			number, _ := strconv.ParseUint(match[1], 10, 32)
+			log.Resized[uint32(number)] = true
+		}
+		if line.Genuine {
+			log.noteCancellation(line.Message)
+		}
+	}
+	return log
+}
+
+func (l *Log) noteCancellation(message string) {
+	if match := killLine().FindStringSubmatch(message); match != nil {
+		if job, err := slurm.ParseJobRef(match[1]); err == nil {
+			l.Cancellations = append(l.Cancellations, Cancellation{Job: job, UID: match[2]})
+		}
+	}
+	match := refusalLine().FindStringSubmatch(message)
+	if match == nil {
+		return
+	}
+	for i, asked := range slices.Backward(l.Cancellations) {
+		if asked.UID == match[1] && asked.Job.String() == match[2] {
+			l.Cancellations = slices.Delete(l.Cancellations, i, i+1)
+			return
+		}
+	}
+}
