@@ -214,6 +214,7 @@ func (f *facts) aroundAccounts() accounts.Cluster {
 	return accounts.Cluster{
 		Option:     f.options.Accounts,
 		Values:     f.disk.LastGood(),
+		OnDisk:     f.disk.Conf.Globals,
 		Partitions: partitions,
 		IsRelated:  len(f.model.Accounting) > 0 || f.model.ClientsErr != nil,
 		Database:   fact.From(config.DatabaseInUse(f.forConfig())),
@@ -227,7 +228,7 @@ func (f *facts) decideAccounts() accounts.Decision {
 	if err != nil {
 		return accounts.Decision{}
 	}
-	known := accounts.Facts{Cluster: f.aroundAccounts(), Reading: reading, Now: f.now, Recorded: f.snapshot().LastAccountChange}
+	known := accounts.Facts{Cluster: f.aroundAccounts(), Reading: reading, Now: f.now, Pass: f.earlier.pass, Recorded: f.snapshot().LastAccountChange}
 	if spent, err := f.allocations.Get(); err == nil {
 		decided := allocations.Decide(spent)
 		known.Allocations = accounts.Allocations{Limits: decided.Limits, Plan: decided.Plan, Next: decided.Next}

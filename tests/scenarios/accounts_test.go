@@ -460,43 +460,63 @@ func TestExportedBundleWithEverythingAtOnceConverges(t *testing.T) {
 	assert.Contains(t, m.Plan().Accounts.Waiting, "QOS short stays open, since partition quick has it as its QOS")
 }
 
-func TestAccountsSurviveAKillAtAnyWrite(t *testing.T) {
+func TestControllerStartsOnAnEmptyDatabaseThatLacksAPartitionsQOS(t *testing.T) {
 	t.Parallel()
-	moved := "accounts: {biology: {Fairshare: 30, users: [carol, bob]}}"
-	killed := true
-	for step := 1; killed; step++ {
-		m := newManaged(t, twoAccounts)
-		blocker := m.fill("--uid=carol")
-		queued := m.Submit("--uid=bob", "--qos=short", "--time=5", lasting(time.Second))
-		before := len(m.accountEvents())
-		writes := 0
-		killed = false
-		m.BeforeOperation = func(op jujutest.Operation) {
-			isWrite := op.Name == "rename" && strings.Contains(op.String(), "accounts.json") || op.Name == "sacctmgr" && op.Args[0] == "-i"
-			if op.Unit != controller || !isWrite {
-				return
-			}
-			writes++
-			if writes == step {
-				killed = true
-				m.Model.Unit(controller).Kill()
-			}
-		}
-		m.setAccounts(moved)
-		m.Finish(blocker)
-		m.UntilJob(queued, slurm.Completed)
-		m.Until("all has gone", func() bool { return !m.has(slurmdb.AccountID("physics")) && !m.has(slurmdb.QOSID("short")) })
-		m.Advance(time.Minute)
+	m := newManaged(t, twoAccounts)
+	m.Model.SetConfig("compute", values{"partition-config": "QOS=short"})
+	m.Advance(2 * time.Minute)
+	m.Slurm.Database().Load(nil)
+	m.Machine(controller).System.Crash("slurmctld")
+	m.Advance(3 * time.Minute)
+	assert.Equal(t, "active: 1 node", m.ControllerStatus())
+	assert.Contains(t, slurmConf(m.Cluster), enforcedLine)
+}
 
-		var changes []string
-		for _, event := range m.accountEvents()[before:] {
-			changes = append(changes, strings.Split(event, ": ")[1])
+func TestAccountsSurviveAKillBeforeEachWrite(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, twoAccounts)
+	blocker := m.fill("--uid=carol")
+	queued := m.Submit("--uid=bob", "--qos=short", "--time=5", lasting(time.Second))
+	before := len(m.accountEvents())
+
+	// A write is killed the first time that it is tried after a lasting change, and succeeds the next time.
+	killed := map[string]bool{}
+	changes := 0
+	m.BeforeOperation = func(op jujutest.Operation) {
+		write := op.String()
+		if op.Name == "rename" {
+			write = op.Args[len(op.Args)-1]
 		}
-		require.ElementsMatch(t, []string{
-			"added user bob in biology", "changed user bob (DefaultAccount=biology)",
-			"closed user alice in physics", "closed user bob in physics", "closed account physics", "closed QOS short",
-			"deleted user alice in physics", "deleted user bob in physics", "deleted account physics", "deleted QOS short",
-		}, changes, "killed at write %d", step)
-		require.True(t, killed || step > 15, "the change has only %d writes", step)
+		isLasting := strings.HasPrefix(write, "sacctmgr -i") || write == stateDir+"/muster-accounts.json" || write == stateDir+"/muster-history.json"
+		if op.Unit != controller || !isLasting && write != "/run/muster/accounts.json" {
+			return
+		}
+		attempt := fmt.Sprint(changes, write)
+		switch {
+		case !killed[attempt]:
+			killed[attempt] = true
+			m.Model.Unit(controller).Kill()
+		case isLasting:
+			changes++
+		}
 	}
+	m.setAccounts("accounts: {biology: {Fairshare: 30, users: [carol, bob, erin]}}")
+	m.Until("erin is there", func() bool { return m.has(slurmdb.UserID("erin")) })
+	m.Until("physics is closed", func() bool { return m.value(slurmdb.AccountID("physics"), slurmdb.GrpSubmitJobs) == "0" })
+	m.Finish(blocker)
+	m.UntilJob(queued, slurm.Completed)
+	m.Until("all has gone", func() bool { return !m.has(slurmdb.AccountID("physics")) && !m.has(slurmdb.QOSID("short")) })
+	m.BeforeOperation = nil
+	m.Advance(2 * time.Minute)
+
+	var told []string
+	for _, event := range m.accountEvents()[before:] {
+		told = append(told, strings.Split(event, ": ")[1])
+	}
+	assert.ElementsMatch(t, []string{
+		"added user bob in biology", "added user erin in biology", "changed user bob (DefaultAccount=biology)",
+		"closed user alice in physics", "closed user bob in physics", "closed account physics", "closed QOS short",
+		"deleted user alice in physics", "deleted user bob in physics", "deleted account physics", "deleted QOS short",
+	}, told)
+	assert.Greater(t, len(killed), 25)
 }

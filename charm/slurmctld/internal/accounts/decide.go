@@ -19,6 +19,7 @@ type Facts struct {
 	Cluster
 	Reading
 	Now         time.Time
+	Pass        step.Pass
 	Allocations Allocations
 	// Recorded is the number of the last event that the history has.
 	Recorded int64
@@ -71,6 +72,7 @@ func Decide(f Facts) Decision {
 	decision.Events = f.Check.Record.Events
 	decision.compared = outcome.compared
 	decision.Steps = outcome.steps(f)
+	decision.Poll = decision.Poll || f.Pass.IsLast()
 	return decision
 }
 
@@ -191,6 +193,7 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 	o.progress.Findings = slices.Concat(c.problems, f.Allocations.Plan.Problems, c.waitingProblems())
 	o.progress.Watched = c.watched
 	o.progress.Stranded = c.stranded
+	o.progress.Enforced = f.Values.Enforcement()
 	o.progress.Tried = 0
 	if groupsDue := o.progress.Groups.Due; len(groupsOf(f.Check.Tree)) > 0 {
 		o.checkBy(later(groupsDue, f.Now.Add(retryInterval)))
@@ -201,7 +204,8 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 
 func (o *outcome) steps(f Facts) []step.Step {
 	save := &SaveRecord{Record: o.record, Unchanged: o.record.equal(f.Check.Record)}
-	finish := &SaveProgress{After: save, Progress: o.progress, HasNews: !slices.EqualFunc(o.record.Events, f.Check.Record.Events, sameEvent)}
+	hasNews := !slices.EqualFunc(o.record.Events, f.Check.Record.Events, sameEvent)
+	finish := &SaveProgress{After: save, Progress: o.progress, HasNews: hasNews, IsLastPass: f.Pass.IsLast()}
 	steps := append([]step.Step{save}, f.Allocations.Plan.Steps...)
 	if o.compared != nil && len(o.record.Pending) > 0 {
 		finish.Changed = &ChangeDatabase{After: save, Database: o.compared.before.Database, Changes: o.record.Pending}

@@ -47,6 +47,7 @@ func (c *comparison) listChanges() {
 	}
 	c.moveDefaultAccounts()
 	c.reportUntracked(untracked)
+	c.reportLostCapitals()
 }
 
 // withhold takes from the differences each key that has to wait, and reports whether there was any. untracked gets a line
@@ -59,7 +60,7 @@ func (c *comparison) withhold(g *goal, differences slurmdb.Values, untracked map
 		case tres != "" && !slices.Contains(c.before.TRES, tres):
 			untracked[tres] = cmp.Or(untracked[tres], g.lineOf(key))
 			delete(differences, key)
-		case value != "" && killsJobs(key) && c.Values.Enforcement().KillsJobs():
+		case value != "" && killsJobs(key) && c.mayKillJobs():
 			// The record makes slurm.conf need "safe", and its load calls for the next check.
 			c.isIncomplete = true
 			delete(differences, key)
@@ -79,6 +80,21 @@ func (c *comparison) reportUntracked(untracked map[string]int) {
 	}
 }
 
+// reportLostCapitals names the users whom slurmctld cannot find, since it looks them up by the name in the database.
+func (c *comparison) reportLostCapitals() {
+	var names []string
+	for user, spelling := range c.spellings {
+		if record, found := c.before.Records[slurmdb.UserID(user)]; found && record.Spelling != spelling {
+			names = append(names, spelling)
+		}
+	}
+	slices.Sort(names)
+	if len(names) > 0 {
+		c.report(juju.Active("accounts: %s may be unable to submit, since the database has dropped the capitals; "+
+			"give slurmdbd Parameters=PreserveCaseUser, and rename the user with sacctmgr", words.Labelled("user", names, step.MaxNames)))
+	}
+}
+
 func (g *goal) lineOf(name slurmdb.Key) int {
 	key, _ := g.keys.Get(name)
 	return cmp.Or(key.Line, g.line)
@@ -86,13 +102,14 @@ func (g *goal) lineOf(name slurmdb.Key) int {
 
 func (c *comparison) add(g *goal, values slurmdb.Values) {
 	change := Change{Verb: Add, ID: g.id, Parent: g.parent, Values: values, Line: g.line, Why: "the option names it"}
+	if g.id.Entity == slurmdb.Association {
+		change.Spelling = c.spellings[g.id.User]
+	}
 	switch {
-	case g.id.Entity == slurmdb.User:
-		// The user comes with the first association.
-		c.modify(g, values)
+	case g.id.Entity == slurmdb.User && len(values) == 0:
 		return
 	case g.standing == leaving:
-		change.Why = "a job still needs it"
+		change.Why = "a job or a partition still needs it"
 	case c.replaced || c.Check.Record.Refilling:
 		change.Why = whyReplaced
 	case g.was.Settled && !g.was.Leaving:
@@ -177,7 +194,7 @@ func (c *comparison) reasonFor(g *goal, key slurmdb.Key, value string) (_ Verb, 
 		return Set, "it is open again"
 	case wasTemporary:
 		return Set, "no job needs the QOS that it was lent"
-	case isAllocated && (g.allocation != g.was.Allocation || !g.was.Settled):
+	case isAllocated && (g.allocation != g.was.Allocation || !g.was.Settled && c.before.Records[g.id].Values[key] == ""):
 		return Set, "its allocation is " + g.allocation
 	case isGiven && g.was.Settled && wasGiven && given == value:
 		return PutBack, ""
@@ -329,35 +346,53 @@ func (change Change) buildsTree() bool {
 	return change.ID.Entity != slurmdb.Coordinator && !slices.Contains([]Verb{Adjust, Close, Delete}, change.Verb)
 }
 
-// rank orders the changes. A loan comes before the change that takes the QOS away, and what is given before what is taken.
+// The ranks, in the order in which changes are made: a loan before the change that takes the QOS away, and what is given
+// before what is taken. The client puts the changes of one rank in order.
+const (
+	qosRank = iota
+	loanRank
+	newAccountRank
+	accountRank
+	newUserRank
+	userRank
+	closingRank
+	deletionRank
+)
+
 func (change Change) rank() int {
-	const loans, tree, closings, deletions = 1, 2, 10, 20
-	entity := int(change.ID.Entity)
+	entity := change.ID.Entity
 	switch {
 	case change.Verb == Delete:
-		return deletions - entity
+		return deletionRank
 	case change.Verb == Close:
-		return closings
-	case change.ID.Entity == slurmdb.QOS:
-		return 0
+		return closingRank
 	case change.Verb == Lend:
-		return loans
+		return loanRank
+	case entity == slurmdb.QOS:
+		return qosRank
+	case entity == slurmdb.Account && change.Verb == Add:
+		return newAccountRank
+	case entity == slurmdb.Account:
+		return accountRank
+	case change.Verb == Add && entity != slurmdb.Coordinator:
+		return newUserRank
 	}
-	return tree + entity
+	return userRank
 }
 
 // inDatabase returns the change as the client takes it.
 func (change Change) inDatabase() slurmdb.Change {
 	op := slurmdb.Modify
-	switch change.Verb {
-	case Add:
+	switch {
+	// A user comes with the first association.
+	case change.Verb == Add && change.ID.Entity != slurmdb.User:
 		op = slurmdb.Add
-	case Move:
+	case change.Verb == Move:
 		op = slurmdb.Move
-	case Delete:
+	case change.Verb == Delete:
 		op = slurmdb.Delete
 	}
-	return slurmdb.Change{Op: op, ID: change.ID, Parent: change.Parent, Values: change.Values}
+	return slurmdb.Change{Op: op, ID: change.ID, Parent: change.Parent, Values: change.Values, Spelling: change.Spelling}
 }
 
 // isDone reports whether the database shows the change.

@@ -25,6 +25,8 @@ type comparison struct {
 	replaced bool
 
 	members map[string][]string
+	// spellings has each user whose name has capitals, under the name in lower case.
+	spellings map[string]string
 	// goals has parents before their children.
 	goals  []*goal
 	goalOf map[slurmdb.ID]*goal

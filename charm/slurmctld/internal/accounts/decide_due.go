@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/fact"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/live"
@@ -28,6 +29,8 @@ type Cluster struct {
 	Option string
 	// Values are those that slurmctld last accepted.
 	Values conffile.Values
+	// OnDisk is the keys of slurm.conf, which slurmctld may have loaded since.
+	OnDisk slurmconf.Params
 	// Partitions has the keys of each partition in slurm.conf.
 	Partitions map[string]slurmconf.Params
 	// IsRelated is set if a slurmdbd is related, or may be.
@@ -35,6 +38,10 @@ type Cluster struct {
 	// Database identifies the database, or says why it cannot be used now.
 	Database fact.Of[string]
 	Slurm    *live.Slurm
+}
+
+func (c Cluster) mayKillJobs() bool {
+	return c.Values.Enforcement().KillsJobs() || confpolicy.ReadEnforcement(c.OnDisk.Get(confpolicy.EnforceKey)).KillsJobs()
 }
 
 // inputs is a digest of all that calls for a check when it changes.
@@ -50,7 +57,7 @@ func (c Cluster) inputs() string {
 	slices.Sort(invalid)
 	values := c.Values
 	resources := values.SlurmConf.Value.Globals.Get("AccountingStorageTRES")
-	settings := fmt.Sprint(values.Accounts, values.EnforceValue(), values.OnceEnforced().EnforceValue(), values.CountsGPUs, resources)
+	settings := fmt.Sprint(values.Accounts, values.EnforceValue(), values.OnceEnforced().EnforceValue(), values.CountsGPUs, resources, c.mayKillJobs())
 	return conffile.Digest(c.Option, settings, fmt.Sprint(c.Partitions, c.IsRelated, identity, err, invalid))
 }
 

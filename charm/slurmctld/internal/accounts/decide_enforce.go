@@ -133,13 +133,14 @@ func (c *comparison) whyNotEnforce(wanted confpolicy.Enforcement) string {
 	return c.harmOfEnforcing(wanted)
 }
 
+// hasUser leaves out the association that root always has, unless the option names it.
 func (c *comparison) hasUser() bool {
 	for id := range c.before.Records {
-		if id.Entity == slurmdb.Association && id.User != slurmdb.Root && !c.isLeaving(id) {
+		if id.Entity == slurmdb.Association && !c.isLeaving(id) && (!id.IsBuiltIn() || c.goalOf[id] != nil) {
 			return true
 		}
 	}
-	return c.goalOf[slurmdb.UserID(slurmdb.Root)] != nil || slices.ContainsFunc(c.goals, func(g *goal) bool { return g.standing == named && g.id.User == slurmdb.Root })
+	return false
 }
 
 // harmOfEnforcing names the jobs that enforcement would strand or could kill, or returns "".

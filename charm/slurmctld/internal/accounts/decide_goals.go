@@ -99,6 +99,7 @@ func (c *comparison) addGoal(g goal) *goal {
 // setGoals gives a goal to each record that the option names, and to each that Muster owns from before.
 func (c *comparison) setGoals() {
 	tree := c.Check.Tree
+	c.spellings = map[string]string{}
 	for _, qos := range tree.QOS {
 		c.addGoal(goal{id: slurmdb.QOSID(qos.Name), exists: true, line: qos.Line, keys: qos.Keys})
 	}
@@ -142,10 +143,14 @@ func (c *comparison) nameAccount(account accounttree.Account) {
 	for _, group := range account.Groups {
 		for _, member := range c.members[group.Name] {
 			user, err := slurmdb.ParseName(slurmdb.User, member)
-			if err == nil && !isListed[user] {
-				id := slurmdb.AssociationID(account.Name, user, group.Partition)
-				c.addGoal(goal{id: id, exists: true, line: group.Line, keys: group.Keys, group: group.Name})
+			if err != nil || isListed[user] {
+				continue
 			}
+			if user != member {
+				c.spellings[user] = member
+			}
+			id := slurmdb.AssociationID(account.Name, user, group.Partition)
+			c.addGoal(goal{id: id, exists: true, line: group.Line, keys: group.Keys, group: group.Name})
 		}
 	}
 }

@@ -139,14 +139,14 @@ func (c *comparison) nameStrandedJobs() {
 	var firstWhy string
 	for _, job := range c.queuedJobs() {
 		isInvalid := job.Reason == slurm.ReasonInvalidAccount || job.Reason == slurm.ReasonInvalidQOS
-		if len(c.changes) == 0 && !wasNamed[job.Number] && !isInvalid {
+		if len(c.changes) == 0 && enforced == c.Progress.Enforced && !wasNamed[job.Number] && !isInvalid {
 			continue
 		}
 		why := c.after.whyStranded(job, enforced)
 		if why == "" {
 			continue
 		}
-		isNew := c.before.whyStranded(job, enforced) == ""
+		isNew := c.before.whyStranded(job, c.Progress.Enforced) == ""
 		if isNew {
 			c.blameChange(job, why)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
@@ -44,8 +45,8 @@ func (c *comparison) leavers() (goals []*goal) {
 	return goals
 }
 
-// keepWhatJobsNeed brings a leaving record back if it has gone while an unfinished job needs it: the database was replaced,
-// or the job was submitted at the last moment to a cluster that does not enforce closings.
+// keepWhatJobsNeed brings a leaving record back if it has gone while a partition or an unfinished job needs it: the database
+// was replaced, or the job was submitted at the last moment to a cluster that does not enforce closings.
 func (c *comparison) keepWhatJobsNeed() {
 	var bringBack func(id slurmdb.ID)
 	bringBack = func(id slurmdb.ID) {
@@ -62,6 +63,9 @@ func (c *comparison) keepWhatJobsNeed() {
 			bringBack(slurmdb.AccountID(id.Account))
 		}
 		c.projectGoal(g)
+	}
+	for _, keys := range c.Partitions {
+		bringBack(slurmdb.QOSID(strings.ToLower(keys.Get("QOS"))))
 	}
 	for i := range c.snapshot.Jobs {
 		job := &c.snapshot.Jobs[i]
@@ -159,39 +163,36 @@ func (c *comparison) neededQOS() map[slurmdb.ID]string {
 	return needed
 }
 
-// newDefaultAccounts gives another default account to each user who is leaving theirs and stays in another, and the first
-// in the option to each new user who has several. It leaves out the users whose default the option gives.
+// newDefaultAccounts gives another default account to each user who is leaving theirs and stays in another: the first in
+// the option, or else one that was made by hand. It leaves out the users whose default the option gives.
 func (c *comparison) newDefaultAccounts() map[string]string {
 	staying := map[string][]string{}
-	mustChoose := map[string]bool{}
+	for _, g := range c.leavers() {
+		leavesDefault := g.id.Entity == slurmdb.Association && g.id.Account == c.before.defaultAccount(g.id.User)
+		if leavesDefault && !c.givesDefaultAccount(slurmdb.UserID(g.id.User)) {
+			staying[g.id.User] = nil
+		}
+	}
+	if len(staying) == 0 {
+		return nil
+	}
+	note := func(id slurmdb.ID) {
+		if accounts, mustChoose := staying[id.User]; mustChoose && id.Entity == slurmdb.Association && !c.isLeaving(id) {
+			staying[id.User] = append(accounts, id.Account)
+		}
+	}
 	for _, g := range c.goals {
-		if g.id.Entity != slurmdb.Association {
-			continue
-		}
-		current := c.before.defaultAccount(g.id.User)
-		mustChoose[g.id.User] = mustChoose[g.id.User] || current == "" || g.standing == leaving && g.id.Account == current
-	}
-	for _, g := range c.goals {
-		if g.id.Entity == slurmdb.Association && g.standing == named && mustChoose[g.id.User] {
-			staying[g.id.User] = append(staying[g.id.User], g.id.Account)
+		if g.exists {
+			note(g.id)
 		}
 	}
-	var others []slurmdb.ID
-	for id := range c.before.Records {
-		if id.Entity == slurmdb.Association && mustChoose[id.User] && !c.isLeaving(id) {
-			others = append(others, id)
-		}
-	}
-	slices.SortFunc(others, slurmdb.ID.Compare)
-	for _, id := range others {
-		staying[id.User] = append(staying[id.User], id.Account)
+	for _, id := range c.before.IDs(slurmdb.Association) {
+		note(id)
 	}
 
 	chosen := map[string]string{}
 	for user, accounts := range staying {
-		id := slurmdb.UserID(user)
-		comesByItself := !c.before.Has(id) && len(slices.Compact(slices.Clone(accounts))) == 1
-		if !comesByItself && !c.givesDefaultAccount(id) && !slices.Contains(accounts, c.before.defaultAccount(user)) {
+		if len(accounts) > 0 && !slices.Contains(accounts, c.before.defaultAccount(user)) {
 			chosen[user] = accounts[0]
 		}
 	}
@@ -211,10 +212,7 @@ func (c *comparison) givesDefaultAccount(user slurmdb.ID) bool {
 func (c *comparison) moveDefaultAccounts() {
 	chosen := c.newDefaultAccounts()
 	for _, user := range slices.Sorted(maps.Keys(chosen)) {
-		why := "it is the user's first account in the option"
-		if former := c.before.defaultAccount(user); former != "" {
-			why = "the user is leaving " + former
-		}
+		why := "the user is leaving " + c.before.defaultAccount(user)
 		c.changes = append(c.changes, Change{Verb: Set, ID: slurmdb.UserID(user), Values: slurmdb.Values{slurmdb.DefaultAccount: chosen[user]}, Why: why})
 	}
 }
@@ -224,6 +222,9 @@ func (c *comparison) deleteLeavers() {
 	leavers := c.leavers()
 	if len(leavers) == 0 {
 		return
+	}
+	if enforced := c.Values.Enforcement(); enforced.Associations && !enforced.Limits {
+		c.report(juju.Active("accounts: what has left the option takes jobs until it is deleted, since AccountingStorageEnforce lacks limits"))
 	}
 	references := c.findReferences()
 	backlog, backlogErr := c.snapshot.Backlog.Get()

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/internal/paths"
@@ -126,7 +127,9 @@ type Change struct {
 	ID     slurmdb.ID     `json:"id"`
 	Parent string         `json:"parent,omitempty"`
 	Values slurmdb.Values `json:"values,omitempty"`
-	Why    string         `json:"why"`
+	// Spelling is the name of a new association's user, if that has capitals.
+	Spelling string `json:"spelling,omitempty"`
+	Why      string `json:"why"`
 	// Line is the option's line that asks for the change, or 0.
 	Line int `json:"line,omitempty"`
 	// Attempts counts how often sacctmgr has taken the change without effect.
@@ -184,8 +187,9 @@ type Progress struct {
 	// Tried counts the first changes of the record's Pending, which sacctmgr has been given.
 	Tried   int       `json:"tried,omitempty"`
 	Refused []Refusal `json:"refused,omitempty"`
-	// Stranded has the queued jobs that a change has left unable to start.
-	Stranded []uint32 `json:"stranded,omitempty"`
+	// Stranded has the queued jobs that a change has left unable to start, and Enforced is what was enforced then.
+	Stranded []uint32               `json:"stranded,omitempty"`
+	Enforced confpolicy.Enforcement `json:"enforced,omitzero"`
 }
 
 // GroupProgress is how far the lookup of the groups has come.

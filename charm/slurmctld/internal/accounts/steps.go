@@ -41,8 +41,9 @@ func (s *SaveRecord) Do(_ context.Context, env *step.Env) error {
 const (
 	// changeBudget is how long one pass goes on with further batches. The rest waits, so that no drain waits for it.
 	changeBudget = 10 * time.Second
-	// A batch takes a few seconds. The client adds many records with one command, and otherwise needs a command for each
-	// run of changes that are alike.
+	// The client loads many new records at once, which takes 20 seconds for 10,000 users and far longer in parts.
+	addsPerBatch = 20_000
+	// It needs a command for each run of other changes that are alike, so that a batch of those takes a few seconds.
 	changesPerBatch  = 1000
 	commandsPerBatch = 25
 )
@@ -88,6 +89,10 @@ func (s *ChangeDatabase) Do(ctx context.Context, env *step.Env) error {
 
 // nextBatch returns the first changes, which the client may make in any order.
 func nextBatch(changes []Change) []Change {
+	limit := changesPerBatch
+	if changes[0].Verb == Add {
+		limit = addsPerBatch
+	}
 	commands := 1
 	for i := 1; i < len(changes); i++ {
 		change := changes[i]
@@ -96,7 +101,7 @@ func nextBatch(changes []Change) []Change {
 		if change.Verb != Add && !isAlike {
 			commands++
 		}
-		if change.rank() != last.rank() || i == changesPerBatch || commands > commandsPerBatch {
+		if change.rank() != last.rank() || i == limit || commands > commandsPerBatch {
 			return changes[:i]
 		}
 	}
@@ -152,8 +157,9 @@ type SaveProgress struct {
 	After    *SaveRecord
 	Progress Progress
 	// Changed is nil if there was nothing to change. HasNews is set if the next pass has events to record.
-	Changed *ChangeDatabase
-	HasNews bool
+	Changed    *ChangeDatabase
+	HasNews    bool
+	IsLastPass bool
 }
 
 func (s *SaveProgress) Describe() step.Description {
@@ -186,7 +192,7 @@ func (s *SaveProgress) Do(_ context.Context, env *step.Env) error {
 		env.Warn("cannot note the check of the accounts", err)
 		return nil
 	}
-	if passAgain {
+	if passAgain && !s.IsLastPass {
 		env.ChangedSlurm()
 	}
 	return nil

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/fact"
@@ -22,14 +23,28 @@ func (r *resolver) tryAccounts(needed fact.Of[AccountsNeeds]) {
 	if needs, err := needed.Get(); err == nil {
 		next.Accounts = needs.Values
 	}
-	if next.Accounts.Stage != "" && r.lacksTree() {
-		// This is not left to a trial, which could take the move to that database without it.
+	// These two are not left to a trial, which could take the other options without them.
+	r.Values.Accounts.Safe = r.Values.Accounts.Safe || next.Accounts.Safe
+	if next.Accounts.Stage != "" && (r.lacksTree() || r.startLacksQOS()) {
 		r.Values.Accounts.Stage = conffile.EnforcementWaits
 		next.Accounts.Stage = conffile.EnforcementWaits
+	}
+	if next.Accounts.Stage != "" && r.startLacksQOS() {
+		// This pass loads nothing more, so the record tells the next one.
+		good := *r.Record.Good
+		good.Accounts.Stage = conffile.EnforcementWaits
+		r.Record.Good = &good
 	}
 	if next.Accounts != r.Values.Accounts {
 		r.try(AccountsOption, next, nil)
 	}
+}
+
+// startLacksQOS reports that slurmctld has just failed to start for want of a partition's QOS, as after the database was
+// replaced. Only a running slurmctld lets the QOS be added. It starts without the QOS while it enforces nothing.
+func (r *resolver) startLacksQOS() bool {
+	refusal := r.Loads.Refusal
+	return refusal != nil && !r.Slurm.Known && r.Record.Good != nil && strings.Contains(refusal.Cause, "has an invalid qos")
 }
 
 // lacksTree reports that there is no database, or one that slurmctld is about to use for the first time.

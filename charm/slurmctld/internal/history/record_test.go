@@ -15,7 +15,7 @@ func TestSnapshotComparesEveryField(t *testing.T) {
 		AuthKey: "a", TokenKey: "a", Nodes: "a", Out: map[string]Outage{"a": {}}, Leaving: map[string]time.Time{"a": at},
 		Closing: map[string]time.Time{"a": at}, Partitions: map[string]string{"a": ""}, Requeued: map[uint32]Requeued{1: {}},
 		Exposed: map[uint32]string{1: ""}, Evicted: map[uint32]time.Time{1: at},
-		Model: "a", Purged: []uint32{1}, Search: LostSearch{Due: at}, KeysSpread: KeysSpread{Keys: "a"},
+		LastAccountChange: 1, Model: "a", Purged: []uint32{1}, Search: LostSearch{Due: at}, KeysSpread: KeysSpread{Keys: "a"},
 	})
 	for i := range full.NumField() {
 		var one Snapshot
