@@ -32,6 +32,8 @@ printf '%s\n' ClusterName=box SlurmctldHost=$(hostname) AuthType=auth/slurm Cred
 	SelectType=select/cons_tres AccountingStorageType=accounting_storage/slurmdbd AccountingStorageEnforce=associations,limits,qos,safe \
 	GresTypes=gpu AccountingStorageTRES=gres/gpu,gres/gpu:A100,license/matlab Licenses=matlab:1 \
 	"NodeName=$(hostname) CPUs=1" 'PartitionName=main Nodes=ALL Default=YES' >slurm.conf
+useradd worker
+useradd loaded
 mkdir /var/spool/box
 chown slurm: slurm.key slurmdbd.conf /var/spool/box
 chmod 600 slurm.key slurmdbd.conf
@@ -96,6 +98,16 @@ func (b sacctmgrBox) change(changes ...slurmdb.Change) {
 	for _, refusal := range b.try(changes...).Refused {
 		assert.NoError(b.t, refusal, "%s", refusal.Change)
 	}
+}
+
+// submit queues a held job, once slurmctld has heard of its user.
+func (b sacctmgrBox) submit(user string) (job string) {
+	b.t.Helper()
+	labtest.Eventually(b.t, user+" can submit", func() (err error) {
+		job, err = b.Try("runuser", "-u", user, "--", "sbatch", "--parsable", "--hold", "--chdir=/tmp", "--wrap=true")
+		return err
+	})
+	return strings.TrimSpace(job)
 }
 
 // sacctmgrChange makes a change from settings such as "MaxJobs=4". The setting "parent=NAME" is the parent.
@@ -212,15 +224,16 @@ func (b sacctmgrBox) aLoadWritesWhatCommandsWould() {
 	for i := range 12 {
 		account := fmt.Sprint("load", i)
 		changes = append(changes,
-			sacctmgrEveryKey(slurmdb.Add, slurmdb.AssociationID(account, "loaded", "main"), i%3),
+			sacctmgrEveryKey(slurmdb.Add, slurmdb.AssociationID(account, "loaded", "other"), i%3),
 			sacctmgrChange(slurmdb.Add, slurmdb.AssociationID(account, "loaded", "")),
 			sacctmgrEveryKey(slurmdb.Add, slurmdb.AccountID(account), i%3),
 		)
 	}
+	changes = append(changes, sacctmgrChange(slurmdb.Add, slurmdb.AssociationID("set", "loaded", "")))
 	capitals := sacctmgrChange(slurmdb.Add, slurmdb.AssociationID("load0", "a.b@example.org", ""))
 	capitals.Spelling = "A.B@example.org"
 	before := b.read()
-	b.change(append(changes, capitals, sacctmgrChange(slurmdb.Modify, slurmdb.UserID("loaded"), "DefaultAccount=load7"))...)
+	b.change(append(changes, capitals, sacctmgrChange(slurmdb.Modify, slurmdb.UserID("loaded"), "DefaultAccount=set"))...)
 
 	assert.Equal(b.t, "-i load file=/dev/stdin", (*b.writes)[0])
 	for _, command := range (*b.writes)[1:] {
@@ -228,6 +241,7 @@ func (b sacctmgrBox) aLoadWritesWhatCommandsWould() {
 	}
 	after := b.read()
 	assert.Equal(b.t, capitals.Spelling, after.Records[slurmdb.UserID(capitals.ID.User)].Spelling)
+	assert.Equal(b.t, "set\n", b.Run("squeue", "-hj", b.submit("loaded"), "-o", "%a"))
 	for id, record := range before.Records {
 		assert.Equal(b.t, record, after.Records[id], "%s", id)
 	}
@@ -319,17 +333,17 @@ func (b sacctmgrBox) aRefusalStopsOnlyItsChange() {
 	busy := slurmdb.AccountID("busy")
 	b.change(
 		sacctmgrChange(slurmdb.Add, busy, "parent=root", "QOS=+where"), sacctmgrChange(slurmdb.Add, slurmdb.AccountID("child"), "parent=busy"),
-		sacctmgrChange(slurmdb.Add, member("nobody")), sacctmgrChange(slurmdb.Add, member("idle")), sacctmgrChange(slurmdb.Add, member("mover")),
+		sacctmgrChange(slurmdb.Add, member("worker")), sacctmgrChange(slurmdb.Add, member("idle")), sacctmgrChange(slurmdb.Add, member("mover")),
 		sacctmgrChange(slurmdb.Add, member("chooser"), "QOS=+1,+where", "DefaultQOS=1"),
 	)
-	job := strings.TrimSpace(b.Run("runuser", "-u", "nobody", "--", "sbatch", "--parsable", "--hold", "-D", "/tmp", "--wrap", "true"))
+	job := b.submit("worker")
 	labtest.Eventually(b.t, "slurmdbd has the job", func() error {
 		return labtest.Expect(b.Run("sacct", "-nj", job) != "", "it has not")
 	})
 	want := b.read()
 
 	outcome := b.try(
-		sacctmgrChange(slurmdb.Delete, member("nobody")), sacctmgrChange(slurmdb.Delete, member("idle")), sacctmgrChange(slurmdb.Delete, slurmdb.QOSID("1")),
+		sacctmgrChange(slurmdb.Delete, member("worker")), sacctmgrChange(slurmdb.Delete, member("idle")), sacctmgrChange(slurmdb.Delete, slurmdb.QOSID("1")),
 		sacctmgrChange(slurmdb.Delete, member("mover")), sacctmgrChange(slurmdb.Add, slurmdb.AssociationID("set", "mover", ""), "DefaultQOS=where"),
 		sacctmgrChange(slurmdb.Move, busy, "parent=child"), sacctmgrChange(slurmdb.Modify, busy, "GrpTRES=gres/fpga=1"),
 		sacctmgrChange(slurmdb.Modify, member("chooser"), "QOS=+where"),
