@@ -25,6 +25,8 @@ type Client struct {
 	runner  host.Runner
 	env     []string
 	timeout time.Duration
+	// concurrent says that the runner can run several programs at once.
+	concurrent bool
 	// input is what the programs read on their standard input.
 	input []byte
 }
@@ -49,7 +51,7 @@ func WithTimeout(d time.Duration) Option {
 // NewClient returns a client for the Slurm of a machine. The programs inherit no environment,
 // since variables such as SQUEUE_PARTITION would hide records.
 func NewClient(h host.Host, options ...Option) *Client {
-	c := &Client{runner: h.Runner, env: []string{"SLURM_TIME_FORMAT=%s"}}
+	c := &Client{runner: h.Runner, concurrent: h.Concurrent, env: []string{"SLURM_TIME_FORMAT=%s"}}
 	for _, option := range options {
 		option(c)
 	}

@@ -81,7 +81,15 @@ func (c *Client) listDatabase(ctx context.Context, cluster string) (databaseList
 	errs := make([]error, len(queries))
 	var group sync.WaitGroup
 	for i, query := range queries {
-		group.Go(func() { errs[i] = c.list(ctx, query.into, query.args...) })
+		ask := func() { errs[i] = c.list(ctx, query.into, query.args...) }
+		if c.concurrent {
+			group.Go(ask)
+			continue
+		}
+		ask()
+		if errs[i] != nil {
+			break
+		}
 	}
 	group.Wait()
 	if errs[0] == nil && !slices.Contains(strings.Fields(l.clusters), cluster) {

@@ -52,7 +52,7 @@ func newSacctmgrBox(t testing.TB, parameters string) sacctmgrBox {
 	machine := suite.NewMachines(t, lab.Slurm, 1)[0]
 	machine.Run("sh", "-ec", sacctmgrSetUp, "sh", parameters)
 	box := sacctmgrBox{Machine: machine, t: t, writes: new([]string)}
-	box.client = slurm.NewClient(host.Host{Runner: host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+	box.client = slurm.NewClient(host.Host{Concurrent: true, Runner: host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
 		if cmd.Args[0] == "-i" {
 			*box.writes = append(*box.writes, strings.Join(cmd.Args, " "))
 		}
