@@ -76,7 +76,7 @@ func Decide(f Facts) Decision {
 	case reading.Backlog == 0:
 		record.BehindSince = time.Time{}
 	case record.BehindSince.IsZero():
-		record.BehindSince = f.Now
+		record.BehindSince = f.Now.UTC()
 	}
 	// After an outage the database lacks what was spent meanwhile, and would give it out again.
 	if reading.Backlog > 0 && f.Now.Sub(record.BehindSince) < backlogTimeout {
@@ -119,7 +119,7 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 		decision.checkBy(entry.Renews)
 	}
 	if openFor != 0 && openFor != record.OpenFor {
-		record.OpenSince = f.Now
+		record.OpenSince = f.Now.UTC()
 	}
 	record.OpenFor = openFor
 	switch {
@@ -130,7 +130,7 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 	default:
 		decision.checkBy(f.Now.Add(watchInterval))
 	}
-	record.Read = f.Now
+	record.Read = f.Now.UTC()
 	record.MendedBy = f.mendedBy()
 	record.Balances = balancesOf(budgets)
 	decision.Events = changes(f.Record.Balances, record.Balances)

@@ -21,7 +21,7 @@ type Balance struct {
 	Queued    int64 `json:"queued,omitempty"`
 	// Counted is slurmctld's own counter of what was used, which decays.
 	Counted int64 `json:"counted,omitempty"`
-	// Began is the start of the period. Renews is its end, or zero if it has none.
+	// Began is the start of the period. Renews is its end, or zero if it has none. Both are in UTC, and are a midnight in local time.
 	Began  time.Time `json:"began"`
 	Renews time.Time `json:"renews,omitzero"`
 }
@@ -91,9 +91,11 @@ func (f Facts) tally(reading Reading) (budgets []budget) {
 		if allocation == nil {
 			continue
 		}
+		began, renews := period(allocation.Renew, f.Now)
 		for _, tres := range slices.Sorted(maps.Keys(allocation.Minutes)) {
 			entry := budget{Balance: Balance{Account: account.Name, TRES: tres, Budget: allocation.Minutes[tres]}}
-			entry.Began, entry.Renews = period(allocation.Renew, f.Now)
+			entry.Began = began.UTC()
+			entry.Renews = renews.UTC()
 			for _, member := range family[account.Name] {
 				entry.addJobs(jobs[member])
 			}
@@ -117,7 +119,7 @@ func (f Facts) mendedBy() time.Time {
 		mending = time.Hour + 10*time.Minute
 	)
 	if !f.Record.Read.IsZero() && f.Now.Sub(f.Record.Read) > outage {
-		return f.Now.Add(mending)
+		return f.Now.Add(mending).UTC()
 	}
 	return f.Record.MendedBy
 }
