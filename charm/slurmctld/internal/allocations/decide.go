@@ -36,8 +36,9 @@ type Facts struct {
 // Reading is what Slurm and its database said at one time.
 type Reading struct {
 	Cluster string
-	// Spent has what each account and those below it have used, in the current period of each kind.
-	Spent map[accounttree.Renewal]map[string]slurm.TRESSeconds
+	// Past is what was spent before today. Today has what each account and those below it have used since.
+	Past  Past
+	Today map[string]slurm.TRESSeconds
 	// Parents has the account above each account.
 	Parents map[string]string
 	// Counters are by account and TRES.
@@ -131,6 +132,7 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 		decision.checkBy(f.Now.Add(watchInterval))
 	}
 	record.Read = f.Now.UTC()
+	record.Past = reading.Past
 	record.MendedBy = f.mendedBy()
 	record.Balances = balancesOf(budgets)
 	decision.Events = changes(f.Record.Balances, record.Balances)

@@ -100,7 +100,7 @@ func (f Facts) tally(reading Reading) (budgets []budget) {
 				entry.addJobs(jobs[member])
 			}
 			entry.Counted = reading.Counters[account.Name][tres].Used
-			spent := reading.Spent[allocation.Renew][account.Name][tres]
+			spent := reading.Past.Spent[account.Name][tres] + reading.Today[account.Name][tres]
 			if f.Now.Before(f.mendedBy()) {
 				spent = max(spent, 60*entry.leastSpent(earlier[entry.id()]))
 			}

@@ -89,7 +89,7 @@ func (m *month) pass(t *testing.T) {
 	if m.Now.Before(m.next) && !m.Record.WantsCheck(jobs) {
 		return
 	}
-	m.spend(accounttree.Monthly, "physics", m.spent)
+	m.spend("physics", m.spent)
 	m.count(Counters{Used: int64(m.used), Running: m.committed() + m.uncounted})
 	before := m.limitOf("physics")
 	m.next = m.check().Next

@@ -32,7 +32,7 @@ func newSite() *site {
 	s.Now = time.Date(2027, time.May, 10, 12, 0, 0, 0, time.UTC)
 	s.Tree.Accounts = []accounttree.Account{{Name: "science", Parent: "root"}, {Name: "physics", Parent: "science"}, {Name: "biology", Parent: "science"}}
 	s.Database = slurmdb.Database{TRES: []string{cpu, gpu}, Records: map[slurmdb.ID]slurmdb.Record{}}
-	s.reading = Reading{Spent: map[accounttree.Renewal]map[string]slurm.TRESSeconds{}, Counters: map[string]map[string]Counters{}}
+	s.reading = Reading{Today: map[string]slurm.TRESSeconds{}, Counters: map[string]map[string]Counters{}}
 	s.allocate("physics", accounttree.Monthly, map[string]int64{cpu: 6000})
 	return s
 }
@@ -45,11 +45,9 @@ func (s *site) allocate(account string, renew accounttree.Renewal, budget map[st
 	}
 }
 
-func (s *site) spend(renew accounttree.Renewal, account string, minutes int64) {
-	if s.reading.Spent[renew] == nil {
-		s.reading.Spent[renew] = map[string]slurm.TRESSeconds{}
-	}
-	s.reading.Spent[renew][account] = slurm.TRESSeconds{cpu: minutes * 60}
+// spend sets what an account has used today.
+func (s *site) spend(account string, minutes int64) {
+	s.reading.Today[account] = slurm.TRESSeconds{cpu: minutes * 60}
 }
 
 func (s *site) count(counters Counters) {
@@ -131,7 +129,7 @@ func TestTheLimitLeavesWhatIsFreeWhateverTheCountersHold(t *testing.T) {
 		"95100": {Used: 90000, Running: 600},
 	} {
 		s := newSite()
-		s.spend(accounttree.Monthly, "physics", 1300)
+		s.spend("physics", 1300)
 		s.jobs(running(200))
 		s.count(counters)
 		assert.Equal(t, want, s.limit())
@@ -142,9 +140,9 @@ func TestAnAllocationCoversTheAccountsBelowInItsOwnPeriod(t *testing.T) {
 	s := newSite()
 	s.allocate("science", accounttree.Yearly, map[string]int64{cpu: 10000})
 	s.reading.Parents = map[string]string{"by-hand": "biology", "physics": "root", "other": "root"}
-	s.spend(accounttree.Monthly, "physics", 100)
-	s.spend(accounttree.Yearly, "physics", 1000)
-	s.spend(accounttree.Yearly, "science", 3000)
+	s.spend("physics", 100)
+	s.spend("science", 100)
+	s.reading.Past.Spent = map[string]slurm.TRESSeconds{"science": {cpu: 2900 * 60}}
 	byHand := running(20)
 	byHand.Account = "by-hand"
 	other := running(400)
@@ -170,7 +168,7 @@ func TestASpentAllocationStaysShutUntilItIsRenewed(t *testing.T) {
 	s.count(Counters{Used: 4000})
 	s.check()
 
-	s.spend(accounttree.Monthly, "physics", 6030)
+	s.spend("physics", 6030)
 	s.jobs(queued(10, heldBack), queued(0, heldBack))
 	decision := s.check()
 	assert.Equal(t, "0", s.limitOf("physics"))
@@ -179,7 +177,7 @@ func TestASpentAllocationStaysShutUntilItIsRenewed(t *testing.T) {
 	assert.Empty(t, s.check().Events)
 
 	s.Now = s.Now.AddDate(0, 0, 3)
-	s.spend(accounttree.Monthly, "physics", 0)
+	s.spend("physics", 0)
 	s.jobs(queued(10, heldBack))
 	assert.Equal(t, []Event{{"physics", "its allocation of 100 CPU-hours is renewed; it had spent 100.5 CPU-hours"}}, s.check().Events)
 	assert.Equal(t, "10000", s.limitOf("physics"))
@@ -221,7 +219,7 @@ func TestAJobWithNoTimeLimit(t *testing.T) {
 		"makes room for a job that fits":          {[]slurm.Claim{running(0), queued(5000, heldBack)}, untimed, "4294972995"},
 	} {
 		s := newSite()
-		s.spend(accounttree.Monthly, "physics", 1000)
+		s.spend("physics", 1000)
 		s.count(Counters{Used: 700, Running: test.running})
 		s.jobs(test.jobs...)
 		assert.Equal(t, test.want, s.limit(), name)
@@ -231,8 +229,8 @@ func TestAJobWithNoTimeLimit(t *testing.T) {
 func TestAJobThatOneAllocationStopsOpensNoOther(t *testing.T) {
 	s := newSite()
 	s.allocate("science", accounttree.Monthly, map[string]int64{cpu: 10000})
-	s.spend(accounttree.Monthly, "science", 6000)
-	s.spend(accounttree.Monthly, "physics", 6000)
+	s.spend("science", 6000)
+	s.spend("physics", 6000)
 	s.jobs(queued(0, heldBack))
 	s.check()
 	assert.Equal(t, "4000", s.limitOf("science"))
@@ -285,7 +283,7 @@ func TestRecordsOnTheirWayAreWaitedForButNotForEver(t *testing.T) {
 
 func TestSumsThatAnOutageHasLeftShortGiveNothingOutAgain(t *testing.T) {
 	s := newSite()
-	s.spend(accounttree.Monthly, "physics", 1000)
+	s.spend("physics", 1000)
 	s.count(Counters{Used: 800})
 	require.Equal(t, "5800", s.limit())
 
@@ -297,7 +295,7 @@ func TestSumsThatAnOutageHasLeftShortGiveNothingOutAgain(t *testing.T) {
 		s.Now = s.Now.Add(checkInterval)
 	}
 	s.Now = s.Now.Add(checkInterval)
-	s.spend(accounttree.Monthly, "physics", 3000)
+	s.spend("physics", 3000)
 	assert.Equal(t, "7800", s.limit(), "by now the database knows best")
 }
 
@@ -321,4 +319,32 @@ func TestTheRecordGoesWithTheLastAllocation(t *testing.T) {
 	s.check()
 	assert.Zero(t, s.Record)
 	assert.Zero(t, s.check())
+}
+
+func TestEarlierDaysAreReadAgainOnlyWhenTheyMayHaveChanged(t *testing.T) {
+	for name, test := range map[string]struct {
+		change    func(*site)
+		isCurrent bool
+	}{
+		"the next check":      {func(s *site) { s.Now = s.Now.Add(checkInterval) }, true},
+		"another budget":      {func(s *site) { s.allocate("physics", accounttree.Monthly, map[string]int64{gpu: 1}) }, true},
+		"another period":      {func(s *site) { s.allocate("physics", accounttree.Yearly, map[string]int64{cpu: 6000}) }, false},
+		"another allocation":  {func(s *site) { s.allocate("biology", accounttree.Monthly, map[string]int64{cpu: 1}) }, false},
+		"an account is moved": {func(s *site) { s.reading.Parents["biology"] = "physics" }, false},
+		"midnight":            {func(s *site) { s.Now = s.Now.Add(6 * time.Minute) }, false},
+		"an hour":             {func(s *site) { s.Record.Past.Read = s.Now.Add(-time.Hour) }, false},
+		"the sums are mended": {func(s *site) {
+			s.Now = s.Now.Add(time.Minute)
+			s.Record.MendedBy = s.Now
+		}, false},
+	} {
+		s := newSite()
+		s.Now = time.Date(2027, time.May, 10, 23, 54, 0, 0, time.UTC)
+		s.reading.Parents = map[string]string{"biology": "science"}
+		s.reading.Past, _ = s.past(s.reading.Parents)
+		s.check()
+		test.change(s)
+		_, isCurrent := s.past(s.reading.Parents)
+		assert.Equal(t, test.isCurrent, isCurrent, name)
+	}
 }

@@ -17,32 +17,52 @@ func Observe(ctx context.Context, h host.Host, store state.Store, tree accounttr
 	f := Facts{Now: h.Clock.Now(), Tree: tree, Database: database, Reading: fact.Known(Reading{})}
 	f.Record, _ = Stored.Load(store)
 	if hasAllocation(tree) {
-		f.Reading = fact.From(read(ctx, slurm.NewClient(h), tree, f.Now))
+		f.Reading = fact.From(f.read(ctx, slurm.NewClient(h)))
 	}
 	return f
 }
 
 // read asks slurmctld first, since what is spent and what is committed must be of the same moment, which is now.
-func read(ctx context.Context, client *slurm.Client, tree accounttree.Tree, now time.Time) (Reading, error) {
+func (f Facts) read(ctx context.Context, client *slurm.Client) (Reading, error) {
 	reading, err := readController(ctx, client)
 	if err != nil {
 		return Reading{}, err
 	}
-	reading.Spent = map[accounttree.Renewal]map[string]slurm.TRESSeconds{}
-	for _, account := range tree.Accounts {
-		if account.Allocation == nil {
-			continue
-		}
-		if _, isRead := reading.Spent[account.Allocation.Renew]; isRead {
-			continue
-		}
-		began, _ := period(account.Allocation.Renew, now)
-		reading.Spent[account.Allocation.Renew], err = client.AccountUsage(ctx, reading.Cluster, slurm.Period{Since: began, Until: now})
+	var isCurrent bool
+	reading.Past, isCurrent = f.past(reading.Parents)
+	if !isCurrent {
+		reading.Past.Spent, err = f.readPast(ctx, client, reading.Cluster, reading.Past.Until)
 		if err != nil {
 			return Reading{}, err
 		}
 	}
-	return reading, nil
+	reading.Today, err = client.AccountUsage(ctx, reading.Cluster, slurm.Period{Since: reading.Past.Until, Until: f.Now})
+	return reading, err
+}
+
+// readPast asks the database once for each time at which a period began.
+func (f Facts) readPast(ctx context.Context, client *slurm.Client, cluster string, until time.Time) (map[string]slurm.TRESSeconds, error) {
+	since := map[int64]map[string]slurm.TRESSeconds{}
+	spent := map[string]slurm.TRESSeconds{}
+	for _, account := range f.Tree.Accounts {
+		if account.Allocation == nil {
+			continue
+		}
+		began, _ := period(account.Allocation.Renew, f.Now)
+		usage, isRead := since[began.Unix()]
+		if !isRead {
+			var err error
+			usage, err = client.AccountUsage(ctx, cluster, slurm.Period{Since: began, Until: until})
+			if err != nil {
+				return nil, err
+			}
+			since[began.Unix()] = usage
+		}
+		if used := usage[account.Name]; len(used) > 0 {
+			spent[account.Name] = slurm.TRESSeconds{accounttree.CPU: used[accounttree.CPU], accounttree.GPU: used[accounttree.GPU]}
+		}
+	}
+	return spent, nil
 }
 
 // readController reads the counters before the jobs and after them, and keeps the lower. A job that starts or

@@ -3,12 +3,15 @@ package allocations
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -33,6 +36,30 @@ func controllerCounting(running ...int64) *slurm.Client {
 		}
 		return host.Output{Stdout: []byte(text)}, nil
 	})})
+}
+
+func TestEachAllocationIsChargedFromTheStartOfItsOwnPeriod(t *testing.T) {
+	// Every account uses one CPU all the time, and all of that is rolled up.
+	requests := 0
+	client := slurm.NewClient(host.Host{Runner: host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
+		at := slices.Index(cmd.Args, "AccountUtilizationByUser")
+		if at < 0 {
+			return host.Output{Stdout: []byte("1\n")}, nil
+		}
+		requests++
+		var since, until int64
+		_, err := fmt.Sscanf(cmd.Args[at+1]+" "+cmd.Args[at+2], "start=uts%d end=uts%d", &since, &until)
+		return host.Output{Stdout: fmt.Appendf(nil, "cpu|%d||science\ncpu|%[1]d||physics\ncpu|%[1]d||biology\n", until-since)}, err
+	})})
+	s := newSite()
+	s.Now = time.Date(2027, time.February, 11, 12, 0, 0, 0, time.Local)
+	s.allocate("science", accounttree.Yearly, map[string]int64{cpu: 1})
+	s.allocate("biology", accounttree.Quarterly, map[string]int64{cpu: 1})
+	spent, err := s.readPast(t.Context(), client, "c", startOfDay(s.Now))
+	require.NoError(t, err)
+	const day = 24 * 60 * 60
+	assert.Equal(t, []int64{41 * day, 10 * day, 41 * day}, []int64{spent["science"][cpu], spent["physics"][cpu], spent["biology"][cpu]})
+	assert.Equal(t, 3, requests, "January and the days of February for the year, and those days for the month")
 }
 
 func TestAJobThatStartsOrEndsDuringTheReadingRaisesNoLimit(t *testing.T) {

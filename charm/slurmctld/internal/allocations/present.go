@@ -11,13 +11,13 @@ import (
 // Event is a change of an account's allocation, for the history.
 type Event struct{ Account, What string }
 
-// changes words the allocations that were renewed or spent between two checks.
+// changes words the allocations that were renewed or spent between two checks. It passes over those that nobody uses.
 func changes(before, after []Balance) (events []Event) {
 	earlier := byID(before)
 	for _, now := range after {
 		was, isKnown := earlier[now.id()]
 		switch {
-		case !isKnown:
+		case !isKnown || was.Spent == 0 && now.Spent == 0:
 		case !was.Renews.IsZero() && !now.Began.Before(was.Renews):
 			what := fmt.Sprintf("its allocation of %s is renewed; it had spent %s", now.hours(now.Budget), was.hours(was.Spent))
 			events = append(events, Event{Account: now.Account, What: what})

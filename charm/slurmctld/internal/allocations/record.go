@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Record is what the last check found. The database says what is spent, so no budget is lost with the record.
@@ -11,6 +12,7 @@ type Record struct {
 	// Read is when the Balances were read.
 	Read     time.Time `json:"read,omitzero"`
 	Balances []Balance `json:"balances,omitempty"`
+	Past     Past      `json:"past,omitzero"`
 	Waiting  Waiting   `json:"waiting,omitzero"`
 	// BehindSince is when checks began to find records on their way to the database.
 	BehindSince time.Time `json:"behind-since,omitzero"`
@@ -19,6 +21,15 @@ type Record struct {
 	// OpenSince is when a limit was last opened for another job. OpenFor is the newest such job.
 	OpenSince time.Time `json:"open-since,omitzero"`
 	OpenFor   uint32    `json:"open-for,omitempty"`
+}
+
+// Past is what each allocation had spent by the start of a day. It is kept, since a year's sums take seconds to read.
+type Past struct {
+	Until time.Time `json:"until"`
+	Read  time.Time `json:"read"`
+	// Digest identifies the tree of accounts and the kinds of period for which Spent was read.
+	Digest string                       `json:"digest"`
+	Spent  map[string]slurm.TRESSeconds `json:"spent,omitempty"`
 }
 
 // Waiting sums up the jobs that GrpTRESMins holds back.
