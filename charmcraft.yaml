@@ -231,6 +231,16 @@ actions:
         description: Also read the jobs' steps, for what they used.
     required: [since]
     additionalProperties: false
+  why:
+    description: >-
+      Say what a job waits for, where it runs, or how it has ended. Returns `text` and `json`, and the unit to ask
+      as `primary`. If there is no such job, `bad-parameter` is `job`.
+    params:
+      job:
+        type: string
+        description: A job's id, such as 41, 41_3, 41_[1-5] or 41+1. Give it with `--string-args`, or Juju reads it as a number.
+    required: [job]
+    additionalProperties: false
   show-current-config:
     description: Return the slurm.conf that is in force, as `slurm.conf`.
     additionalProperties: false

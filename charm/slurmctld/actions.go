@@ -31,6 +31,7 @@ func (charm) Actions() []juju.Action {
 		juju.NewAction("show-current-config", showConfig).ReadOnly(),
 		juju.NewAction("history", showHistory).ReadOnly(),
 		juju.NewAction("usage", showUsage).ReadOnly(),
+		juju.NewAction("why", showWhy).ReadOnly(),
 		juju.NewAction("drain", drain),
 		juju.NewAction("resume", resume),
 		juju.NewAction("set-node-state", setNodeState),

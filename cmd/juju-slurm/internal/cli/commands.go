@@ -16,6 +16,7 @@ import (
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/status"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/upgrade"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/usage"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/why"
 )
 
 // commands returns every command, in the order in which the help lists them.
@@ -24,6 +25,7 @@ func commands(call *command.Call) []*cobra.Command {
 		status.Command(call),
 		plan.Command(call),
 		history.Command(call),
+		why.Command(call),
 		usage.Command(call),
 		remove.Command(call),
 		roll.Command(call),

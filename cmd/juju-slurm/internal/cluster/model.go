@@ -109,6 +109,8 @@ type Params struct {
 	// Target, Job and Since are for history.
 	Target, Since string
 	Job           int
+	// JobRef is the parameter job of why.
+	JobRef string
 	// Maintenance is nil except for set-maintenance.
 	Maintenance *Maintenance
 	// Demand is for plan.
@@ -123,7 +125,7 @@ type Params struct {
 // Values gives the parameters in the form that Juju's client takes.
 func (p Params) Values() map[string]any {
 	values := map[string]any{}
-	for key, text := range map[string]string{"nodes": p.Nodes, "target": p.Target, "since": p.Since, "demand": p.Demand} {
+	for key, text := range map[string]string{"nodes": p.Nodes, "target": p.Target, "since": p.Since, "demand": p.Demand, "job": p.JobRef} {
 		if text != "" {
 			values[key] = text
 		}

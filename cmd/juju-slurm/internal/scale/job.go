@@ -3,12 +3,12 @@ package scale
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // wait is what a pending job waits for.
@@ -51,7 +51,7 @@ func sharesPartition(job report.Request, node report.Capacity) bool {
 
 // nodesFor returns how many idle nodes of a kind a job needs, or [math.MaxInt] if none would do.
 func nodesFor(job report.Request, node report.Capacity) int {
-	if !sharesPartition(job, node) || !satisfies(node.Features, job.Constraint) || !holds(node.Resources, job.PerNode) {
+	if !sharesPartition(job, node) || !slurm.Satisfies(node.Features, job.Constraint) || !holds(node.Resources, job.PerNode) {
 		return math.MaxInt
 	}
 	nodes := max(job.Nodes, ceilDiv(job.Total.CPUs, node.CPUs), ceilDiv(int(job.Total.Memory), int(node.Memory)))
@@ -99,36 +99,4 @@ func subtract(has, used report.Resources) report.Resources {
 		left.Gres[name] -= used.Gres[name]
 	}
 	return left
-}
-
-var constraintToken = regexp.MustCompile(`[&,|()\[\]]|[^&,|()\[\]]+`)
-
-// satisfies reads a constraint from left to right, as Slurm does. It takes the job's nodes to be all alike.
-func satisfies(features []string, constraint string) bool {
-	tokens := constraintToken.FindAllString(constraint, -1)
-	var group func() bool
-	group = func() bool {
-		result := true
-		either := false
-		for len(tokens) > 0 {
-			token := tokens[0]
-			tokens = tokens[1:]
-			var value bool
-			switch token {
-			case ")", "]":
-				return result
-			case "&", ",", "|":
-				either = token == "|"
-				continue
-			case "(", "[":
-				value = group()
-			default:
-				name, _, _ := strings.Cut(token, "*")
-				value = name == "" || slices.Contains(features, name)
-			}
-			result = either && (result || value) || !either && result && value
-		}
-		return result
-	}
-	return group()
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // bin is a node that pending jobs could be placed on.
@@ -51,7 +52,7 @@ func (p *packing) placeAll(job report.Request) (placed int) {
 	share := shareOf(job, nodes)
 	// Slurm would have started the job on a busy node by now, unless it has yet to look at it.
 	candidates := slices.DeleteFunc(slices.Clone(p.bins), func(b *bin) bool {
-		return b.stage == Busy && job.Reason != "None" && job.Reason != "BeginTime" || !sharesPartition(job, b.Capacity) || !satisfies(b.Features, job.Constraint)
+		return b.stage == Busy && job.Reason != "None" && job.Reason != "BeginTime" || !sharesPartition(job, b.Capacity) || !slurm.Satisfies(b.Features, job.Constraint)
 	})
 	full := func(b *bin) bool { return job.Exclusive && b.used || !holds(b.free, share) }
 	for ; placed < job.Count; placed++ {
