@@ -101,7 +101,7 @@ func (s *site) noteLeftOutKeys(file string, faults []accounttree.Fault) {
 func (s *site) defineMissingQOS(file string, db slurmdb.Database, records []slurmconf.Params) {
 	lists := []string{slurmdb.NormalQOS}
 	for _, record := range db.Records {
-		lists = append(lists, record.Values[slurmdb.QOSLevel], record.Values[slurmdb.DefaultQOS], record.Values[slurmdb.Preempt])
+		lists = append(lists, record.Values.QOSNames()...)
 	}
 	for _, record := range records {
 		if record[0].Is("PartitionName") {
@@ -111,7 +111,7 @@ func (s *site) defineMissingQOS(file string, db slurmdb.Database, records []slur
 	hasAny := len(db.IDs(slurmdb.QOS)) > 0
 	var missing []string
 	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		name, err := slurmdb.ParseName(slurmdb.QOS, strings.TrimLeft(item, "+-"))
+		name, err := slurmdb.ParseName(slurmdb.QOS, item)
 		// Every database has the normal QOS, so a dump that defines others has left it as it comes.
 		if err != nil || db.Has(slurmdb.QOSID(name)) || hasAny && name == slurmdb.NormalQOS {
 			continue
@@ -207,9 +207,9 @@ func (s *site) finishAccounting() {
 	if s.controller["accounts"] == nil {
 		return
 	}
-	if s.enforce == "" {
-		s.globals = s.globals.With(enforceKey, "none")
-		s.check("%s enforces no limits, so the bundle has %s=none; remove that to enforce them", s.main, enforceKey)
+	for _, param := range accounttree.KeepBehaviour(s.globals) {
+		s.globals = append(s.globals, param)
+		s.check("%s leaves %s unset, so the bundle has %[2]s=%s; remove that for Muster's default", s.main, param.Key, param.Value)
 	}
 	if len(s.limitedTRES) > 0 {
 		s.globals = s.globals.With(tresKey, scalar.MergeLists(strings.Join(s.limitedTRES, ","), strings.ToLower(s.globals.Get(tresKey))))

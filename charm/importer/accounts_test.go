@@ -19,6 +19,7 @@ AccountingStorageEnforce=limits,qos
 AccountingStorageTRES=gres/gpu
 AccountingStoreFlags=job_comment
 PreemptType=preempt/qos
+PriorityWeightQOS=500
 PartitionName=p QOS=part AllowAccounts=physics AllowQos=short TRESBillingWeights=gres/gpu=2
 `
 	siteDump = `Cluster - 'orion':QOS='normal,short'
@@ -41,6 +42,9 @@ func TestSiteWithItsDumpKeepsItsLimitsEnforced(t *testing.T) {
 	assert.Equal(t, bundle.Options{"cluster-name": "orion", "slurm-conf-parameters": `AccountingStorageEnforce=limits,qos
 AccountingStoreFlags=job_comment
 PreemptType=preempt/qos
+PriorityWeightQOS=500
+PriorityWeightFairshare=0
+PriorityWeightAssoc=0
 AccountingStorageTRES=gres/gpu:a100,gres/gpu
 PartitionName=p QOS=part AllowAccounts=physics AllowQos=short TRESBillingWeights=gres/gpu=2
 `, "accounts": `qos:
@@ -83,6 +87,7 @@ func TestSiteWithoutItsDumpRefusesNoUser(t *testing.T) {
 	assert.Equal(t, "local", options["database"])
 	assert.Equal(t, `AccountingStorageTRES=gres/gpu
 AccountingStoreFlags=job_comment
+PriorityWeightQOS=500
 PartitionName=p AllowAccounts=physics AllowQos=short TRESBillingWeights=gres/gpu=2
 `, options["slurm-conf-parameters"])
 	assert.Contains(t, notes, "line 3: AccountingStorageEnforce needs the site's accounts; run `sacctmgr dump")

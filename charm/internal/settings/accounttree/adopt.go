@@ -9,29 +9,16 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
-// InForce is the option that a database follows already. Its zero value stands for an option that is unset.
-type InForce struct {
-	Tree Tree
-	// Members lists the users of each group that the tree names.
-	Members map[string][]string
-}
-
 // Adopted is the option for a database.
 type Adopted struct {
 	Tree Tree
 	Text string
 	// Differs is set if the database has a record or a value that the option in force does not give.
 	Differs bool
+	// Lacks is set if the option in force gives a record or a value that the database does not have.
+	Lacks bool
 	// LeftOut has a sentence for each thing that the text lacks.
 	LeftOut []string
-}
-
-// builtIn has the records that slurmdbd makes by itself. The option need not name them.
-var builtIn = map[slurmdb.ID]slurmdb.Values{
-	slurmdb.QOSID(slurmdb.NormalQOS):      {slurmdb.Description: "normal qos default"},
-	slurmdb.AccountID(Root):               {slurmdb.Description: "default root account", slurmdb.QOSLevel: slurmdb.NormalQOS},
-	slurmdb.AssociationID(Root, Root, ""): nil,
-	slurmdb.UserID(Root):                  {slurmdb.AdminLevel: "Administrator"},
 }
 
 // Adopt makes the option that describes a database as it is, with the groups and allocations of the option in force.
@@ -54,52 +41,41 @@ type adopter struct {
 	Adopted
 	db slurmdb.Database
 	// given has what the option in force says of each record that it names, and inForce its accounts.
-	given   map[slurmdb.ID]slurmdb.Values
-	inForce map[string]Account
-	members map[string][]string
+	given         map[slurmdb.ID]slurmdb.Values
+	inForce       map[string]Account
+	members       map[string][]string
+	firstAccounts map[string]string
 	// below lists the accounts, associations and coordinators of each account.
 	below map[string][]slurmdb.ID
-	// accountsOf counts the accounts in which the text gives each user an association.
-	accountsOf map[string]int
+	// accountsOf lists the accounts in which the text gives each user an association.
+	accountsOf map[string][]string
 }
 
 func newAdopter(db slurmdb.Database, inForce InForce) *adopter {
 	a := &adopter{
-		db: db, given: inForce.Tree.records(), members: inForce.Members,
-		inForce: map[string]Account{}, below: map[string][]slurmdb.ID{}, accountsOf: map[string]int{},
+		db: db, given: inForce.Tree.records(), members: inForce.Members, firstAccounts: inForce.firstAccounts(),
+		inForce: map[string]Account{}, below: Below(db), accountsOf: map[string][]string{},
 	}
 	for _, account := range inForce.Tree.Accounts {
 		a.inForce[account.Name] = account
 	}
+	return a
+}
+
+// Below lists the accounts, associations and coordinators of each account, in order.
+func Below(db slurmdb.Database) map[string][]slurmdb.ID {
+	below := map[string][]slurmdb.ID{}
 	for _, id := range slices.SortedFunc(maps.Keys(db.Records), slurmdb.ID.Compare) {
 		above := id.Account
 		if id.Entity == slurmdb.Account {
 			above = db.Records[id].Parent
 		}
-		a.below[above] = append(a.below[above], id)
-	}
-	return a
-}
-
-// records gives the values of each record that a tree names. The members of groups are not among them.
-func (t Tree) records() map[slurmdb.ID]slurmdb.Values {
-	records := map[slurmdb.ID]slurmdb.Values{}
-	for _, qos := range t.QOS {
-		records[slurmdb.QOSID(qos.Name)] = qos.Keys.Values()
-	}
-	for _, user := range t.Users {
-		records[slurmdb.UserID(user.Name)] = user.Keys.Values()
-	}
-	for _, account := range t.Accounts {
-		records[slurmdb.AccountID(account.Name)] = account.Keys.Values()
-		for _, member := range account.Users {
-			records[slurmdb.AssociationID(account.Name, member.Name, member.Partition)] = member.Keys.Values()
-		}
-		for _, coordinator := range account.Coordinators {
-			records[slurmdb.CoordinatorID(account.Name, coordinator.Name)] = nil
+		// Slurm 24.11 lets an account be moved under itself. No walk from root meets such a loop, unless root is in it.
+		if id != slurmdb.AccountID(Root) {
+			below[above] = append(below[above], id)
 		}
 	}
-	return records
+	return below
 }
 
 func (a *adopter) leaveOut(format string, args ...any) {
@@ -108,30 +84,13 @@ func (a *adopter) leaveOut(format string, args ...any) {
 
 // isWritable reports whether the option can name a record, and notes one that it cannot.
 func (a *adopter) isWritable(id slurmdb.ID) bool {
-	err := checkNames(id)
+	err := id.Check()
 	if err != nil && id.Entity == slurmdb.Account {
 		a.leaveOut("%s, with all that is in it: %v", id, err)
 	} else if err != nil {
 		a.leaveOut("%s: %v", id, err)
 	}
 	return err == nil
-}
-
-func checkNames(id slurmdb.ID) error {
-	entity := id.Entity
-	name := id.QOS + id.Account
-	if id.User != "" {
-		entity = slurmdb.User
-		name = id.User
-	}
-	parsed, err := slurmdb.ParseName(entity, name)
-	if err == nil && parsed != name {
-		return fmt.Errorf("the option would turn the name into %s", parsed)
-	}
-	if err == nil && id.Partition != "" {
-		_, err = slurmdb.ParsePartition(id.Partition)
-	}
-	return err
 }
 
 // keys gives a record's values, without those that go without saying.
@@ -148,7 +107,7 @@ func (a *adopter) keys(id slurmdb.ID, implied slurmdb.Values) (keys Keys) {
 	for _, name := range have.Keys() {
 		_, kept := values[name]
 		_, owned := a.given[id][name]
-		isImplied := strings.EqualFold(implied[name], have[name]) || strings.EqualFold(builtIn[id][name], have[name])
+		isImplied := have[name] == implied[name] || have[name] == id.Default(name)
 		if kept || isImplied && !owned {
 			continue
 		}
@@ -178,8 +137,7 @@ func checkValue(entity slurmdb.Entity, name slurmdb.Key, value string) error {
 // takes reports whether the text should name a record that has these keys.
 func (a *adopter) takes(id slurmdb.ID, keys Keys) bool {
 	_, isGiven := a.given[id]
-	_, isBuiltIn := builtIn[id]
-	if isBuiltIn && !isGiven && len(keys) == 0 {
+	if id.IsBuiltIn() && !isGiven && len(keys) == 0 {
 		return false
 	}
 	a.Differs = a.Differs || !isGiven
@@ -229,13 +187,13 @@ func (a *adopter) listedUsers(associations []slurmdb.ID, groups []Member) (users
 	groupsOf := map[string][]Member{}
 	for _, group := range groups {
 		for _, user := range a.members[group.Name] {
-			groupsOf[user] = append(groupsOf[user], group)
+			groupsOf[strings.ToLower(user)] = append(groupsOf[strings.ToLower(user)], group)
 		}
 	}
 	listed := map[string]bool{}
 	for _, id := range associations {
 		if _, seen := listed[id.User]; !seen {
-			a.accountsOf[id.User]++
+			a.accountsOf[id.User] = append(a.accountsOf[id.User], id.Account)
 		}
 		_, isGiven := a.given[id]
 		listed[id.User] = listed[id.User] || isGiven || !explains(groupsOf[id.User], id, a.db.Records[id].Values)
@@ -271,20 +229,28 @@ func explains(groups []Member, id slurmdb.ID, values slurmdb.Values) bool {
 
 func (a *adopter) users() {
 	for _, id := range a.db.IDs(slurmdb.User) {
-		values := a.db.Records[id].Values
-		_, isGiven := a.given[id]
-		if a.accountsOf[id.User] == 0 && !isGiven {
-			if values[slurmdb.AdminLevel] != "" && id.User != Root {
+		record := a.db.Records[id]
+		accounts := a.accountsOf[id.User]
+		if _, isGiven := a.given[id]; len(accounts) == 0 && !isGiven {
+			if record.Values[slurmdb.AdminLevel] != "" {
 				a.leaveOut("AdminLevel of %s: the user is in none of these accounts", id)
 			}
 			continue
 		}
+		a.Tree.spell(id.User, record.Spelling)
+		byDefault := record.Values[slurmdb.DefaultAccount]
+		hasChoice := len(accounts) > 1 && slices.Contains(accounts, byDefault)
 		var implied slurmdb.Values
-		// A user's only account is the default.
-		if a.accountsOf[id.User] <= 1 {
-			implied = slurmdb.Values{slurmdb.DefaultAccount: values[slurmdb.DefaultAccount]}
+		if !hasChoice || a.firstAccounts[id.User] == byDefault {
+			implied = slurmdb.Values{slurmdb.DefaultAccount: byDefault}
 		}
-		if keys := a.keys(id, implied); len(keys) > 0 {
+		keys := a.keys(id, implied)
+		// The option in force may imply the default by its order, which the new text does not keep.
+		if _, found := keys.Get(slurmdb.DefaultAccount); hasChoice && !found {
+			keys = append(keys, Key{Name: slurmdb.DefaultAccount, Value: byDefault})
+			keys.sort()
+		}
+		if len(keys) > 0 {
 			a.Tree.Users = append(a.Tree.Users, User{Name: id.User, Keys: keys})
 		}
 	}
@@ -333,12 +299,14 @@ func (t *Tree) drop(names map[slurmdb.ID][]slurmdb.Key) {
 func (a *adopter) noteAbsent() {
 	for _, id := range slices.SortedFunc(maps.Keys(a.given), slurmdb.ID.Compare) {
 		if !a.db.Has(id) {
+			a.Lacks = true
 			a.leaveOut("%s: the option in force has it, and the database does not", id)
 			continue
 		}
 		have := a.db.Records[id].Values
 		for _, name := range slurmdb.Differences(id, a.given[id], have).Keys() {
 			if have[name] == "" {
+				a.Lacks = true
 				a.leaveOut("%s of %s: the option in force has it, and the database does not", name, id)
 			}
 		}

@@ -68,6 +68,18 @@ func TestEachKindOfChangeByHandDiffers(t *testing.T) {
 	}
 }
 
+func TestDefaultAccountIsGivenOnlyWhereThereIsAChoice(t *testing.T) {
+	const (
+		inForce = "accounts: {b: {users: [u]}, a: {users: [u]}}"
+		dump    = "Account - a\nAccount - b\nParent - a\nUser - u\nParent - b\nUser - u:DefaultAccount="
+	)
+	first := adopt(t, dump+"b", inForce, nil)
+	assert.False(t, first.Differs, "the option's order gives this default")
+	assert.Contains(t, first.Text, "u: {DefaultAccount: b}")
+	assert.True(t, adopt(t, dump+"a", inForce, nil).Differs)
+	assert.NotContains(t, adopt(t, dump+"leaving", inForce, nil).Text, "DefaultAccount")
+}
+
 func TestWhatTheTextLacksIsNamed(t *testing.T) {
 	adopted := adopt(t, "Account - a:DefaultQOS=x\nParent - a\nUser - u:QOS=y\nUser - 'v\x1bw'", "accounts: {a: {GrpTRES: gres/gpu=1}, b: }", nil)
 	assert.Equal(t, meaning(t, "accounts: {a: {users: {u: {QOS: y}}}}"), adopted.Text)

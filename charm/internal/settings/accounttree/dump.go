@@ -77,7 +77,7 @@ func (r *dumpReader) read(line string) {
 	case match != nil && !r.isRow(line):
 		r.columns = nil
 		if name, fields, ok := r.split(match[2]); ok {
-			r.record(strings.ToLower(match[1]), strings.ToLower(name), fields)
+			r.record(strings.ToLower(match[1]), name, fields)
 		}
 	case qosHeading.MatchString(line):
 		r.columns = strings.Split(line, "|")
@@ -133,7 +133,8 @@ func cutValue(text string) (value, rest string, ok bool) {
 	return "", "", false
 }
 
-func (r *dumpReader) record(kind, name string, fields []field) {
+func (r *dumpReader) record(kind, spelling string, fields []field) {
+	name := strings.ToLower(spelling)
 	switch kind {
 	case "qos":
 		r.qosLine(name, fields)
@@ -155,6 +156,11 @@ func (r *dumpReader) record(kind, name string, fields []field) {
 		r.set(slurmdb.AccountID(name), fields)
 	default:
 		r.user(name, fields)
+		if spelling != name {
+			record := r.Database.Records[slurmdb.UserID(name)]
+			record.Spelling = spelling
+			r.Database.Records[slurmdb.UserID(name)] = record
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package accounttree_test
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func TestRealDumpsGiveTheSameOption(t *testing.T) {
 		"24.11 with its QOS": sample(t, "24.11.cfg") + sample(t, "24.11.qos"),
 		"QOS first":          sample(t, "24.11.qos") + sample(t, "24.11.cfg"),
 		"Windows":            "\ufeff" + strings.ReplaceAll(newer, "\n", "\r\n\r\n"),
-		"upper case":         strings.ToUpper(newer),
+		"upper case":         regexp.MustCompile(`\w+( -|=)`).ReplaceAllStringFunc(newer, strings.ToUpper),
 		"double quotes":      strings.ReplaceAll(newer, "'", `"`),
 		"comments":           strings.ReplaceAll(newer, "\n", " # note\n"),
 		"continued lines":    strings.ReplaceAll(newer, ":Fairshare", "\\\n   :Fairshare"),
@@ -70,9 +71,9 @@ accounts:
     Fairshare: 399
     MaxTRESPerJob: node=5
     QOS: "+a,+b"
-    coordinators: [lee]
+    coordinators: [Lee]
     users:
-      lee: {MaxWall: "00:40:00"}
+      Lee: {MaxWall: "00:40:00"}
 `, option)
 	require.Len(t, leftOut, 4)
 	for i, want := range []string{"line 1: Classification", "line 3: Description of account cs", "line 8: Coordinator names elsewhere", "account a+b, with all that is in it"} {

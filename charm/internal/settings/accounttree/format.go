@@ -1,6 +1,7 @@
 package accounttree
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -8,7 +9,7 @@ import (
 
 // Format prints a tree as the option, so that [Parse] gives it back. An empty tree gives no text.
 func Format(tree Tree) string {
-	p := printer{children: map[string][]Account{}}
+	p := printer{spellings: tree.Spellings, children: map[string][]Account{}}
 	for _, account := range tree.Accounts {
 		// Root is printed beside the accounts at the top, which saves them a level.
 		parent := account.Parent
@@ -29,15 +30,18 @@ func Format(tree Tree) string {
 		p.line(0, usersKey, "")
 	}
 	for _, user := range tree.Users {
-		p.line(1, quoted(user.Name), braced("", user.Keys))
+		p.line(1, p.user(user.Name), braced("", user.Keys))
 	}
 	return p.text.String()
 }
 
 type printer struct {
-	text     strings.Builder
-	children map[string][]Account
+	text      strings.Builder
+	children  map[string][]Account
+	spellings map[string]string
 }
+
+func (p *printer) user(name string) string { return quoted(cmp.Or(p.spellings[name], name)) }
 
 func (p *printer) line(depth int, key, value string) {
 	p.text.WriteString(strings.Repeat("  ", depth) + key + ":")
@@ -71,19 +75,19 @@ func (p *printer) account(depth int, account Account) {
 	if len(account.Coordinators) > 0 {
 		var names []string
 		for _, coordinator := range account.Coordinators {
-			names = append(names, quoted(coordinator.Name))
+			names = append(names, p.user(coordinator.Name))
 		}
 		p.line(depth, coordinatorsKey, "["+strings.Join(names, ", ")+"]")
 	}
-	p.members(depth, groupsKey, account.Groups)
-	p.members(depth, usersKey, account.Users)
+	p.members(depth, groupsKey, account.Groups, quoted)
+	p.members(depth, usersKey, account.Users, p.user)
 	if account.Name != Root {
 		p.accounts(depth, account.Name)
 	}
 }
 
 // members gives each name one line, with a list if the name has several associations.
-func (p *printer) members(depth int, key string, members []Member) {
+func (p *printer) members(depth int, key string, members []Member, write func(name string) string) {
 	if len(members) > 0 {
 		p.line(depth, key, "")
 	}
@@ -102,7 +106,7 @@ func (p *printer) members(depth int, key string, members []Member) {
 		} else if value == "{}" {
 			value = ""
 		}
-		p.line(depth+1, quoted(name), value)
+		p.line(depth+1, write(name), value)
 	}
 }
 

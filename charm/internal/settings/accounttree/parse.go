@@ -126,6 +126,9 @@ func (p *parser) name(entity slurmdb.Entity, of entry) string {
 	if err != nil {
 		p.faults.add(of.line, of.key, "cannot be used: %v", err)
 	}
+	if err == nil && entity == slurmdb.User {
+		p.tree.spell(name, of.key)
+	}
 	return cmp.Or(name, of.key)
 }
 

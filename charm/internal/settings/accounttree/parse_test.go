@@ -41,7 +41,9 @@ func parsed(t *testing.T, text string) accounttree.Tree {
 // meaning is what a text says, without its lines and its form.
 func meaning(t *testing.T, text string) string {
 	t.Helper()
-	return accounttree.Format(parsed(t, text))
+	tree := parsed(t, text)
+	tree.Spellings = nil
+	return accounttree.Format(tree)
 }
 
 func TestEveryPartIsReadWithItsLine(t *testing.T) {
@@ -86,6 +88,12 @@ func TestNamesMayBeListedInAnyForm(t *testing.T) {
 		assert.Equal(t, want, meaning(t, "accounts:\n  a:\n    users: "+users), users)
 	}
 	assert.Equal(t, want, meaning(t, "accounts: {root: {accounts: [{a: {users: [x, y]}}]}}"))
+}
+
+func TestUserWithCapitalsKeepsThemBesideTheName(t *testing.T) {
+	tree := parsed(t, "accounts: {a: {users: [JSmith], coordinators: [jsmith]}}")
+	assert.Equal(t, "jsmith", tree.Accounts[0].Users[0].Name)
+	assert.Equal(t, "accounts:\n  a:\n    coordinators: [JSmith]\n    users:\n      JSmith:\n", accounttree.Format(tree))
 }
 
 func TestEveryScalarIsText(t *testing.T) {
@@ -135,6 +143,7 @@ func TestEachFaultNamesItsLineAndKey(t *testing.T) {
 		"qos:\n  a: *limits":                                  "line 2: *limits names no anchor",
 		"qos:\n  caf\xe9:":                                    "line 2: the text is not UTF-8",
 		"qos:\n  a\x1b:":                                      "line 2: the text has a control character",
+		"```yaml\nqos: a":                                     "line 1: a name or a value starts with `",
 		"qos: {[a]: }":                                        "line 1: a list or a map stands where a name should",
 		"qos: {a: {Fairshare: 1}}":                            "line 1: Fairshare is a key of a user or a group in an account, not of a QOS",
 		"qos: {a: {Preempt: A}}":                              "line 1: Preempt has a preempt itself",

@@ -19,6 +19,9 @@ type Tree struct {
 	Accounts []Account
 	// Users lists the users who have keys of their own. Which accounts a user is in is said by Accounts.
 	Users []User
+	// Spellings has each user whose name was first typed with capitals, by its lower case. Only a slurmdbd with
+	// PreserveCaseUser keeps them.
+	Spellings map[string]string
 }
 
 // QOS is a quality of service. Its name is in lower case, as Slurm stores it.
@@ -133,6 +136,16 @@ const (
 	// Never is for a grant that is given once.
 	Never Renewal = "never"
 )
+
+func (t *Tree) spell(user, spelling string) {
+	if spelling == "" || spelling == user || t.Spellings[user] != "" {
+		return
+	}
+	if t.Spellings == nil {
+		t.Spellings = map[string]string{}
+	}
+	t.Spellings[user] = spelling
+}
 
 // IsEmpty reports whether the option names nothing, as when it is unset or holds only comments.
 func (t Tree) IsEmpty() bool { return len(t.QOS) == 0 && len(t.Accounts) == 0 && len(t.Users) == 0 }

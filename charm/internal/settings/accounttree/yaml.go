@@ -130,6 +130,10 @@ func (d *document) addSyntaxFault(text string, err error) {
 		d.faults.add(lineAt(strings.Index(text, "*"+match[1])), "*"+match[1], "names no anchor that is defined above it")
 		return
 	}
+	if strings.Contains(problem, "cannot start any token") {
+		d.faults.add(max(line, 1), "", "a name or a value starts with `, @ or %%; remove that, or put it in quotes")
+		return
+	}
 	d.faults.add(max(line, 1), "", "the YAML cannot be read here or just below: %.200s; check the indentation, colons and brackets", problem)
 }
 

@@ -60,4 +60,4 @@ accounts:
           bob: [{Comment: "on leave: back in may", MaxJobs: 10, QOS: "-short"}, {Partition: gpu, MaxJobs: 2}]
 users:
   alice: {AdminLevel: Operator, DefaultAccount: physics}
-  dave: {DefaultWCKey: red}
+  dave: {DefaultWCKey: red, WCKeys: "blue,red"}
