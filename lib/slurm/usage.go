@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster-hpc/muster/lib/host"
 )
 
 // usageTimeout is for one request for usage. Even a small one takes long in a database with millions of jobs.
@@ -44,7 +47,7 @@ func later(a, b time.Time) time.Time {
 
 // timeArgument is a form that every program reads as the same instant, whatever the time zone.
 func timeArgument(t time.Time) string {
-	const earliest = 1_000_000 // Slurm refuses a smaller number.
+	const earliest = 300 * 3600 // Slurm refuses a number below a million.
 	return fmt.Sprintf("uts%d", max(t.Unix(), earliest))
 }
 
@@ -172,13 +175,22 @@ func (c *Client) AccountParents(ctx context.Context, cluster string) (AccountPar
 // askForUsage runs a program that reads the database. Such a program can complain, print nothing and still exit with 0.
 func (c *Client) askForUsage(ctx context.Context, name string, args ...string) (string, error) {
 	out, err := c.run(ctx, usageTimeout, name, args...)
+	says := func(phrase string) bool { return bytes.Contains(out.Stderr, []byte(phrase)) }
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "", fmt.Errorf("%w: %w", ErrDatabaseDown, err)
 	case err != nil:
 		return "", err
-	case out.ExitCode == 0 && (len(out.Stdout) > 0 || !bytes.Contains(out.Stderr, []byte("error"))):
-		return string(out.Stdout), nil
+	case slices.ContainsFunc(lostRequest, says), out.ExitCode != 0 && slices.ContainsFunc(noConnection, says):
+		return "", fmt.Errorf("%w: %s", ErrDatabaseDown, lastComplaint(out))
+	case out.ExitCode != 0, len(out.Stdout) == 0 && says("error") && !slices.ContainsFunc(noConnection, says):
+		return "", errors.New(cmp.Or(complaint(out), fmt.Sprintf("%s exited with code %d", name, out.ExitCode)))
 	}
-	return "", fmt.Errorf("%w: %s", ErrDatabaseDown, complaint(out))
+	return string(out.Stdout), nil
+}
+
+// lastComplaint leaves out the lines before the last, which name only Slurm's own functions.
+func lastComplaint(out host.Output) string {
+	text := strings.TrimSpace(string(out.Stderr))
+	return CleanReason(text[strings.LastIndexByte(text, '\n')+1:])
 }

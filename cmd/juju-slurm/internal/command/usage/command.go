@@ -55,8 +55,10 @@ leaves that day out, as sreport does. The cluster must have accounting.`,
 	call.OfferCSV(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// An empty value is most likely a script's variable that is not set, and must not pass for "everything".
-		for _, name := range []string{"since", "until", "timezone", "by", "account", "user", "partition"} {
-			if flags.Changed(name) && strings.Trim(flags.Lookup(name).Value.String(), `[]", `) == "" {
+		for name, values := range map[string][]string{
+			"since": {o.since}, "until": {o.until}, "timezone": {o.zone}, "by": o.by, "account": o.accounts, "user": o.users, "partition": o.partitions,
+		} {
+			if flags.Changed(name) && len(items(values)) == 0 {
 				return command.Usagef("--%s is empty", name)
 			}
 		}
