@@ -14,7 +14,7 @@ type list struct {
 	plugin []mutant
 }
 
-var all = merge(libraryMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants)
+var all = merge(libraryMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants, allocationMutants)
 
 func merge(lists ...list) list {
 	merged := list{families: map[string][]mutant{}}
