@@ -20,30 +20,55 @@ const (
 
 // Accounting simulates how a record travels from slurmctld through slurmdbd to the database. A record is one word.
 type Accounting struct {
-	// DatabaseDown makes the database refuse every client.
+	// DatabaseDown makes every database refuse every client.
 	DatabaseDown bool
-	// Stored holds the records in the database, and when each arrived.
+	// Stored holds the records in the database that slurmdbd has last started on, and when each arrived.
 	Stored map[string]time.Time
-	// Sent holds every record that has ever reached the database.
+	// Sent holds every record that has ever reached a database.
 	Sent map[string]bool
 
 	cluster *Cluster
+	// servers holds each server by its HOST:PORT. served is the database of Stored.
+	servers map[string]*Server
+	served  *database
 	// backlog holds the unsent records, in the memory of the slurmctld that runs on sender.
 	backlog    []string
 	sender     *Machine
 	registered bool
 }
 
-// DeployAccounting adds slurmdbd and a database, and relates them to the controller.
+// providerAddress is that of the server of [DatabaseApp].
+const providerAddress = "10.9.9.9:3306"
+
+// DeployAccounting adds slurmdbd and a related database, and relates slurmdbd to the controller.
 func (c *Cluster) DeployAccounting() *Accounting {
-	c.accounting = &Accounting{Stored: map[string]time.Time{}, Sent: map[string]bool{}, cluster: c}
-	c.Model.Deploy(AccountingApp, AccountingCharm())
-	c.Model.Deploy(DatabaseApp, jujutest.NewCharm(c.t, nil, "name: mysql\nprovides: {database: {interface: mysql_client}}"))
-	database := c.Model.Integrate(AccountingApp, DatabaseApp)
+	a := c.DeployAccountingWith(nil)
+	a.RelateDatabase()
+	return a
+}
+
+// DeployLocalAccounting adds slurmdbd with database=local, and relates it to the controller.
+func (c *Cluster) DeployLocalAccounting() *Accounting {
+	return c.DeployAccountingWith(Values{"database": "local"})
+}
+
+// DeployAccountingWith adds slurmdbd with some options, and relates it to the controller.
+func (c *Cluster) DeployAccountingWith(config Values) *Accounting {
+	c.accounting = &Accounting{Stored: map[string]time.Time{}, Sent: map[string]bool{}, cluster: c, servers: map[string]*Server{}}
+	c.Model.Deploy(AccountingApp, AccountingCharm(), jujutest.WithConfig(config))
 	c.Model.Integrate(ControllerApp, AccountingApp)
-	c.Model.Settle()
-	database.SetData(DatabaseApp, juju.Bag{"endpoints": "10.9.9.9:3306", "username": "slurm", "password": "secret"})
 	return c.accounting
+}
+
+// RelateDatabase adds [DatabaseApp], and relates slurmdbd to it.
+func (a *Accounting) RelateDatabase() {
+	const password = "secret"
+	model := a.cluster.Model
+	a.AddServer(providerAddress, password)
+	model.Deploy(DatabaseApp, jujutest.NewCharm(a.cluster.t, nil, "name: mysql\nprovides: {database: {interface: mysql_client}}"))
+	database := model.Integrate(AccountingApp, DatabaseApp)
+	model.Settle()
+	database.SetData(DatabaseApp, juju.Bag{"endpoints": providerAddress, "username": "slurm", "password": password})
 }
 
 // On reports whether the controller in control has accounting in its slurm.conf.
@@ -70,8 +95,12 @@ func storageHosts(slurmConf string) (addresses []string) {
 func (a *Accounting) Works() bool { return a.answers(a.hosts()) }
 
 func (a *Accounting) answers(addresses []string) bool {
-	return !a.DatabaseDown && slices.ContainsFunc(a.cluster.all, func(m *Machine) bool {
-		return m.System.Running("slurmdbd") && slices.Contains(addresses, m.Juju.Address())
+	return slices.ContainsFunc(a.cluster.all, func(m *Machine) bool {
+		if !m.System.Running("slurmdbd") || !slices.Contains(addresses, m.Juju.Address()) {
+			return false
+		}
+		_, err := m.openDatabase(m.slurmdbdUses)
+		return err == nil
 	})
 }
 
@@ -114,11 +143,21 @@ func (a *Accounting) stop(m *Machine, killed bool) {
 
 var errNoDatabase = errors.New("The database must be up when starting the MYSQL plugin") //nolint:staticcheck // Slurm's words.
 
-func (a *Accounting) startSlurmdbd() error {
-	if a != nil && a.DatabaseDown {
+// startSlurmdbd opens the database that the machine's files name. Every slurmdbd must be on the same one.
+func (a *Accounting) startSlurmdbd(m *Machine) error {
+	if a == nil {
+		return nil
+	}
+	m.slurmdbdUses = m.slurmdbdLogin()
+	db, err := m.openDatabase(m.slurmdbdUses)
+	if err != nil {
 		return errNoDatabase
 	}
-	return nil
+	isAnother := func(other *Machine) bool { return other != m && other.System.Running("slurmdbd") }
+	if db != a.served && slices.ContainsFunc(a.cluster.all, isAnother) {
+		a.cluster.breach("the slurmdbd on machine %s serves a second database", m.Juju.ID())
+	}
+	return a.serve(db)
 }
 
 func failed(message string) (host.Output, error) {

@@ -1,53 +1,62 @@
 package clustertest
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/spf13/afero"
-
-	"github.com/muster-hpc/muster/lib/host"
 )
 
-var changedSince = regexp.MustCompile(`_job_table. WHERE mod_time >= (\d+)`)
-
-// mysql simulates mysql and mysqldump. It knows only the few statements that the charm sends.
-func (m *Machine) mysql(_ context.Context, cmd host.Command) (out host.Output, err error) {
-	a := m.cluster.accounting
-	query := string(cmd.Stdin)
-	switch since := changedSince.FindStringSubmatch(query); {
-	case a == nil || a.DatabaseDown:
-		return failed("ERROR 2002 (HY000): Can't connect to server")
-	case cmd.Name == "mysqldump":
-		return out, a.dump(m, cmd.Args)
-	case cmd.Input != nil:
-		return out, a.load(cmd.Input)
-	case query == "SHOW TABLES":
-		out.Stdout = []byte("cluster_table\n")
-	case since != nil:
-		out.Stdout = fmt.Appendln(nil, a.countSince(since[1]))
-	case strings.Contains(query, "txn_table"), strings.Contains(query, "data_length"):
-		out.Stdout = []byte("0\n")
-	case strings.Contains(query, "FROM cluster_table"):
-		out.Stdout = []byte("muster\n")
-	default:
-		return failed("the simulated database does not know " + query)
-	}
-	return out, nil
+// database is one database on one server.
+type database struct {
+	// hasTables is set once slurmdbd has served the database, or a dump has been loaded.
+	hasTables bool
+	// stored holds the records, and when each arrived.
+	stored map[string]time.Time
+	// accounts is a dump of the accounts, and accountRows counts those of its rows that a new database lacks.
+	// While the database is served, the simulated Slurm has them instead.
+	accounts    []byte
+	accountRows int
+	// copied holds the records that have been loaded into another database.
+	copied map[string]bool
 }
 
-func (a *Accounting) countSince(unixTime string) (count int) {
-	since, _ := strconv.ParseInt(unixTime, 10, 64)
-	for _, arrived := range a.Stored {
-		if arrived.Unix() >= since {
+func newDatabase() *database {
+	return &database{stored: map[string]time.Time{}, copied: map[string]bool{}}
+}
+
+// serve has the records and the simulated sacctmgr go to a database.
+func (a *Accounting) serve(db *database) error {
+	db.hasTables = true
+	if db == a.served {
+		return nil
+	}
+	before := a.served
+	a.served = db
+	if before == nil {
+		// A test may have filled the first database before slurmdbd has started.
+		maps.Copy(db.stored, a.Stored)
+		a.Stored = db.stored
+		return nil
+	}
+	a.Stored = db.stored
+	a.saveAccounts(before)
+	return a.cluster.Slurm.Database().Load(db.accounts)
+}
+
+// saveAccounts copies the accounts of the simulated Slurm into a database.
+func (a *Accounting) saveAccounts(into *database) {
+	// These are the account root, its user with an association, and the QOS normal.
+	const rowsOfANewDatabase = 4
+	live := a.cluster.Slurm.Database()
+	into.accounts = live.Dump()
+	into.accountRows = len(live.Records()) - rowsOfANewDatabase
+}
+
+func (db *database) countSince(unixTime int64) (count int) {
+	for _, arrived := range db.stored {
+		if arrived.Unix() >= unixTime {
 			count++
 		}
 	}
@@ -56,37 +65,43 @@ func (a *Accounting) countSince(unixTime string) (count int) {
 
 // A dump has a line for each record, and one for the accounts.
 const (
-	dumpLine       = "INSERT %s %d\n"
-	accountsPrefix = "ACCOUNTS "
+	recordLine   = "INSERT %s %d\n"
+	accountsLine = "ACCOUNTS %d "
 )
 
-func (a *Accounting) dump(m *Machine, args []string) error {
-	var dump []byte
-	for _, record := range slices.Sorted(maps.Keys(a.Stored)) {
-		dump = fmt.Appendf(dump, dumpLine, record, a.Stored[record].Unix())
+func (db *database) dump() (dump []byte) {
+	for _, record := range slices.Sorted(maps.Keys(db.stored)) {
+		dump = fmt.Appendf(dump, recordLine, record, db.stored[record].Unix())
 	}
-	dump = fmt.Appendf(dump, "%s%s\n", accountsPrefix, a.cluster.Slurm.Database().Dump())
-	for _, arg := range args {
-		if file, found := strings.CutPrefix(arg, "--result-file="); found {
-			return afero.WriteFile(m.Juju.FS(), file, dump, 0o600)
-		}
-	}
-	return errors.New("the simulated mysqldump needs --result-file")
+	return fmt.Appendf(dump, accountsLine+"%s\n", db.accountRows, db.accounts)
 }
 
-func (a *Accounting) load(input io.Reader) error {
-	script, err := io.ReadAll(input)
-	clear(a.Stored)
-	var accounts string
-	for line := range strings.Lines(string(script)) {
-		if rest, found := strings.CutPrefix(line, accountsPrefix); found {
-			accounts = rest
-		}
+func (a *Accounting) load(db *database, script string) error {
+	db.hasTables = true
+	db.accounts = nil
+	db.accountRows = 0
+	clear(db.stored)
+	for line := range strings.Lines(script) {
 		var record string
 		var arrived int64
-		if _, err := fmt.Sscanf(line, dumpLine, &record, &arrived); err == nil {
-			a.Stored[record] = time.Unix(arrived, 0)
+		if _, err := fmt.Sscanf(line, recordLine, &record, &arrived); err == nil {
+			db.stored[record] = time.Unix(arrived, 0)
+			a.noteCopied(record, db)
+		}
+		if _, err := fmt.Sscanf(line, accountsLine, &db.accountRows); err == nil {
+			db.accounts = []byte(strings.TrimSpace(strings.TrimPrefix(line, fmt.Sprintf(accountsLine, db.accountRows))))
 		}
 	}
-	return errors.Join(err, a.cluster.Slurm.Database().Load([]byte(accounts)))
+	if db != a.served {
+		return nil
+	}
+	return a.cluster.Slurm.Database().Load(db.accounts)
+}
+
+func (a *Accounting) noteCopied(record string, into *database) {
+	for _, m := range a.cluster.all {
+		for _, db := range m.databases {
+			db.copied[record] = db.copied[record] || db != into
+		}
+	}
 }

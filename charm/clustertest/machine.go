@@ -52,6 +52,12 @@ type Machine struct {
 	// controllerEnd is what systemd would report if slurmctld exited now. It is nil after a power cut, when no
 	// ExecStopPost runs.
 	controllerEnd map[string]string
+
+	// databases holds the local ones by name. mayLoseDatabase is set once the test has given them up.
+	databases       map[string]*database
+	mayLoseDatabase bool
+	// slurmdbdUses is the login that slurmdbd read as it started.
+	slurmdbdUses login
 }
 
 // Machine returns the machine that a unit is or was on.
@@ -68,6 +74,7 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	c.NextHostname = ""
 	m := &Machine{Juju: machine, System: machinetest.New(machine.FS(), hostname), cluster: c, gate: machinetest.ErrStarting}
 	m.Slurm = c.Slurm.AddMachine(slurmtest.MachineSpec{FS: machine.FS(), Hostname: hostname, Address: machine.Address(), CPUs: 4, RealMemory: 16000})
+	m.databases = map[string]*database{}
 	c.machines[machine] = m
 	c.bySlurm[m.Slurm] = m
 	c.all = append(c.all, m)
@@ -89,6 +96,7 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	m.installDatabaseClients()
 	machine.Install("mysql", host.RunnerFunc(m.mysql))
 	machine.Install("mysqldump", host.RunnerFunc(m.mysql))
+	machine.Install("mariadb", host.RunnerFunc(m.mariadb))
 	machine.Install("systemd-run", host.RunnerFunc(m.systemdRun))
 	machine.Install(SiteCheck, host.RunnerFunc(m.siteCheck))
 	machine.BeforeOpen("/proc", func() { m.showSteps(m.Slurm.Steps()) })
@@ -101,6 +109,7 @@ func (c *Cluster) provision(machine *jujutest.Machine) {
 	machine.OnBoot(func() { m.givenUp = time.Time{} })
 	machine.OnPowerOff(func() {
 		m.excuseIfForced()
+		m.checkOnlyCopy()
 		if c.BeforePowerOff != nil {
 			c.BeforePowerOff(m)
 		}
@@ -168,6 +177,7 @@ func (m *Machine) Reboot() {
 // ForceRemove is juju remove-machine --force.
 func (m *Machine) ForceRemove() {
 	m.Excuse(Forced)
+	m.mayLoseDatabase = true
 	m.cluster.Model.ForceRemoveMachine(m.Juju)
 }
 

@@ -43,8 +43,8 @@ func (m *Machine) load(daemon string) (err error) {
 	case daemon == "sackd":
 		err = m.startSackd()
 	case daemon == "slurmdbd":
-		err = m.cluster.accounting.startSlurmdbd()
-	case daemon == "slurmrestd", daemon == "muster-rest-tls":
+		err = m.cluster.accounting.startSlurmdbd(m)
+	case daemon == "slurmrestd", daemon == "muster-rest-tls", daemon == localService:
 	case daemon == exporterService:
 		err = m.Juju.FS().MkdirAll("/run/"+exporterService, 0o755)
 	case m.System.Running(daemon) || m.gate == nil:

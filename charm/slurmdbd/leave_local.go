@@ -113,7 +113,7 @@ func (p pass) noteDropped(ctx context.Context, saved map[string]lastBackup) {
 
 // describeOnlyCopies words the wait. What goes and the command lie within the part that juju status shows.
 func describeOnlyCopies(kept []lastBackup, cause error, machineID string) string {
-	drop := fmt.Sprintf("to drop it: `juju exec --machine %s -- sudo touch %s`", machineID, dropPath)
+	drop := fmt.Sprintf("to drop: `juju exec --machine %s -- sudo touch %s`", machineID, dropPath)
 	if cause != nil {
 		return fmt.Sprintf("has the only copy of the database; %s; there is no last backup, only what is in %s: %v", drop, backup.Dir, cause)
 	}

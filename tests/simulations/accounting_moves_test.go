@@ -18,6 +18,7 @@ var accountingFamily = family{name: "accounting", begin: (*simulation).deployAcc
 	{(*simulation).toggleDatabase, 5, false},
 	{(*simulation).harmSlurmdbd, 2, false},
 	{(*simulation).changeSlurmdbds, 3, true},
+	{(*simulation).changeDatabase, 4, true},
 	{(*simulation).backUpDatabase, 2, false},
 	{(*simulation).restoreDatabase, 2, false},
 	{(*simulation).finishJobs, 2, false},
@@ -34,6 +35,7 @@ type records struct {
 	// recording is set once accounting has worked, until the operator removes it.
 	recording bool
 	dumps     []dump
+	databaseChoice
 }
 
 // dump is a backup of the database, and the records that it held.
@@ -43,7 +45,9 @@ type dump struct {
 }
 
 func (sim *simulation) deployAccounting() {
-	sim.accounting = sim.DeployAccounting()
+	sim.database = pick(sim, "relation", "local")
+	sim.accounting = sim.DeployAccountingWith(values{"database": sim.database})
+	sim.offerDatabases()
 	sim.owed = map[string]bool{}
 	sim.Until("accounting works", sim.accounting.Works)
 	sim.followRecords()
@@ -88,7 +92,10 @@ func (sim *simulation) excuseUnsent() {
 func (sim *simulation) recordDifference() string {
 	sim.followRecords()
 	switch {
-	case sim.accounting == nil || !sim.related(accountingApp):
+	case sim.accounting == nil:
+	case sim.databaseDifference() != "":
+		return sim.databaseDifference()
+	case !sim.related(accountingApp):
 	case !sim.accounting.Works():
 		return "no record can reach the database"
 	case len(sim.unsent()) > 0:
@@ -132,6 +139,10 @@ func (sim *simulation) changeSlurmdbds() {
 	switch {
 	case len(units) > 0 && sim.oneIn(3):
 		sim.remove(pick(sim, units...).Name())
+		if sim.oneIn(2) {
+			sim.linger()
+			sim.followDatabaseAdvice()
+		}
 	case len(units) < 2 && !sim.oneIn(3):
 		sim.addUnitTo(accountingApp)
 	case sim.related(accountingApp):
@@ -180,14 +191,16 @@ func (sim *simulation) repairAccounting() {
 		return
 	}
 	sim.accounting.DatabaseDown = false
+	sim.Model.SetConfig(accountingApp, values{"database": sim.database})
 	if !slices.ContainsFunc(sim.Model.Units(accountingApp), func(unit *jujutest.Unit) bool { return unit.Life() == jujutest.Alive }) {
 		sim.addUnitTo(accountingApp)
 	}
 }
 
 // convertDatabase follows the advice in a slurmdbd unit's status, when slurmdbd is newer than its database or a
-// conversion was interrupted.
+// conversion was interrupted. It also answers what the units ask about a change or a removal.
 func (sim *simulation) convertDatabase() {
+	sim.followDatabaseAdvice()
 	for _, unit := range sim.Model.Units(accountingApp) {
 		status := unit.Status().Message
 		asks := strings.Contains(status, "run create-backup and restore that backup") || strings.Contains(status, "run the restore action here")
@@ -198,9 +211,6 @@ func (sim *simulation) convertDatabase() {
 		if made.Status != jujutest.ActionCompleted {
 			continue
 		}
-		refusal := sim.perform(unit.Name(), "restore", values{"backup": made.Results["path"]}).Message
-		if other, found := strings.CutSuffix(refusal, " would write to the database meanwhile; remove every other unit first"); found {
-			sim.remove(other)
-		}
+		sim.removeUnitInTheWay(sim.perform(unit.Name(), "restore", values{"backup": made.Results["path"]}))
 	}
 }

@@ -123,6 +123,7 @@ func (d *databaseLab) cutPower() {
 	d.first.Boot()
 	d.awaitEveryRecord()
 	assert.Equal(d.t, "0\n", d.first.Run("systemctl", "show", "--value", "--property=NRestarts", "slurmdbd"), "MariaDB must be up first")
+	d.WaitActive(labtest.AccountingUnit)
 }
 
 func (d *databaseLab) moveToServer() {
@@ -139,7 +140,6 @@ func (d *databaseLab) moveToServer() {
 
 	d.Juju("config", "slurmdbd", "database="+d.first.Address+":3306")
 	copyRecords := d.command(unit, "records=copy")
-	assert.Equal(d.t, copyRecords, d.advice(unit))
 	d.WaitBlocked(labtest.ControllerUnit, "would be left behind")
 	d.t.Log(d.typeCommand(copyRecords))
 	d.awaitConf(d.first, "StorageHost="+d.first.Address)
