@@ -2,8 +2,6 @@
 # This channel of mysql deploys only on Juju 3. On Juju 4, name any other provider of mysql_client.
 applications:
   slurmdbd:
-    charm: ./dist/slurmdbd.charm
-    num_units: 1
     options:
       database: relation
   mysql:
@@ -12,5 +10,4 @@ applications:
     base: ubuntu@22.04
     num_units: 1
 relations:
-  - [slurmctld:slurmdbd, slurmdbd:slurmctld]
   - [slurmdbd:database, mysql:database]
