@@ -98,3 +98,15 @@ func parseWholeTRES(list string) map[string]int64 {
 	}
 	return counts
 }
+
+// PartitionsWithoutDefaultTime lists the partitions that give no time limit to a job as it is submitted.
+// Under DenyOnLimit, slurmctld then derives one from GrpTRESMins.
+func (c *Client) PartitionsWithoutDefaultTime(ctx context.Context) (names []string, err error) {
+	text, err := c.scontrol(ctx, "--all", "show", "partitions")
+	for record := range strings.SplitSeq(text, "\n\n") {
+		if fields := recordFields(record); fields["DefaultTime"] == "NONE" {
+			names = append(names, fields["PartitionName"])
+		}
+	}
+	return names, cannot("read the partitions' default times", err)
+}

@@ -88,3 +88,10 @@ func TestClaims(t *testing.T) {
 		assert.ErrorIs(t, err, slurm.ErrBadOutput)
 	}
 }
+
+func TestPartitionsWithoutDefaultTime(t *testing.T) {
+	const shown = "PartitionName=a\n   DefaultTime=NONE DisableRootJobs=NO\n\nPartitionName=b\n   DefaultTime=01:00:00 DisableRootJobs=NO\n\n"
+	names, err := answering(host.Output{Stdout: []byte(shown)}, nil).PartitionsWithoutDefaultTime(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a"}, names)
+}

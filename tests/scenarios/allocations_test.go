@@ -187,3 +187,13 @@ func TestAllocationIsNotReadInEveryPass(t *testing.T) {
 	assert.Len(t, b.Changes(), changes)
 	assert.Equal(t, slurm.Pending, b.Job(job).State)
 }
+
+func TestStatusWarnsOfATimeLimitThatAnAllocationWouldSet(t *testing.T) {
+	b := newBudgeted(t, 1, 24*time.Hour)
+	require.NoError(t, b.ByHand("sacctmgr", "-i", "add", "qos", "strict", "Flags=DenyOnLimit"))
+	b.Advance(6 * time.Minute)
+	assert.Contains(t, b.ControllerStatus(), "give partition compute a DefaultTime, or a job without --time in QOS strict")
+	b.Model.SetConfig("compute", values{"partition-config": "MaxTime=2-00:00:00 DefaultTime=1:00:00"})
+	b.Advance(6 * time.Minute)
+	assert.NotContains(t, b.ControllerStatus(), "DefaultTime")
+}

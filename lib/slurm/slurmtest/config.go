@@ -63,6 +63,8 @@ type partitionLine struct {
 	memoryPerCPU int64
 	// defaultTime is DefaultTime, or else MaxTime, or 0.
 	defaultTime time.Duration
+	// defaultText is DefaultTime as it was given.
+	defaultText string
 }
 
 func (c *Cluster) readConfig(fs afero.Fs, path string) (*config, error) {
@@ -215,6 +217,7 @@ func (conf *config) addPartition(record slurmconf.Params) error {
 	conf.partitions = append(conf.partitions, partitionLine{
 		name: record.Get("PartitionName"), nodes: nodes, state: state, isDefault: strings.EqualFold(record.Get("Default"), "YES"),
 		memoryPerCPU: int64(values.get("DefMemPerCPU", 0)), defaultTime: time.Duration(seconds) * time.Second,
+		defaultText: record.Get("DefaultTime"),
 	})
 	return cmp.Or(checkKeys(slurmconf.Partition, record), err, values.err)
 }

@@ -22,6 +22,7 @@ type partition struct {
 	isDefault    bool
 	memoryPerCPU int64
 	defaultTime  time.Duration
+	defaultText  string
 	nodes        []*node
 }
 
@@ -154,6 +155,7 @@ func (c *Cluster) loadPartitions(removedNodes []*node) {
 	for _, line := range c.config.partitions {
 		p := &partition{name: line.name, state: line.state, isDefault: line.isDefault, memoryPerCPU: cmp.Or(line.memoryPerCPU, c.config.memoryPerCPU)}
 		p.defaultTime = line.defaultTime
+		p.defaultText = line.defaultText
 		for _, other := range c.partitions {
 			other.isDefault = other.isDefault && !p.isDefault
 		}

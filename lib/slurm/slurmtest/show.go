@@ -174,8 +174,8 @@ func (c *Cluster) showPartitions() (out host.Output) {
 		if p.isDefault {
 			isDefault = "YES"
 		}
-		out.Stdout = fmt.Appendf(out.Stdout, "PartitionName=%s\n   AllocNodes=ALL Default=%s QoS=N/A\n   Nodes=%s\n   State=%s TotalNodes=%d\n\n",
-			p.name, isDefault, orNull(p.view().Nodes), p.state, len(p.nodes))
+		out.Stdout = fmt.Appendf(out.Stdout, "PartitionName=%s\n   AllocNodes=ALL Default=%s QoS=N/A\n   DefaultTime=%s\n   Nodes=%s\n   State=%s TotalNodes=%d\n\n",
+			p.name, isDefault, cmp.Or(p.defaultText, "NONE"), orNull(p.view().Nodes), p.state, len(p.nodes))
 	}
 	return out
 }

@@ -46,6 +46,8 @@ type Reading struct {
 	Jobs     []slurm.Claim
 	// Backlog counts the records that the database has yet to get.
 	Backlog int
+	// WithoutDefaultTime lists the partitions that have no DefaultTime. It is read only if a QOS has DenyOnLimit.
+	WithoutDefaultTime []string
 }
 
 // Counters are the minutes that slurmctld holds against an account's GrpTRESMins.
@@ -137,6 +139,7 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 	record.Balances = balancesOf(budgets)
 	decision.Events = changes(f.Record.Balances, record.Balances)
 	decision.Plan = step.Of(Save{Record: record})
+	decision.Plan.Report(f.derivedTimeLimits(reading)...)
 	return decision
 }
 

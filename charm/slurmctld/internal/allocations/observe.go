@@ -28,6 +28,12 @@ func (f Facts) read(ctx context.Context, client *slurm.Client) (Reading, error) 
 	if err != nil {
 		return Reading{}, err
 	}
+	if len(f.denyingQOS()) > 0 {
+		reading.WithoutDefaultTime, err = client.PartitionsWithoutDefaultTime(ctx)
+		if err != nil {
+			return Reading{}, err
+		}
+	}
 	var isCurrent bool
 	reading.Past, isCurrent = f.past(reading.Parents)
 	if !isCurrent {

@@ -3,9 +3,14 @@ package allocations
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/internal/words"
+	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // Event is a change of an account's allocation, for the history.
@@ -26,6 +31,26 @@ func changes(before, after []Balance) (events []Event) {
 		}
 	}
 	return events
+}
+
+// denyingQOS lists the QOS that have the flag DenyOnLimit.
+func (f Facts) denyingQOS() (names []string) {
+	for _, id := range f.Database.IDs(slurmdb.QOS) {
+		if slices.Contains(strings.Split(f.Database.Records[id].Values[slurmdb.Flags], ","), "DenyOnLimit") {
+			names = append(names, id.QOS)
+		}
+	}
+	return names
+}
+
+// derivedTimeLimits warns of the one setting under which Slurm turns GrpTRESMins into a job's time limit.
+func (f Facts) derivedTimeLimits(reading Reading) []juju.Status {
+	if len(reading.WithoutDefaultTime) == 0 {
+		return nil
+	}
+	return []juju.Status{juju.Active(
+		"give %s a DefaultTime, or a job without --time in QOS %s, which has DenyOnLimit, gets its time limit from its allocation",
+		words.Labelled("partition", reading.WithoutDefaultTime, 3), words.List(f.denyingQOS(), 3))}
 }
 
 // hours words minutes of the balance's TRES, as "1.5 CPU-hours".
