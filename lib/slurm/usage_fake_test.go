@@ -31,7 +31,7 @@ type jobTable struct {
 	// born and rolledUp bound the sums. sacct lacks the jobs that ended before purged.
 	born, rolledUp, purged, now int64
 
-	requests, largestAnswer int
+	requests, largestAnswer, fetched int
 	// hoursSummed counts the hours that sreport read one by one.
 	hoursSummed int64
 }
@@ -123,11 +123,18 @@ func (d *jobTable) sacct(args []string, delimiter string, since, until int64) st
 		if slices.Contains(args, "--state=RUNNING") {
 			first = job.start
 		}
+		if slices.Contains(args, "--truncate") && len(job.suspensions) == 0 {
+			continue
+		}
 		if first >= until || job.end != 0 && job.end < max(since, d.purged) {
 			continue
 		}
+		if slices.Contains(args, "--state=RUNNING") && job.end == 0 && len(job.suspensions) > 0 && job.suspensions[len(job.suspensions)-1][1] == 0 {
+			continue
+		}
 		records++
-		state, end := "COMPLETED", strconv.FormatInt(job.end, 10)
+		state := "COMPLETED"
+		end := strconv.FormatInt(job.end, 10)
 		if job.end == 0 {
 			state = "RUNNING"
 			end = "Unknown"
@@ -156,6 +163,7 @@ func (d *jobTable) sacct(args []string, delimiter string, since, until int64) st
 			fmt.Fprintf(&out, "%d.0|0|%s|%s|COMPLETED|0|00:00:00|7|||||%s|%s|\n", i+1, fields[0], fields[1], fields[2], fields[3])
 		}
 	}
+	d.fetched += records
 	d.largestAnswer = max(d.largestAnswer, records)
 	return strings.ReplaceAll(out.String(), "|", delimiter)
 }

@@ -21,9 +21,15 @@ type JobWindow struct {
 	Period
 	// Jobs are those that had an allocation in the window.
 	Jobs []JobUsage
-	// queued counts the jobs that only waited in the window. sacct fetches them too.
-	queued int
+	// longQueue is set once sacct has fetched many jobs that only waited, in this window or a later one.
+	longQueue bool
+	// stalled holds the records that have a start and no end, and that onlyRunning would miss.
+	stalled []jobRecord
 }
+
+// onlyRunning spares fetching a long queue again with each request. It is no default, since it makes the database
+// read its whole table.
+const onlyRunning = "--state=RUNNING"
 
 // StartsOnHour reports whether sreport can tell of the time before the window, and of the time from its start on.
 func (w JobWindow) StartsOnHour() bool { return hourStart(w.Since).Equal(w.Since) }
@@ -61,9 +67,10 @@ func (j JobUsage) Allocated() TRESSeconds {
 func (c *Client) JobWindows(ctx context.Context, period Period) iter.Seq2[JobWindow, error] {
 	return func(yield func(JobWindow, error) bool) {
 		length := firstWindow
+		var last JobWindow
 		rest := Period{later(period.Since, time.Unix(0, 0)).Truncate(time.Second), period.Until.Truncate(time.Second)}
 		for !rest.IsEmpty() {
-			window, err := c.readWindow(ctx, lastWindow(rest, length))
+			window, err := c.readWindow(ctx, lastWindow(rest, length), last)
 			if err == nil {
 				length, err = c.nextLength(ctx, window, length)
 			}
@@ -71,6 +78,7 @@ func (c *Client) JobWindows(ctx context.Context, period Period) iter.Seq2[JobWin
 				return
 			}
 			rest.Until = window.Since
+			last = window
 		}
 	}
 }
@@ -91,8 +99,8 @@ func (c *Client) nextLength(ctx context.Context, last JobWindow, length time.Dur
 			started++
 		}
 	}
-	// The jobs that only wait or run through a window come again with the next, however short it is.
-	wanted := max(jobsPerWindow, last.queued+len(last.Jobs)-started)
+	// The jobs that run through a window come again with the next, however short it is.
+	wanted := max(jobsPerWindow, len(last.Jobs)-started)
 	next := windowGrowth * length
 	if started > 0 {
 		fitting := time.Duration(last.Seconds()*int64(wanted)/int64(started)) * time.Second
@@ -109,34 +117,56 @@ func (c *Client) nextLength(ctx context.Context, last JobWindow, length time.Dur
 	return min(next, 1000*longestWindow), err
 }
 
-func (c *Client) readWindow(ctx context.Context, period Period) (JobWindow, error) {
+// readWindow takes the window that was read last, which follows this one in time.
+func (c *Client) readWindow(ctx context.Context, period Period, last JobWindow) (JobWindow, error) {
 	window := JobWindow{Period: period}
-	records, err := c.sacct(ctx, period, jobFields, "--allocations")
+	options := []string{"--allocations"}
+	missing := map[recordKey]jobRecord{}
+	if last.longQueue {
+		options = append(options, onlyRunning)
+		for _, record := range last.stalled {
+			missing[record.key()] = record
+		}
+	}
+	records, err := c.sacct(ctx, period, jobFields, options...)
 	if err != nil {
 		return JobWindow{}, err
 	}
 	var crossing []suspension
+	fetched := 0
 	for records.next() {
 		record := records.job()
-		switch {
-		case record.Start.IsZero() || !record.Start.Before(period.Until):
-			window.queued++
-			continue
-		case !record.End.IsZero() && !record.End.After(period.Since) && record.Start.Before(period.Since):
-			continue
-		}
-		job := record.JobUsage
-		job.seconds = record.life(period.Until).Within(period).Seconds()
-		job.suspended = min(record.suspendedInAll, job.seconds)
-		if record.suspendedInAll > 0 && (job.End.IsZero() || job.seconds < record.life(period.Until).Seconds()) {
-			crossing = append(crossing, suspension{index: len(window.Jobs), record: record})
-		}
-		window.Jobs = append(window.Jobs, job)
+		delete(missing, record.key())
+		crossing = window.add(record, crossing)
+		fetched++
 	}
 	if records.err != nil {
 		return JobWindow{}, records.err
 	}
+	window.longQueue = last.longQueue || fetched-len(window.Jobs) > jobsPerStepRequest
+	for _, record := range missing {
+		crossing = window.add(record, crossing)
+	}
 	return window, c.placeSuspensions(ctx, &window, crossing)
+}
+
+// add takes a record if its job ran in the window. It appends the job to crossing if a suspension may lie outside.
+func (w *JobWindow) add(record jobRecord, crossing []suspension) []suspension {
+	job := record.JobUsage
+	life := job.life(w.Until)
+	if job.Start.IsZero() || !job.Start.Before(w.Until) || job.Start.Before(w.Since) && !life.Until.After(w.Since) {
+		return crossing
+	}
+	job.seconds = life.Within(w.Period).Seconds()
+	job.suspended = min(record.suspendedInAll, job.seconds)
+	if record.suspendedInAll > 0 && (job.End.IsZero() || job.seconds < life.Seconds()) {
+		crossing = append(crossing, suspension{index: len(w.Jobs), record: record})
+	}
+	if job.End.IsZero() && record.state != Running {
+		w.stalled = append(w.stalled, record)
+	}
+	w.Jobs = append(w.Jobs, job)
+	return crossing
 }
 
 // life returns the time for which the job had its allocation, up to a time if it has not ended.

@@ -36,7 +36,8 @@ func (c *Client) findRollup(ctx context.Context, hours Period) (Period, error) {
 		return Period{}, err
 	}
 	// Some hour from low on is rolled up, and none from high on.
-	low, high := hours.Since, hours.Until
+	low := hours.Since
+	high := hours.Until
 	for middle := nextHour(low); middle.Before(high); middle = later(nextHour(low), hourStart(low.Add(high.Sub(low)/2))) {
 		found, err := c.hasRollup(ctx, Period{middle, high})
 		if err != nil {

@@ -84,7 +84,7 @@ func (r *sacctRecords) fail(what, text string) {
 // jobRecord is a job's record, before it is cut to a window.
 type jobRecord struct {
 	JobUsage
-	isSuspended, wasResized bool
+	state JobState
 	// elapsed leaves out the time that the job was suspended.
 	elapsed, suspendedInAll int64
 }
@@ -103,8 +103,7 @@ func (r *sacctRecords) job() jobRecord {
 			submitted:      r.time(submitField),
 			tres:           r.allocation(),
 		},
-		isSuspended:    r.fields[stateField] == "SUSPENDED",
-		wasResized:     r.fields[stateField] == "RESIZING",
+		state:          JobState(r.name(stateField)),
 		elapsed:        r.number(r.fields[elapsedField]),
 		suspendedInAll: int64(r.seconds(suspendedField)),
 	}

@@ -45,9 +45,9 @@ func (c *Client) Gather(ctx context.Context, window JobWindow, wanted func(JobUs
 	if list := nameList(slices.Sorted(maps.Keys(accounts))); list != "" && leavesOut {
 		options = append(options, "--accounts="+list)
 	}
-	// This spares reading a long queue again for each part, but keeps the database from using an index.
-	if window.queued > jobsPerStepRequest || len(ends) > 2*jobsPerWindow {
-		options = append(options, "--state=RUNNING")
+	// The jobs of a crowded window may all have waited through its first part.
+	if window.longQueue || len(ends) > 2*jobsPerWindow {
+		options = append(options, onlyRunning)
 	}
 	for _, part := range partsByEnd(window.Period, ends) {
 		records, err := c.sacct(ctx, part, jobFields+","+stepFields, options...)
@@ -79,7 +79,7 @@ func (r *sacctRecords) gather(part Period, wanted func(JobUsage) bool, add func(
 		job := r.job()
 		life := Period{job.Start, job.End}
 		// The steps of a job that was resized go on beyond the record that holds them.
-		counts := !job.Start.IsZero() && !job.wasResized && !life.Within(part).IsEmpty() && wanted(job.JobUsage)
+		counts := !job.Start.IsZero() && job.state != "RESIZING" && !life.Within(part).IsEmpty() && wanted(job.JobUsage)
 		var steps stepSums
 		for more = r.next(); more && r.isStep(); more = r.next() {
 			if counts {

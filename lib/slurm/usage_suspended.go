@@ -31,7 +31,7 @@ func (c *Client) placeSuspensions(ctx context.Context, window *JobWindow, jobs [
 	}
 	// sacct leaves out a suspension that has not ended. It began when the job had run for its elapsed time, and been
 	// suspended for the others.
-	still := slices.DeleteFunc(slices.Clone(jobs), func(s suspension) bool { return !s.record.isSuspended })
+	still := slices.DeleteFunc(slices.Clone(jobs), func(s suspension) bool { return s.record.state != Suspended })
 	lives := window.Period
 	for _, s := range still {
 		lives.Since = earlier(lives.Since, s.record.Start)

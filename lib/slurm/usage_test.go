@@ -146,8 +146,26 @@ func TestManyJobsAreReadAFewAtATime(t *testing.T) {
 	assert.Less(t, d.largestAnswer, 11_000)
 }
 
+func TestLongQueueIsFetchedOnce(t *testing.T) {
+	const count = 8000
+	now := localHour(1_800_000_000)
+	first := now - 20*daySeconds
+	d := &jobTable{t: t, now: now, rolledUp: now}
+	d.jobs = []recordedJob{{submit: first, start: first, cpus: 3, suspensions: [][2]int64{{first + 10, first + 30}, {now - 15*daySeconds, 0}}}}
+	for i := range int64(count) {
+		d.jobs = append(d.jobs, recordedJob{submit: first, start: first + 200*i, end: first + 200*i + 100, cpus: 1})
+	}
+	period := between(first, now-14*daySeconds)
+	_, cpuSeconds := gatherAll(t, d, period)
+	assert.Equal(t, d.cpuSeconds("root", first, period.Until.Unix()), cpuSeconds, "the job that is suspended still counts too")
+	assert.Less(t, d.fetched, 2*count)
+}
+
 func TestEfficiencyCountsOnlyWhatWasGathered(t *testing.T) {
-	const start, end = 1_800_000_000, 1_800_200_000
+	const (
+		start = 1_800_000_000
+		end   = 1_800_200_000
+	)
 	whole := fmt.Sprintf("%d|%d|", start, end)
 	for name, c := range map[string]struct {
 		job   recordedJob

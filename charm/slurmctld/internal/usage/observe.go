@@ -15,12 +15,11 @@ const readingTime = 20 * time.Second
 // Observe reads a cluster's usage from the end of the period backwards. If time runs out, it stops at the start of an hour.
 func Observe(ctx context.Context, h host.Host, cluster string, q Question) (report.Usage, error) {
 	client := slurm.NewClient(h)
-	deadline := h.Clock.Now().Add(readingTime)
 	parents, err := client.AccountParents(ctx, cluster)
 	if err != nil {
 		return report.Usage{}, err
 	}
-	r := reader{tally: newTally(q, parents), client: client, isLate: func() bool { return h.Clock.Now().After(deadline) }}
+	r := reader{tally: newTally(q, parents), client: client, clock: h.Clock}
 	// The backlog comes first: a record that has left it is in what is read afterwards.
 	if backlog, err := client.AccountingBacklog(ctx); err == nil {
 		r.usage.Backlog = &backlog
@@ -42,13 +41,14 @@ func Observe(ctx context.Context, h host.Host, cluster string, q Question) (repo
 type reader struct {
 	*tally
 	client *slurm.Client
-	isLate func() bool
+	clock  host.Clock
 }
 
 // readJobs returns the part of the period that it has read.
 func (r reader) readJobs(ctx context.Context, rolledUp slurm.Period) (slurm.Period, error) {
 	after := slurm.Period{Since: rolledUp.Until, Until: r.period.Until}
 	before := slurm.Period{Since: r.period.Since, Until: rolledUp.Since}
+	var deadline time.Time
 	for _, part := range []slurm.Period{after, rolledUp, before} {
 		for window, err := range r.client.JobWindows(ctx, part) {
 			if err == nil && r.efficiency {
@@ -58,7 +58,11 @@ func (r reader) readJobs(ctx context.Context, rolledUp slurm.Period) (slurm.Peri
 				return slurm.Period{}, err
 			}
 			r.addJobs(window, part == rolledUp)
-			if r.isLate() && window.StartsOnHour() {
+			// The first window does not count. It is short, and yet slow if many jobs were queued.
+			if deadline.IsZero() {
+				deadline = r.clock.Now().Add(readingTime)
+			}
+			if r.clock.Now().After(deadline) && window.StartsOnHour() {
 				return slurm.Period{Since: window.Since, Until: r.period.Until}, nil
 			}
 		}

@@ -23,7 +23,10 @@ type usageFake struct {
 }
 
 func newUsageFake(t *testing.T) *usageFake {
-	const hour, gibHour = 3600, 3600 * 1024
+	const (
+		hour    = 3600
+		gibHour = 3600 * 1024
+	)
 	u := &usageFake{fake: newFake(t, 1), stride: 1000 * time.Hour}
 	u.extended = u
 	u.sums = report.Usage{Version: report.UsageVersion, Backlog: new(0), Rows: []report.UsageRow{

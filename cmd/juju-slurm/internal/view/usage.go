@@ -150,7 +150,10 @@ func (v Usage) table(s Screen) []string {
 
 // tableWithin shortens the first columns as far as the screen's width needs, but not beyond recognition.
 func (s Screen) tableWithin(cells [][]cell, first int) (lines []string, used int) {
-	const longest, shortest = 64, 12
+	const (
+		longest  = 64
+		shortest = 12
+	)
 	lines, used = s.table(cells)
 	for limit := longest; used > s.width() && limit >= shortest; limit -= 4 {
 		for _, row := range cells {
@@ -205,7 +208,10 @@ func percent(share float64) string {
 
 // addBars gives the row with most hours the whole room.
 func (v Usage) addBars(s Screen, lines []string, rows []report.UsageRow, room int) {
-	const shortest, longest = 4, 40
+	const (
+		shortest = 4
+		longest  = 40
+	)
 	glyph := "#"
 	if s.Unicode {
 		glyph = "█"
