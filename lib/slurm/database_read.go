@@ -30,7 +30,7 @@ func (c *Client) ReadDatabase(ctx context.Context, cluster string) (slurmdb.Data
 
 // databaseListings are what sacctmgr prints of a database.
 type databaseListings struct {
-	clusters, tres, qos, users, accounts, associations, defaultAccounts, wckeys, defaultWCKeys string
+	clusters, tres, qos, users, accounts, parents, associations, defaultAccounts, wckeys, defaultWCKeys string
 }
 
 // The keys in the listings of QOS and of associations. Free text is not among them: it comes last, since it may have any character.
@@ -65,10 +65,11 @@ func (c *Client) listDatabase(ctx context.Context, cluster string) (databaseList
 		args []string
 	}{
 		{&l.clusters, []string{"-nP", "show", "cluster", "format=Cluster"}},
-		// Without WithRawQOSLevel, the list +a,-b is printed as a.
+		// Without WithRawQOSLevel, the list +a,-b is printed as a. WOPInfo hides the parents, and saves slurmdbd most of its work.
 		{&l.associations, []string{
-			"-nP", "show", "assoc", here, "WOPLimits", "WithRawQOSLevel", formatOf("Account,User,Partition,ParentName", associationColumns, "Cluster,Comment"),
+			"-nP", "show", "assoc", here, "WOPLimits", "WOPInfo", "WithRawQOSLevel", formatOf("Account,User,Partition", associationColumns, "Cluster,Comment"),
 		}},
+		{&l.parents, []string{"-nP", "show", "assoc", here, `user=""`, "WOPLimits", "format=Account,ParentName"}},
 		// "show user" has the default account too, but its time grows with the square of the users.
 		{&l.defaultAccounts, []string{"-nP", "show", "assoc", here, "OnlyDefaults", "WOPLimits", "WOPInfo", "format=User,Account"}},
 		{&l.qos, []string{"-nP", "show", "qos", formatOf("Name", qosColumns, "Description")}},
@@ -167,7 +168,8 @@ func (l databaseListings) parse(cluster string) (slurmdb.Database, error) {
 		eachRow("TRES", l.tres, 2, p.addTRES),
 		eachRow("QOS", l.qos, len(qosColumns)+2, p.addQOS),
 		eachRow("users", l.users, 2, p.addUser),
-		eachRow("associations", l.associations, len(associationColumns)+6, p.addAssociation),
+		eachRow("associations", l.associations, len(associationColumns)+5, p.addAssociation),
+		eachRow("parents", l.parents, 2, p.addParent),
 		eachRow("default accounts", l.defaultAccounts, 2, p.userKey(slurmdb.DefaultAccount)),
 		eachRow("default WCKeys", l.defaultWCKeys, 2, p.userKey(slurmdb.DefaultWCKey)),
 		p.addWCKeys(l.wckeys),
@@ -252,12 +254,22 @@ func (p *databaseParser) addAssociation(fields []string) error {
 	var record slurmdb.Record
 	if id.User == "" {
 		id = slurmdb.AccountID(id.Account)
-		record.Parent = strings.ToLower(fields[3])
 	}
 	for i, key := range associationColumns {
-		setKey(id, &record, key, fields[4+i])
+		setKey(id, &record, key, fields[3+i])
 	}
 	setKey(id, &record, slurmdb.Comment, fields[len(fields)-1])
+	p.Records[id] = record
+	return nil
+}
+
+func (p *databaseParser) addParent(fields []string) error {
+	id := slurmdb.AccountID(strings.ToLower(fields[0]))
+	record, found := p.Records[id]
+	if !found {
+		return badOutput("the list of associations lacks an account", id.Account)
+	}
+	record.Parent = strings.ToLower(fields[1])
 	p.Records[id] = record
 	return nil
 }

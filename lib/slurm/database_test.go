@@ -102,7 +102,7 @@ func TestAnIncompleteAnswerIsNoDatabase(t *testing.T) {
 	}
 	const associations = "WithRawQOSLevel"
 	down := failed(1, "sacctmgr: error: Sending PersistInit msg: Connection refused\n")
-	for _, listing := range []string{associations, "OnlyDefaults", "show qos", "show user", "show tres", "show cluster", "show wckey", "show account"} {
+	for _, listing := range []string{associations, "ParentName", "OnlyDefaults", "show qos", "show user", "show tres", "show cluster", "show wckey", "show account"} {
 		s.answer(listing, with(down))
 		_, err := s.client.ReadDatabase(t.Context(), "test")
 		require.ErrorIs(t, err, slurm.ErrDatabaseDown, listing)
@@ -117,7 +117,7 @@ func TestAnIncompleteAnswerIsNoDatabase(t *testing.T) {
 		"no user":        {"show user", with(host.Output{}), slurm.ErrBadOutput},
 		"no account":     {"show account", with(host.Output{Stdout: []byte(`{"accounts":[]}`)}), slurm.ErrBadOutput},
 		"no cluster":     {"show cluster", with(host.Output{}), slurm.ErrNoSuchCluster},
-		"no parent":      {associations, replacing("|science|", "|art|"), slurm.ErrBadOutput},
+		"no parent":      {"ParentName", with(host.Output{}), slurm.ErrBadOutput},
 		"shifted":        {associations, replacing("alice", "al|ice"), slurm.ErrBadOutput},
 		"cut short": {associations, func(out host.Output) host.Output {
 			return host.Output{Stdout: out.Stdout[:len(out.Stdout)-1]}

@@ -74,3 +74,54 @@ func BenchmarkDatabaseClient(b *testing.B) {
 		b.ReportMetric(reads[samples/2]/shows[samples/2], "read/show")
 	}
 }
+
+// checkAndShow prints the microseconds of a pass that checks the accounts and of one "sacctmgr show assoc", and 1 if
+// that pass has read the associations while the next one has not. Deleting the note of the last check makes a check due.
+const checkAndShow = `now() { t=${EPOCHREALTIME/./}; }; pass() { JUJU_DISPATCH_PATH=hooks/update-status ./dispatch; }
+asked() { sacctmgr show stats | awk '$1 == "DBD_GET_ASSOCS" { sub(/.*count:/, ""); print $1 }'; }
+rm /run/muster/accounts.json; first=$(asked)
+now; a=$t; pass; now; b=$t
+second=$(asked); pass; third=$(asked)
+now; c=$t; sacctmgr show assoc >/dev/null; now
+echo $((b-a)) $((t-c)) $((second > first && third == second))`
+
+// BenchmarkAccounts times the controller's own passes, from the change of the option until the database has the tree.
+func BenchmarkAccounts(b *testing.B) {
+	cluster := suite.NewCluster(b, labtest.ClusterSpec{Compute: []labtest.Compute{{Name: "c", Units: 1}}})
+	cluster.AddAccounting(cluster.Controller)
+	cluster.WaitActive()
+	var option strings.Builder
+	option.WriteString("accounts:\n")
+	for i := range benchAccounts {
+		fmt.Fprintf(&option, "  group%d:\n    Fairshare: %d\n    users:\n", i, i+2)
+		for j := range benchUsersPerAccount {
+			fmt.Fprintf(&option, "      user%dx%d:\n", i, j)
+		}
+	}
+
+	first := secondsPerUser(b, cluster.Controller)
+	start := time.Now()
+	cluster.Configure(labtest.ControllerApp, labtest.Config{"accounts": option.String()})
+	cluster.Eventually("the database has every user", func() error {
+		users := strings.Count(cluster.Controller.Run("sacctmgr", "-nP", "show", "user", "format=User"), "user")
+		return labtest.Expect(users == benchUsers, "it has %d", users)
+	})
+	load := time.Since(start).Seconds()
+	cluster.Eventually("limits are enforced", func() error {
+		config, err := cluster.Controller.Try("scontrol", "show", "config")
+		return labtest.Expect(strings.Contains(config, "associations,limits"), "they are not: %v", err)
+	})
+	cluster.WaitActive()
+	oneByOne := benchUsers * (first + secondsPerUser(b, cluster.Controller)) / 2
+
+	for b.Loop() {
+		pass, show, checkedOnce := medians(b, cluster.Model, 11, checkAndShow)
+		require.NotZero(b, checkedOnce, "the timed pass reads the database, and the next does not")
+		b.ReportMetric(load, "load-s")
+		b.ReportMetric(oneByOne, "one-by-one-s")
+		b.ReportMetric(oneByOne/load, "times-faster")
+		b.ReportMetric(pass/1e3, "check-ms")
+		b.ReportMetric(show/1e3, "show-assoc-ms")
+		b.ReportMetric(pass/show, "check/show")
+	}
+}
