@@ -201,6 +201,26 @@ actions:
         type: string
         description: How far to look back, such as 90m or 2d.
     additionalProperties: false
+  accounts:
+    description: >-
+      Show the accounts in the database with their shares, usage and allocations, for `juju slurm accounts`. Returns them as
+      `json`, and the unit to ask as `primary`. If it refuses a parameter, `bad-parameter` names it.
+    params:
+      account:
+        type: string
+        description: Only this account, and those above and below it.
+      user:
+        type: string
+        description: Only this user's accounts.
+      users:
+        type: boolean
+        default: false
+        description: List the users even if there are more than 50.
+      adopt:
+        type: boolean
+        default: false
+        description: Return instead, as `option`, the option `accounts` for what the database has.
+    additionalProperties: false
   usage:
     description: >-
       Add up the CPU, memory and GPU time that jobs had and used, for `juju slurm usage`. Returns the sums as `json`, and the

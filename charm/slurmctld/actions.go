@@ -30,6 +30,7 @@ func (charm) Actions() []juju.Action {
 		juju.NewAction("plan", showPlan).ReadOnly(),
 		juju.NewAction("show-current-config", showConfig).ReadOnly(),
 		juju.NewAction("history", showHistory).ReadOnly(),
+		juju.NewAction("accounts", showAccounts).ReadOnly(),
 		juju.NewAction("usage", showUsage).ReadOnly(),
 		juju.NewAction("why", showWhy).ReadOnly(),
 		juju.NewAction("drain", drain),

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/accounts"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/autoscale"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/completion"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command/export"
@@ -26,6 +27,7 @@ func commands(call *command.Call) []*cobra.Command {
 		plan.Command(call),
 		history.Command(call),
 		why.Command(call),
+		accounts.Command(call),
 		usage.Command(call),
 		remove.Command(call),
 		roll.Command(call),

@@ -118,6 +118,8 @@ type Params struct {
 	// Upgrade is nil except for upgrade-slurm, and Scaling except for set-scaling.
 	Upgrade *UpgradeParams
 	Scaling *ScalingParams
+	// Accounts is nil except for accounts.
+	Accounts *AccountsParams
 	// Usage is nil except for usage.
 	Usage *UsageParams
 }
@@ -141,6 +143,9 @@ func (p Params) Values() map[string]any {
 		values["step"] = string(u.Step)
 		values["release"] = u.Release
 		values["force"] = u.Force
+	}
+	if p.Accounts != nil {
+		p.Accounts.addTo(values)
 	}
 	if p.Usage != nil {
 		p.Usage.addTo(values)

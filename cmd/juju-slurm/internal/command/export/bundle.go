@@ -31,6 +31,11 @@ func export(ctx context.Context, c *cluster.Cluster) (exported bundle.Bundle, no
 			setOption(app, "default-partition", partition.Name)
 		}
 	}
+	accountsNotes, err := carryAccounts(ctx, c, &exported, controller)
+	if err != nil {
+		return exported, nil, err
+	}
+	notes = slices.Concat(notes, accountsNotes, leaveOutDatabaseSecrets(&exported))
 	for _, name := range slices.Sorted(maps.Keys(exported.Applications)) {
 		app := exported.Applications[name]
 		nodes := cluster.Filter(snapshot.Nodes, func(n cluster.Node) bool { return n.Application() == name && !n.Going() })
@@ -45,6 +50,11 @@ func setOption(app *bundle.Application, name, value string) {
 		app.Options = bundle.Options{}
 	}
 	app.Options[name] = value
+}
+
+func appendLines(app *bundle.Application, name, lines string) {
+	text, _ := app.Options[name].(string)
+	setOption(app, name, strings.TrimLeft(strings.TrimSpace(text)+"\n"+lines, "\n"))
 }
 
 // keepConnected takes out the applications and machines that no chain of relations joins to the controller.
@@ -105,12 +115,11 @@ func describeNodes(name string, app *bundle.Application, nodes []cluster.Node) (
 		overridden[node.Overrides] = append(overridden[node.Overrides], next)
 	}
 	if len(order) > 0 {
-		text, _ := app.Options["node-config"].(string)
-		text = strings.TrimLeft(strings.TrimSpace(text)+"\n# From set-node-config\n", "\n")
+		text := "# From set-node-config\n"
 		for _, overrides := range order {
 			text += "NodeName=" + hostlist.Compress(overridden[overrides]) + " " + overrides + "\n"
 		}
-		setOption(app, "node-config", text)
+		appendLines(app, "node-config", text)
 	}
 	if len(renamed) > 0 {
 		notes = append(notes, "These nodes come back under other names, so change any option that names them: "+strings.Join(renamed, ", ")+".")

@@ -15,8 +15,9 @@ func Command(call *command.Call) *cobra.Command {
 		Long: `
 The bundle has the controller and every application that is related to it, with
 their options and machines. What set-node-config has set becomes part of
-node-config. Local charms are looked for in ./dist. Jobs, drains and accounting
-records are no part of it. Passwords are left out, and named.`,
+node-config, and accounts that were made by hand become part of accounts. Local
+charms are looked for in ./dist. Jobs, drains and usage are no part of it.
+Passwords are left out, and named.`,
 		Example: `
     juju slurm export >cluster.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,7 +32,9 @@ records are no part of it. Passwords are left out, and named.`,
 			if err != nil {
 				return err
 			}
-			call.Stderr.Print(notes...)
+			for _, note := range notes {
+				call.Stderr.Say(note)
+			}
 			return exported.Write(call.Stdout)
 		},
 	}
