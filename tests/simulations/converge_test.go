@@ -42,6 +42,7 @@ func (sim *simulation) converge() {
 			sim.setMistyped(app, false)
 		}
 	}
+	sim.repairAccounts()
 	// The operator repeats each node-configured, since a fault may have interrupted it.
 	for _, unit := range sim.admitted {
 		sim.Model.StartAction(unit, "node-configured", nil)
@@ -61,6 +62,7 @@ func (sim *simulation) converge() {
 	if difference := sim.difference(); difference != "" {
 		sim.run.Fatalf("the cluster does not stay converged: %s", difference)
 	}
+	sim.probeAccounts()
 }
 
 // await runs the cluster, and does what Muster asks of an operator, until wrong returns "".
@@ -81,6 +83,7 @@ func (sim *simulation) await(failure string, wrong func() string) {
 		sim.convertDatabase()
 		sim.stopAutoscaling()
 		sim.removeNamesakes()
+		sim.tendAccounts()
 		sim.clearJobs()
 		sim.reopen()
 		sim.Advance(10 * time.Second)

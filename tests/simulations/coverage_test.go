@@ -47,6 +47,14 @@ const (
 	slurmUpgraded          feature = "Slurm is upgraded"
 	scaledUp               feature = "the autoscaler adds a unit"
 	scaledDown             feature = "the autoscaler removes a unit"
+
+	accountsEnforced  feature = "accounts are enforced"
+	closedUnderJob    feature = "a user, an account or a QOS leaves under a job"
+	handMadeReverted  feature = "a change by hand to an owned key is put back"
+	groupUnresolved   feature = "a group is empty or cannot be resolved"
+	heldByAllocation  feature = "an allocation holds a job back"
+	allocationRenewed feature = "a period ends under an allocation"
+	accountsPlanned   feature = "a pass changes accounts as plan said"
 )
 
 // leastPercent is the share of a run's simulations that must reach each feature.
@@ -57,6 +65,9 @@ var leastPercent = map[feature]int{
 	lastControllerLeft: 2, controllerAppRemoved: 1, stateLost: 1, churnWithDeadNode: 2, removalUnderSession: 2, clusterOutage: 2,
 	diskNearlyFull: 2, stateRestored: 1, databaseOutage: 2, subordinateStops: 2, slurmUpgraded: 2, scaledUp: 1,
 }
+
+// rareFeatures must be reached at least once. Too few simulations have accounts for a share to mean much.
+var rareFeatures = []feature{accountsEnforced, closedUnderJob, groupUnresolved, heldByAllocation, accountsPlanned}
 
 // noteStandingFeatures records the features that can be seen only while they last.
 func (sim *simulation) noteStandingFeatures() {
@@ -113,6 +124,11 @@ func (c coverage) shortfalls() (shortfalls []string) {
 			shortfalls = append(shortfalls, fmt.Sprintf("%s in %d of %d simulations, which is under %d%%", f, c.reached[f], c.simulations, leastPercent[f]))
 		}
 	}
+	for _, f := range rareFeatures {
+		if c.reached[f] == 0 {
+			shortfalls = append(shortfalls, fmt.Sprintf("%s in no simulation", f))
+		}
+	}
 	return shortfalls
 }
 
@@ -131,6 +147,9 @@ func TestCoverageThatFallsIsReported(t *testing.T) {
 		for f := range leastPercent {
 			reached[f] = i < 2
 		}
+		for _, f := range rareFeatures {
+			reached[f] = i < 1 && f != closedUnderJob
+		}
 		reached[jobThroughChange] = i < 89
 		reached[promotion] = i < 1
 		c.add(reached)
@@ -138,5 +157,6 @@ func TestCoverageThatFallsIsReported(t *testing.T) {
 	assert.Equal(t, []string{
 		"a job runs through a change of the model in 89 of 100 simulations, which is under 90%",
 		"a standby is promoted in 1 of 100 simulations, which is under 2%",
+		"a user, an account or a QOS leaves under a job in no simulation",
 	}, c.shortfalls())
 }

@@ -22,10 +22,31 @@ type family struct {
 
 var families = []family{
 	controllerFamily, diskFamily, churnFamily, backupFamily, sessionFamily, accountingFamily, subordinateFamily, upgradeFamily, autoscaleFamily,
-	releaseFamily,
+	releaseFamily, accountsFamily,
+}
+
+// The simulations with accounts have numbers of their own, from firstWithAccounts on. Were the family drawn like the
+// others, it would change a twelfth of the simulations that tests and mutants know by their numbers.
+const firstWithAccounts = 1_000_001
+
+// accountsEvery is higher than familyEvery, since a simulation with accounts costs three times as much as another.
+const accountsEvery = 50
+
+// numbersOf lists count simulations from the first on, with some that have accounts between them.
+func numbersOf(first, count uint64) (numbers []uint64) {
+	for number := first; number < first+count; number++ {
+		numbers = append(numbers, number)
+		if number%accountsEvery == 0 && number < firstWithAccounts {
+			numbers = append(numbers, firstWithAccounts+number/accountsEvery-1)
+		}
+	}
+	return numbers
 }
 
 func playsFamily(number uint64, name string) bool {
+	if name == accountsName {
+		return number >= firstWithAccounts
+	}
 	seed := fnv.New64a()
 	_, _ = seed.Write([]byte(name))
 	return rand.New(rand.NewPCG(number, seed.Sum64())).IntN(familyEvery) == 0

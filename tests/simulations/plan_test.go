@@ -10,15 +10,16 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // One simulation in plannedEvery runs the plan action just before each pass. The number is prime, so these simulations
-// cover every version of Juju and Slurm.
+// cover every version of Juju and Slurm. So does one in three of those with accounts.
 const plannedEvery = 13
 
 func (sim *simulation) controllerCharm() jujutest.Charm {
 	charm := clustertest.ControllerCharm()
-	if dispatch := charm.Dispatch; sim.run.number%plannedEvery == 0 {
+	if dispatch := charm.Dispatch; sim.run.number%plannedEvery == 0 || playsFamily(sim.run.number, accountsName) && sim.run.number%3 == 0 {
 		charm.Dispatch = func(ctx context.Context, env juju.Environment) error { return sim.comparePlan(ctx, env, dispatch) }
 	}
 	return charm
@@ -39,7 +40,8 @@ func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, di
 		return dispatch(ctx, env)
 	}
 	start := sim.Now()
-	said, planned := runPlan(ctx, env, dispatch)
+	plan, planned := runPlan(ctx, env, dispatch)
+	said := commandsOf(plan)
 	planned = planned && sim.Now().Equal(start)
 
 	did := &firstPass{Runner: env.Host.Runner}
@@ -49,6 +51,14 @@ func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, di
 	}
 	env.Host.Runner = did
 	notes := sim.notes
+	var written []slurmdb.ID
+	if sim.site != nil {
+		sim.site.onWrite = func(id slurmdb.ID) {
+			if did.readings == 1 {
+				written = append(written, id)
+			}
+		}
+	}
 	err := dispatch(ctx, env)
 	// A move can come while the pass waits for a save.
 	if !planned || sim.notes != notes || did.readings == 0 || ctx.Err() != nil {
@@ -64,6 +74,7 @@ func (sim *simulation) comparePlan(ctx context.Context, env juju.Environment, di
 	if len(said) > 0 {
 		sim.run.reached[planFollowed] = true
 	}
+	sim.compareAccountsPlan(plan.Accounts, written)
 	return err
 }
 
@@ -85,8 +96,7 @@ func (p *planAction) Call(ctx context.Context, call juju.ToolCall) (host.Output,
 	return host.Output{Stdout: []byte("{}")}, nil
 }
 
-// runPlan returns the commands that the plan stands for, in the form that [firstPass] gives them.
-func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) (commands []string, answered bool) {
+func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Context, juju.Environment) error) (plan report.Plan, answered bool) {
 	action := &planAction{Tools: env.Tools}
 	getenv := env.Getenv
 	env.Tools = action
@@ -98,6 +108,11 @@ func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Co
 	}
 	_ = dispatch(ctx, env)
 	plan, err := report.Decode(action.json)
+	return plan, err == nil
+}
+
+// commandsOf returns the commands that a plan stands for, in the form that [firstPass] gives them.
+func commandsOf(plan report.Plan) (commands []string) {
 	for _, step := range plan.Steps {
 		// Slurm has no command to make a node register, but does so after an undrain.
 		action := strings.Replace(step.Action, "register", "undrain", 1)
@@ -106,7 +121,7 @@ func runPlan(ctx context.Context, env juju.Environment, dispatch func(context.Co
 	if plan.Load != nil {
 		commands = append(commands, strings.TrimPrefix(plan.Load.Action, "re"))
 	}
-	return commands, err == nil
+	return commands
 }
 
 // firstPass notes what a hook tells Slurm and systemd, until it has loaded files or begins to observe again.

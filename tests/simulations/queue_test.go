@@ -35,10 +35,11 @@ func submissionOf(id string) string {
 
 // sbatch submits a job, and follows it if Slurm acknowledges it.
 func (sim *simulation) sbatch(options ...string) (string, error) {
-	id, err := sim.TrySubmit(options...)
+	id, err := sim.TrySubmit(append(sim.someSubmitter(), options...)...)
 	if err != nil {
 		return "", err
 	}
+	sim.noteSubmission(id)
 	sim.followed(id).changed = sim.Now()
 	sim.followJobs()
 	return id, nil

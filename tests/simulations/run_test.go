@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	count      = flag.Uint64("simulations", 1500, "how many simulations to play")
+	count      = flag.Uint64("simulations", 1500, "how many simulations to play, besides one with accounts for each 50")
 	first      = flag.Uint64("first", 1, "the number of the first simulation")
 	replay     = flag.Uint64("replay", 0, "play only this simulation, and print its steps")
 	whole      = flag.Bool("whole", false, "with -replay, drop no step")
@@ -57,18 +57,20 @@ func playAll(t *testing.T) (reached coverage) {
 	var next, failed atomic.Uint64
 	var lock sync.Mutex
 	var players sync.WaitGroup
+	numbers := numbersOf(*first, *count)
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for failed.Load() < *mostFailed {
 				index := next.Add(1) - 1
-				if index >= *count {
+				if index >= uint64(len(numbers)) {
 					return
 				}
-				if *onlyFamily != "" && !isChosen(*first+index, *onlyFamily) {
+				number := numbers[index]
+				if *onlyFamily != "" && !isChosen(number, *onlyFamily) {
 					continue
 				}
-				endless := time.AfterFunc(simulationTimeout, func() { panic(fmt.Sprintf("simulation %d does not end", *first+index)) })
-				played := play(newScript(*first + index))
+				endless := time.AfterFunc(simulationTimeout, func() { panic(fmt.Sprintf("simulation %d does not end", number)) })
+				played := play(newScript(number))
 				endless.Stop()
 				if played.Failed() {
 					failed.Add(1)

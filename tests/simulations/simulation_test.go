@@ -101,6 +101,8 @@ type simulation struct {
 	// jobs is keyed by the ids that sbatch gave.
 	jobs map[string]*followedJob
 	records
+	// site is nil unless the simulation has accounts.
+	site *site
 	// restoreBegan is zero unless a restore is under way.
 	restoreBegan time.Time
 	backups      []backup
@@ -149,6 +151,9 @@ func newSimulation(r *run, number uint64) *simulation {
 	spec.Trace = sim.trace
 	if playsFamily(number, diskFamily.name) {
 		spec.Slurm.JobStateBytes = jobStateBytes
+	}
+	if playsFamily(number, accountsName) {
+		spec.Juju.Start = newYear.Add(-pick(sim, 8*time.Minute, 20*time.Minute, 48*time.Hour))
 	}
 	if sim.oneIn(3) {
 		spec.Compute = append(spec.Compute, sim.anyNextApp())

@@ -86,7 +86,7 @@ func (sim *simulation) nodesFor(job slurm.Job, partition string) (nodes []string
 func (sim *simulation) difference() string {
 	checks := []func() string{
 		sim.controllerDifference, sim.clientDifference, sim.unitDifference, sim.layoutDifference,
-		sim.serviceDifference, sim.jobDifference, sim.recordDifference, sim.upgradeDifference,
+		sim.serviceDifference, sim.jobDifference, sim.recordDifference, sim.upgradeDifference, sim.accountsDifference,
 	}
 	for _, differs := range checks {
 		if difference := differs(); difference != "" {

@@ -32,6 +32,7 @@ func (sim *simulation) observe() {
 	sim.checkSessions()
 	sim.checkDeadNodes()
 	sim.checkStatuses()
+	sim.checkStranded()
 }
 
 // breach fails the simulation at its next check. It does not fail at once, since an observation can come in the middle
@@ -61,6 +62,7 @@ func (sim *simulation) check() {
 	sim.endRollbacks()
 	sim.followRecords()
 	sim.checkOnlyCopy()
+	sim.checkStranded()
 	if sim.run.Failed() {
 		sim.run.Fatalf("%s", sim.run.failure)
 	}
