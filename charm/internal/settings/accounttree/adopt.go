@@ -246,9 +246,8 @@ func (a *adopter) users() {
 		}
 		keys := a.keys(id, implied)
 		// The option in force may imply the default by its order, which the new text does not keep.
-		if _, found := keys.Get(slurmdb.DefaultAccount); hasChoice && !found {
-			keys = append(keys, Key{Name: slurmdb.DefaultAccount, Value: byDefault})
-			keys.sort()
+		if hasChoice {
+			keys.add(Key{Name: slurmdb.DefaultAccount, Value: byDefault})
 		}
 		if len(keys) > 0 {
 			a.Tree.Users = append(a.Tree.Users, User{Name: id.User, Keys: keys})

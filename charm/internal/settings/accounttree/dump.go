@@ -34,18 +34,18 @@ func ReadDump(text string) (Dump, error) {
 	r := dumpReader{parent: Root, lineOf: map[slurmdb.ID]int{}}
 	r.Database.Records = map[slurmdb.ID]slurmdb.Record{slurmdb.AccountID(Root): {}}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	pending := ""
+	var pending strings.Builder
 	for line := range strings.Lines(text) {
 		r.line++
 		line = typed.Trim(line)
 		if start, continues := strings.CutSuffix(line, `\`); continues && !strings.HasPrefix(line, "#") {
-			pending += start
+			pending.WriteString(start)
 			continue
 		}
-		r.read(pending + line)
-		pending = ""
+		r.read(pending.String() + line)
+		pending.Reset()
 	}
-	r.read(pending)
+	r.read(pending.String())
 	if r.Database.Cluster == "" {
 		r.faults.add(0, "", "there is no line such as Cluster - 'name'; make the file with `sacctmgr dump CLUSTER file=FILE`")
 	}
@@ -73,7 +73,7 @@ type field struct{ key, value string }
 func (r *dumpReader) read(line string) {
 	match := dumpLine.FindStringSubmatch(line)
 	switch {
-	case line == "" || strings.HasPrefix(line, "#"):
+	case r.faults.isFull(), line == "" || strings.HasPrefix(line, "#"):
 	case match != nil && !r.isRow(line):
 		r.columns = nil
 		if name, fields, ok := r.split(match[2]); ok {
@@ -101,12 +101,15 @@ var (
 	fieldKey  = regexp.MustCompile(`^\s*(\w+)\s*([+-]?)=(.*)$`)
 )
 
+// maxFields is twice as many keys as any record has.
+const maxFields = 100
+
 // split reads NAME:KEY=VALUE:KEY=VALUE.
 func (r *dumpReader) split(text string) (name string, fields []field, ok bool) {
 	name, rest, ok := cutValue(text)
 	for ok && typed.Trim(rest) != "" && !strings.HasPrefix(typed.Trim(rest), "#") {
 		match := fieldKey.FindStringSubmatch(rest)
-		if match == nil {
+		if match == nil || len(fields) == maxFields {
 			ok = false
 			break
 		}

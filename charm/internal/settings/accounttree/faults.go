@@ -14,7 +14,7 @@ import (
 const MaxFaults = 100
 
 // Fault is one thing that is wrong with a text.
-type Fault struct {
+type Fault struct { //nolint:errname // It is one of [Faults].
 	// Line is 0 for a fault of the whole text.
 	Line int
 	// Key is the key or the name on that line. It is empty if the line cannot be read.

@@ -38,11 +38,10 @@ func (p *parser) addKey(keys *Keys, entity slurmdb.Entity, e entry) {
 		p.doubtful[info.Key] = true
 	}
 	for _, name := range values.Keys() {
-		if first, twice := keys.Get(name); twice {
+		first, twice := keys.add(Key{Name: name, Value: values[name], Line: e.line})
+		if twice {
 			p.faults.add(e.line, e.key, "sets %s a second time; the first is on line %d", name, first.Line)
-			continue
 		}
-		*keys = append(*keys, Key{Name: name, Value: values[name], Line: e.line})
 	}
 }
 
@@ -78,6 +77,9 @@ var places = map[slurmdb.Entity]string{
 }
 
 func (p *parser) addUnknownKey(entity slurmdb.Entity, e entry) {
+	if p.isRefused(e) {
+		return
+	}
 	if advice, found := notSettings[strings.ToLower(e.key)]; found {
 		p.faults.add(e.line, e.key, "cannot be given; %s", advice)
 		return
@@ -111,8 +113,16 @@ func keyNames(entity slurmdb.Entity) (names []string) {
 	return names
 }
 
+// isRefused saves the search for advice on a key that aliases repeat.
+func (p *parser) isRefused(e entry) bool {
+	return p.isDone() || slices.ContainsFunc(p.faults, func(f Fault) bool { return f.Line == e.line && f.Key == e.key })
+}
+
 // addUnknown refuses a key, with the likeliest cause.
 func (p *parser) addUnknown(e entry, place string, known []string) {
+	if p.isRefused(e) {
+		return
+	}
 	advice := ""
 	before, _, _ := strings.Cut(strings.Replace(e.key, ":", "=", 1), "=")
 	isJoined := slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, before) })

@@ -85,7 +85,6 @@ func (p *parser) associations(member Member, of entry, isGroup bool) (found []Me
 			p.addKey(&member.Keys, slurmdb.Association, e)
 		}
 	}
-	member.Keys.sort()
 	for _, partition := range partitions {
 		member.Partition = partition
 		found = append(found, member)
@@ -159,12 +158,8 @@ func (p *parser) addOwnKey(name string, line int, e entry) {
 		p.tree.Users = append(p.tree.Users, User{Name: name, Line: line})
 	}
 	user := &p.tree.Users[p.userAt[name]]
-	first, repeated := user.Keys.Get(read[0].Name)
-	switch {
-	case !repeated:
-		user.Keys = append(user.Keys, read[0])
-		user.Keys.sort()
-	case first.Value != read[0].Value:
+	first, _ := user.Keys.add(read[0])
+	if first.Value != read[0].Value {
 		p.faults.add(e.line, e.key, "of %s is %s here and %s on line %d; a user has one",
 			shown(name), scalar.Quote(cmp.Or(read[0].Value, "-1")), scalar.Quote(cmp.Or(first.Value, "-1")), first.Line)
 	}

@@ -142,7 +142,6 @@ func (p *parser) qosList(of entry) {
 		for _, e := range p.entries(named.value, identifier(slurmdb.QOS), 0) {
 			p.addKey(&qos.Keys, slurmdb.QOS, e)
 		}
-		qos.Keys.sort()
 		if p.isFirst(lines, qos.Name, named) {
 			p.tree.QOS = append(p.tree.QOS, qos)
 		}
@@ -191,7 +190,6 @@ func (p *parser) account(account Account, named entry, depth int) {
 			account.Allocation = p.allocation(e)
 		}
 	}
-	account.Keys.sort()
 	p.accountAt[account.Name] = len(p.tree.Accounts)
 	p.tree.Accounts = append(p.tree.Accounts, account)
 	if below.value != nil {

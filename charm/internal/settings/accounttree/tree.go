@@ -87,12 +87,11 @@ type Keys []Key
 
 // Get returns the key that has a name.
 func (keys Keys) Get(name slurmdb.Key) (Key, bool) {
-	for _, key := range keys {
-		if key.Name == name {
-			return key, true
-		}
+	at := slices.IndexFunc(keys, func(key Key) bool { return key.Name == name })
+	if at < 0 {
+		return Key{}, false
 	}
-	return Key{}, false
+	return keys[at], true
 }
 
 // Values returns the keys without their lines, or nil if there are none.
@@ -107,8 +106,14 @@ func (keys Keys) Values() slurmdb.Values {
 	return values
 }
 
-func (keys Keys) sort() {
-	slices.SortFunc(keys, func(a, b Key) int { return cmp.Compare(a.Name, b.Name) })
+// add puts a key in its place. If there is one of that name, it returns that instead.
+func (keys *Keys) add(key Key) (first Key, twice bool) {
+	at, twice := slices.BinarySearchFunc(*keys, key, func(a, b Key) int { return cmp.Compare(a.Name, b.Name) })
+	if twice {
+		return (*keys)[at], true
+	}
+	*keys = slices.Insert(*keys, at, key)
+	return key, false
 }
 
 // Allocation is a budget that an account shares with the accounts below it.

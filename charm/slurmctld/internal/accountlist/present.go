@@ -75,7 +75,7 @@ func Adopt(f Facts) (Result, error) {
 	}
 	adoption := report.Adoption{Version: report.AccountsVersion, Differs: adopted.Differs, LeftOut: adopted.LeftOut}
 	if more := len(adopted.LeftOut) - maxLeftOut; more > 0 {
-		adoption.LeftOut = append(adopted.LeftOut[:maxLeftOut], fmt.Sprintf("and %d more", more))
+		adoption.LeftOut = append(adoption.LeftOut[:maxLeftOut], fmt.Sprintf("and %d more", more))
 	}
 	text := f.Text
 	if adopted.Differs || adopted.Lacks {
