@@ -122,7 +122,7 @@ func (s *site) defineMissingQOS(file string, db slurmdb.Database, records []slur
 	slices.Sort(missing)
 	if len(missing) > 0 {
 		s.check("%s does not define the QOS %s, so each has NO limits; run `sacctmgr -P show qos >>%s` at the site, and import again",
-			file, words.List(missing, 10), file)
+			file, words.List(missing, 100), file)
 	}
 }
 

@@ -51,8 +51,8 @@ func (s *site) takeGlobal(param slurmconf.Param) {
 		s.changed(param, "is now %s, where the daemon can write", param.Value)
 	}
 	switch reason := s.whyNotYet(param); {
-	case param.Is("AccountingStorageType") && s.hasAccounting:
-		s.changed(param, "is now the application slurmdbd")
+	case param.Is("AccountingStorageType", "AccountingStorageHost", "AccountingStoragePort") && s.hasAccounting:
+		s.changed(param, "now comes from the application slurmdbd")
 	case param.Is(tresKey) && strings.EqualFold(param.Value, "gres/gpu") && !s.hasAccounting:
 		s.leaveOut(param.Errorf("is set by the charm once there are GPUs and accounting"))
 	case reason != "":

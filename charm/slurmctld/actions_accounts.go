@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/accountlist"
@@ -56,16 +57,18 @@ func (f *facts) listAccounts(ctx context.Context, h host.Host, params accountlis
 	}
 	figures := accountlist.ObserveUsage(ctx, h, db.Cluster, f.now)
 	balances, err := allocations.Observe(ctx, h, store, listing.Tree, db).Balances()
-	figures.Balances = fact.From(balancesInHours(balances), err)
+	figures.Balances = fact.From(balancesInHours(balances, f.now.Location()), err)
 	return accountlist.Show(params, known, figures)
 }
 
-func balancesInHours(balances []allocations.Balance) map[string][]report.AllocationBalance {
+// balancesInHours gives each renewal in the zone at whose midnight it falls.
+func balancesInHours(balances []allocations.Balance, zone *time.Location) map[string][]report.AllocationBalance {
 	hours := func(minutes int64) float64 { return accountlist.Hours(60 * minutes) }
 	byAccount := map[string][]report.AllocationBalance{}
 	for _, b := range balances {
 		byAccount[b.Account] = append(byAccount[b.Account], report.AllocationBalance{
-			TRES: b.TRES, Budget: hours(b.Budget), Spent: hours(b.Spent), Left: hours(b.Left()), Committed: hours(b.Left() - b.Free()), Renews: b.Renews,
+			TRES: b.TRES, Budget: hours(b.Budget), Spent: hours(b.Spent), Left: hours(b.Left()), Committed: hours(b.Left() - b.Free()),
+			Renews: b.Renews.In(zone),
 		})
 	}
 	return byAccount
