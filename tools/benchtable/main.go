@@ -42,6 +42,8 @@ var rows = []row{
 	{"  other compute units", "", "Join1000Units/coalesced:hooks-on-others", true, 0},
 	{"1,000 nodes leave, at worst", "one for each: {Remove1000Nodes:baseline-commands}", "Remove1000Nodes:controller-commands", true, 20},
 	{"  longest command", "Linux allows 131072", "Remove1000Nodes:longest-command-bytes", true, 32768},
+	{"Usage of 100,000 jobs: {Usage:usage-s} s", "sacct: {Usage:sacct-s} s", "Usage:usage/sacct", true, 2},
+	{"  memory with sacct's; ours is {Usage:action-MB} MB", "", "Usage:peak-MB", true, 200},
 	{
 		"A scaled day: {ScaledDay:node-hours} node-hours, a wait of {ScaledDay:wait-min} min",
 		"fixed: {ScaledDay:fixed-node-hours}, {ScaledDay:fixed-wait-min} min; least: {ScaledDay:least-node-hours}", "ScaledDay:scaled/least", true, 1.25,
