@@ -12,15 +12,18 @@ type list struct {
 	races []mutant
 	// plugin must each be caught by the test of the plugin that caughtBy names.
 	plugin []mutant
+	// client must each be caught by the test of lib/slurm that caughtBy names.
+	client []mutant
 }
 
-var all = merge(libraryMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants, allocationMutants)
+var all = merge(libraryMutants, sacctmgrMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants, allocationMutants)
 
 func merge(lists ...list) list {
 	merged := list{families: map[string][]mutant{}}
 	for _, part := range lists {
 		merged.promises = append(merged.promises, part.promises...)
 		merged.races = append(merged.races, part.races...)
+		merged.client = append(merged.client, part.client...)
 		merged.plugin = append(merged.plugin, part.plugin...)
 		for family, mutants := range part.families {
 			merged.families[family] = append(merged.families[family], mutants...)

@@ -45,6 +45,11 @@ var rows = []row{
 	{"Usage of 100,000 jobs: {Usage:usage-s} s", "sacct: {Usage:sacct-s} s", "Usage:usage/sacct", true, 2},
 	{"  memory with sacct's; ours is {Usage:action-MB} MB", "", "Usage:peak-MB", true, 200},
 	{
+		"10,000 users in 500 accounts, first load: {Accounts:load-s} s",
+		"a sacctmgr for each, from 100: {Accounts:one-by-one-s} s", "Accounts:times-faster", false, 10,
+	},
+	{"  a check with nothing to change: {Accounts:check-ms} ms", "sacctmgr show assoc: {Accounts:show-assoc-ms} ms", "Accounts:check/show", true, 2},
+	{
 		"A scaled day: {ScaledDay:node-hours} node-hours, a wait of {ScaledDay:wait-min} min",
 		"fixed: {ScaledDay:fixed-node-hours}, {ScaledDay:fixed-wait-min} min; least: {ScaledDay:least-node-hours}", "ScaledDay:scaled/least", true, 1.25,
 	},
