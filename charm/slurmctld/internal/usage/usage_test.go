@@ -205,7 +205,7 @@ func TestRecordsThatCameAfterTheRollupCount(t *testing.T) {
 	onEachSlurm(t, func(t *testing.T, r *recording) {
 		whole := r.usage("13:00", "16:00", byBoth)
 		r.instead = map[string]host.Output{"AccountUtilizationByUser": {}, "sdiag": {Stdout: []byte("\nDBD Agent queue size: 3\n")}}
-		used := r.usage("13:00", "16:00", byBoth)
+		used := r.usage("13:00", "16:00", usage.Params{By: "account"})
 		assert.Equal(t, whole.Total().CPU.Allocated-whole.WithoutRecord, used.Total().CPU.Allocated)
 		assert.Equal(t, used.Total().CPU.Allocated-used.WithoutAssociation, used.BeyondRollup)
 		assert.Equal(t, new(3), used.Backlog)
