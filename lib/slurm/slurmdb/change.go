@@ -161,7 +161,7 @@ type Outcome struct {
 }
 
 // Refusal is a change that was not made, or only in part.
-type Refusal struct {
+type Refusal struct { //nolint:errname // It is first of all an entry of Outcome.
 	Change Change
 	// Err has Slurm's own words. It may be [ErrInUse], [ErrNoSuchRecord] or [ErrUnknownTRES].
 	Err error

@@ -141,7 +141,7 @@ func TestANameIsOnlyAName(t *testing.T) {
 	}
 	_, err := slurmdb.ParseName(slurmdb.Account, "ALL")
 	require.ErrorContains(t, err, "keyword")
-	for typed, want := range map[string]string{" Alice ": "alice", "007": "007", "all": "all", "a.b@example.org": "a.b@example.org", "host$": "host$"} {
+	for typed, want := range map[string]string{"\ufeffAlice": "alice", "007": "007", "all": "all", "a.b@example.org": "a.b@example.org", "host$": "host$"} {
 		name, err := slurmdb.ParseName(slurmdb.User, typed)
 		require.NoError(t, err)
 		assert.Equal(t, want, name)
