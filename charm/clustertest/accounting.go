@@ -2,8 +2,8 @@ package clustertest
 
 import (
 	"errors"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/internal/paths"
@@ -74,8 +74,6 @@ func (a *Accounting) RelateDatabase() {
 // On reports whether the controller in control has accounting in its slurm.conf.
 func (a *Accounting) On() bool { return len(a.hosts()) > 0 }
 
-var storageHost = regexp.MustCompile(`(?m)^AccountingStorage(?:Backup)?Host=(\S+)`)
-
 func (a *Accounting) hosts() []string {
 	controller := a.cluster.bySlurm[a.cluster.Slurm.InControl()]
 	if controller == nil {
@@ -85,8 +83,10 @@ func (a *Accounting) hosts() []string {
 }
 
 func storageHosts(slurmConf string) (addresses []string) {
-	for _, match := range storageHost.FindAllStringSubmatch(slurmConf, -1) {
-		addresses = append(addresses, match[1])
+	for line := range strings.Lines(slurmConf) {
+		if key, value, _ := strings.Cut(line, "="); key == "AccountingStorageHost" || key == "AccountingStorageBackupHost" {
+			addresses = append(addresses, strings.TrimSpace(value))
+		}
 	}
 	return addresses
 }

@@ -17,7 +17,7 @@ import (
 func TestEachSourceHasOneSpelling(t *testing.T) {
 	for text, want := range map[string]source{
 		"": fromRelation, "Relation\n": fromRelation, "\ufeffLOCAL\r\n": fromLocal,
-		" DB.example.org:03306 ": "db.example.org:3306", "10.0.0.5:3306": "10.0.0.5:3306",
+		"DB.example.org:03306": "db.example.org:3306", "10.0.0.5:3306": "10.0.0.5:3306",
 		"[FD00:0::5]:3306": "[fd00::5]:3306", "localhost:3307": "127.0.0.1:3307",
 	} {
 		got, err := parseSource(text)

@@ -67,7 +67,9 @@ func (d databases) records() []string {
 	return slices.Sorted(maps.Keys(d.Stored))
 }
 
-func (d databases) conf(unit string) string { return d.Machine(unit).ReadFile("/etc/slurm/slurmdbd.conf") }
+func (d databases) conf(unit string) string {
+	return d.Machine(unit).ReadFile("/etc/slurm/slurmdbd.conf")
+}
 
 func (d databases) untilSays(unit, text string) {
 	d.t.Helper()
@@ -196,7 +198,8 @@ func TestAChangeSurvivesAKillBeforeAnyWrite(t *testing.T) {
 		startsOrStops := op.Name == "systemctl" && (slices.Contains(op.Args, "stop") || slices.Contains(op.Args, "restart"))
 		return startsOrStops || op.Name == "mysqldump" || op.Name == "state-set" || slices.Contains(op.Args, "--binary-mode")
 	}
-	for step, killed := 1, true; killed; step++ {
+	killed := true
+	for step := 1; killed; step++ {
 		d := newDatabases(t, "local")
 		d.Record("before")
 		d.configure(values{"database": siteServer})
@@ -223,6 +226,45 @@ func TestAChangeSurvivesAKillBeforeAnyWrite(t *testing.T) {
 		require.Contains(t, d.records(), "before", step)
 		require.Contains(t, d.conf(firstDbd), "db.example.org", step)
 		require.True(t, killed || step > 6, "too few steps were tried")
+	}
+}
+
+func TestACopyThatCannotBeLoadedGoesBack(t *testing.T) {
+	d := newDatabases(t, "local")
+	d.Record("job")
+	d.configure(values{"database": siteServer})
+	d.BeforeOperation = func(op jujutest.Operation) {
+		if slices.Contains(op.Args, "--binary-mode") {
+			d.site.Password = "another"
+		}
+	}
+	d.change(values{"records": "copy"})
+	assert.Contains(t, d.Status(firstDbd), "waiting: cannot finish the restore")
+	d.configure(values{"database": "local"})
+	assert.Contains(t, d.change(values{"records": "leave"}).Message, "has yet to finish")
+	d.change(values{"records": "copy", "force": true})
+	assert.Equal(t, []string{"job"}, d.records())
+
+	d.Model.RemoveUnit(firstDbd)
+	assert.NotEmpty(t, d.lastBackup(firstDbd), "the local database is the only copy again")
+}
+
+func TestAnUpgradeIsGivenUpAndThenMadeOnEachKindOfDatabase(t *testing.T) {
+	for _, database := range []string{"local", siteServer} {
+		d := newDatabases(t, database)
+		d.Record("job")
+		d.Advance(time.Minute)
+		d.Machine(firstDbd).System.Slurm = "26.05.5"
+		for _, steps := range [][]string{{"stop", "install", "start", "restore", "revert", "finish"}, {"stop", "install", "start", "finish"}} {
+			for _, step := range steps {
+				action := upgradeStep(d.Cluster, firstDbd, step)
+				require.Equal(t, jujutest.ActionCompleted, action.Status, "%s: %s", step, action.Message)
+			}
+			d.untilSays(firstDbd, dbdReady)
+			assert.Equal(t, []string{"job"}, d.records())
+			d.Advance(time.Minute)
+		}
+		assert.Equal(t, "26.05.5", d.Machine(firstDbd).System.Installed("slurmdbd"))
 	}
 }
 
