@@ -2,6 +2,7 @@ package slurmctld
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -211,13 +212,18 @@ func (f *facts) aroundAccounts() accounts.Cluster {
 	for _, partition := range f.disk.Conf.Layout.Partitions {
 		partitions[partition.Name] = conffile.KeysOf(membership.PartitionSpec{Parameters: partition.Parameters})
 	}
+	database := fact.From(config.DatabaseInUse(f.forConfig()))
+	// Until a restore has ended, the jobs do not show what needs an account.
+	if f.forBackups().Stage() != backups.Done {
+		database = fact.Failed[string](errors.New("a restore is under way"))
+	}
 	return accounts.Cluster{
 		Option:     f.options.Accounts,
 		Values:     f.disk.LastGood(),
 		OnDisk:     f.disk.Conf.Globals,
 		Partitions: partitions,
 		IsRelated:  len(f.model.Accounting) > 0 || f.model.ClientsErr != nil,
-		Database:   fact.From(config.DatabaseInUse(f.forConfig())),
+		Database:   database,
 		Slurm:      &f.slurm,
 	}
 }

@@ -234,10 +234,6 @@ func (o *observer) readAccounts(ctx context.Context, preview bool) {
 	if o.whyNoCluster() != nil || o.storage.IsLost() || o.disk.Err != nil {
 		return
 	}
-	// Until a restore has ended, the jobs do not show what needs an account.
-	if o.forBackups().Stage() != backups.Done {
-		return
-	}
 	store := state.Open(o.host, o.storage.Location())
 	allocationsAsk := func() bool {
 		o.balances, _ = allocations.Stored.Load(store)

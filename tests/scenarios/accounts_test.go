@@ -194,6 +194,7 @@ func TestBadAccountsKeepTheLastGoodValueAcrossARestore(t *testing.T) {
 	m.setAccounts(edited(withoutBob(twoAccounts), "Fairshare: 30", "Fairshar: 30"))
 	assert.Regexp(t, `^blocked: accounts: line 10: Fairshar .*\(its last good value stays in force\)`, m.ControllerStatus())
 
+	require.NoError(t, m.Machine(controller).Juju.FS().Remove(stateDir+"/muster-accounts.json"))
 	m.Run(controller, "restore", values{"backup": archive})
 	m.Machine(controller).Reboot()
 	m.sacctmgr("modify user where name=bob account=physics set MaxJobs=99")
@@ -201,6 +202,16 @@ func TestBadAccountsKeepTheLastGoodValueAcrossARestore(t *testing.T) {
 	assert.Equal(t, "10", m.value(bobInPhysics, "MaxJobs"))
 	assert.True(t, m.maySubmit("--uid=bob"))
 	assert.Contains(t, slurmConf(m.Cluster), enforcedLine)
+}
+
+func TestRestoreKeepsWhatMusterHasOwnedSinceTheBackup(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, withoutBob(twoAccounts))
+	archive := backUp(m.Cluster, nil)
+	m.setAccounts(twoAccounts)
+	m.Run(controller, "restore", values{"backup": archive})
+	m.setAccounts(withoutBob(twoAccounts))
+	m.Until("bob has gone", func() bool { return !m.has(bobInPhysics) })
 }
 
 func TestEmptiedAccountsDeleteNothingAndLockNobodyOut(t *testing.T) {

@@ -178,8 +178,13 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 	c.setGoals()
 	c.project()
 	c.keepWhatJobsNeed()
+	c.postponeLowerMoves()
 	c.lendQOS()
-	c.holdHarmfulMoves()
+	held := c.holdHarmfulMoves()
+	if held {
+		// An account that stays where it is inherits another list of QOS.
+		c.lendQOS()
+	}
 	c.closeLeavers()
 	c.listChanges()
 	c.deleteLeavers()

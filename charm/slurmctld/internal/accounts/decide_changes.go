@@ -120,19 +120,11 @@ func (c *comparison) add(g *goal, values slurmdb.Values) {
 	c.changes = append(c.changes, change)
 }
 
-// move waits for the moves above the new parent, since Slurm 24.11 lets an account become its own descendant.
 func (c *comparison) move(g *goal) {
 	from := c.before.Records[g.id].Parent
 	to := c.after.Records[g.id].Parent
 	if from == to {
 		return
-	}
-	for _, above := range c.after.Lineage(to) {
-		id := slurmdb.AccountID(above)
-		if now, found := c.before.Records[id]; id == g.id || found && now.Parent != c.after.Records[id].Parent {
-			c.isIncomplete = true
-			return
-		}
 	}
 	change := Change{Verb: Move, ID: g.id, Parent: to, Line: g.line, Why: "the option has it there"}
 	if g.was.Settled && g.was.Parent == to {
@@ -243,8 +235,10 @@ func (c *comparison) keepEntry(g *goal, lasting slurmdb.Values, settled bool) {
 		entry.Keys = g.was.Keys
 	}
 	if g.standing == leaving {
-		entry.Allocated = g.was.Allocated
 		entry.Closed = c.closedSince(g)
+	}
+	if g.standing == leaving && !g.isClosed {
+		entry.Allocated = g.was.Allocated
 	}
 	switch {
 	case g.standing == leaving && !found && !g.exists:

@@ -32,6 +32,8 @@ type goal struct {
 	was    Entry
 	exists bool
 	parent string
+	// isClosed is set if the database shows a leaving record closed.
+	isClosed bool
 
 	// line is the record's in the option. group is set if the record is named only as its member.
 	line  int
@@ -57,8 +59,8 @@ func (g *goal) lasting() slurmdb.Values {
 	if g.standing == named || g.standing == keysOnly {
 		g.clear(values, g.was.Keys)
 	}
-	// A leaving account's jobs stay within its allocation.
-	if g.standing != leaving {
+	// Nothing renews the allocation of an account that has left, so its queued jobs would wait for ever.
+	if g.standing != leaving || g.isClosed {
 		g.clear(values, g.was.Allocated)
 	}
 	for _, key := range g.keys {
@@ -100,6 +102,7 @@ func (c *comparison) addGoal(g goal) *goal {
 func (c *comparison) setGoals() {
 	tree := c.Check.Tree
 	c.spellings = map[string]string{}
+	maps.Copy(c.spellings, tree.Spellings)
 	for _, qos := range tree.QOS {
 		c.addGoal(goal{id: slurmdb.QOSID(qos.Name), exists: true, line: qos.Line, keys: qos.Keys})
 	}
@@ -167,7 +170,7 @@ func (c *comparison) followFormer() {
 	slices.SortFunc(former, slurmdb.ID.Compare)
 	silent := c.silentGroups()
 	for _, id := range former {
-		g := c.addGoal(goal{id: id, exists: c.before.Has(id), parent: record.Entries[id].Parent})
+		g := c.addGoal(goal{id: id, exists: c.before.Has(id), parent: record.Entries[id].Parent, isClosed: c.isClosed(id)})
 		g.standing, g.awaits = c.standingOf(g, silent[id.Account])
 	}
 	for _, id := range record.Deleted {

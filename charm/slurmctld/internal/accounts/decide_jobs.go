@@ -75,58 +75,6 @@ func (c *comparison) lend(id slurmdb.ID, needed loan) {
 	}
 }
 
-// holdHarmfulMoves leaves an account where it is while a queued job in it could not start under the new parent.
-func (c *comparison) holdHarmfulMoves() {
-	for _, g := range c.goals {
-		now, found := c.before.Records[g.id]
-		moved := c.after.Records[g.id]
-		if !found || now.Parent == moved.Parent {
-			continue
-		}
-		job, why := c.harmOfMove(g.id)
-		if job == nil {
-			continue
-		}
-		moved.Parent = now.Parent
-		c.after.Records[g.id] = moved
-		c.watchState(job)
-		c.waiting = append(c.waiting, fmt.Sprintf("%s stays under %s, since job %s could not start under %s: %s", g.id, now.Parent, job.ID, g.parent, why))
-	}
-}
-
-func (c *comparison) harmOfMove(account slurmdb.ID) (_ *slurm.JobAccount, why string) {
-	enforced := c.Values.Enforcement()
-	reservation := c.reservationLostByMove(account.Account)
-	moved := c.after.Records[account]
-	unmoved := c.after
-	unmoved.Records = maps.Clone(c.after.Records)
-	unmoved.Records[account] = slurmdb.Record{Parent: c.before.Records[account].Parent, Values: moved.Values}
-	for _, job := range c.queuedJobs() {
-		association, _ := c.before.association(job, "")
-		if !slices.Contains(c.before.Lineage(association.Account), account.Account) || unmoved.whyStranded(job, enforced) != "" {
-			continue
-		}
-		if why := c.after.whyStranded(job, enforced); why != "" {
-			return job, why
-		}
-		if reservation != "" {
-			return job, "it may need reservation " + reservation
-		}
-	}
-	return nil, ""
-}
-
-// reservationLostByMove names a reservation that an account can use only through its present parents.
-func (c *comparison) reservationLostByMove(account string) string {
-	for _, reservation := range c.snapshot.Reservations {
-		isNamed := func(above string) bool { return slices.Contains(reservation.Accounts, above) }
-		if slices.ContainsFunc(c.before.Lineage(account), isNamed) && !slices.ContainsFunc(c.after.Lineage(account), isNamed) {
-			return slurm.CleanReason(reservation.Name)
-		}
-	}
-	return ""
-}
-
 // nameStrandedJobs names each queued job that a lowered limit leaves unable to start, for as long as that is so. The
 // limit takes effect all the same: it is what the operator has asked for, and new jobs could put it off for ever.
 func (c *comparison) nameStrandedJobs() {

@@ -23,7 +23,7 @@ import (
 )
 
 // Stored lies beside the jobs, so that it follows a failover and is in each backup.
-var Stored = state.Record[Record]{Name: "muster-accounts.json", Version: 1}
+var Stored = state.Record[Record]{Name: state.AccountsName, Version: 1}
 
 // Record is what Muster owns in the database, and the option that says so.
 type Record struct {

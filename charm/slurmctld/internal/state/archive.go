@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -34,6 +35,10 @@ func (s Store) Archive(manifest backup.Manifest) (backup.Archive, error) {
 	})
 }
 
+// AccountsName is the record of what Muster owns in the accounting database. A restore keeps the present one, if there is
+// any, since it leaves that database as it is.
+const AccountsName = "muster-accounts.json"
+
 // Unpack replaces the state with that in an archive. slurmctld must be stopped. With keepBacklog, the
 // unsent accounting records of the present state stay, after those of the archive.
 func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, keepBacklog bool) error {
@@ -45,11 +50,18 @@ func (s Store) Unpack(ctx context.Context, archive string, owner host.Owner, kee
 		if file.Name == backlogName {
 			return s.putBacklog(file, owner)
 		}
+		if file.Name == AccountsName && slices.Contains(keep, AccountsName) {
+			return nil
+		}
 		return s.put(file, owner)
 	}
 	return s.do(copyTimeout, func() error {
 		if err := s.fence(); err != nil {
 			return err
+		}
+		// An unpacking that was killed may have left a part of the backup's.
+		if present, _ := s.host.ReadFile(s.Dir() + "/" + AccountsName); json.Valid(present) {
+			keep = append(keep, AccountsName)
 		}
 		if err := s.empty(owner, keep...); err != nil {
 			return err
