@@ -123,7 +123,27 @@ func (c *Client) ReservationAccesses(ctx context.Context) ([]ReservationAccess, 
 		return nil, cannot(what, err)
 	}
 	accesses, err := parseReservationAccesses(text)
-	return accesses, cannot(what, err)
+	if err != nil || len(accesses) == 0 {
+		return nil, cannot(what, err)
+	}
+	// The releases that reserve for a QOS leave it out of the JSON.
+	text, err = c.scontrol(ctx, "--oneliner", "show", "reservations")
+	if err != nil {
+		return nil, cannot(what, err)
+	}
+	for i := range accesses {
+		accesses[i].QOS = reservedQOS(text, accesses[i].Name)
+	}
+	return accesses, nil
+}
+
+// reservedQOS finds a reservation's QOS in scontrol's lines.
+func reservedQOS(text, reservation string) []string {
+	_, rest, _ := strings.Cut("\n"+text, "\nReservationName="+reservation+" StartTime=")
+	line, _, _ := strings.Cut(rest, "\n")
+	_, list, _ := strings.Cut(line, " QOS=")
+	list, _, _ = strings.Cut(list, " ")
+	return accessNames(unlessNull(list))
 }
 
 func parseReservationAccesses(text string) ([]ReservationAccess, error) {
@@ -132,14 +152,14 @@ func parseReservationAccesses(text string) ([]ReservationAccess, error) {
 		return nil, err
 	}
 	var reply struct {
-		Reservations []struct{ Name, Users, Accounts, QOS string }
+		Reservations []struct{ Name, Users, Accounts string }
 	}
 	if err := json.Unmarshal([]byte(text), &reply); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadOutput, err)
 	}
 	var accesses []ReservationAccess
 	for _, r := range reply.Reservations {
-		accesses = append(accesses, ReservationAccess{Name: r.Name, Users: accessNames(r.Users), Accounts: accessNames(r.Accounts), QOS: accessNames(r.QOS)})
+		accesses = append(accesses, ReservationAccess{Name: r.Name, Users: accessNames(r.Users), Accounts: accessNames(r.Accounts)})
 	}
 	return accesses, nil
 }

@@ -38,6 +38,11 @@ func TestReservationAccesses(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []ReservationAccess{{Name: "r", Users: []string{"alice", "bob"}, Accounts: []string{"physics"}}}, accesses)
 
+	const lines = "ReservationName=r2 StartTime=1 AllowedPartitions=(null) QOS=(null) Users=root\n" +
+		"ReservationName=r StartTime=1 TRES=cpu=16 AllowedPartitions=(null) QOS=normal,short Users=(null)\n"
+	assert.Equal(t, []string{"normal", "short"}, reservedQOS(lines, "r"))
+	assert.Empty(t, reservedQOS(lines, "r2"))
+
 	_, err = parseReservationAccesses(`{"errors": []}`)
 	assert.ErrorIs(t, err, ErrBadOutput)
 }

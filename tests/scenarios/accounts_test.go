@@ -254,6 +254,16 @@ func TestRemovedUserKeepsTheirJobs(t *testing.T) {
 	assert.Equal(t, "active: 1 node", m.ControllerStatus())
 }
 
+func TestReservationKeepsARemovedUser(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, twoAccounts)
+	reserve(m.Cluster, "course", "Nodes=compute-0", "Users=bob")
+	m.setAccounts(withoutBob(twoAccounts))
+	assert.Contains(t, m.ControllerStatus(), "user bob in physics is closed, and stays for reservation course")
+	m.Scontrol("delete", "reservationname=course")
+	m.Until("bob has gone", func() bool { return !m.has(bobInPhysics) })
+}
+
 func TestJobSubmittedJustBeforeTheClosingIsKept(t *testing.T) {
 	t.Parallel()
 	m := newManaged(t, twoAccounts)

@@ -22,6 +22,8 @@ func (c *Cluster) show(call *call) host.Output {
 		return c.showPartitions()
 	case what == "reservation" && call.has("--json"):
 		return c.showReservations()
+	case what == "reservation" && call.has("--oneliner"):
+		return c.showReservationLines()
 	case what == "assoc_mgr":
 		return c.showAssocMgr(call)
 	case what == "config":
@@ -158,6 +160,14 @@ func (c *Cluster) showReservations() host.Output {
 		}
 	}
 	return printedJSON("reservations", records)
+}
+
+func (c *Cluster) showReservationLines() host.Output {
+	var text strings.Builder
+	for _, r := range c.reservations {
+		text.WriteString("ReservationName=" + r.name + " StartTime=0 Users=" + r.users + " Accounts=" + r.accounts + "\n")
+	}
+	return printed(text.String())
 }
 
 func printedJSON[Record any](key string, records []Record) host.Output {

@@ -225,7 +225,7 @@ func (c *comparison) keepEntry(g *goal, lasting slurmdb.Values, settled bool) {
 		Keys:       stillOwned(g.was.Keys, g.keys.Values()),
 		Allocated:  stillOwned(g.was.Allocated, g.allocated),
 		Allocation: g.allocation,
-		Former:     c.formerValues(g, unfinished),
+		Former:     c.formerValues(g, lasting, unfinished),
 		Settled:    settled,
 		KeysOnly:   g.standing == keysOnly || g.standing == kept && g.was.KeysOnly,
 		Awaits:     g.awaits,
@@ -249,21 +249,19 @@ func (c *comparison) keepEntry(g *goal, lasting slurmdb.Values, settled bool) {
 	}
 }
 
-func (c *comparison) formerValues(g *goal, unfinished slurmdb.Values) (former slurmdb.Values) {
-	for key, value := range g.was.Former {
-		_, isTemporary := g.temporary[key]
-		if _, differs := unfinished[key]; differs && g.exists || isTemporary {
+// formerValues gives the value to return to for each key that is temporary, or has been and is not back yet.
+func (c *comparison) formerValues(g *goal, lasting, unfinished slurmdb.Values) (former slurmdb.Values) {
+	for key := range g.was.Former {
+		if value, differs := unfinished[key]; differs && g.exists {
 			former = overlay(former, slurmdb.Values{key: value})
 		}
 	}
 	for key := range g.temporary {
-		if _, isKnown := former[key]; isKnown {
-			continue
-		}
-		value := c.before.Records[g.id].Values[key]
-		// Muster has closed it, and a restore has lost the record of that.
-		if c.isClosed(g.id) && slices.Contains(closingKeys(g.id), key) {
-			value = ""
+		value, isKnown := lasting[key]
+		// If it is closed already, Muster has closed it and lost the record of that.
+		isLostClosing := c.isClosed(g.id) && slices.Contains(closingKeys(g.id), key)
+		if !isKnown && !isLostClosing {
+			value = c.before.Records[g.id].Values[key]
 		}
 		former = overlay(former, slurmdb.Values{key: value})
 	}

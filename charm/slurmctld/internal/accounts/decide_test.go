@@ -150,6 +150,19 @@ func TestLoanOfAQOS(t *testing.T) {
 	assert.NotContains(t, s.record.Entries, user("a", "dave"))
 }
 
+func TestSecondLoanDoesNotBringBackAKeyThatHasLeft(t *testing.T) {
+	s := newSite(t, "qos: {q: }\naccounts: {a: {QOS: [normal, q], users: {alice: {QOS: +q}}}}")
+	s.submit("alice", "a", "qos=normal")
+	s.set("qos: {q: }\naccounts: {a: {QOS: [q], users: [alice]}}")
+	s.jobs = nil
+	s.pass()
+	s.submit("alice", "a", "qos=q")
+	s.set("qos: {q: }\n" + onlyAlice)
+	s.jobs = nil
+	s.settle()
+	assert.Empty(t, s.db.Records[user("a", "alice")].Values)
+}
+
 func TestMoveWaitsForAJobThatItWouldStrand(t *testing.T) {
 	const tree = "accounts: {old: {%s}, new: {MaxWall: 60, %s}}"
 	const child = "accounts: {a: {users: [alice]}}"
