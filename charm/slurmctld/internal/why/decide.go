@@ -208,7 +208,7 @@ func (e *explainer) notes() (notes []string) {
 		notes = append(notes, "slurmctld could not be asked, so this is only what the records say: "+err.Error())
 	}
 	if err := e.databaseErr(); err != nil {
-		notes = append(notes, "This answer lacks what only the database knows: "+err.Error())
+		notes = append(notes, "This answer lacks what only the database knows: "+err.Error()+".")
 	}
 	return notes
 }
@@ -217,7 +217,11 @@ func (e *explainer) databaseErr() error {
 	_, entitlementsErr := e.Entitlements.Get()
 	_, runsErr := e.Runs.Get()
 	for _, err := range []error{entitlementsErr, runsErr} {
-		if err != nil && !errors.Is(err, fact.ErrNotRead) {
+		switch {
+		case errors.Is(err, slurm.ErrDatabaseDown):
+			// The units' statuses say why.
+			return slurm.ErrDatabaseDown
+		case err != nil && !errors.Is(err, fact.ErrNotRead):
 			return err
 		}
 	}
@@ -238,7 +242,7 @@ func (e *explainer) whyNotFound(records []slurm.JobDetail) error {
 	case len(selectRecords(whole, records))+len(allRuns) > 0 && e.Job.HasComponent:
 		text = fmt.Sprintf("job %s has no component %d", whole, e.Job.Component)
 	case len(selectRecords(whole, records))+len(allRuns) > 0 && e.Accounting:
-		text = fmt.Sprintf("job %s has no task %s, or none that has a record", whole, id)
+		text = fmt.Sprintf("job %s has no task %s; a task that is cancelled while it is queued can leave no record", whole, id)
 	case e.Job.Number >= e.Config.NextJobID && e.Config.NextJobID > 0:
 		text = fmt.Sprintf("there is no job %s; the next job will be %d", id, e.Config.NextJobID)
 	case e.Accounting:

@@ -72,7 +72,7 @@ func (j *judge) accountObstacles(job *slurm.JobDetail) []obstacle {
 	case !enforces(j.Config, "associations") || len(j.lineage(job)) > 0:
 		return nil
 	case a == nil:
-		return []obstacle{found(report.Unknown, aboutAccount, "The limits of %s were not read; ask about that job itself.", job.User)}
+		return []obstacle{found(report.Unknown, aboutAccount, "The limits of %s could not be read.", job.User)}
 	}
 	account := strings.ToLower(job.Account)
 	rejoin := updateJob(job, "account="+account)
@@ -90,7 +90,7 @@ func (j *judge) accountObstacles(job *slurm.JobDetail) []obstacle {
 	if len(a.own) > 0 {
 		o = o.fixedBy(remedy("charge it to an account of "+job.User+"'s", updateJob(job, "account="+a.own[0].Account)))
 	}
-	add := remedy("add the user to the account, as root", command("sacctmgr", "-i", "add", "user", job.User, "account="+account))
+	add := remedy("add the user to the account, as root", command("sacctmgr", "-i", "add", "user", job.User, j.inCluster(), "account="+account))
 	// An account that the option does not name can be changed by hand, but the option is where a site that has it looks.
 	if _, isOwned := j.optionAccount(account); isOwned || a.byName[account] == nil && !j.Accounts.IsEmpty() {
 		add = j.editOption(j.Application, "accounts", "add "+job.User+" to that account, in the option accounts")
@@ -123,7 +123,7 @@ func (j *judge) qosObstacles(w way) []obstacle {
 	if _, exists := entitled.Effects[w.qos]; !exists {
 		return []obstacle{found(report.Never, aboutQOS, "Its QOS does not exist any more.").fixedBy(remedies...)}
 	}
-	allow := remedy("allow the QOS, as root", own.modify("qos+="+w.qos))
+	allow := remedy("allow the QOS, as root", j.modify(own.id, "qos+="+w.qos))
 	if line, isOwned := j.lineInOption(own, lineage, "QOS", true); isOwned {
 		allow = j.editAccounts("add "+w.qos+" to QOS", line)
 	}

@@ -126,8 +126,7 @@ func (j *judge) queuedAwaitedObstacle(lead string, term slurm.Dependency, other 
 	case v == nil:
 		return found(report.Never, aboutDependency, "%s, but %s waits for this job in turn.", lead, id)
 	case v.outlook == report.Waits:
-		o := found(report.Waits, aboutDependency, "%s; %s is waiting too.", lead, id)
-		return o
+		return found(report.Waits, aboutDependency, "%s; %s is waiting too.", lead, id)
 	// Slurm ends a job at its deadline, whatever has kept it from starting.
 	case !other.Deadline.IsZero() && !needsSuccess:
 		return found(report.Waits, aboutDependency, "%s; %s ends by its deadline at the latest.", lead, id)

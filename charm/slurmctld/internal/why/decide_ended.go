@@ -134,9 +134,15 @@ func (e *explainer) endings(own []slurm.JobDetail) (endings []ending) {
 	return endings
 }
 
-// cancellerOf returns the uid of the last request to cancel a job, or "".
+// cancellerOf returns the uid of the request that has ended a job, or "". The log also has signals, and requests that came too late.
 func (l Log) cancellerOf(job *slurm.JobDetail) string {
-	for _, asked := range slices.Backward(l.Cancellations) {
+	if job.State != slurm.Cancelled {
+		return ""
+	}
+	for _, asked := range l.Cancellations {
+		if delay := job.End.Sub(asked.Time); delay < 0 || delay > 2*time.Second {
+			continue
+		}
 		if _, isNamed := asked.Job.Select(job.Ref, job.Number); isNamed {
 			return asked.UID
 		}

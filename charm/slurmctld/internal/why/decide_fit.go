@@ -218,6 +218,9 @@ func (j *judge) bringBack(absent []site) report.Remedy {
 			commands = append(commands, command("scontrol", "delete", "reservationname="+s.reservation))
 		}
 	}
+	if len(reservations) == len(commands) {
+		return remedy("delete the reservation, as root, or give it an end", commands...)
+	}
 	return remedy("put enough of them into service", commands...)
 }
 

@@ -25,16 +25,16 @@ func (j *judge) holdObstacles(job *slurm.JobDetail) []obstacle {
 	if job.Priority != 0 {
 		return nil
 	}
-	release := remedy("release it, as root", command("scontrol", "release", job.Ref.String()))
+	releaseCommand := command("scontrol", "release", withComponents(job.Ref))
+	release := remedy("release it, as root", releaseCommand)
 	switch reason := readReason(job.Reason); {
 	case job.Reason == slurm.ReasonBadConstraints:
 		return []obstacle{j.strandedObstacle(job, release)}
 	case job.Reason == slurm.ReasonHeldByUser:
-		release.Text = "release it, as " + job.User + " or root"
+		release = remedy("release it, as "+job.User+" or root", releaseCommand)
 		return []obstacle{found(report.Never, aboutHold, "%s", reason.text).fixedBy(release)}
 	case reason.topic == aboutLostReservation:
-		release.Text = "let it run without the reservation, as root"
-		release.Commands = slices.Insert(release.Commands, 0, updateJob(job, "reservationname="))
+		release = remedy("let it run without the reservation, as root", updateJob(job, "reservationname="), releaseCommand)
 		return []obstacle{found(report.Never, aboutLostReservation, "%s", reason.text).fixedBy(release)}
 	case reason.topic == aboutHold:
 		return []obstacle{found(report.Never, aboutHold, "%s", reason.text).fixedBy(release)}
@@ -52,7 +52,7 @@ func (j *judge) strandedObstacle(job *slurm.JobDetail, release report.Remedy) ob
 	case j.expectsNodes(job):
 		return found(report.Unknown, aboutHold, setAside+" Muster may try it again when more nodes are in service.").fixedBy(release)
 	}
-	release.Text = "once a node fits it, release it, as root"
+	release = remedy("once a node fits it, release it, as root", release.Commands...)
 	return found(report.Never, aboutHold, setAside+" Muster does not try it again while the nodes stay as they are.").fixedBy(release)
 }
 

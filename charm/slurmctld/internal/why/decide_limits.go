@@ -100,23 +100,6 @@ func holderOf(a *slurm.MeteredAssociation) holder {
 
 func (h holder) isQOS() bool { return h.id.Entity == slurmdb.QOS }
 
-// modify returns the command that changes the record by hand.
-func (h holder) modify(setting string) string {
-	var record []string
-	switch h.id.Entity {
-	case slurmdb.QOS:
-		record = []string{"qos", h.id.QOS}
-	case slurmdb.Account:
-		record = []string{"account", h.id.Account}
-	default:
-		record = []string{"user", h.id.User, "where", "account=" + h.id.Account}
-	}
-	if h.id.Partition != "" {
-		record = append(record, "partition="+h.id.Partition)
-	}
-	return command(slices.Concat([]string{"sacctmgr", "-i", "modify"}, record, []string{"set", setting})...)
-}
-
 // limit is one limit on one resource, as it applies to one job.
 type limit struct {
 	rule
@@ -307,8 +290,7 @@ func (j *judge) check(l limit, c claim) (o obstacle, blocks bool) {
 	case asked > l.Limit:
 		return j.excess(l, c, asked), true
 	case asked+l.Used > l.Limit:
-		return found(report.Waits, "", "%s allows %s %s, and %s taken%s (%s).",
-			sentenceCase(l.holder.id.String()), l.words(l.Limit), l.scope(c), l.taken(), l.beside(asked), l.key), true
+		return found(report.Waits, "", "%s allows %s %s (%s). %s", sentenceCase(l.holder.id.String()), l.words(l.Limit), l.scope(c), l.key, l.use(asked)), true
 	}
 	return obstacle{}, false
 }
@@ -319,7 +301,7 @@ func (j *judge) excess(l limit, c claim, asked int64) obstacle {
 	o := found(report.Never, "", "It asks for %s, and %s allows %s %s (%s).", l.words(asked), l.holder.id, l.words(l.Limit), l.scope(c), l.key)
 	switch {
 	case l.unit == jobs:
-		o = found(report.Never, "", "%s allows no job %s (%s is 0).", sentenceCase(l.holder.id.String()), l.scope(c), l.key)
+		o = found(report.Never, "", "%s lets no job run (%s is 0).", sentenceCase(l.holder.id.String()), l.key)
 	case isTimed && isUntimed(c.minutes):
 		o = found(report.Never, "", "It has no time limit, and %s allows %s %s (%s).", l.holder.id, l.words(l.Limit), l.scope(c), l.key)
 	}
@@ -387,16 +369,9 @@ func (l limit) scope(c claim) string {
 	return text
 }
 
-func (l limit) taken() string {
-	if l.Used >= l.Limit {
-		return "all is"
-	}
-	return l.words(l.Used) + " of that is"
-}
-
-func (l limit) beside(asked int64) string {
+func (l limit) use(asked int64) string {
 	if l.unit == jobs {
-		return ""
+		return "It has " + l.words(l.Used) + " running."
 	}
-	return "; this job asks for " + l.words(asked)
+	return "Other jobs have " + l.words(l.Used) + ", and this asks for " + l.words(asked) + "."
 }

@@ -36,7 +36,7 @@ func (j *judge) wayObstacles(w way, partition string, checked inquiry) []obstacl
 	nodes := slices.Clone(fit.obstacles)
 	for i, o := range nodes {
 		if o.Outlook == report.Never && fit.isTooLarge {
-			nodes[i] = o.fixedBy(remedy("cancel it, and submit one that fits", command("scancel", w.job.Ref.String())))
+			nodes[i] = o.fixedBy(remedy("cancel it, and submit one that fits", command("scancel", withComponents(w.job.Ref))))
 		}
 	}
 	return slices.Concat(j.stateObstacles(w), j.accessObstacles(w), j.sizeObstacles(w, fit), j.qosObstacles(w), j.limitObstacles(w, fit, checked), nodes)

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -36,6 +37,12 @@ func updateJob(job *slurm.JobDetail, setting string) string {
 	return command("scontrol", "update", "jobid="+job.Ref.String(), setting)
 }
 
+// withComponents names the whole of a heterogeneous job, whose components are released and cancelled together.
+func withComponents(job slurm.JobRef) string {
+	job.HasComponent = false
+	return job.String()
+}
+
 func shortenTo(job *slurm.JobDetail, minutes int64) report.Remedy {
 	return remedy("give it a time limit of "+span(minutes)+" or less, if that is enough for it", updateJob(job, fmt.Sprint("timelimit=", minutes)))
 }
@@ -62,6 +69,27 @@ func (j *judge) editPartition(partition, change string) report.Remedy {
 	return j.editOption(j.Application, "slurm-conf-parameters", change+" of partition "+partition+", in the option slurm-conf-parameters")
 }
 
+// modify returns the command that changes one record by hand, and no other cluster's or partition's.
+func (j *judge) modify(id slurmdb.ID, setting string) string {
+	var record []string
+	switch id.Entity {
+	case slurmdb.QOS:
+		record = []string{"qos", id.QOS}
+	case slurmdb.Account:
+		record = []string{"account", id.Account, "where", j.inCluster()}
+	default:
+		record = []string{"user", id.User, "where", j.inCluster(), "account=" + id.Account}
+		isBeside := func(a *slurm.MeteredAssociation) bool { return a.Account == id.Account && a.Partition != "" }
+		if a := j.accountsOf(id.User); a != nil && slices.ContainsFunc(a.own, isBeside) {
+			// sacctmgr reads two quotes as no partition.
+			record = append(record, "partition="+cmp.Or(id.Partition, `""`))
+		}
+	}
+	return command(slices.Concat([]string{"sacctmgr", "-i", "modify"}, record, []string{"set", setting})...)
+}
+
+func (j *judge) inCluster() string { return "cluster=" + j.Config.Get("ClusterName") }
+
 // setLimit says how to change a limit: in the option if that owns it, since Muster would undo a change by hand.
 func (j *judge) setLimit(l limit, c claim, verb string, to int64) report.Remedy {
 	value := strconv.FormatInt(int64(math.Ceil(float64(to)/l.factor)), 10)
@@ -74,7 +102,7 @@ func (j *judge) setLimit(l limit, c claim, verb string, to int64) report.Remedy 
 	if line, isOwned := j.lineInOption(l.holder, c.lineage, l.fullKey(), l.isOwn); isOwned {
 		return j.editAccounts(fmt.Sprintf("%s %s to %s", verb, l.key, value), line)
 	}
-	return remedy(verb+" the limit, as root", l.holder.modify(string(l.key)+"="+value))
+	return remedy(verb+" the limit, as root", j.modify(l.holder.id, string(l.key)+"="+value))
 }
 
 // lineInOption finds where the option accounts gives a key. An association may inherit it from an account above.

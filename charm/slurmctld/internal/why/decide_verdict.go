@@ -230,6 +230,9 @@ func (j *judge) componentObstacles(job *slurm.JobDetail) (obstacles []obstacle) 
 	for _, other := range others {
 		nodes += other.Nodes
 		usable = j.usableNodes(other, usable)
+		if job.Priority == 0 && other.Reason == job.Reason {
+			continue
+		}
 		if v := j.weighAlone(other); v.outlook != report.Waits {
 			cause := v.rootAt(other)
 			o := found(v.outlook, "", "It starts only together with %s. Job %s: %s", other.Ref, cause.job, cause.Text).fixedBy(cause.Remedies...)
@@ -265,7 +268,7 @@ func (j *judge) deadlineObstacles(job *slurm.JobDetail, notBefore time.Time) []o
 		return nil
 	}
 	return []obstacle{found(report.Never, "", "It cannot end by its deadline, so Slurm will remove it.").
-		fixedBy(remedy("move the deadline", updateJob(job, "deadline="+end.Add(24*time.Hour).UTC().Format("2006-01-02T15:04"))))}
+		fixedBy(remedy("move the deadline", updateJob(job, fmt.Sprintf("deadline=now+%ddays", end.Sub(j.Now)/(24*time.Hour)+2))))}
 }
 
 // leastTime is the shortest time limit, in minutes, with which Slurm may start the job.

@@ -83,8 +83,9 @@ type Log struct {
 	Resized map[uint32]bool
 }
 
-// Cancellation is a request to cancel a job, which slurmctld has accepted.
+// Cancellation is a request to cancel a job, or to signal it, which slurmctld has not refused.
 type Cancellation struct {
+	Time time.Time
 	Job slurm.JobRef
 	UID string
 }

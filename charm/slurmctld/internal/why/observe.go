@@ -27,7 +27,7 @@ func Observe(ctx context.Context, h host.Host, c Cluster, job slurm.JobRef) Fact
 	o.Records = fact.From(records, err)
 	own := selectRecords(job, records)
 	if len(own) > 0 {
-		o.Log = readLog(live.ReadLog(h, c.LogFile, 0))
+		o.Log = readLog(live.ReadLog(h, c.LogFile, 0), c.Now.Location())
 	}
 	hasPast := func(record slurm.JobDetail) bool {
 		return record.Restarts > 0 || record.Ref.Tasks != nil || record.State.Stage() == slurm.StageFinished
@@ -99,7 +99,8 @@ func (o *observer) readObstacles(ctx context.Context, queued []*slurm.JobDetail)
 		return err
 	}
 	o.settleMaxNodes(ctx, queued)
-	return o.readLimits(ctx, queued)
+	o.readLimits(ctx, queued)
+	return nil
 }
 
 // settleMaxNodes leaves the bound unsure where it cannot be read.
@@ -125,10 +126,10 @@ func (o *observer) settleMaxNodes(ctx context.Context, queued []*slurm.JobDetail
 	}
 }
 
-func (o *observer) readLimits(ctx context.Context, queued []*slurm.JobDetail) error {
+func (o *observer) readLimits(ctx context.Context, queued []*slurm.JobDetail) {
 	if !o.cluster.Accounting {
 		o.Entitlements = fact.Known(slurm.Entitlements{})
-		return nil
+		return
 	}
 	var users []string
 	for _, job := range queued {
@@ -138,17 +139,15 @@ func (o *observer) readLimits(ctx context.Context, queued []*slurm.JobDetail) er
 	}
 	o.Entitlements = fact.From(o.client.Entitlements(ctx, o.Config.Get("ClusterName"), users))
 	if !enforces(o.Config, "associations") {
-		return nil
+		return
 	}
 	o.Metering = map[string]slurm.Metering{}
 	for _, user := range users {
-		metering, err := o.client.Metering(ctx, user)
-		if err != nil {
-			return err
+		// The answer says so if a user's limits are missing.
+		if metering, err := o.client.Metering(ctx, user); err == nil {
+			o.Metering[user] = metering
 		}
-		o.Metering[user] = metering
 	}
-	return nil
 }
 
 func (o *observer) readRuns(ctx context.Context) {
@@ -175,9 +174,7 @@ func (o *observer) readCancellers(ctx context.Context, own []slurm.JobDetail) {
 		uids = append(uids, run.CancelledBy)
 	}
 	for i := range own {
-		if own[i].State == slurm.Cancelled {
-			uids = append(uids, o.Log.cancellerOf(&own[i]))
-		}
+		uids = append(uids, o.Log.cancellerOf(&own[i]))
 	}
 	uids = slices.DeleteFunc(uids, func(uid string) bool { return uid == "" || strings.Trim(uid, "0123456789") != "" })
 	if len(uids) == 0 {
@@ -209,7 +206,7 @@ var (
 	})
 )
 
-func readLog(text string) Log {
+func readLog(text string, zone *time.Location) Log {
 	log := Log{Resized: map[uint32]bool{}}
 	wanted := func(message string) bool {
 		return strings.HasPrefix(message, "_slurm_rpc_kill_job: ") || strings.Contains(message, "_update_job: setting ")
@@ -220,17 +217,19 @@ func readLog(text string) Log {
 			number, _ := strconv.ParseUint(match[1], 10, 32)
 			log.Resized[uint32(number)] = true
 		}
-		if line.Genuine {
-			log.noteCancellation(line.Message)
+		const layout = "2006-01-02T15:04:05"
+		at, err := time.ParseInLocation(layout, line.Stamp[:min(len(line.Stamp), len(layout))], zone)
+		if line.Genuine && err == nil {
+			log.noteCancellation(at, line.Message)
 		}
 	}
 	return log
 }
 
-func (l *Log) noteCancellation(message string) {
+func (l *Log) noteCancellation(at time.Time, message string) {
 	if match := killLine().FindStringSubmatch(message); match != nil {
 		if job, err := slurm.ParseJobRef(match[1]); err == nil {
-			l.Cancellations = append(l.Cancellations, Cancellation{Job: job, UID: match[2]})
+			l.Cancellations = append(l.Cancellations, Cancellation{Time: at, Job: job, UID: match[2]})
 		}
 	}
 	match := refusalLine().FindStringSubmatch(message)

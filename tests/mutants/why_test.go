@@ -1,0 +1,34 @@
+//go:build mutants
+
+package mutants
+
+import "testing"
+
+const whyPackage = "charm/slurmctld/internal/why"
+
+// whyMutants each have `juju slurm why` say "never" wrongly, or fail to say it.
+var whyMutants = []mutant{
+	{"a job needs all of its partitions", "TestScenesOfRealSlurm", []edit{
+		{whyPackage + "/decide_verdict.go", "return rank(a.outlook) - rank(b.outlook)", "if MUTANT {\nreturn rank(b.outlook) - rank(a.outlook)\n}\nreturn rank(a.outlook) - rank(b.outlook)"},
+	}},
+	{"a job that cannot start holds no other back", "TestALongChainIsFollowedToItsEnd", []edit{
+		{whyPackage + "/decide_dependencies.go", "case v.outlook == report.Waits:", "case MUTANT || v.outlook == report.Waits:"},
+	}},
+	{"a limit that other jobs fill is for good", "TestScenesOfRealSlurm", []edit{
+		{whyPackage + "/decide_limits.go", "case asked > l.Limit:", "case asked > l.Limit || MUTANT && asked+l.Used > l.Limit:"},
+	}},
+	{"a QOS does not replace an account's limit", "TestScenesOfRealSlurm", []edit{
+		{whyPackage + "/decide_limits.go", "if !isSet(l.meter) &&", "if MUTANT || !isSet(l.meter) &&"},
+	}},
+	{"a renewal helps a job that exceeds the whole allocation", "TestAllocation", []edit{
+		{whyPackage + "/decide_budgets.go", "case max(asked, 1) > a.Budget:", "case !MUTANT && max(asked, 1) > a.Budget:"},
+	}},
+	{"a doubt does not count", "TestWithoutTheDatabaseAFlagMayDecide", []edit{
+		{whyPackage + "/decide_verdict.go", `&& o.doubt != "" &&`, `&& !MUTANT && o.doubt != "" &&`},
+	}},
+	{"a roll needs an operator", "TestWhoBringsANodeBack", []edit{
+		{whyPackage + "/decide_sites.go", "&& !isPassing:", "&& (MUTANT || !isPassing):"},
+	}},
+}
+
+func TestTheAnswersAboutJobsCatchEachBrokenRule(t *testing.T) { catchEach(t, whyPackage, whyMutants) }
