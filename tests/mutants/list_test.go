@@ -16,7 +16,7 @@ type list struct {
 	client []mutant
 }
 
-var all = merge(libraryMutants, sacctmgrMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants, allocationMutants, adoptionMutants, accountsFamilyMutants, databaseMutants)
+var all = merge(libraryMutants, sacctmgrMutants, controllerMutants, computeMutants, upgradeMutants, pluginMutants, allocationMutants, adoptionMutants, accountsFamilyMutants, databaseMutants, accountsMutants)
 
 func merge(lists ...list) list {
 	merged := list{families: map[string][]mutant{}}
