@@ -3,6 +3,7 @@ package slurmdbd
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/backup"
 	"github.com/muster-hpc/muster/lib/juju"
@@ -74,11 +75,26 @@ func (p pass) checkRestore(ctx context.Context, db database, manifest backup.Man
 	if _, err := p.checkAlone(ctx); err != nil {
 		return losses{}, err
 	}
+	if err := p.checkReplacesPending(manifest); err != nil && !mayLose {
+		return losses{}, err
+	}
 	lost, err := p.weighRestore(ctx, db, manifest)
 	if err == nil && lost.Records > 0 && !mayLose {
 		err = fmt.Errorf("this would %s since the backup; to restore all the same, give force=true", lost.describe())
 	}
 	return lost, err
+}
+
+// checkReplacesPending refuses a backup that may lack records of the one that is being loaded, as by a change of database.
+// The tables cannot be counted meanwhile.
+func (p pass) checkReplacesPending(manifest backup.Manifest) error {
+	// A pending backup that cannot be read has nothing to lose.
+	pending, _ := backup.ReadManifest(p.unit.Host(), p.pendingRestore().Path())
+	isLater := !manifest.Created.Before(pending.Created) && isBackupOf(manifest, pending.Model, location{source: source(pending.Server), name: pending.Database})
+	if pending.Created.IsZero() || isLater {
+		return nil
+	}
+	return fmt.Errorf("a backup of %s is being loaded, and this one may lack its records; to restore all the same, give force=true", pending.Created.Format(time.RFC3339))
 }
 
 // checkAlone refuses unless this is the application's only unit now.

@@ -231,6 +231,7 @@ func TestAChangeSurvivesAKillBeforeAnyWrite(t *testing.T) {
 
 func TestACopyThatCannotBeLoadedGoesBack(t *testing.T) {
 	d := newDatabases(t, "local")
+	older := d.Run(firstDbd, "create-backup", nil)["backup"]
 	d.Record("job")
 	d.configure(values{"database": siteServer})
 	d.BeforeOperation = func(op jujutest.Operation) {
@@ -240,6 +241,7 @@ func TestACopyThatCannotBeLoadedGoesBack(t *testing.T) {
 	}
 	d.change(values{"records": "copy"})
 	assert.Contains(t, d.Status(firstDbd), "waiting: cannot finish the restore")
+	assert.Contains(t, d.Try(firstDbd, "restore", values{"backup": older}).Message, "this one may lack its records")
 	d.configure(values{"database": "local"})
 	assert.Contains(t, d.change(values{"records": "leave"}).Message, "has yet to finish")
 	d.change(values{"records": "copy", "force": true})
