@@ -52,8 +52,8 @@ type Allocation struct {
 // Facts is what has been read about one job.
 type Facts struct {
 	Job slurm.JobRef
-	// Records holds slurmctld's records of the job's whole array or heterogeneous job. If the job depends on
-	// others, it holds every job's.
+	// Records holds slurmctld's records of the job's whole array or heterogeneous job, and at least
+	// those of the jobs that it waits for.
 	Records fact.Of[[]slurm.JobDetail]
 	Config  slurm.Config
 	Log     Log

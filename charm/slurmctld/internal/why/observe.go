@@ -65,18 +65,50 @@ func (o *observer) readSlurmctld(ctx context.Context) (records []slurm.JobDetail
 	return records, o.readObstacles(ctx, concerned)
 }
 
-func (o *observer) readRecords(ctx context.Context) ([]slurm.JobDetail, error) {
-	records, err := o.client.JobDetails(ctx, o.Config.Version, o.Job.Number)
-	// A component also has a number of its own, and starts only with the other components.
-	if err == nil && len(records) == 1 && records[0].Ref.HasComponent {
-		records, err = o.client.JobDetails(ctx, o.Config.Version, records[0].Ref.Number)
+// readRecords reads the job, and then each job that it waits for. For a long chain, or one that goes by name, it
+// reads all jobs at once.
+func (o *observer) readRecords(ctx context.Context) (records []slurm.JobDetail, err error) {
+	asked := map[uint32]bool{}
+	has := map[uint32]bool{}
+	wanted := []uint32{o.Job.Number}
+	for len(wanted) > 0 {
+		if slices.Contains(wanted, anyJob) || len(asked)+len(wanted) > maxLookups {
+			return o.client.JobDetails(ctx, o.Config.Version, anyJob)
+		}
+		for _, number := range wanted {
+			asked[number] = true
+			read, err := o.client.JobDetails(ctx, o.Config.Version, number)
+			if err != nil {
+				return nil, err
+			}
+			for _, record := range read {
+				if !has[record.Number] {
+					records = append(records, record)
+				}
+				has[record.Number] = true
+			}
+		}
+		wanted = slices.DeleteFunc(namedBy(newQueue(records).awaitedBy(o.Job)), func(number uint32) bool { return asked[number] })
 	}
-	depends := func(record slurm.JobDetail) bool { return isQueued(&record) && record.Dependency != "" }
-	if err == nil && slices.ContainsFunc(records, depends) {
-		// One reading of all jobs is quicker than one for each link of a long chain.
-		return o.client.JobDetails(ctx, o.Config.Version, 0)
+	return records, nil
+}
+
+// anyJob is the number that the dependency singleton names, and for which the client reads every job.
+const anyJob = 0
+
+// namedBy returns the numbers of the jobs that some jobs depend on, or are components of.
+func namedBy(jobs []*slurm.JobDetail) (numbers []uint32) {
+	for _, job := range jobs {
+		if job.Ref.HasComponent {
+			numbers = append(numbers, job.Ref.Number)
+		}
+		terms, _ := job.Dependencies()
+		for _, term := range terms {
+			numbers = append(numbers, term.Job.Number)
+		}
 	}
-	return records, err
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
 
 func (o *observer) readObstacles(ctx context.Context, queued []*slurm.JobDetail) (err error) {

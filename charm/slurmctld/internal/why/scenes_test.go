@@ -61,6 +61,10 @@ var scenes = []scene{
 		name: "a chain that ends in a hold", setUp: "A=$(SCRIPT=true submit -H); B=$(SCRIPT=true submit -d afterok:$A); J=$(submit -d afterany:$B)", reason: "Dependency",
 		outlook: never, says: "in turn",
 	},
+	{
+		name: "a long chain", setUp: "J=$(SCRIPT=true submit -H); for _ in $(seq 11); do J=$(SCRIPT=true submit -d afterok:$J); done; J=$(submit -d afterok:$J)", reason: "Dependency",
+		outlook: never, says: "in turn",
+	},
 	{name: "one of two dependencies", setUp: `A=$(submit -H); B=$(run); J=$(submit -d "afterok:$A?afterany:$B")`, reason: "Dependency", outlook: waits, says: "is running", passes: endB},
 	{
 		name: "both of two dependencies", setUp: "A=$(submit -H); B=$(run); J=$(submit -d afterok:$A,afterany:$B)", reason: "Dependency",
