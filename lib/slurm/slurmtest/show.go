@@ -75,7 +75,7 @@ func (c *Cluster) showNodes(call *call) host.Output {
 	for _, n := range nodes {
 		view := c.viewNode(n)
 		cpus, memory := n.used()
-		write("NodeName=", n.name, " CoresPerSocket=1 ", next, "CPUAlloc=", strconv.Itoa(cpus), " CPUTot=", strconv.Itoa(n.cpus), " CPULoad=0.00",
+		write("NodeName=", n.name, " CoresPerSocket=1 ", next, "CPUAlloc=", strconv.Itoa(cpus), " CPUEfctv=", strconv.Itoa(n.cpus), " CPUTot=", strconv.Itoa(n.cpus), " CPULoad=0.00",
 			next, "Gres=", orNull(n.gres), next, "NodeAddr=", n.address, " NodeHostName=", n.hostname, " ")
 		if view.SlurmdVersion != "" {
 			write("Version=", view.SlurmdVersion)
@@ -85,6 +85,7 @@ func (c *Cluster) showNodes(call *call) host.Output {
 			write(next, "Partitions=", strings.Join(n.partitions, ","), " ")
 		}
 		write(next, "BootTime=", call.timeText(view.BootTime), " SlurmdStartTime=", call.timeText(view.SlurmdStartTime))
+		write(next, "CfgTRES=cpu=", strconv.Itoa(n.cpus))
 		for i, line := range strings.FieldsFunc(view.Reason, func(r rune) bool { return r == '\n' }) {
 			if i == 0 {
 				write(next, "Reason=", line, " [", view.ReasonUser, "@", call.timeText(view.ReasonTime), "]")

@@ -48,6 +48,22 @@ var columns = map[string]column{
 	"TimeLimit":    {"TIME_LIMIT", func(_ *call, j *listedJob) string { return j.timeLeft(0) }},
 	"TimeLeft":     {"TIME_LEFT", func(_ *call, j *listedJob) string { return j.timeLeft(j.elapsed()) }},
 	"tres-alloc":   {"TRES_ALLOC", func(_ *call, j *listedJob) string { return j.tres() }},
+	"AssocID":      {"ASSOC_ID", func(_ *call, j *listedJob) string { return strconv.Itoa(j.record.association) }},
+	"NumCPUs":      {"CPUS", func(_ *call, j *listedJob) string { return fmt.Sprint(j.record.cpuCount()) }},
+	"StartTime":    {"START_TIME", func(c *call, j *listedJob) string { return strings.ToUpper(c.timeText(j.record.startedAt)) }},
+	"EligibleTime": {"ELIGIBLE_TIME", func(c *call, j *listedJob) string { return strings.ToUpper(c.timeText(j.record.eligibleAt)) }},
+}
+
+// blankColumns are those of what no simulated job has, or asks for.
+var blankColumns = strings.Fields(`ArrayJobID ArrayTaskID Name MinCpus NumTasks cpus-per-task MinMemory MinTmpDisk MinTime tres-per-node tres-per-job
+	tres-per-task Feature Reservation Licenses Dependency Deadline SchedNodes exit_code OverSubscribe Exclusive`)
+
+func columnNamed(name string) (found column, known bool) {
+	if slices.Contains(blankColumns, name) {
+		return column{strings.ToUpper(name), func(*call, *listedJob) string { return "N/A" }}, true
+	}
+	found, known = columns[name]
+	return found, known
 }
 
 func (j *listedJob) elapsed() time.Duration {
@@ -84,12 +100,16 @@ func digit(set bool) string {
 
 // squeue knows only the form that lists records in fields of no fixed width.
 func (c *Cluster) squeue(call *call) host.Output {
+	// No simulated job excludes a node.
+	if call.has("--format=%A %x") {
+		return host.Output{}
+	}
 	var out bytes.Buffer
 	var chosen []column
 	var suffixes []string
 	for field := range strings.SplitSeq(optionOf(call.Args, "--Format"), ",") {
 		name, suffix, _ := strings.Cut(field, ":")
-		column, known := columns[name]
+		column, known := columnNamed(name)
 		if !known {
 			return call.unsupported()
 		}
