@@ -36,7 +36,10 @@ func (j *judge) wayObstacles(w way, partition string, checked inquiry) []obstacl
 	nodes := slices.Clone(fit.obstacles)
 	for i, o := range nodes {
 		if o.Outlook == report.Never && fit.isTooLarge {
-			nodes[i] = o.fixedBy(remedy("cancel it, and submit one that fits", command("scancel", withComponents(w.job.Ref))))
+			nodes[i] = o.fixedBy(
+				remedy("move it to a partition that has such nodes", updateJob(w.job, "partition=PARTITION")),
+				remedy("cancel it, and submit one that fits", command("scancel", withComponents(w.job.Ref))),
+			)
 		}
 	}
 	return slices.Concat(j.stateObstacles(w), j.accessObstacles(w), j.sizeObstacles(w, fit), j.qosObstacles(w), j.limitObstacles(w, fit, checked), nodes)

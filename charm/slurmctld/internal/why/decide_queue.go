@@ -104,8 +104,11 @@ func (q queue) awaitedBy(ref slurm.JobRef) (queued []*slurm.JobDetail) {
 	}
 	add(q.named(ref))
 	followed := map[string]bool{}
-	for next := 0; next < len(queued); next++ {
+	// The list grows while it is read.
+	next := 0
+	for next < len(queued) {
 		job := queued[next]
+		next++
 		add(q.otherComponents(job))
 		terms, _ := job.Dependencies()
 		for _, term := range terms {

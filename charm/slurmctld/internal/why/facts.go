@@ -86,6 +86,6 @@ type Log struct {
 // Cancellation is a request to cancel a job, or to signal it, which slurmctld has not refused.
 type Cancellation struct {
 	Time time.Time
-	Job slurm.JobRef
-	UID string
+	Job  slurm.JobRef
+	UID  string
 }
