@@ -65,6 +65,7 @@ type partitionLine struct {
 	defaultTime time.Duration
 	// defaultText is DefaultTime as it was given.
 	defaultText string
+	qos         string
 }
 
 func (c *Cluster) readConfig(fs afero.Fs, path string) (*config, error) {
@@ -217,7 +218,7 @@ func (conf *config) addPartition(record slurmconf.Params) error {
 	conf.partitions = append(conf.partitions, partitionLine{
 		name: record.Get("PartitionName"), nodes: nodes, state: state, isDefault: strings.EqualFold(record.Get("Default"), "YES"),
 		memoryPerCPU: int64(values.get("DefMemPerCPU", 0)), defaultTime: time.Duration(seconds) * time.Second,
-		defaultText: record.Get("DefaultTime"),
+		defaultText: record.Get("DefaultTime"), qos: strings.ToLower(record.Get("QOS")),
 	})
 	return cmp.Or(checkKeys(slurmconf.Partition, record), err, values.err)
 }

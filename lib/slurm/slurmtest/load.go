@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/afero"
 
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // selfRetryDelay is how long after a reconfigure slurmctld looks again at jobs in BadConstraints.
@@ -50,7 +51,7 @@ func (c *Cluster) startController(m *Machine) error {
 	if c.controller == m {
 		c.saveAll()
 	}
-	if err := cmp.Or(conf.unreadable, conf.unusable, checkHost(m, conf)); err != nil {
+	if err := cmp.Or(conf.unreadable, conf.unusable, checkHost(m, conf), c.checkPartitionQOS(conf)); err != nil {
 		appendLine(m.spec.FS, conf.globals.Get("SlurmctldLogFile"), c.now.Format("[2006-01-02T15:04:05.000]")+" fatal: "+err.Error())
 		c.stalled = c.controller == m && (c.stalled || c.options.Version.StallsAfterRefusal())
 		return err
@@ -106,6 +107,16 @@ func (c *Cluster) takeControl(m *Machine, conf *config, keys keySet) error {
 func checkHost(m *Machine, conf *config) error {
 	if conf.indexOf(m) < 0 {
 		return fmt.Errorf("this host (%s) is not a valid controller", m.spec.Hostname)
+	}
+	return nil
+}
+
+// checkPartitionQOS fails as slurmctld does, which minds a missing QOS only while it enforces QOS.
+func (c *Cluster) checkPartitionQOS(conf *config) error {
+	for _, line := range conf.partitions {
+		if line.qos != "" && conf.accounting && conf.enforce.QOS && c.Database().tables[slurmdb.QOSID(line.qos)] == nil {
+			return fmt.Errorf("Partition %s has an invalid qos (%s), please check your configuration", line.name, line.qos) //nolint:staticcheck // Slurm's words.
+		}
 	}
 	return nil
 }
