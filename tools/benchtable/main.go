@@ -31,6 +31,10 @@ var rows = []row{
 	{"  our memory", "", "LargePass:peak-MB", true, 200},
 	{"  a scrape: {LargePass:scrape-ms} ms", "sinfo -N: {LargePass:sinfo-ms} ms", "LargePass:scrape/sinfo", true, 0.1},
 	{"  the exporter's memory", "", "LargePass:exporter-MB", true, 50},
+	{
+		"why, among 50,000 queued jobs: {Why:job-s} s; an array of 10,000: {Why:array-s} s; a job that waits for it: {Why:dependent-s} s",
+		"squeue --start: {Why:squeue-s} s; an empty action: {Why:empty-action-s} s", "Why:job/squeue", true, 4,
+	},
 	{"Plan and render 10,000: {PlanAndRender:ms-10k} ms", "1,000: {PlanAndRender:ms-1k} ms", "PlanAndRender:time-ratio", true, 12},
 	{"  memory", "", "PlanAndRender:memory-ratio", true, 12},
 	{
