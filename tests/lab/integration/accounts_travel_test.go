@@ -129,10 +129,10 @@ func (s story) travelAccounts(args ...string) (tree report.Accounts) {
 
 func (s story) travelRequireEnforced() {
 	s.t.Helper()
-	s.Submit("--partition=limited", "--time=5").FinishUndisturbed()
-	_, err := s.TrySubmit("--partition=limited", "--time=31")
+	s.Submit("--partition=limited", "--mem=10", "--time=5").FinishUndisturbed()
+	_, err := s.TrySubmit("--partition=limited", "--mem=10", "--time=31")
 	require.ErrorContains(s.t, err, "QOSMaxWallDurationPerJobLimit")
-	_, err = s.TrySubmit("--partition=limited", "--account=science")
+	_, err = s.TrySubmit("--partition=limited", "--mem=10", "--account=science")
 	require.ErrorContains(s.t, err, "Invalid account")
 }
 
