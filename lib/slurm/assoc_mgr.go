@@ -53,16 +53,24 @@ type Metering struct {
 
 // Metering returns every account and every QOS, and the associations of one user. It needs no slurmdbd.
 func (c *Client) Metering(ctx context.Context, user string) (Metering, error) {
-	const what = "read slurmctld's limits and counters"
 	if err := checkName("user", user); err != nil {
-		return Metering{}, cannot(what, err)
+		return Metering{}, cannot(readMetering, err)
 	}
-	text, err := c.scontrol(ctx, "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users="+user)
+	return c.metering(ctx, "users="+user)
+}
+
+// MeteringOfAll is like [Client.Metering], with every user's associations. Slurm prints a kilobyte for each.
+func (c *Client) MeteringOfAll(ctx context.Context) (Metering, error) { return c.metering(ctx) }
+
+const readMetering = "read slurmctld's limits and counters"
+
+func (c *Client) metering(ctx context.Context, filters ...string) (Metering, error) {
+	text, err := c.scontrol(ctx, append([]string{"--oneliner", "show", "assoc_mgr", "flags=assoc,qos"}, filters...)...)
 	if err != nil {
-		return Metering{}, cannot(what, err)
+		return Metering{}, cannot(readMetering, err)
 	}
 	metering, err := ParseMetering(text)
-	return metering, cannot(what, err)
+	return metering, cannot(readMetering, err)
 }
 
 // ParseMetering reads the output of scontrol --oneliner show assoc_mgr.

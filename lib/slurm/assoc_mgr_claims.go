@@ -14,10 +14,12 @@ type Claim struct {
 	// Number is as in [Job]. Tasks counts the queued tasks of an array that share the record, and is otherwise 1.
 	Number uint32
 	Tasks  int64
-	// Account is text that a user chose, unless Slurm enforces associations.
+	// Account is whatever the user typed, or empty, if the job was submitted before its user had an association.
 	Account string
-	State   JobState
-	Reason  string
+	// Association is the id of the association that slurmctld charges, or 0.
+	Association int
+	State       JobState
+	Reason      string
 	// TRES is what each task has, or else what it asks for. It leaves out what has a unit, such as memory.
 	TRES map[string]int64
 	// TimeLeft is the rest of the job's time limit. It is 0 if the job is Untimed, or has run over its limit.
@@ -29,7 +31,7 @@ type Claim struct {
 // untimedLimit is the limit that the backfill scheduler gives a job that has none.
 const untimedLimit = 365 * 24 * time.Hour
 
-var claimColumns = []string{"JobID", "Account", "State", "Reason", "TimeLimit", "TimeLeft", "tres-alloc"}
+var claimColumns = []string{"JobID", "Account", "State", "Reason", "TimeLimit", "TimeLeft", "tres-alloc", "AssocID"}
 
 // Claims lists the jobs that are queued or hold nodes.
 func (c *Client) Claims(ctx context.Context) ([]Claim, error) {
@@ -69,6 +71,7 @@ func parseClaims(text, mark string) ([]Claim, error) {
 			Number: uint32(number), Tasks: 1, Account: unlessNull(fields[1]),
 			State: JobState(fields[2]), Reason: fields[3], TRES: parseWholeTRES(fields[6]),
 		}
+		claim.Association, _ = strconv.Atoi(fields[7])
 		limit, hasLimit := parseTimeSpan(fields[4])
 		claim.Untimed = !hasLimit || limit >= untimedLimit
 		if !claim.Untimed {

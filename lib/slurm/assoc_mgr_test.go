@@ -67,16 +67,16 @@ func squeuePrinting(rows string) *slurm.Client {
 }
 
 func TestClaims(t *testing.T) {
-	const header = "JOBID~ACCOUNT~STATE~REASON~TIME_LIMIT~TIME_LEFT~TRES_ALLOC~\n"
+	const header = "JOBID~ACCOUNT~STATE~REASON~TIME_LIMIT~TIME_LEFT~TRES_ALLOC~ASSOC_ID~\n"
 	claims, err := squeuePrinting(header +
-		"2~physics~RUNNING~None~10:00~9:57~cpu=2,mem=200M,gres/gpu=1~\n" +
-		"3~physics~PENDING~AssocGrpCPUMinutesLimit~UNLIMITED~UNLIMITED~cpu=2~\n" +
-		"4~a|b\nc~RUNNING~None~365-00:00:00~364-23:00:00~cpu=1~\n" +
-		"5~(null)~RUNNING~None~1:00~INVALID~cpu=1~\n" +
-		strings.Repeat("6~physics~PENDING~Priority~1:00~1:00~cpu=1~\n", 3)).Claims(t.Context())
+		"2~physics~RUNNING~None~10:00~9:57~cpu=2,mem=200M,gres/gpu=1~7~\n" +
+		"3~physics~PENDING~AssocGrpCPUMinutesLimit~UNLIMITED~UNLIMITED~cpu=2~0~\n" +
+		"4~a|b\nc~RUNNING~None~365-00:00:00~364-23:00:00~cpu=1~0~\n" +
+		"5~(null)~RUNNING~None~1:00~INVALID~cpu=1~0~\n" +
+		strings.Repeat("6~physics~PENDING~Priority~1:00~1:00~cpu=1~0~\n", 3)).Claims(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []slurm.Claim{
-		{Number: 2, Tasks: 1, Account: "physics", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 2, "gres/gpu": 1}, TimeLeft: 597 * time.Second},
+		{Number: 2, Tasks: 1, Account: "physics", Association: 7, State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 2, "gres/gpu": 1}, TimeLeft: 597 * time.Second},
 		{Number: 3, Tasks: 1, Account: "physics", State: slurm.Pending, Reason: "AssocGrpCPUMinutesLimit", TRES: map[string]int64{"cpu": 2}, Untimed: true},
 		{Number: 4, Tasks: 1, Account: "a|b\nc", State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}, Untimed: true},
 		{Number: 5, Tasks: 1, State: slurm.Running, Reason: "None", TRES: map[string]int64{"cpu": 1}},

@@ -197,3 +197,23 @@ func TestStatusWarnsOfATimeLimitThatAnAllocationWouldSet(t *testing.T) {
 	b.Advance(6 * time.Minute)
 	assert.NotContains(t, b.ControllerStatus(), "DefaultTime")
 }
+
+func TestJobsFromBeforeTheAccountsAreChargedAndStart(t *testing.T) {
+	b := budgeted{Cluster: newCluster(t, withNodes("compute", 2)), t: t}
+	b.accounting = b.DeployAccounting()
+	b.Until("accounting is on", b.accounting.On)
+	// Neither job has an account or a time limit.
+	running := b.Submit("--uid=alice", onNode("compute-0"))
+	drainByHand(b.Cluster, "compute-1", "fan")
+	queued := b.Submit("--uid=alice", onNode("compute-1"))
+	b.allocate(1)
+	b.Until("limits are enforced", func() bool { return b.Slurm.Enforcement().Safe })
+	b.Scontrol("update", "nodename=compute-1", "state=resume")
+	b.assertStartsSoon(queued)
+
+	b.Advance(time.Minute)
+	tooLong := b.submit("--time=61")
+	b.Finish(running, queued)
+	b.Advance(6 * time.Minute)
+	b.assertHeldBack(tooLong)
+}

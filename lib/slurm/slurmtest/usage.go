@@ -180,7 +180,7 @@ func (c *Cluster) showAssocMgr(call *call) host.Output {
 	out.WriteString("Current Association Manager state\nAssociation Records\n")
 	user := settingsOf(call.words)["users"]
 	for _, r := range c.cache.associations() {
-		if !c.config.accounting || r.ID.User != "" && r.ID.User != user {
+		if !c.config.accounting || user != "" && r.ID.User != "" && r.ID.User != user {
 			continue
 		}
 		limit := "N"

@@ -68,10 +68,11 @@ func Decide(f Facts) Decision {
 	if !hasAllocation(f.Tree) {
 		return f.forget()
 	}
+	now := f.Now.UTC()
 	reading, err := f.Reading.Get()
 	if err != nil {
 		problem := juju.Waiting("allocations stay as they are: %v", err)
-		return Decision{Plan: step.Plan{Problems: []juju.Status{problem}}, Next: f.Now.Add(watchInterval)}
+		return Decision{Plan: step.Plan{Problems: []juju.Status{problem}}, Next: now.Add(watchInterval)}
 	}
 	record := f.Record
 	record.Waiting = waitingOf(reading.Jobs)
@@ -79,11 +80,11 @@ func Decide(f Facts) Decision {
 	case reading.Backlog == 0:
 		record.BehindSince = time.Time{}
 	case record.BehindSince.IsZero():
-		record.BehindSince = f.Now.UTC()
+		record.BehindSince = now
 	}
 	// After an outage the database lacks what was spent meanwhile, and would give it out again.
-	if reading.Backlog > 0 && f.Now.Sub(record.BehindSince) < backlogTimeout {
-		return Decision{Plan: step.Of(Save{Record: record}), Next: f.Now.Add(closeInterval)}
+	if reading.Backlog > 0 && now.Sub(record.BehindSince) < backlogTimeout {
+		return Decision{Plan: step.Of(Save{Record: record}), Next: now.Add(closeInterval)}
 	}
 	return f.setLimits(reading, record)
 }
@@ -101,9 +102,10 @@ func (f Facts) forget() Decision {
 }
 
 func (f Facts) setLimits(reading Reading, record Record) Decision {
+	now := f.Now.UTC()
 	budgets := f.tally(reading)
 	mayStart := admitted(budgets)
-	decision := Decision{Limits: map[string]slurmdb.Values{}, Next: f.Now.Add(checkInterval)}
+	decision := Decision{Limits: map[string]slurmdb.Values{}, Next: now.Add(checkInterval)}
 	var openFor uint32
 	for _, entry := range budgets {
 		needs := entry.demand(mayStart)
@@ -122,18 +124,18 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 		decision.checkBy(entry.Renews)
 	}
 	if openFor != 0 && openFor != record.OpenFor {
-		record.OpenSince = f.Now.UTC()
+		record.OpenSince = now
 	}
 	record.OpenFor = openFor
 	switch {
 	case openFor == 0:
 		record.OpenSince = time.Time{}
-	case f.Now.Sub(record.OpenSince) < closeWindow:
-		decision.checkBy(f.Now.Add(closeInterval))
+	case now.Sub(record.OpenSince) < closeWindow:
+		decision.checkBy(now.Add(closeInterval))
 	default:
-		decision.checkBy(f.Now.Add(watchInterval))
+		decision.checkBy(now.Add(watchInterval))
 	}
-	record.Read = f.Now.UTC()
+	record.Read = now
 	record.Past = reading.Past
 	record.MendedBy = f.mendedBy()
 	record.Balances = balancesOf(budgets)

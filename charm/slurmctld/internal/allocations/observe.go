@@ -2,6 +2,7 @@ package allocations
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
@@ -91,8 +92,37 @@ func readController(ctx context.Context, client *slurm.Client) (reading Reading,
 	reading.Counters = map[string]map[string]Counters{}
 	reading.addCounters(before)
 	reading.addCounters(after)
+	if err := reading.findAccounts(ctx, client); err != nil {
+		return Reading{}, err
+	}
 	reading.Backlog, err = client.AccountingBacklog(ctx)
 	return reading, err
+}
+
+// findAccounts names the account that Slurm charges for each job that is older than its user's association.
+// squeue shows no account for such a job, or what its user typed.
+func (r *Reading) findAccounts(ctx context.Context, client *slurm.Client) error {
+	isMisnamed := func(job slurm.Claim) bool {
+		_, isAccount := r.Parents[job.Account]
+		return job.Association != 0 && !isAccount
+	}
+	if !slices.ContainsFunc(r.Jobs, isMisnamed) {
+		return nil
+	}
+	all, err := client.MeteringOfAll(ctx)
+	if err != nil {
+		return err
+	}
+	accounts := map[int]string{}
+	for _, association := range all.Associations {
+		accounts[association.ID] = association.Account
+	}
+	for i, job := range r.Jobs {
+		if isMisnamed(job) {
+			r.Jobs[i].Account = accounts[job.Association]
+		}
+	}
+	return nil
 }
 
 func (r *Reading) addCounters(metering slurm.Metering) {
