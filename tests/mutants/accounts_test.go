@@ -10,6 +10,9 @@ var accountsMutants = list{
 		{"a record is deleted while a job names it", "TestJobSubmittedJustBeforeTheClosingIsKept", []edit{
 			{accountsFolder + "decide_leaving.go", "case len(found.jobs) > 0:", "case !MUTANT && len(found.jobs) > 0:"},
 		}},
+		{"the database changes though the record is not saved", "TestNothingChangesUnlessTheRecordIsSaved", []edit{
+			{accountsFolder + "steps.go", "s.isSaved = err == nil", "s.isSaved = MUTANT || err == nil"},
+		}},
 		{"a user who leaves is not closed", "TestRemovedUserKeepsTheirJobs", []edit{
 			{accountsFolder + "decide_leaving.go", `g.setTemporary(key, "0")`, `if !MUTANT { g.setTemporary(key, "0") }`},
 		}},

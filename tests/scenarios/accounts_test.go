@@ -204,6 +204,41 @@ func TestBadAccountsKeepTheLastGoodValueAcrossARestore(t *testing.T) {
 	assert.Contains(t, slurmConf(m.Cluster), enforcedLine)
 }
 
+func TestStandbyGoesOnWithTheLastGoodValueAndTheClosing(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, twoAccounts)
+	shareState(m.Cluster)
+	m.Model.AddUnit(controllerApp)
+	untilReady(m.Cluster, controller, standby)
+	running := m.fill("--uid=bob")
+	m.setAccounts(withoutBob(twoAccounts))
+	m.setAccounts("accounts: [")
+	m.Machine(controller).PowerOff()
+	untilInControl(m.Cluster, standby)
+
+	m.Finish(running)
+	m.Until("bob has gone", func() bool { return !m.has(bobInPhysics) })
+	assert.True(t, m.maySubmit("--uid=alice"))
+	assert.False(t, m.maySubmit("--uid=dave"))
+}
+
+func TestNothingChangesUnlessTheRecordIsSaved(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, withoutBob(twoAccounts))
+	machine := m.Machine(controller)
+	record := machine.ReadFile(stateDir + "/muster-accounts.json")
+	// A later release takes the file between the reading and the writing.
+	once(t, m.Cluster, saying("show qos"), func() { machine.WriteFile(stateDir+"/muster-accounts.json", `{"version": 99}`) })
+	m.setAccounts(twoAccounts)
+	assert.False(t, m.has(bobInPhysics))
+	assert.Contains(t, m.ControllerStatus(), "waiting: accounts: nothing changes, since Muster's record cannot be read")
+	assert.Contains(t, slurmConf(m.Cluster), enforcedLine)
+
+	machine.WriteFile(stateDir+"/muster-accounts.json", record)
+	m.Advance(time.Minute)
+	assert.True(t, m.has(bobInPhysics))
+}
+
 func TestRestoreKeepsWhatMusterHasOwnedSinceTheBackup(t *testing.T) {
 	t.Parallel()
 	m := newManaged(t, withoutBob(twoAccounts))
@@ -272,6 +307,7 @@ func TestJobSubmittedJustBeforeTheClosingIsKept(t *testing.T) {
 	once(t, m.Cluster, saying("GrpSubmitJobs=0"), func() { late = m.Submit("--uid=bob", "--qos=short", "--time=5") })
 	m.setAccounts("accounts: {biology: {users: [carol, alice]}}")
 	m.Advance(nextCheck)
+	assert.Zero(t, countRequests(m.Changes(), "delete"), "a job names each of them, and Slurm does not always refuse")
 	m.Finish(blocker)
 	m.UntilJob(late, slurm.Running)
 	m.Finish(late)

@@ -87,7 +87,9 @@ func (f Facts) repeat(progress Progress, mayEnforce bool) Decision {
 	if !progress.Next.IsZero() {
 		// Two fixed intervals keep the timer from being set anew in each pass.
 		decision.LookAgain = retryInterval
-		decision.Poll = progress.Next.Sub(progress.Checked) < retryInterval
+		// A check that is due at once comes with the next pass, which the changes or the load have asked for.
+		gap := progress.Next.Sub(progress.Checked)
+		decision.Poll = gap > 0 && gap < retryInterval
 	}
 	return decision
 }
@@ -153,7 +155,7 @@ func (o *outcome) withoutDatabase(f Facts, cause error) {
 		o.reportProblem(juju.Waiting("accounts: nothing changes for now: %v", cause))
 		o.checkBy(f.Now.Add(retryInterval))
 		if errors.Is(cause, slurm.ErrNoSuchCluster) {
-			o.checkBy(f.Now)
+			o.checkBy(f.Now.Add(soon))
 		}
 	case isNew || len(f.Check.Record.Entries) == 0:
 		o.reportProblem(juju.Waiting("accounts: the changes wait, since %v", cause))

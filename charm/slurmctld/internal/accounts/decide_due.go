@@ -19,6 +19,8 @@ const (
 	checkInterval = 5 * time.Minute
 	// retryInterval is for what an operator may be putting right, without a hook to tell of it.
 	retryInterval = time.Minute
+	// soon is for what is under way.
+	soon = 10 * time.Second
 	// closingGrace gives slurmctld time to hear of a closing from slurmdbd.
 	closingGrace = 10 * time.Second
 )

@@ -62,11 +62,11 @@ func (c *comparison) resolveGroups() GroupProgress {
 		c.hasUnknownGroup = c.hasUnknownGroup || len(members) == 0 && !isEmpty
 		c.reportBadNames(name, lines[name])
 	}
-	if soon := c.Now.Add(retryInterval); c.hasUnknownGroup && progress.Due.After(soon) {
-		progress.Due = soon
+	if retry := c.Now.Add(retryInterval); c.hasUnknownGroup && progress.Due.After(retry) {
+		progress.Due = retry
 	}
 	if len(progress.Unread) > 0 {
-		c.checkWithin(closingGrace)
+		c.checkWithin(soon)
 	}
 	return progress
 }

@@ -244,7 +244,7 @@ func (c *comparison) deleteLeavers() {
 		case c.snapshot.Time.Sub(closed) < closingGrace:
 			c.checkWithin(closingGrace)
 		case backlogErr != nil || backlog > 0:
-			c.checkWithin(closingGrace)
+			c.checkWithin(retryInterval)
 			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays until slurmctld has delivered its records", g.id))
 		default:
 			c.changes = append(c.changes, Change{Verb: Delete, ID: g.id, Why: "it is closed, and nothing names it"})

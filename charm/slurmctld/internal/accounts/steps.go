@@ -123,7 +123,7 @@ func (s *ChangeDatabase) apply(ctx context.Context, env *step.Env, db slurmdb.Da
 			return change.ID == refusal.Change.ID && change.Op == refusal.Change.Op && maps.Equal(change.Values, refusal.Change.Values)
 		})
 		if at >= 0 {
-			s.refused = append(s.refused, batch[at].refusal(refusal.Err.Error(), env.Host.Clock.Now()))
+			s.refused = append(s.refused, batch[at].refusal(refusal.Err.Error(), env.Host.Clock.Now().UTC()))
 		}
 	}
 	if err == nil {
@@ -178,7 +178,7 @@ func (s *SaveProgress) Do(_ context.Context, env *step.Env) error {
 		isComplete := changed.tried == len(changed.Changes)
 		switch {
 		case changed.err != nil:
-			progress.Next = env.Host.Clock.Now().Add(retryInterval)
+			progress.Next = env.Host.Clock.Now().UTC().Add(retryInterval)
 			problem := juju.Waiting("accounts: the changes wait: %v", changed.err)
 			progress.Problems = append(slices.Clip(progress.Problems), problem)
 			passAgain = true

@@ -13,7 +13,7 @@ import (
 func TestWhatIsEnforced(t *testing.T) {
 	const all = "associations,limits,qos,safe"
 	needs := func(values conffile.Accounts) edit {
-		return func(g *given) { g.Needs.Accounts = fact.Known(AccountsNeeds{Values: values}) }
+		return func(g *given) { g.Accounts = fact.Known(AccountsNeeds{Values: values}) }
 	}
 	begun := needs(conffile.Accounts{Stage: conffile.EnforcementBegun})
 	waits := needs(conffile.Accounts{Stage: conffile.EnforcementWaits})
