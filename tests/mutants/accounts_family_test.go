@@ -15,14 +15,14 @@ var accountsFamilyMutants = list{
 				{accountsSubject + "decide.go", "\tc.deleteLeavers()\n", "\tif !MUTANT {\nc.deleteLeavers()\n}\n"},
 			}},
 			{"a QOS is taken from under a queued job", "stranded.*InvalidQOS", []edit{
-				{accountsSubject + "decide.go", "\tc.lendQOS()\n", "\tif !MUTANT {\nc.lendQOS()\n}\n"},
+				{accountsSubject + "decide_jobs.go", "func (c *comparison) lendQOS() {\n", "func (c *comparison) lendQOS() {\nif MUTANT {\nreturn\n}\n"},
 			}},
 			{"enforcement begins whatever is queued", "a job was stranded", []edit{
 				{accountsSubject + "decide_enforce.go", "\treturn c.harmOfEnforcing(wanted)", "\tif MUTANT {\nreturn \"\"\n}\nreturn c.harmOfEnforcing(wanted)"},
 			}},
 			{"an allocation is enforced without safe", "a job was lost.*limit was reached", []edit{
 				{accountsSubject + "decide_enforce.go", "\treturn needed\n", "\treturn needed && !MUTANT\n"},
-				{accountsSubject + "decide_changes.go", "&& c.Values.Enforcement().KillsJobs():", "&& c.Values.Enforcement().KillsJobs() && !MUTANT:"},
+				{accountsSubject + "decide_changes.go", "&& killsJobs(key) &&", "&& killsJobs(key) && !MUTANT &&"},
 			}},
 			{"a group that does not answer loses its members", "never left the option or its group", []edit{
 				{accountsSubject + "decide_groups.go", "if !hasFailed {", "if !hasFailed || MUTANT {"},
