@@ -234,7 +234,7 @@ func (f *facts) decideAccounts() accounts.Decision {
 	if err != nil {
 		return accounts.Decision{}
 	}
-	known := accounts.Facts{Cluster: f.aroundAccounts(), Reading: reading, Now: f.now, Pass: f.earlier.pass, Recorded: f.snapshot().LastAccountChange}
+	known := accounts.Facts{Cluster: f.aroundAccounts(), Reading: reading, Now: f.now.UTC(), Pass: f.earlier.pass, Recorded: f.snapshot().LastAccountChange}
 	if spent, err := f.allocations.Get(); err == nil {
 		decided := allocations.Decide(spent)
 		known.Allocations = accounts.Allocations{Limits: decided.Limits, Plan: decided.Plan, Next: decided.Next}

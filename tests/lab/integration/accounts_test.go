@@ -63,9 +63,8 @@ func TestAccountsAsConfiguration(t *testing.T) {
 	a.scene("a user moves, and an account and a QOS go", a.userMoves)
 	a.scene("an empty option locks nobody out", func() {
 		a.Juju("config", labtest.ControllerApp, "--reset", "accounts")
-		a.waitSetting("AccountingStorageEnforce", "none")
+		a.Eventually("a user who is in no account to be let in", func() error { return a.maySubmit("erin") })
 		a.waitTree("biology bob", "biology carol", "physics bob")
-		assert.NoError(t, a.maySubmit("erin"))
 	})
 }
 
@@ -157,7 +156,8 @@ func (a accountsLab) qosStaysForItsJob() {
 	queued.WaitRunning()
 	queued.FinishUndisturbed()
 	a.Eventually("alice to lose the QOS", func() error {
-		return labtest.Expect(a.maySubmit(lab.User, "--qos=short") != nil, "she has it")
+		err := a.maySubmit(lab.User, "--qos=short")
+		return labtest.Expect(strings.Contains(fmt.Sprint(err), "Invalid qos"), "sbatch gives %v", err)
 	})
 }
 
