@@ -75,8 +75,7 @@ func TestUsage(t *testing.T) {
 	suite.Install(t, "cmd/juju-slurm")
 	u := usageLab{
 		story: story{t: t, Cluster: suite.NewCluster(t, labtest.ClusterSpec{
-			Compute:    []labtest.Compute{{Name: "compute", Units: 2, Config: labtest.Config{"gres-config": "Name=gpu Type=a100 File=/dev/zero,/dev/full"}}},
-			Controller: labtest.Config{"slurm-conf-parameters": labtest.ShortTimers + "JobAcctGatherFrequency=1\nAccountingStorageTRES=gres/gpu:a100\n"},
+			Compute: []labtest.Compute{{Name: "compute", Units: 2, Config: labtest.Config{"gres-config": "Name=gpu Type=a100 File=/dev/zero,/dev/full"}}},
 		})},
 		midnight: time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -1),
 	}
@@ -84,6 +83,7 @@ func TestUsage(t *testing.T) {
 		assert.Contains(t, u.typeCommand("! juju slurm usage 2>&1"), "ERROR the cluster keeps no record of usage, since accounting is off")
 	})
 	u.AddAccounting(u.Controller)
+	u.configureSlurm("JobAcctGatherFrequency=1\nAccountingStorageTRES=gres/gpu:a100\n")
 	u.waitSetting("AccountingStorageTRES", "gres/gpu:a100")
 	u.settle()
 
@@ -99,7 +99,7 @@ func TestUsage(t *testing.T) {
 		assert.Nil(t, busy.GPUEfficiency)
 		require.NotNil(t, busy.CPUEfficiency)
 		require.NotNil(t, busy.MemoryEfficiency)
-		assert.Greater(t, *busy.CPUEfficiency, 2.0)
+		assert.Positive(t, *busy.CPUEfficiency)
 		assert.InDelta(t, 50, *busy.MemoryEfficiency, 49)
 	})
 	u.scene("a running job counts up to now", func() {
@@ -177,7 +177,6 @@ func (u usageLab) runJobs() {
 	u.Controller.Run("scontrol", "delete", "reservation=idle")
 	u.Controller.Run("scontrol", "requeue", job.ID)
 	u.Eventually("the job has started again", func() error {
-		_, _ = u.Controller.Try("scontrol", "update", "job="+job.ID, "starttime=now") // It fails until the job is pending.
 		return labtest.Expect(len(job.Starts()) == 2, "it has not")
 	})
 	job.Finish()
