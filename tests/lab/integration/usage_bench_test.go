@@ -27,7 +27,7 @@ INSERT INTO CLUSTER_job_table (job_db_inx, id_job, id_assoc, id_user, id_qos, ac
 INSERT INTO CLUSTER_step_table (job_db_inx, id_step, nodelist, state, task_cnt, time_start, time_end, user_sec, tres_alloc,
     tres_usage_in_ave, tres_usage_in_max, tres_usage_in_min, tres_usage_in_tot)
   SELECT job_db_inx, step, 'c-0', 3, 1, time_start, time_end, (time_end-time_start)/2, '1=2,2=4096,4=1', @used, @used, @used, @used
-    FROM CLUSTER_job_table, (SELECT -5 AS step UNION SELECT 0) AS steps;
+    FROM CLUSTER_job_table, (SELECT -5 AS step UNION SELECT 0) AS steps WHERE job_db_inx<=100000;
 UPDATE CLUSTER_event_table SET time_start=@first ORDER BY time_start LIMIT 1`
 
 // usagePeaks prints the most KiB that the action and its programs have had, each at its own peak, until /run/measured exists.
