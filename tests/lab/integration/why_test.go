@@ -46,7 +46,7 @@ func (w whyLab) follow(remedy report.Remedy, edit string) {
 		if strings.HasPrefix(line, "scontrol ") {
 			w.Controller.Run("sh", "-c", line)
 		} else {
-			w.typeCommand("cd " + lab.Shared + " && " + line)
+			w.typeCommand("mkdir -p ~/why && cd ~/why && " + line)
 		}
 	}
 }
@@ -129,7 +129,7 @@ func (w whyLab) withAccounts() {
 	w.Controller.Run("systemctl", "mask", "--now", "muster-mariadb")
 	w.await(huge.ID, report.Never, "lacks what only the database knows")
 	w.Controller.Run("systemctl", "unmask", "muster-mariadb")
-	w.pass()
+	w.Controller.Run("systemctl", "start", "muster-mariadb")
 	w.WaitAccounting()
 	w.follow(part.Obstacles[0].Remedies[1], "s/cpu-hours: 2/cpu-hours: 4/")
 	huge.WaitRunning()
