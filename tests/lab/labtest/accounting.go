@@ -12,7 +12,7 @@ const (
 // slurmctld has registered there.
 func (c *Cluster) AddAccounting(machine *Machine) {
 	c.t.Helper()
-	c.Deploy(c.suite.Charm(c.t, "slurmdbd"), AccountingApp, Config{"database": "local"}, machine)
+	c.Deploy(c.Model.suite.Charm(c.t, "slurmdbd"), AccountingApp, Config{"database": "local"}, machine)
 	c.Integrate(ControllerApp, AccountingApp)
 	c.WaitAccounting()
 }
