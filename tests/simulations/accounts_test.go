@@ -296,6 +296,13 @@ func (sim *simulation) raiseAllocations(name string) {
 	}
 }
 
+// outlastRenewal waits for a period that is about to end, since the passes after that have work to do.
+func (sim *simulation) outlastRenewal() {
+	if left := newYear.Sub(sim.Now()); sim.site != nil && left > -time.Minute && left < 3*time.Minute {
+		sim.Advance(left + time.Minute)
+	}
+}
+
 // accountsDifference says how the database and slurmctld differ from what the option asks for.
 func (sim *simulation) accountsDifference() string {
 	s := sim.site

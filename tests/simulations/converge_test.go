@@ -50,6 +50,7 @@ func (sim *simulation) converge() {
 	sim.submit()
 	sim.await("the cluster does not converge", func() string { return cmp.Or(sim.difference(), sim.hangingCheck()) })
 
+	sim.outlastRenewal()
 	// The last pass may leave a note for the next, such as that the timer can slow down.
 	sim.Advance(25 * time.Second)
 	writes := sim.Writes(65 * time.Second)
