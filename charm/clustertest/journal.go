@@ -115,13 +115,21 @@ func isWrite(op jujutest.Operation) bool {
 // journal lists the latest changes to Slurm and events of jobs, in order of time.
 func (c *Cluster) journal() string {
 	const most = 80
-	var lines []string
+	type entry struct {
+		at   time.Time
+		line string
+	}
+	var entries []entry
 	for _, request := range c.changes {
-		lines = append(lines, fmt.Sprintf("%s machine %s: %s\n", request.Time.Format(time.TimeOnly), request.Machine.Juju.ID(), request))
+		entries = append(entries, entry{request.Time, fmt.Sprintf("%s machine %s: %s", request.Time.Format(time.TimeOnly), request.Machine.Juju.ID(), request)})
 	}
 	for _, event := range c.events {
-		lines = append(lines, event.String()+"\n")
+		entries = append(entries, entry{event.Time, event.String()})
 	}
-	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(a[:len(time.TimeOnly)], b[:len(time.TimeOnly)]) })
-	return strings.Join(lines[max(0, len(lines)-most):], "")
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
+	var text strings.Builder
+	for _, latest := range entries[max(0, len(entries)-most):] {
+		text.WriteString(latest.line + "\n")
+	}
+	return text.String()
 }
