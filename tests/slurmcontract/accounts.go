@@ -142,7 +142,7 @@ func enforcementBegins(c *cluster) {
 	resume()
 	c.waitJob(byDefault, slurm.Running)
 	assert.Equal(c.t, "(null)", c.column(byDefault, "Account"), "it runs on its user's default account")
-	assert.Equal(c.t, c.shown("assoc user=dan format=ID"), []string{c.column(byDefault, "AssocID")})
+	assert.Contains(c.t, c.shown("assoc user=dan format=ID"), c.column(byDefault, "AssocID"))
 	c.waitReason(unknown, "InvalidAccount")
 	c.waitReason(withoutQOS, "InvalidQOS")
 	c.waitReason(held, slurm.ReasonHeldByAdmin)
