@@ -21,6 +21,8 @@ var accountsFamilyMutants = list{
 				{accountsSubject + "decide_enforce.go", "\treturn c.harmOfEnforcing(wanted)", "\tif MUTANT {\nreturn \"\"\n}\nreturn c.harmOfEnforcing(wanted)"},
 			}},
 			{"an allocation is enforced without safe", "a job was lost.*limit was reached", []edit{
+				{"charm/internal/settings/confpolicy/enforce.go", `const DefaultEnforcement = "associations,limits,qos,safe"`,
+					`var DefaultEnforcement = "associations,limits,qos" + map[bool]string{false: ",safe"}[MUTANT]`},
 				{accountsSubject + "decide_enforce.go", "\treturn needed\n", "\treturn needed && !MUTANT\n"},
 				{accountsSubject + "decide_changes.go", "&& killsJobs(key) &&", "&& killsJobs(key) && !MUTANT &&"},
 			}},
