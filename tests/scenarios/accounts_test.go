@@ -409,14 +409,13 @@ func TestEnforcementWaitsForAJobThatItWouldStrand(t *testing.T) {
 	t.Parallel()
 	m := newManaged(t, "")
 	blocker := m.fill("--uid=dave")
-	queued := m.Submit("--uid=dave", "--exclusive")
-	setParameters(m.Cluster, shortTimers)
+	queued := m.Submit("--uid=dave", "--exclusive", "--no-requeue")
 	m.setAccounts(twoAccounts)
-	assert.Contains(t, m.ControllerStatus(), "waiting: accounts: nothing is enforced yet, since that would strand job "+queued+" (dave is in no account)")
+	assert.Contains(t, m.ControllerStatus(), "waiting: accounts: nothing is enforced yet, since that would strand jobs "+blocker+", "+queued+" (dave is in no account)")
 	assert.NotContains(t, slurmConf(m.Cluster), "AccountingStorageEnforce")
 
 	var late string
-	once(t, m.Cluster, saying("reconfigure"), func() { late = m.Submit("--uid=dave") })
+	once(t, m.Cluster, saying("reconfigure"), func() { late = m.Submit("--uid=dave", "--no-requeue") })
 	m.Finish(blocker)
 	m.UntilJob(queued, slurm.Running)
 	m.Advance(3 * time.Minute)

@@ -110,8 +110,9 @@ func (c *comparison) endTrial(record *Record) {
 	}
 	access := c.Values.Enforcement()
 	access.Limits = false
-	isCaught := func(job *slurm.JobAccount) bool { return c.after.whyStranded(job, access) != "" }
-	record.Lifted = slices.ContainsFunc(c.queuedJobs(), isCaught)
+	mayQueue := c.mayQueue()
+	isCaught := func(job slurm.JobAccount) bool { return mayQueue(&job) && c.after.whyStranded(&job, access) != "" }
+	record.Lifted = slices.ContainsFunc(c.snapshot.Jobs, isCaught)
 	record.OnTrial = record.Lifted
 }
 
@@ -143,16 +144,29 @@ func (c *comparison) hasUser() bool {
 	return false
 }
 
+// mayQueue returns a test for a job that is queued, or that runs and would be requeued if its node failed.
+func (c *comparison) mayQueue() func(*slurm.JobAccount) bool {
+	runsOnce := map[uint32]bool{}
+	for i := range c.Slurm.Jobs {
+		job := &c.Slurm.Jobs[i]
+		runsOnce[job.Number] = !job.Batch || !job.Requeue
+	}
+	return func(job *slurm.JobAccount) bool {
+		return job.State.Stage() == slurm.StageQueued || job.State.Alive() && !runsOnce[job.Number]
+	}
+}
+
 // harmOfEnforcing names the jobs that enforcement would strand or could kill, or returns "".
 func (c *comparison) harmOfEnforcing(wanted confpolicy.Enforcement) string {
+	mayQueue := c.mayQueue()
 	strands := func(job *slurm.JobAccount) string {
-		if job.State.Stage() != slurm.StageQueued {
+		if !mayQueue(job) {
 			return ""
 		}
 		return c.before.whyStranded(job, wanted)
 	}
 	if jobs, why := c.harmedJobs(strands); jobs != "" {
-		return fmt.Sprintf("that would strand %s (%s); change the option or the job, or let it start", jobs, why)
+		return fmt.Sprintf("that would strand %s (%s); change the option or the job, or let it end", jobs, why)
 	}
 	kills := func(job *slurm.JobAccount) string {
 		if !job.State.Alive() || !wanted.KillsJobs() {

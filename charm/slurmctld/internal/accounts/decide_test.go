@@ -200,7 +200,8 @@ accounts:
 	for _, test := range []struct{ job, account, options, partition, says string }{
 		{"alice", "a", "minutes=60", "", ""},
 		{"alice", "", "", "", ""},
-		{"dave", "", "state=RUNNING", "", ""},
+		{"dave", "", "state=RUNNING", "", "strand job 1 (dave is in no account)"},
+		{"dave", "", "state=COMPLETED", "", ""},
 		{"dave", "", "", "", "strand job 1 (dave is in no account)"},
 		{"alice", "typo\x1b", "", "", `(alice is not in account "typo\x1b")`},
 		{"alice", "a", "qos=part", "", `user alice in a may not use QOS "part"`},
