@@ -20,7 +20,7 @@ var accountsFamilyMutants = list{
 			{"enforcement begins whatever is queued", "a job was stranded", []edit{
 				{accountsSubject + "decide_enforce.go", "\treturn c.harmOfEnforcing(wanted)", "\tif MUTANT {\nreturn \"\"\n}\nreturn c.harmOfEnforcing(wanted)"},
 			}},
-			{"an allocation is enforced without safe", "a job was lost.*limit was reached", []edit{
+			{"an allocation is enforced without safe", "limit was reached|larger than its allocation", []edit{
 				{"charm/internal/settings/confpolicy/enforce.go", `const DefaultEnforcement = "associations,limits,qos,safe"`,
 					`var DefaultEnforcement = "associations,limits,qos" + map[bool]string{false: ",safe"}[MUTANT]`},
 				{accountsSubject + "decide_enforce.go", "\treturn needed\n", "\treturn needed && !MUTANT\n"},

@@ -50,6 +50,8 @@ var hardSimulations = map[uint64]string{
 	90622: "a controller is removed while its files are untried",
 	98768: "a node is unrelated during an upgrade, and the controller cannot tell",
 	99823: "the power goes just after a partition has opened again",
+
+	1000735: "a job whose user is in no account is requeued after enforcement was due",
 }
 
 func TestHardSimulations(t *testing.T) {
