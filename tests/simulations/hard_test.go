@@ -13,6 +13,7 @@ var hardSimulations = map[uint64]string{
 	3957:  "an upgrade begins during a restore",
 	4127:  "a restore under a refused option brings back a partition",
 	4863:  "a compute unit waits on the machine of the last controller",
+	5635:  "a removed controller's machine has a slurmd that has lost its unit and its node",
 	5815:  "a restore sets a drain for health again",
 	5832:  "the power goes just after a restore has held its jobs",
 	6279:  "the power goes just after a stranded job is retried",

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-hpc/muster/internal/stored"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/host/systemd"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Served is the node and the cluster that this machine's slurmd was last started for. It outlives the unit.
@@ -55,4 +56,15 @@ func RunsSlurmd(ctx context.Context, h host.Host) bool {
 	}
 	state, err := slurmd.State(ctx)
 	return err != nil || !state.Stopped()
+}
+
+// SlurmdIsTurnedAway reports whether the machine's slurmd keeps failing to start, because slurmctld does not know its
+// key or its node. No command on the machine can then ask slurmctld anything.
+func SlurmdIsTurnedAway(ctx context.Context, h host.Host) bool {
+	slurmd := slurmdService(h)
+	state, err := slurmd.State(ctx)
+	if err != nil || state.Running() || state.Stopped() {
+		return false
+	}
+	return slurm.TurnedAway(slurmd.Journal(ctx))
 }

@@ -73,7 +73,7 @@ func allocatedJobs(ctx context.Context, h host.Host) (alive []string, answered b
 	jobs, err := slurm.NewClient(h, slurm.WithTimeout(requestTimeout)).JobsOn(ctx, node)
 	if err != nil {
 		// A node that slurmctld does not know, or turns away, is part of no job.
-		return nil, errors.Is(err, slurm.ErrNoSuchNode) || slurm.SignatureRefused(err)
+		return nil, errors.Is(err, slurm.ErrNoSuchNode) || slurm.SignatureRefused(err) || daemon.SlurmdIsTurnedAway(ctx, h)
 	}
 	return WorkOf(jobs).Jobs, true
 }
