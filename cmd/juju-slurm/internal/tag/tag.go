@@ -1,43 +1,33 @@
 // Package tag reads and writes the tags in which the controller keeps an operation's progress on each node.
-//
-// The tags are a stored format, and operators see them as the reason of a drain:
-//
-//	remove                        drained for removal
-//	remove after TAG              the same, for a node that was already in maintenance
-//	autoscale                     drained by an autoscaler, to be removed
-//	roll STEP WORK-START          part of a roll; WORK stands for the work, START for the time
+// The tags' text is in package report; see [report.TagRemove].
 package tag
 
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/cluster"
+	"github.com/muster-hpc/muster/internal/report"
 )
 
 // Autoscale is the tag of a node that an autoscaler has drained.
-const Autoscale = "autoscale"
+const Autoscale = report.TagAutoscale
 
-const (
-	remove      = "remove"
-	removeAfter = "remove after"
-	// maxLength is the controller's limit.
-	maxLength = 128
-)
+// maxLength is the controller's limit.
+const maxLength = 128
 
 // ForRemoval returns the maintenance of a node that is to be removed. It keeps any earlier maintenance in the
 // tag, so that an abort does not end that too.
 func ForRemoval(n cluster.Node) cluster.Maintenance {
-	text := remove
+	text := report.TagRemove
 	switch {
 	case InRemoval(n):
 		text = n.Tag
 	case n.Maintenance:
-		text = removeAfter + " " + n.Tag
+		text = report.TagRemoveAfter + " " + n.Tag
 	}
 	text = text[:min(len(text), maxLength)]
 	return cluster.Maintenance{Drain: true, Tag: strings.TrimSpace(text)}
@@ -45,7 +35,7 @@ func ForRemoval(n cluster.Node) cluster.Maintenance {
 
 // BeforeRemoval undoes [ForRemoval].
 func BeforeRemoval(n cluster.Node) cluster.Maintenance {
-	if earlier, found := strings.CutPrefix(n.Tag, removeAfter); found {
+	if earlier, found := strings.CutPrefix(n.Tag, report.TagRemoveAfter); found {
 		return cluster.Maintenance{Drain: true, Tag: strings.TrimSpace(earlier)}
 	}
 	return cluster.Maintenance{}
@@ -53,21 +43,21 @@ func BeforeRemoval(n cluster.Node) cluster.Maintenance {
 
 // InRemoval reports whether the node is drained for removal.
 func InRemoval(n cluster.Node) bool {
-	return n.Maintenance && (n.Tag == remove || strings.HasPrefix(n.Tag+" ", removeAfter+" "))
+	return n.Maintenance && report.IsRemovalTag(n.Tag)
 }
 
 // None returns no maintenance: no drain and no tag.
 func None(cluster.Node) cluster.Maintenance { return cluster.Maintenance{} }
 
-// RollStep is how far a roll has taken a node. A node that is done has no tag.
-type RollStep string
+// RollStep is how far a roll has taken a node.
+type RollStep = report.RollStep
 
-// The steps. Acting is recorded before the work starts, and stays until the node has passed its checks.
+// The steps.
 const (
-	Queued   RollStep = "queued"
-	Draining RollStep = "draining"
-	Acting   RollStep = "acting"
-	Failed   RollStep = "failed"
+	Queued   = report.RollQueued
+	Draining = report.RollDraining
+	Acting   = report.RollActing
+	Failed   = report.RollFailed
 )
 
 // The names of the work in a [RollID]. See also [CommandWork].
@@ -95,20 +85,13 @@ func (id RollID) String() string { return id.Work + "-" + id.start }
 
 // At returns the maintenance of a node at a step of this roll.
 func (id RollID) At(step RollStep) cluster.Maintenance {
-	return cluster.Maintenance{Drain: step != Queued, Tag: fmt.Sprintf("roll %s %s", step, id)}
+	return cluster.Maintenance{Drain: step != Queued, Tag: report.RollTag(step, id.String())}
 }
 
 // RollOf returns the roll that a node is part of. The step is empty if there is none.
 func RollOf(n cluster.Node) (RollID, RollStep) {
-	fields := strings.Fields(n.Tag)
-	if len(fields) != 3 || fields[0] != "roll" {
-		return RollID{}, ""
-	}
-	step := RollStep(fields[1])
-	if !slices.Contains([]RollStep{Queued, Draining, Acting, Failed}, step) {
-		return RollID{}, ""
-	}
-	work, start, _ := strings.Cut(fields[2], "-")
+	step, roll := report.ParseRollTag(n.Tag)
+	work, start, _ := strings.Cut(roll, "-")
 	return RollID{Work: work, start: start}, step
 }
 
