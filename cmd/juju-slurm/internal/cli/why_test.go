@@ -59,6 +59,9 @@ func TestWhy(t *testing.T) {
 	narrow := view.Screen{Terminal: true, Size: func() (int, int) { return 60, 24 }}
 	assert.Equal(t, []string{"    word", "    To fix: resume it.", "        " + command}, view.Why(narrow, e.answer, noon)[2:5])
 
+	e.answer.Parts[0].Obstacles[0].Remedies[0].Commands = []string{"juju config c o >f && editor f && juju config c o=@f", "scancel 41"}
+	assert.Contains(t, run(0, "41_[1-2]", "-m", "hpc"), "juju config -m hpc c o >f && editor f && juju config -m hpc c o=@f\n        scancel 41\n")
+
 	e.answer.Version++
 	assert.Contains(t, run(1, "41_[1-2]"), "install the plugin of the charm's release")
 }

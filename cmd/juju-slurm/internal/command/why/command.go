@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/command"
+	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/engine"
 	"github.com/muster-hpc/muster/cmd/juju-slurm/internal/view"
+	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -40,7 +42,38 @@ ended, how. JOB is such as 41, 41_3, 41_[1-5] or 41+1; an array is summed up.`,
 		if err != nil {
 			return err
 		}
+		// The root command has defined the flag.
+		if model, _ := cmd.Flags().GetString("model"); model != "" {
+			nameModel(answer, model)
+		}
 		return call.Show(view.Why(call.Stdout, answer, connected.Now()), answer)
 	}
 	return cmd
+}
+
+// nameModel adds -m to the remedies' juju commands, which would otherwise change the current model.
+func nameModel(answer report.Why, model string) {
+	for _, part := range answer.Parts {
+		for _, obstacle := range part.Obstacles {
+			for _, remedy := range obstacle.Remedies {
+				for i, line := range remedy.Commands {
+					remedy.Commands[i] = inModel(line, model)
+				}
+			}
+		}
+	}
+}
+
+func inModel(line, model string) string {
+	if !strings.HasPrefix(line, "juju ") {
+		return line
+	}
+	commands := strings.Split(line, " && ")
+	for i, each := range commands {
+		if rest, isJuju := strings.CutPrefix(each, "juju "); isJuju {
+			verb, args, _ := strings.Cut(rest, " ")
+			commands[i] = "juju " + verb + " -m " + engine.Quote(model) + " " + args
+		}
+	}
+	return strings.Join(commands, " && ")
 }
