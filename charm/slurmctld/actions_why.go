@@ -6,10 +6,12 @@ import (
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/accounts"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/allocations"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/why"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
+	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
@@ -48,7 +50,9 @@ func (f *facts) forWhy(h host.Host) (known why.Cluster, err error) {
 	}
 	// The history only adds to what Slurm tells.
 	known.Events, _ = f.readEvents(h)
-	known.Accounts, _, err = accounts.TreeInForce(state.Open(h, f.storage.Location()), f.options.Accounts)
+	tree, fault, err := accounts.TreeInForce(state.Open(h, f.storage.Location()), f.options.Accounts)
+	known.Accounts = tree
+	known.IsAccountsBad = fault != nil
 	if err != nil || !f.slurm.Known {
 		return known, err
 	}
@@ -59,6 +63,13 @@ func (f *facts) forWhy(h host.Host) (known why.Cluster, err error) {
 	known.Nodes = c.nodes.Nodes
 	known.Stranded = c.nodes.Stranded
 	known.Joining = c.compute.UndecidedUnits
+	known.IsQueueClosed = f.slurm.Loaded.Closed() || f.backups.Queue.Partitions != nil
+	known.EnforcementWaits = c.wanted.Values.Accounts.Stage == conffile.EnforcementWaits
+	for _, spec := range c.wanted.Partitions() {
+		if spec.State == slurm.PartitionInactive {
+			known.ClosedBySettings = append(known.ClosedBySettings, spec.Name)
+		}
+	}
 	for _, application := range c.compute.Applications {
 		if !application.Partition.None {
 			known.Applications = append(known.Applications, application.Name)
@@ -79,7 +90,8 @@ func readAllocations(ctx context.Context, h host.Host, store state.Store, tree a
 	}
 	for _, b := range balances {
 		read = append(read, why.Allocation{
-			Account: b.Account, TRES: b.TRES, Budget: b.Budget, Left: b.Left(), Free: b.Free(), Queued: b.Queued, Renews: b.Renews, AdmitsUntimed: b.AdmitsUntimed(),
+			Account: b.Account, TRES: b.TRES, Budget: b.Budget, Left: b.Left(), Free: b.Free(), Debt: max(b.Spent+b.Committed-b.Budget, 0),
+			Queued: b.Queued, Renews: b.Renews, AdmitsUntimed: b.AdmitsUntimed(),
 		})
 	}
 	return read

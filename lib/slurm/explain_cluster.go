@@ -86,8 +86,8 @@ type NodeOffer struct {
 	Name                 string
 	Partitions, Features []string
 	// CPUs and Memory leave out what is kept for the system. Memory and TmpDisk are in MiB.
-	CPUs            int
-	Memory, TmpDisk int64
+	CPUs, ThreadsPerCore int
+	Memory, TmpDisk      int64
 	// Gres is as [CountGres] returns it.
 	Gres map[string]int
 	// Used.LastBusy is not set.
@@ -124,7 +124,8 @@ func parseNodeOffer(record string, lists nameLists) NodeOffer {
 	number := func(key string) int64 { return int64(amount(value(key))) }
 	offer := NodeOffer{
 		Name: firstWord(record), Partitions: lists.split(value("Partitions")), Features: lists.split(value("AvailableFeatures")),
-		CPUs: int(number("CPUEfctv")), Memory: number("RealMemory") - number("MemSpecLimit"), TmpDisk: number("TmpDisk"),
+		CPUs: int(number("CPUEfctv")), ThreadsPerCore: int(number("ThreadsPerCore")),
+		Memory: number("RealMemory") - number("MemSpecLimit"), TmpDisk: number("TmpDisk"),
 		Used: Load{CPUs: int(number("CPUAlloc")), Memory: number("AllocMem")},
 	}
 	if gres := value("Gres"); gres != "" {

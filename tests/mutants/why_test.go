@@ -21,13 +21,19 @@ var whyMutants = []mutant{
 		{whyPackage + "/decide_limits.go", "if !isSet(l.meter) &&", "if MUTANT || !isSet(l.meter) &&"},
 	}},
 	{"a renewal helps a job that exceeds the whole allocation", "TestAllocation", []edit{
-		{whyPackage + "/decide_budgets.go", "case max(asked, 1) > a.Budget:", "case !MUTANT && max(asked, 1) > a.Budget:"},
+		{whyPackage + "/decide_allocations.go", "case asked > a.Budget:", "case !MUTANT && asked > a.Budget:"},
 	}},
 	{"a doubt does not count", "TestWithoutTheDatabaseAFlagMayDecide", []edit{
 		{whyPackage + "/decide_verdict.go", `&& o.doubt != "" &&`, `&& !MUTANT && o.doubt != "" &&`},
 	}},
 	{"a roll needs an operator", "TestWhoBringsANodeBack", []edit{
 		{whyPackage + "/decide_sites.go", "&& !isPassing:", "&& (MUTANT || !isPassing):"},
+	}},
+	{"a partition that Muster keeps closed is opened by hand", "TestAPartitionThatMusterKeepsClosed", []edit{
+		{whyPackage + "/decide_partition.go", "case isGuarded:", "case isGuarded && !MUTANT:"},
+	}},
+	{"a job's account goes into a command as typed", "TestAnAccountAsTypedStaysOutOfCommands", []edit{
+		{whyPackage + "/decide_accounts.go", "if !exists && !isOwned {", "if !exists && !isOwned && !MUTANT {"},
 	}},
 }
 

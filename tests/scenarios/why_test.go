@@ -36,6 +36,16 @@ func TestWhyNamesWhatKeepsTheNodesOut(t *testing.T) {
 	}
 }
 
+func TestWhyDoesNotOpenAPartitionWhoseRestrictionNothingEnforces(t *testing.T) {
+	cluster := newCluster(t, withNodes("compute", 1))
+	job := cluster.Submit("--hold")
+	cluster.Model.SetConfig("compute", values{"partition-config": "AllowAccounts=physics"})
+	cluster.Advance(2 * time.Minute)
+	answer := why(cluster, job)
+	assert.Contains(t, answer, "Partition compute is INACTIVE, so it starts no job. Its settings keep it closed.")
+	assert.NotContains(t, answer, "state=up")
+}
+
 func TestWhyGivesTheFiguresOfAnAllocation(t *testing.T) {
 	b := newBudgeted(t, 1, 2*time.Hour)
 	b.submit("--time=40", lasting(30*time.Minute))

@@ -40,9 +40,7 @@ func (w whyLab) await(id string, outlook report.Outlook, says string) (part repo
 func (w whyLab) follow(remedy report.Remedy, edit string) {
 	w.t.Helper()
 	for _, line := range remedy.Commands {
-		if file, isEdit := strings.CutPrefix(line, "editor "); isEdit {
-			line = "sed -i '" + edit + "' " + file
-		}
+		line = strings.Replace(line, " editor ", " sed -i '"+edit+"' ", 1)
 		if strings.HasPrefix(line, "scontrol ") {
 			w.Controller.Run("sh", "-c", line)
 		} else {

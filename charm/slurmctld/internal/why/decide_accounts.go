@@ -84,16 +84,21 @@ func (j *judge) accountObstacles(job *slurm.JobDetail) []obstacle {
 	o := found(report.Never, aboutAccount, "%s is not in account %s.", job.User, quoted(job.Account))
 	if account == "" {
 		o = found(report.Never, aboutAccount, "It was submitted without an account, and has none.")
+	}
+	// The job's account is any text that its user has typed, such as a list that sacctmgr would take apart.
+	_, isOwned := j.optionAccount(account)
+	exists := a.byName[account] != nil
+	if !exists && !isOwned {
 		account = "ACCOUNT"
 		rejoin = updateJob(job, "account="+account)
 	}
 	if len(a.own) > 0 {
 		o = o.fixedBy(remedy("charge it to an account of "+job.User+"'s", updateJob(job, "account="+a.own[0].Account)))
 	}
-	add := remedy("add the user to the account, as root", command("sacctmgr", "-i", "add", "user", job.User, j.inCluster(), "account="+account))
+	add := remedy("add the user to the account, as root, if the user belongs there", command("sacctmgr", "-i", "add", "user", job.User, j.inCluster(), "account="+account))
 	// An account that the option does not name can be changed by hand, but the option is where a site that has it looks.
-	if _, isOwned := j.optionAccount(account); isOwned || a.byName[account] == nil && !j.Accounts.IsEmpty() {
-		add = j.editOption(j.Application, "accounts", "add "+job.User+" to that account, in the option accounts")
+	if isOwned || !exists && !j.Accounts.IsEmpty() {
+		add = j.editOption(j.Application, "accounts", "add "+job.User+" to the account in the option accounts, if the user belongs there")
 	}
 	add.Commands = append(add.Commands, rejoin)
 	return []obstacle{o.fixedBy(add)}

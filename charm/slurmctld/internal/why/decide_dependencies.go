@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-hpc/muster/internal/report"
+	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -26,12 +27,14 @@ func (j *judge) weighDependencies(job *slurm.JobDetail) verdict {
 	}
 	obstacles := make([]obstacle, len(terms))
 	ways := make([]verdict, len(terms))
-	var meetable []string
+	var meetable, unmeetable []string
 	for i, term := range terms {
 		obstacles[i] = j.termObstacle(job, term)
 		ways[i] = allOf(obstacles[i : i+1])
 		if obstacles[i].Outlook != report.Never {
 			meetable = append(meetable, term.Text)
+		} else {
+			unmeetable = append(unmeetable, term.Text)
 		}
 	}
 	v := allOf(obstacles)
@@ -44,7 +47,8 @@ func (j *judge) weighDependencies(job *slurm.JobDetail) verdict {
 	}
 	for i, o := range v.obstacles {
 		if o.Outlook == report.Never {
-			v.obstacles[i] = o.fixedBy(remedy("let it start without that", updateJob(job, "dependency="+strings.Join(meetable, ","))))
+			text := "let it start without " + words.List(unmeetable, maxTerms) + ", if it can do without the results"
+			v.obstacles[i] = o.fixedBy(remedy(text, updateJob(job, "dependency="+strings.Join(meetable, ","))))
 		}
 	}
 	return v
@@ -107,7 +111,7 @@ func (j *judge) awaitedObstacle(lead string, term slurm.Dependency, other *slurm
 		return found(report.Waits, aboutDependency, "%s, and then for %s.", lead, span(int64(term.Delay/time.Minute))).until(other.Start.Add(term.Delay))
 	case term.Kind != "after" && isSuspendedByHand(other):
 		cause := &root{job: id, Obstacle: suspension(other.Ref)}
-		o := found(report.Never, aboutDependency, "%s, but someone has suspended %s.", lead, id).fixedBy(cause.Remedies...)
+		o := found(report.Never, aboutDependency, "%s, but someone has suspended %s.", lead, id).fixedBy(cause.remedies()...)
 		o.root = cause
 		return o
 	case stage == slurm.StageFinished:
@@ -132,9 +136,9 @@ func (j *judge) queuedAwaitedObstacle(lead string, term slurm.Dependency, other 
 		return found(report.Waits, aboutDependency, "%s; %s ends by its deadline at the latest.", lead, id)
 	}
 	cause := v.rootAt(other)
-	o := found(v.outlook, aboutDependency, "%s. Job %s: %s", lead, cause.job, cause.Text).fixedBy(cause.Remedies...)
+	o := found(v.outlook, aboutDependency, "%s. Job %s: %s", lead, cause.job, cause.Text).fixedBy(cause.remedies()...)
 	if cause.job != id {
-		o = found(v.outlook, aboutDependency, "%s, and that waits for job %s in turn. Job %[2]s: %s", lead, cause.job, cause.Text).fixedBy(cause.Remedies...)
+		o = found(v.outlook, aboutDependency, "%s, and that waits for job %s in turn. Job %[2]s: %s", lead, cause.job, cause.Text).fixedBy(cause.remedies()...)
 	}
 	o.root = cause
 	return o

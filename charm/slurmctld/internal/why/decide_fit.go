@@ -24,6 +24,8 @@ type fit struct {
 	isTooLarge bool
 	// leastNodes is how many nodes it would get at least, and leastCPUs how many CPUs the smallest suitable node has.
 	leastNodes, leastCPUs int
+	// shorter is a time limit with which reservations would let it in, or 0.
+	shorter time.Duration
 }
 
 // fitKey is equal for jobs that fit alike.
@@ -49,6 +51,9 @@ func (j *judge) fitOf(w way) fit {
 			f.obstacles[0].Outlook = report.Unknown
 			f.obstacles[0].Text += " But it may be free to spread over more nodes."
 		}
+	}
+	if f.shorter > 0 && allOf(j.tryFit(key.partition, d, f.shorter).obstacles).outlook == report.Never {
+		f.shorter = 0
 	}
 	j.fits[key] = f
 	return f
@@ -76,6 +81,7 @@ func (j *judge) tryFit(partition string, d demand, length time.Duration) fit {
 			continue
 		case most != ready:
 			f.obstacles = []obstacle{j.allowForNewNodes(partition, j.absence(d, sites, most))}
+			f.shorter = admittedBy(sites)
 		case d.nodesNeeded(sites, d.freeRoom) == 0:
 			f.obstacles = []obstacle{busy(d, sites)}
 		}
@@ -97,6 +103,9 @@ func (j *judge) openSites(partition string, d demand, length time.Duration) (ope
 			continue
 		}
 		s.standing = worseOf(s.standing, reserved[s.Name])
+		if s.isScalingDown && isTied {
+			s.standing = worseOf(s.standing, standing{readiness: uncertain, why: "drained by the autoscaler, which keeps no node for a job that names its nodes or a reservation"})
+		}
 		open = append(open, s)
 	}
 	return open
@@ -194,34 +203,37 @@ func (d demand) earliestFit(sites []site) time.Time {
 }
 
 func (j *judge) bringBack(absent []site) report.Remedy {
-	byWay := map[wayBack][]site{}
-	for _, s := range absent {
-		byWay[s.wayBack] = append(byWay[s.wayBack], s)
+	needing := func(way wayBack) []site {
+		return slices.DeleteFunc(slices.Clone(absent), func(s site) bool { return s.wayBack&way == 0 })
 	}
-	var commands []string
-	if sites := byWay[byResume]; len(sites) > 0 {
-		commands = append(commands, command("juju", "run", j.Primary, "resume", "nodename="+hostlist.Compress(namesOf(sites))))
-	}
-	if sites := byWay[byEndOfMaintenance]; len(sites) > 0 {
-		commands = append(commands, command("juju", "run", j.Primary, "set-maintenance", "drain=false", "nodes="+hostlist.Compress(namesOf(sites))))
-	}
-	var units, reservations []string
-	for _, s := range byWay[byNodeConfigured] {
+	// resume comes last, since it refuses a node that Muster keeps out too.
+	var commands, units, deletions []string
+	for _, s := range needing(byNodeConfigured) {
 		units = append(units, s.unit)
 	}
 	if len(units) > 0 {
 		commands = append(commands, command(slices.Concat([]string{"juju", "run"}, units, []string{"node-configured"})...))
 	}
-	for _, s := range byWay[byDeletingReservation] {
-		if !slices.Contains(reservations, s.reservation) {
-			reservations = append(reservations, s.reservation)
-			commands = append(commands, command("scontrol", "delete", "reservationname="+s.reservation))
+	if sites := needing(byEndOfMaintenance); len(sites) > 0 {
+		commands = append(commands, command("juju", "run", j.Primary, "set-maintenance", "drain=false", "nodes="+hostlist.Compress(namesOf(sites))))
+	}
+	if sites := needing(byResume); len(sites) > 0 {
+		commands = append(commands, command("juju", "run", j.Primary, "resume", "nodename="+hostlist.Compress(namesOf(sites))))
+	}
+	for _, s := range needing(byDeletingReservation) {
+		deletion := command("scontrol", "delete", "reservationname="+s.reservation)
+		if !slices.Contains(deletions, deletion) {
+			deletions = append(deletions, deletion)
 		}
 	}
-	if len(reservations) == len(commands) {
-		return remedy("delete the reservation, as root, or give it an end", commands...)
+	var steps []string
+	if len(commands) > 0 {
+		steps = append(steps, "put enough of them into service, once they are fit for jobs")
 	}
-	return remedy("put enough of them into service", commands...)
+	if len(deletions) > 0 {
+		steps = append(steps, "delete the reservation, as root, if nobody needs it")
+	}
+	return remedy(strings.Join(steps, ", and "), slices.Concat(commands, deletions)...)
 }
 
 func namesOf(sites []site) []string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/internal/words"
@@ -35,11 +36,13 @@ func (j *judge) wayObstacles(w way, partition string, checked inquiry) []obstacl
 	fit := j.fitOf(w)
 	nodes := slices.Clone(fit.obstacles)
 	for i, o := range nodes {
-		if o.Outlook == report.Never && fit.isTooLarge {
-			nodes[i] = o.fixedBy(
-				remedy("move it to a partition that has such nodes", updateJob(w.job, "partition=PARTITION")),
-				remedy("cancel it, and submit one that fits", command("scancel", withComponents(w.job.Ref))),
-			)
+		switch {
+		case o.Outlook != report.Never:
+		case fit.isTooLarge:
+			nodes[i] = o.fixedBy(remedy("move it to a partition that has such nodes", updateJob(w.job, "partition=PARTITION")), resubmission(w.job))
+		case fit.shorter > 0:
+			// This comes first, since it takes nothing from anybody else.
+			nodes[i].Remedies = slices.Concat([]report.Remedy{shortenTo(w.job, int64(fit.shorter/time.Minute))}, o.Remedies)
 		}
 	}
 	return slices.Concat(j.stateObstacles(w), j.accessObstacles(w), j.sizeObstacles(w, fit), j.qosObstacles(w), j.limitObstacles(w, fit, checked), nodes)
@@ -50,8 +53,26 @@ func (j *judge) stateObstacles(w way) []obstacle {
 	if p.State != slurm.PartitionDown && p.State != slurm.PartitionInactive {
 		return nil
 	}
-	return []obstacle{found(report.Never, aboutPartitionState, "Partition %s is %s, so it starts no job.", p.Name, p.State).
-		fixedBy(remedy("open it, as root", command("scontrol", "update", "partitionname="+p.Name, "state=up")))}
+	o := found(report.Never, aboutPartitionState, "Partition %s is %s, so it starts no job.", p.Name, p.State)
+	// Muster would adopt a state that is set by hand, and so undo its own guard.
+	isGuarded := slices.Contains(j.ClosedBySettings, p.Name)
+	look := remedy("correct what the status names, or else the partition's State. Do not open it with scontrol: it would ignore its restrictions", "juju slurm status")
+	switch {
+	case j.IsQueueClosed:
+		o.Outlook = report.Unknown
+		o.Text += " Muster has closed every partition for a restore or a last backup."
+		o = o.fixedBy(remedy("see what Muster waits for", "juju slurm status"))
+	case isGuarded && j.EnforcementWaits:
+		o.Outlook = report.Unknown
+		o.Text += " Its settings keep it closed, perhaps only until accounts are enforced."
+		o = o.fixedBy(look)
+	case isGuarded:
+		o.Text += " Its settings keep it closed."
+		o = o.fixedBy(look)
+	default:
+		o = o.fixedBy(remedy("open it, as root", command("scontrol", "update", "partitionname="+p.Name, "state=up")))
+	}
+	return []obstacle{o}
 }
 
 func (j *judge) accessObstacles(w way) (obstacles []obstacle) {

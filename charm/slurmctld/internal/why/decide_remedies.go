@@ -33,8 +33,8 @@ func command(args ...string) string {
 	return strings.Join(words, " ")
 }
 
-func updateJob(job *slurm.JobDetail, setting string) string {
-	return command("scontrol", "update", "jobid="+job.Ref.String(), setting)
+func updateJob(job *slurm.JobDetail, settings ...string) string {
+	return command(append([]string{"scontrol", "update", "jobid=" + job.Ref.String()}, settings...)...)
 }
 
 // withComponents names the whole of a heterogeneous job, whose components are released and cancelled together.
@@ -44,20 +44,48 @@ func withComponents(job slurm.JobRef) string {
 }
 
 func shortenTo(job *slurm.JobDetail, minutes int64) report.Remedy {
-	return remedy("give it a time limit of "+span(minutes)+" or less, if that is enough for it", updateJob(job, fmt.Sprint("timelimit=", minutes)))
+	settings := []string{fmt.Sprint("timelimit=", minutes)}
+	// Slurm refuses a limit below the job's --time-min.
+	if job.TimeMin > minutes {
+		settings = append(settings, fmt.Sprint("timemin=", minutes))
+	}
+	return remedy("give it a time limit of "+span(minutes)+" or less, if that is enough for it", updateJob(job, settings...))
 }
 
-// editOption changes one line of an option and keeps the rest.
+const resubmit = "cancel it, and submit one that fits"
+
+func resubmission(job *slurm.JobDetail) report.Remedy {
+	return remedy(resubmit, command("scancel", withComponents(job.Ref)))
+}
+
+// remedies are those of the root, as a job that waits for it is to show them. Cancelling the root is left out:
+// that would strand the waiting job, or start it without the root's results.
+func (r *root) remedies() (remedies []report.Remedy) {
+	for _, each := range r.Remedies {
+		if !strings.HasPrefix(each.Text, resubmit) {
+			each.Text = "for job " + r.job + ", " + each.Text
+			remedies = append(remedies, each)
+		}
+	}
+	return remedies
+}
+
+// editOption changes one line of an option and keeps the rest. Its file is not named as the manual names the
+// site's own copy, which it would overwrite.
 func (j *judge) editOption(application, option, change string) report.Remedy {
-	file := option + ".txt"
+	file := "edited-" + option + ".txt"
 	if option == "accounts" {
-		file = "accounts.yaml"
+		file = "edited-accounts.yaml"
 	}
 	show := command("juju", "config", application, option)
-	return remedy(change, show+" >"+file, "editor "+file, show+"=@"+file)
+	// After a failed reading the file is empty, and would clear the option.
+	return remedy(change, show+" >"+file+" && editor "+file+" && "+show+"=@"+file)
 }
 
 func (j *judge) editAccounts(change string, line int) report.Remedy {
+	if j.IsAccountsBad {
+		return j.editOption(j.Application, "accounts", change+", in the option accounts, and correct the fault for which its present value is refused")
+	}
 	return j.editOption(j.Application, "accounts", fmt.Sprintf("%s, in line %d of the option accounts", change, line))
 }
 

@@ -97,22 +97,24 @@ func (j *judge) reservedFrom(own []slurm.Booking, length time.Duration) map[stri
 			continue
 		}
 		for name := range setOf(b.Nodes) {
-			reserved[name] = worseOf(reserved[name], standingUnder(b, length))
+			reserved[name] = worseOf(reserved[name], standingUnder(b, length, j.Now))
 		}
 	}
 	return reserved
 }
 
 // standingUnder says when a reservation that a job would run into lets that job have the nodes.
-func standingUnder(b slurm.Booking, length time.Duration) standing {
+func standingUnder(b slurm.Booking, length time.Duration, now time.Time) standing {
 	why := "in reservation " + shortened(b.Name)
 	lasts := b.End.Sub(b.Start)
 	gap := periodOf(b) - lasts
+	room := b.Start.Sub(now)
 	switch {
 	case hasFlag(b, "TIME_FLOAT"):
 		why += ", which floats, and so admits only shorter jobs"
 	case periodOf(b) > 0 && gap < length:
 		why += ", which repeats, with at most " + span(int64(max(gap, 0)/time.Minute)) + " in between"
+		room = gap
 	case lasts >= year:
 		why += ", which has no end"
 	default:
@@ -122,7 +124,19 @@ func standingUnder(b slurm.Booking, length time.Duration) standing {
 	if hasFlag(b, "MAGNETIC") || b.Yields || hasFlag(b, "PURGE_COMP") {
 		return standing{readiness: uncertain, why: why}
 	}
-	return standing{readiness: withheld, why: why, wayBack: byDeletingReservation, reservation: b.Name}
+	// A job that needs all of the room would have to start on the second.
+	admits := max(room-room/10, 0).Truncate(time.Minute)
+	return standing{readiness: withheld, why: why, wayBack: byDeletingReservation, reservation: b.Name, admits: admits}
+}
+
+// admittedBy returns the length of a job for which every reservation on these nodes that has any room has enough, or 0.
+func admittedBy(sites []site) (length time.Duration) {
+	for _, s := range sites {
+		if s.admits > 0 && (length == 0 || s.admits < length) {
+			length = s.admits
+		}
+	}
+	return length
 }
 
 func setOf(list string) map[string]bool {

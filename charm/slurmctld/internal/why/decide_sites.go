@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/internal/report"
 	"github.com/muster-hpc/muster/lib/membership"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
@@ -24,26 +25,27 @@ const (
 	gone
 )
 
-// wayBack names the command that ends a node's absence.
+// wayBack is the set of commands that end a node's absence. The node needs each of them.
 type wayBack int
 
 const (
-	noCommand wayBack = iota
-	byResume
-	byNodeConfigured
+	byNodeConfigured wayBack = 1 << iota
 	byEndOfMaintenance
+	byResume
 	byDeletingReservation
 )
 
 // standing is whether a node takes jobs, and if not, why. Nodes that stand alike are named together.
 type standing struct {
 	readiness readiness
-	// why follows the nodes' names and a colon.
+	// why follows the nodes' names, in brackets.
 	why     string
 	until   time.Time
 	wayBack wayBack
 	// reservation is the one that byDeletingReservation means.
 	reservation string
+	// admits is the length of a job that the reservation would let in, or 0.
+	admits time.Duration
 }
 
 // site is a node as a place for a job.
@@ -54,6 +56,8 @@ type site struct {
 	isSpare           bool
 	// isChanging is set if what the node offers is about to change.
 	isChanging bool
+	// isScalingDown is set if an autoscaler has drained the node.
+	isScalingDown bool
 }
 
 func sitesByPartition(offers []slurm.NodeOffer, c Cluster) map[string][]site {
@@ -71,6 +75,7 @@ func sitesByPartition(offers []slurm.NodeOffer, c Cluster) map[string][]site {
 			s.unit = status.Unit
 			s.application = status.Partition
 			s.isChanging = status.Cause == membership.CauseChanging
+			s.isScalingDown = status.Maintenance && status.Tag == report.TagAutoscale
 		}
 		for _, partition := range offer.Partitions {
 			sites[partition] = append(sites[partition], s)
@@ -86,7 +91,7 @@ func standingOf(offer *slurm.NodeOffer, status *membership.NodeStatus) standing 
 		return standing{readiness: returning, why: "nodes that the autoscaler adds when jobs need them"}
 	case status == nil || status.Seen == nil:
 		return standing{readiness: uncertain, why: "new to Muster"}
-	case status.Phase.Leaving() || isInRemoval(status):
+	case status.Phase.Leaving() || status.Maintenance && report.IsRemovalTag(status.Tag):
 		return standing{readiness: gone, why: "leaving the cluster"}
 	case status.Seen.State == slurm.NodeFuture:
 		return standing{readiness: gone, why: "defined only for the future"}
@@ -94,10 +99,17 @@ func standingOf(offer *slurm.NodeOffer, status *membership.NodeStatus) standing 
 	operators := operatorsStanding(offer, status)
 	musters := mustersStanding(status)
 	// Both must let the node go.
-	if operators.readiness >= musters.readiness {
+	switch {
+	case operators.readiness == withheld && musters.readiness == withheld:
+		return bothOf(operators, musters)
+	case operators.readiness >= musters.readiness:
 		return operators
 	}
 	return musters
+}
+
+func bothOf(a, b standing) standing {
+	return standing{readiness: withheld, why: a.why + ", and " + b.why, wayBack: a.wayBack | b.wayBack}
 }
 
 func operatorsStanding(offer *slurm.NodeOffer, status *membership.NodeStatus) standing {
@@ -114,14 +126,20 @@ func operatorsStanding(offer *slurm.NodeOffer, status *membership.NodeStatus) st
 }
 
 func mustersStanding(status *membership.NodeStatus) standing {
-	// The tags are those of the plugin's commands, which end the maintenance themselves.
-	isPassing := status.Tag == "autoscale" || strings.HasPrefix(status.Tag, "roll draining ") || strings.HasPrefix(status.Tag, "roll acting ")
+	// A roll and an autoscaler end their own maintenance.
+	step, _ := report.ParseRollTag(status.Tag)
+	isPassing := status.Tag == report.TagAutoscale || step == report.RollDraining || step == report.RollActing
+	unconfigured := standing{readiness: withheld, why: "waiting for node-configured", wayBack: byNodeConfigured}
 	switch {
+	case status.Maintenance && !isPassing && status.Unconfigured:
+		return bothOf(unconfigured, inMaintenance(status.Tag))
 	case status.Unconfigured:
-		return standing{readiness: withheld, why: "waiting for node-configured", wayBack: byNodeConfigured}
+		return unconfigured
 	case status.Maintenance && !isPassing:
-		return standing{readiness: withheld, why: "in maintenance", wayBack: byEndOfMaintenance}
-	case status.Maintenance && status.Tag == "autoscale":
+		return inMaintenance(status.Tag)
+	case status.Undecided && status.OutBy != "" && status.OutBy != membership.ByOperator:
+		return standing{readiness: uncertain, why: "left out of service until Muster can account for their units"}
+	case status.Maintenance && status.Tag == report.TagAutoscale:
 		return standing{readiness: returning, why: "drained by the autoscaler, which keeps a node that a job needs"}
 	case status.Maintenance:
 		return standing{readiness: returning, why: "in a roll, which puts them back unless it is stopped"}
@@ -139,8 +157,17 @@ func mustersStanding(status *membership.NodeStatus) standing {
 	return standing{}
 }
 
-func isInRemoval(status *membership.NodeStatus) bool {
-	return status.Maintenance && (status.Tag == "remove" || strings.HasPrefix(status.Tag, "remove after"))
+// inMaintenance gives the tag, since whoever ends the maintenance must know what it was for.
+func inMaintenance(tag string) standing {
+	s := standing{readiness: withheld, why: "in maintenance", wayBack: byEndOfMaintenance}
+	step, _ := report.ParseRollTag(tag)
+	switch {
+	case step == report.RollFailed:
+		s.why += " since a roll failed there"
+	case tag != "":
+		s.why += " for " + quoted(tag)
+	}
+	return s
 }
 
 // worseOf returns the standing that takes more to overcome, or else the one that lasts longer.

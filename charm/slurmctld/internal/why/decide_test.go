@@ -124,7 +124,15 @@ func TestWhoBringsANodeBack(t *testing.T) {
 		{"unconfigured", func(n *status) { n.Unconfigured = true }, never, "juju run main/1 main/2 node-configured"},
 		{"in maintenance", maintenance("fans"), never, "juju run slurmctld/0 set-maintenance drain=false 'nodes=n[1-2]'"},
 		{"in a roll", maintenance("roll acting reboot-1"), waits, "in a roll"},
-		{"failed in a roll", maintenance("roll failed reboot-1"), never, "set-maintenance"},
+		{"failed in a roll", maintenance("roll failed reboot-1"), never, "since a roll failed there"},
+		{"in maintenance, and drained by an operator", func(n *status) {
+			maintenance("fans")(n)
+			n.OutBy = membership.ByOperator
+		}, never, "set-maintenance drain=false 'nodes=n[1-2]'\n        juju run slurmctld/0 resume"},
+		{"out, and not accounted for", func(n *status) {
+			n.OutBy = membership.BySlurm
+			n.Undecided = true
+		}, unknown, "account for their units"},
 		{"drained by the autoscaler", maintenance("autoscale"), waits, "autoscaler"},
 		{"being removed", maintenance("remove"), never, "juju add-unit main"},
 		{"leaving", func(n *status) { n.Phase = membership.PhaseDraining }, never, "No node is left in partition main."},

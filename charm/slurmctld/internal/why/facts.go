@@ -30,10 +30,17 @@ type Cluster struct {
 	Applications, Joining []string
 	// Stranded holds the jobs with BadConstraints that Muster does not try again as things are.
 	Stranded []slurm.Job
-	// Accounts is the option of that name, as it is in force.
-	Accounts    accounttree.Tree
-	Allocations []Allocation
-	Events      []report.Event
+	// ClosedBySettings holds the partitions that are INACTIVE since their settings say so, are bad, or cannot be enforced.
+	ClosedBySettings []string
+	// IsQueueClosed is set while a restore or a last backup keeps every partition INACTIVE.
+	IsQueueClosed bool
+	// EnforcementWaits is set while the accounts are yet to be enforced.
+	EnforcementWaits bool
+	// Accounts is the option of that name, as it is in force. If IsAccountsBad is set, that is an earlier value.
+	Accounts      accounttree.Tree
+	IsAccountsBad bool
+	Allocations   []Allocation
+	Events        []report.Event
 }
 
 // Allocation is what an account has of one TRES in this period. The amounts are minutes of that TRES.
@@ -41,6 +48,8 @@ type Allocation struct {
 	Account, TRES string
 	// Left is the Budget less what has been spent. Free is also less what running jobs may still use.
 	Budget, Left, Free int64
+	// Debt is by how much the spending, with what running jobs may still use, exceeds the Budget.
+	Debt int64
 	// Queued is what the queued jobs that have a time limit ask for.
 	Queued int64
 	// Renews is zero for a grant that is given once.

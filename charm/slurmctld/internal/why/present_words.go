@@ -17,7 +17,7 @@ func subject(part report.JobPart) string {
 		about = append(about, words.Count(part.Tasks, "task"))
 	}
 	if part.Name != "" {
-		about = append(about, `"`+part.Name+`"`)
+		about = append(about, quoted(part.Name))
 	}
 	if part.User != "" {
 		about = append(about, part.User)
@@ -45,8 +45,8 @@ func cutTo(text string, most int) string {
 // shortened is for a name or a list that a user may have made as long as they like.
 func shortened(text string) string { return cutTo(text, 60) }
 
-// quoted is for a sentence of Slurm's or a person's.
-func quoted(text string) string { return `"` + cutTo(text, 200) + `"` }
+// quoted is for a sentence of Slurm's or a person's. The text cannot close the quotation, and so pass for the answer.
+func quoted(text string) string { return `"` + strings.ReplaceAll(cutTo(text, 200), `"`, "'") + `"` }
 
 // cleaned makes every text of an answer plain, whatever it was made from.
 func cleaned(why report.Why) report.Why {
