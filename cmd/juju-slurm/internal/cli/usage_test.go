@@ -77,6 +77,10 @@ Total              13      100.0      401.0        2.0
 		"accounts": "a,b,c", "users": "bob", "partitions": "", "efficiency": false,
 	}, cluster.Params{Usage: &u.asked[1]}.Values())
 
+	u.sums.Rows = u.sums.Rows[:1]
+	u.sums.Rows[0].CPU.Allocated = 90
+	assert.Contains(t, u.succeeds("usage").stdout, "007         1      0.025     ?        1.0")
+
 	u.sums.Rows = nil
 	assert.Contains(t, u.succeeds("usage").stdout, "\nNo job ran.\n")
 }
@@ -130,7 +134,7 @@ func TestUsageSaysWhatItsFiguresLack(t *testing.T) {
 		"never heard of the end of job 9.":                     func(u *report.Usage) { u.Runaway = []string{"9"} },
 		"does not have the account physic.":                    func(u *report.Usage) { u.UnknownAccounts = []string{"physic"} },
 		"include 2.0 CPU-hours that have no job record":        func(u *report.Usage) { u.WithoutRecord = 7200 },
-		"include under 0.1 CPU-hours of jobs whose user":       func(u *report.Usage) { u.WithoutAssociation = 1 },
+		"include under 0.001 CPU-hours of jobs whose user":     func(u *report.Usage) { u.WithoutAssociation = 1 },
 		"records have 1.0 CPU-hours more than sreport":         func(u *report.Usage) { u.BeyondRollup = 3600 },
 		"known for 50% of the CPU-hours":                       func(u *report.Usage) { u.Rows[1].CPU.Measured /= 2 },
 		"if JobAcctGatherType is off, or before Slurm 25.11.7": func(u *report.Usage) { u.Rows[1].Memory.Measured = 0 },

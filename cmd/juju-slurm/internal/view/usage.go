@@ -134,11 +134,11 @@ func (v Usage) table(s Screen) []string {
 		for _, by := range v.By {
 			names = append(names, cell{text: cmp.Or(clean(row.Name(by)), "(none)")})
 		}
-		cells = append(cells, append(names, v.figures(row.UsageSums, resources)...))
+		cells = append(cells, append(names, v.figures(row.UsageSums, total, resources)...))
 	}
 	totals := make([]cell, len(v.By), len(headings))
 	totals[0] = cell{text: "Total", colour: bold}
-	cells = append(cells, append(totals, v.figures(total, resources)...))
+	cells = append(cells, append(totals, v.figures(total, total, resources)...))
 	if !s.Terminal {
 		lines, _ := s.table(cells)
 		return lines
@@ -166,10 +166,10 @@ func (s Screen) tableWithin(cells [][]cell, first int) (lines []string, used int
 	return lines, used
 }
 
-func (v Usage) figures(sums report.UsageSums, resources []resource) []cell {
+func (v Usage) figures(sums, total report.UsageSums, resources []resource) []cell {
 	cells := []cell{{text: strconv.FormatInt(sums.Jobs, 10), right: true}}
 	for _, r := range resources {
-		cells = append(cells, cell{text: hoursText(r.hours(sums)), right: true})
+		cells = append(cells, cell{text: hoursText(r.hours(sums), r.hours(total)), right: true})
 		if v.Efficiency {
 			cells = append(cells, efficiencyCell(r.of(sums)))
 		}
@@ -177,12 +177,16 @@ func (v Usage) figures(sums report.UsageSums, resources []resource) []cell {
 	return cells
 }
 
-// hoursText never shows some usage as none.
-func hoursText(hours float64) string {
-	if hours > 0 && hours < 0.05 {
-		return "<0.1"
+// hoursText has more places in a column whose total is below an hour. It never shows some usage as none.
+func hoursText(hours, total float64) string {
+	places := 1
+	if total < 1 {
+		places = 3
 	}
-	return strconv.FormatFloat(hours, 'f', 1, 64)
+	if least := math.Pow10(-places); hours > 0 && hours < least/2 {
+		return "<" + strconv.FormatFloat(least, 'f', places, 64)
+	}
+	return strconv.FormatFloat(hours, 'f', places, 64)
 }
 
 func efficiencyCell(r report.ResourceUsage) cell {

@@ -22,7 +22,8 @@ func (v Usage) Notes() []string {
 }
 
 func cpuHours(seconds int64) string {
-	return strings.Replace(hoursText(float64(seconds)/cpus.perHour), "<", "under ", 1) + " CPU-hours"
+	hours := float64(seconds) / cpus.perHour
+	return strings.Replace(hoursText(hours, hours), "<", "under ", 1) + " CPU-hours"
 }
 
 const namesInNote = 5
