@@ -72,7 +72,10 @@ func TestAccountsTravel(t *testing.T) {
 
 	var option string
 	s.scene("adopting them changes nothing", func() {
-		changes := func() string { return s.Controller.Run("sacctmgr", "-nP", "show", "transactions", "format=ID") }
+		// The charm acts as root. Each reconfigure adds a transaction of the user slurm.
+		changes := func() string {
+			return s.Controller.Run("sh", "-c", "sacctmgr -nP show transactions format=ID,Action,Actor | grep '|root$'")
+		}
 		before := changes()
 		option = "# Ours\n" + s.Juju("slurm", "accounts", "--adopt")
 		t.Log("\n" + option)
