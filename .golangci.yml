@@ -52,8 +52,9 @@ linters:
             - "**/charm/**/{decide,present}*.go"
             - "**/charm/slurmctld/{pass,cluster,restore,facts}.go"
             - "**/charm/slurmctld/internal/{conffile,fact}/*.go"
-            - "**/charm/internal/settings/{confpolicy,keyrules,lastgood,nodeconf,scalar,sitefiles}/*.go"
+            - "**/charm/internal/settings/{accounttree,confpolicy,keyrules,lastgood,nodeconf,scalar,sitefiles}/*.go"
             - "**/lib/membership/*.go"
+            - "**/lib/slurm/slurmdb/*.go"
             - "**/internal/report/*.go"
             - "!$test"
           allow: [
@@ -112,7 +113,7 @@ linters:
       - path: _test\.go
         linters: [forbidigo, gocognit, unparam]
       # The pure files, as in the rule no-io.
-      - path-except: ^(charm/.*/(decide|present)\w*\.go|charm/slurmctld/((pass|cluster|restore|facts)\.go|internal/(conffile|fact)/)|charm/internal/settings/(confpolicy|keyrules|lastgood|nodeconf|scalar|sitefiles)/|lib/membership/|internal/report/)
+      - path-except: ^(charm/.*/(decide|present)\w*\.go|charm/slurmctld/((pass|cluster|restore|facts)\.go|internal/(conffile|fact)/)|charm/internal/settings/(accounttree|confpolicy|keyrules|lastgood|nodeconf|scalar|sitefiles)/|lib/membership/|lib/slurm/slurmdb/|internal/report/)
         linters: [forbidigo]
       # step.Step documents both methods.
       - path: ^charm/slurmctld/internal/
