@@ -32,7 +32,7 @@ var refusals = []struct {
 	err    error
 }{
 	{"Job(s) active", slurmdb.ErrInUse},
-	{"can not remove the default account", slurmdb.ErrInUse},
+	{"can not remove the default account", slurmdb.ErrIsDefault},
 	{"as their Default QOS", slurmdb.ErrInUse},
 	{"no TRES known by type", slurmdb.ErrUnknownTRES},
 	{"You gave a bad", slurmdb.ErrNoSuchRecord},

@@ -21,6 +21,8 @@ type JobAccount struct {
 	// User, Account and QOS are in lower case, as the database holds names. While nothing is enforced, the last two
 	// are whatever the user typed. Account stays empty for a job that was submitted before its user had an association.
 	User, Account string
+	// Spelling is the user's name, if that has capitals.
+	Spelling string
 	// QOS and Partitions have several names while a pending job may start with any of them. Jobs may share the slices.
 	QOS, Partitions []string
 	// TimeLimit is 0 for none. A job that gave none shows its partition's MaxTime.
@@ -95,10 +97,15 @@ func parseJobAccount(cells []string, lists nameLists) (JobAccount, error) {
 	}
 	// The words UNLIMITED and Partition_Limit give 0.
 	seconds, _ := slurmdb.ParseSeconds(cells[8])
+	spelling := ""
+	if cells[2] != strings.ToLower(cells[2]) {
+		spelling = cells[2]
+	}
 	return JobAccount{
 		ID:         strings.TrimPrefix(cells[0], "\n"),
 		Number:     uint32(number),
 		User:       strings.ToLower(cells[2]),
+		Spelling:   spelling,
 		State:      JobState(cells[3]),
 		Reason:     cells[4],
 		Account:    strings.ToLower(unlessNull(cells[5])),

@@ -22,7 +22,7 @@ Lines~(null)~main~1:30:00~cpu=1~
 	jobs, err := parseJobAccounts(text, mark)
 	require.NoError(t, err)
 	assert.Equal(t, []JobAccount{
-		{ID: "4", Number: 4, State: Pending, Reason: "Resources", User: "alice", QOS: []string{"normal", "short"}, Partitions: []string{"a", "b"}, TRES: "cpu=16,mem=1.50G,node=1,billing=16"},
+		{ID: "4", Number: 4, State: Pending, Reason: "Resources", User: "alice", Spelling: "Alice", QOS: []string{"normal", "short"}, Partitions: []string{"a", "b"}, TRES: "cpu=16,mem=1.50G,node=1,billing=16"},
 		{ID: "3", Number: 3, State: Pending, Reason: ReasonHeldByUser, User: "bob", Account: "two|\nlines", Partitions: []string{"main"}, TimeLimit: 90 * time.Minute, TRES: "cpu=1"},
 	}, jobs)
 	assert.Equal(t, []uint64{16, 1536, 0}, []uint64{jobs[0].Amount("cpu"), jobs[0].Amount("mem"), jobs[0].Amount("gres/gpu")})

@@ -177,6 +177,8 @@ func (r Refusal) Unwrap() error { return r.Err }
 var (
 	// ErrInUse means that a job, an association or a default still needs the record.
 	ErrInUse = errors.New("it is in use")
+	// ErrIsDefault is the [ErrInUse] of an association that is marked as its user's default, while the user has others.
+	ErrIsDefault = fmt.Errorf("%w", ErrInUse)
 	// ErrNoSuchRecord means that the change names an account, a user or a QOS that the database lacks.
 	ErrNoSuchRecord = errors.New("a record is missing")
 	// ErrUnknownTRES means that a limit names a resource that is not in AccountingStorageTRES.

@@ -143,7 +143,7 @@ func (f Facts) optionProblems() []juju.Status {
 
 // withoutDatabase changes nothing. The inputs change once the database is back, and the other subjects say that it is down.
 func (o *outcome) withoutDatabase(f Facts, cause error) {
-	_, unusable := f.Database.Get()
+	identity, unusable := f.Database.Get()
 	isNew := f.Check.Text != f.Check.Record.Good || f.Progress.Compared != "" && f.Progress.Compared != o.progress.Option
 	switch {
 	case !f.IsRelated:
@@ -152,6 +152,9 @@ func (o *outcome) withoutDatabase(f Facts, cause error) {
 			o.reportProblem(juju.Blocked("accounts: there is no database to keep them in; deploy slurmdbd and integrate it with slurmctld, or reset the option"))
 		}
 	case unusable == nil:
+		// Another database may lack the tree, and the reconfigure that follows it must then enforce nothing.
+		isReplaced := o.record.Database != "" && o.record.Database != identity
+		o.record.Lifted = o.record.Lifted || isReplaced && f.Values.Enforcement().Associations
 		o.reportProblem(juju.Waiting("accounts: nothing changes for now: %v", cause))
 		o.checkBy(f.Now.Add(retryInterval))
 		if errors.Is(cause, slurm.ErrNoSuchCluster) {
@@ -178,6 +181,7 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 	o.compared = c
 	o.progress.Groups = c.resolveGroups()
 	c.setGoals()
+	c.followFormerDefaults()
 	c.project()
 	c.keepWhatJobsNeed()
 	c.postponeLowerMoves()
@@ -190,6 +194,7 @@ func (o *outcome) compare(f Facts, snapshot Snapshot) {
 	c.closeLeavers()
 	c.listChanges()
 	c.deleteLeavers()
+	c.deleteDefaultsTogether()
 	c.nameStrandedJobs()
 	o.progress.Refused = c.holdRefused(o.progress.Refused)
 	o.mayEnforce = c.decideEnforcement(&o.record)

@@ -2,23 +2,14 @@ package accounts
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
-)
-
-const (
-	// refusalPause is how long a refused change is left alone.
-	refusalPause = checkInterval
-	// maxAttempts ends the loop of a change that sacctmgr takes, and that the database then does not show.
-	maxAttempts = 2
 )
 
 const whyReplaced = "the database was replaced or restored"
@@ -110,7 +101,7 @@ func (c *comparison) add(g *goal, values slurmdb.Values) {
 		return
 	case g.standing == leaving:
 		change.Why = "a job or a partition still needs it"
-	case c.replaced || c.Check.Record.Refilling:
+	case c.isRefilling():
 		change.Why = whyReplaced
 	case g.was.Settled && !g.was.Leaving:
 		change.Why = "it was deleted by hand"
@@ -134,7 +125,7 @@ func (c *comparison) move(g *goal) {
 }
 
 func (c *comparison) whyPutBack(byHand string) string {
-	if c.replaced || c.Check.Record.Refilling {
+	if c.isRefilling() {
 		return whyReplaced
 	}
 	return byHand
@@ -153,8 +144,12 @@ func (c *comparison) modify(g *goal, differences slurmdb.Values) {
 		c.changes[start+at].Values[key] = differences[key]
 	}
 	for i := start; i < len(c.changes); i++ {
-		if change := &c.changes[i]; change.Verb == PutBack {
+		change := &c.changes[i]
+		if change.Verb == PutBack {
 			change.Why = c.whyPutBack("it was changed by hand to " + c.present(g.id, change.Values).String())
+		}
+		if _, setsDefault := differences[slurmdb.DefaultQOS]; !setsDefault && change.Values[slurmdb.QOSLevel] != "" {
+			change.KeepsDefault = c.before.Records[g.id].Values[slurmdb.DefaultQOS]
 		}
 	}
 }
@@ -176,12 +171,15 @@ func (c *comparison) reasonFor(g *goal, key slurmdb.Key, value string) (_ Verb, 
 	_, isGiven := g.keys.Get(key)
 	allocated, wasAllocated := g.was.Allocated[key]
 	given, wasGiven := g.was.Keys[key]
-	isClosing := slices.Contains(closingKeys(g.id), key)
+	isClosing := slices.Contains(closingKeys(g.id), key) || key == slurmdb.Flags
+	_, isRecorded := c.Check.Record.Entries[g.id].Former[key]
 	switch {
 	case isTemporary && isClosing:
 		return Close, "the option no longer names it"
 	case isTemporary:
 		return Lend, g.loan
+	case wasTemporary && !isRecorded:
+		return Set, c.whyPutBack("an interrupted change had cleared it")
 	case wasTemporary && isClosing:
 		return Set, "it is open again"
 	case wasTemporary:
@@ -205,132 +203,6 @@ func (c *comparison) reasonFor(g *goal, key slurmdb.Key, value string) (_ Verb, 
 // wasAdjusting reports that the last check meant to adjust an account's limits, and may have been killed first.
 func (c *comparison) wasAdjusting(id slurmdb.ID) bool {
 	return slices.ContainsFunc(c.Check.Record.Pending, func(change Change) bool { return change.Verb == Adjust && change.ID == id })
-}
-
-// keepEntry records what Muster owns from now on. It forgets a key or a record only once the database is seen without it.
-func (c *comparison) keepEntry(g *goal, lasting slurmdb.Values, settled bool) {
-	record, found := c.before.Records[g.id]
-	unfinished := slurmdb.Differences(g.id, lasting, record.Values)
-	stillOwned := func(owned, wanted slurmdb.Values) slurmdb.Values {
-		for key := range owned {
-			_, isWanted := wanted[key]
-			if _, differs := unfinished[key]; differs && !isWanted {
-				wanted = overlay(wanted, slurmdb.Values{key: ""})
-			}
-		}
-		return wanted
-	}
-	entry := Entry{
-		Parent:     g.parent,
-		Keys:       stillOwned(g.was.Keys, g.keys.Values()),
-		Allocated:  stillOwned(g.was.Allocated, g.allocated),
-		Allocation: g.allocation,
-		Former:     c.formerValues(g, lasting, unfinished),
-		Settled:    settled,
-		KeysOnly:   g.standing == keysOnly || g.standing == kept && g.was.KeysOnly,
-		Awaits:     g.awaits,
-		Leaving:    g.standing == leaving,
-	}
-	if g.standing == leaving || g.standing == kept {
-		entry.Keys = g.was.Keys
-	}
-	if g.standing == leaving {
-		entry.Closed = c.closedSince(g)
-	}
-	if g.standing == leaving && !g.isClosed {
-		entry.Allocated = g.was.Allocated
-	}
-	switch {
-	case g.standing == leaving && !found && !g.exists:
-		c.deleted = append(c.deleted, g.id)
-	case g.standing == keysOnly && len(entry.Keys)+len(entry.Allocated)+len(entry.Former) == 0:
-	default:
-		c.entries[g.id] = entry
-	}
-}
-
-// formerValues gives the value to return to for each key that is temporary, or has been and is not back yet.
-func (c *comparison) formerValues(g *goal, lasting, unfinished slurmdb.Values) (former slurmdb.Values) {
-	for key := range g.was.Former {
-		if value, differs := unfinished[key]; differs && g.exists {
-			former = overlay(former, slurmdb.Values{key: value})
-		}
-	}
-	for key := range g.temporary {
-		value, isKnown := lasting[key]
-		// If it is closed already, Muster has closed it and lost the record of that.
-		isLostClosing := c.isClosed(g.id) && slices.Contains(closingKeys(g.id), key)
-		if !isKnown && !isLostClosing {
-			value = c.before.Records[g.id].Values[key]
-		}
-		former = overlay(former, slurmdb.Values{key: value})
-	}
-	return former
-}
-
-func (c *comparison) closedSince(g *goal) time.Time {
-	switch {
-	case len(g.temporary) == 0 || !c.isClosed(g.id):
-		return time.Time{}
-	case g.was.Closed.IsZero() || g.was.Closed.After(c.Now):
-		return c.Now.UTC()
-	}
-	return g.was.Closed
-}
-
-// holdRefused takes out the changes that Slurm has lately refused, reports them, and puts the rest in order. It returns
-// the refusals that still stand.
-func (c *comparison) holdRefused(earlier []Refusal) (standing []Refusal) {
-	type target struct {
-		verb Verb
-		id   slurmdb.ID
-	}
-	refusals := map[target]Refusal{}
-	for _, refusal := range earlier {
-		if c.Now.Before(refusal.Until) && refusal.Until.Sub(c.Now) <= refusalPause {
-			refusals[target{refusal.Verb, refusal.ID}] = refusal
-		}
-	}
-	tried := map[target]Change{}
-	pending := c.Check.Record.Pending
-	for _, change := range pending[:min(c.Progress.Tried, len(pending))] {
-		tried[target{change.Verb, change.ID}] = change
-	}
-
-	var changes []Change
-	var messages []string
-	for _, change := range c.changes {
-		c.isIncomplete = c.isIncomplete || change.buildsTree()
-		last, wasTried := tried[target{change.Verb, change.ID}]
-		if wasTried && last.Parent == change.Parent && maps.Equal(last.Values, change.Values) {
-			change.Attempts = last.Attempts + 1
-		}
-		refusal, isRefused := refusals[target{change.Verb, change.ID}]
-		if !isRefused && change.Attempts < maxAttempts {
-			changes = append(changes, change)
-			continue
-		}
-		if !isRefused {
-			refusal = change.refusal("sacctmgr took the change, and the database does not show it", c.Now)
-		}
-		standing = append(standing, refusal)
-		messages = append(messages, refusal.Message)
-		c.checkWithin(refusal.Until.Sub(c.Now))
-	}
-	if len(messages) > 0 {
-		c.report(juju.Blocked("accounts: %s", words.List(messages, step.MaxNames)))
-	}
-	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.rank(), b.rank()) })
-	c.changes = changes
-	return standing
-}
-
-func (change Change) refusal(cause string, now time.Time) Refusal {
-	message := fmt.Sprintf("cannot %s %s: %s", change.Verb, change.ID, cause)
-	if change.Line > 0 {
-		message = fmt.Sprintf("line %d: %s", change.Line, message)
-	}
-	return Refusal{Verb: change.Verb, ID: change.ID, Message: message, Until: now.Add(refusalPause)}
 }
 
 // buildsTree reports a change without which enforcement could refuse a user whom the option lets in, or miss a limit.

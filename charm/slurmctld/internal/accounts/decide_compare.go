@@ -3,7 +3,6 @@ package accounts
 import (
 	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
-
-// deletionsKept is more than a site deletes between two backups, and takes a few hundred kilobytes.
-const deletionsKept = 5000
 
 // comparison is one check's comparison of the option with the database.
 type comparison struct {
@@ -23,6 +19,8 @@ type comparison struct {
 	before, after view
 	// replaced is set if the last check read another database, or a later copy of this one.
 	replaced bool
+	// owned is the record's entries, with what a replaced database or an interrupted change has given Muster to do again.
+	owned Entries
 
 	members map[string][]string
 	// spellings has each user whose name has capitals, under the name in lower case.
@@ -33,7 +31,7 @@ type comparison struct {
 
 	changes []Change
 	entries Entries
-	deleted []slurmdb.ID
+	removed []Removal
 	// isIncomplete is set if the database lacks a part of the tree that it can be given.
 	isIncomplete bool
 	// hasUnknownGroup is set while nothing is known of some group's members.
@@ -59,22 +57,8 @@ func newComparison(f Facts, snapshot Snapshot) *comparison {
 		watched:  map[uint32]slurm.JobState{},
 	}
 	c.replaced = record.Database != "" && record.Database != identity || c.hasLostEveryAccount()
+	c.owned = c.ownedNow()
 	return c
-}
-
-// hasLostEveryAccount is the only sign of a new database before Slurm 24.11, which gives a cluster no id.
-func (c *comparison) hasLostEveryAccount() bool {
-	lost := false
-	for id, entry := range c.Check.Record.Entries {
-		if id.Entity != slurmdb.Account || id.IsBuiltIn() || !entry.Settled {
-			continue
-		}
-		if c.before.Has(id) {
-			return false
-		}
-		lost = true
-	}
-	return lost
 }
 
 func (c *comparison) report(problem juju.Status) { c.problems = append(c.problems, problem) }
@@ -109,12 +93,7 @@ func (c *comparison) updateRecord(record *Record) {
 	record.Entries = c.entries
 	record.Members = c.members
 	record.Pending = c.changes
-
-	deleted := slices.DeleteFunc(slices.Concat(record.Deleted, c.deleted), func(id slurmdb.ID) bool {
-		_, isOwned := c.entries[id]
-		return isOwned
-	})
-	record.Deleted = deleted[max(0, len(deleted)-deletionsKept):]
+	record.Removed = c.standingRemovals()
 
 	record.Database, _ = c.Database.Get()
 	record.Refilling = record.Refilling || c.replaced && len(c.changes) > 0
@@ -137,7 +116,7 @@ func (r Record) rest() Record {
 	if len(r.Members) == 0 {
 		r.Members = nil
 	}
-	r.Deleted = append([]slurmdb.ID(nil), r.Deleted...)
+	r.Removed = append([]Removal(nil), r.Removed...)
 	r.Pending = append([]Change(nil), r.Pending...)
 	return r
 }
@@ -145,7 +124,8 @@ func (r Record) rest() Record {
 func (e Entry) equal(other Entry) bool {
 	sameKeys := maps.Equal(e.Keys, other.Keys) && maps.Equal(e.Allocated, other.Allocated) && maps.Equal(e.Former, other.Former)
 	sameStanding := e.Settled == other.Settled && e.KeysOnly == other.KeysOnly && e.Leaving == other.Leaving && e.Awaits == other.Awaits
-	return sameKeys && sameStanding && e.Parent == other.Parent && e.Allocation == other.Allocation && e.Closed.Equal(other.Closed)
+	sameDefault := e.WasDefault == other.WasDefault && e.Mirrors == other.Mirrors
+	return sameKeys && sameStanding && sameDefault && e.Parent == other.Parent && e.Allocation == other.Allocation && e.Closed.Equal(other.Closed)
 }
 
 func setOf(items []string) map[string]bool {

@@ -86,6 +86,7 @@ func (c *comparison) decideEnforcement(record *Record) bool {
 	}
 	if c.Values.Enforcement().Associations {
 		c.endTrial(record)
+		record.Lifted = record.Lifted || c.replaced && c.doomedReservation() != ""
 		return false
 	}
 	record.Lifted = false
@@ -131,7 +132,25 @@ func (c *comparison) whyNotEnforce(wanted confpolicy.Enforcement) string {
 			return fmt.Sprintf("partition %s has the QOS %s, which the database lacks; add it under qos", name, qos)
 		}
 	}
+	if why := c.doomedReservation(); why != "" {
+		c.checkWithin(retryInterval)
+		return why
+	}
 	return c.harmOfEnforcing(wanted)
+}
+
+// doomedReservation names a reservation for an account that the database lacks, or returns "". A slurmctld that enforces
+// associations deletes such a reservation when it starts or reconfigures.
+func (c *comparison) doomedReservation() string {
+	for _, reservation := range c.snapshot.Reservations {
+		for _, account := range reservation.Accounts {
+			if !c.before.Has(slurmdb.AccountID(account)) {
+				return fmt.Sprintf("Slurm would delete reservation %s, whose account %.40q the database lacks; add the account, or change the reservation",
+					slurm.CleanReason(reservation.Name), account)
+			}
+		}
+	}
+	return ""
 }
 
 // hasUser leaves out the association that root always has, unless the option names it.
@@ -162,6 +181,10 @@ func (c *comparison) harmOfEnforcing(wanted confpolicy.Enforcement) string {
 	strands := func(job *slurm.JobAccount) string {
 		if !mayQueue(job) {
 			return ""
+		}
+		// slurmctld finds a user by the name in the database.
+		if user, found := c.before.Records[slurmdb.UserID(job.User)]; found && job.Spelling != "" && job.Spelling != user.Spelling {
+			return "the database lacks the capitals of " + slurm.CleanReason(job.Spelling) + ", which need slurmdbd's Parameters=PreserveCaseUser"
 		}
 		return c.before.whyStranded(job, wanted)
 	}

@@ -39,8 +39,9 @@ type goal struct {
 	line  int
 	keys  accounttree.Keys
 	group string
-	// awaits is as in [Entry].
-	awaits string
+	// These are as in [Entry].
+	awaits              string
+	wasDefault, mirrors bool
 
 	allocation string
 	allocated  slurmdb.Values
@@ -92,7 +93,7 @@ func (c *comparison) addGoal(g goal) *goal {
 	if first := c.goalOf[g.id]; first != nil {
 		return first
 	}
-	g.was = c.Check.Record.Entries[g.id]
+	g.was = c.owned[g.id]
 	c.goals = append(c.goals, &g)
 	c.goalOf[g.id] = &g
 	return &g
@@ -160,9 +161,8 @@ func (c *comparison) nameAccount(account accounttree.Account) {
 
 // followFormer gives a goal to each record that Muster owns and the option does not name.
 func (c *comparison) followFormer() {
-	record := c.Check.Record
 	var former []slurmdb.ID
-	for id := range record.Entries {
+	for id := range c.owned {
 		if c.goalOf[id] == nil {
 			former = append(former, id)
 		}
@@ -170,12 +170,10 @@ func (c *comparison) followFormer() {
 	slices.SortFunc(former, slurmdb.ID.Compare)
 	silent := c.silentGroups()
 	for _, id := range former {
-		g := c.addGoal(goal{id: id, exists: c.before.Has(id), parent: record.Entries[id].Parent, isClosed: c.isClosed(id)})
+		g := c.addGoal(goal{id: id, exists: c.before.Has(id), parent: c.owned[id].Parent, isClosed: c.isClosed(id)})
 		g.standing, g.awaits = c.standingOf(g, silent[id.Account])
-	}
-	for _, id := range record.Deleted {
-		if c.replaced && c.before.Has(id) {
-			c.addGoal(goal{id: id, standing: leaving, exists: true})
+		if g.standing == leaving {
+			c.mirrorIfUndeletable(g)
 		}
 	}
 }

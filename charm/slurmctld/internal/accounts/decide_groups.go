@@ -75,7 +75,8 @@ func (c *comparison) reportGroup(name string, line int, cause string) {
 	kept := len(c.members[name])
 	switch {
 	case cause == "" && kept == 0:
-		c.notes = append(c.notes, "group "+name+" has no members")
+		// A directory may hide a group's members, who then cannot submit.
+		c.report(juju.Active("accounts: line %d: group %s has no members, as getent shows it on the controller's machine", line, name))
 	case cause == "":
 		c.report(juju.Active("accounts: line %d: group %s came back empty, so it keeps its %s; take it out of the option to remove them",
 			line, name, words.Count(kept, "member")))

@@ -3,15 +3,22 @@ package accounts
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+)
+
+const (
+	// While more than manyLeavers records are leaving, none is deleted before it has been closed for mistakeGrace. A file that
+	// was cut short is often valid, and a deletion takes the fair-share usage and the keys that were set by hand.
+	manyLeavers  = 25
+	mistakeGrace = 24 * time.Hour
 )
 
 // closingKeys refuse every submission when they are 0, and let queued jobs start. A user has two, since a QOS that has
@@ -45,8 +52,8 @@ func (c *comparison) leavers() (goals []*goal) {
 	return goals
 }
 
-// keepWhatJobsNeed brings a leaving record back if it has gone while a partition or an unfinished job needs it: the database
-// was replaced, or the job was submitted at the last moment to a cluster that does not enforce closings.
+// keepWhatJobsNeed brings a leaving record back if it has gone while a partition, a reservation or an unfinished job needs it: the
+// database was replaced, or the job was submitted at the last moment to a cluster that does not enforce closings.
 func (c *comparison) keepWhatJobsNeed() {
 	var bringBack func(id slurmdb.ID)
 	bringBack = func(id slurmdb.ID) {
@@ -66,6 +73,11 @@ func (c *comparison) keepWhatJobsNeed() {
 	}
 	for _, keys := range c.Partitions {
 		bringBack(slurmdb.QOSID(strings.ToLower(keys.Get("QOS"))))
+	}
+	for _, reservation := range c.snapshot.Reservations {
+		for _, account := range reservation.Accounts {
+			bringBack(slurmdb.AccountID(account))
+		}
 	}
 	for i := range c.snapshot.Jobs {
 		job := &c.snapshot.Jobs[i]
@@ -90,17 +102,32 @@ func (c *comparison) closeLeavers() {
 	}
 	unready := c.unreadyForClosing()
 	needed := c.neededQOS()
+	references := c.findReferences()
 	for _, g := range leavers {
 		_, wasClosed := g.was.Former[slurmdb.GrpSubmitJobs]
 		switch {
 		case needed[g.id] != "":
 			c.waiting = append(c.waiting, fmt.Sprintf("%s stays open, since %s", g.id, needed[g.id]))
+		case c.generalAssociation(g.id) != nil && len(references[g.id].jobs) > 0:
+			// Slurm prefers it to the association for every partition, so closing it would keep the user out of this one.
+			found := references[g.id]
+			c.watchRecord(found.lastJob())
+			c.waiting = append(c.waiting, fmt.Sprintf("%s stays open for %s", g.id, words.Labelled("job", idsOf(found.jobs), step.MaxNames)))
 		case unready[g.id] && !wasClosed && c.before.Has(g.id):
 		default:
 			for _, key := range closingKeys(g.id) {
 				g.setTemporary(key, "0")
 			}
+			c.suspendCoordinators(g)
 		}
+	}
+}
+
+// suspendCoordinators takes UsersAreCoords from an account that is closed, since its users could open it again.
+func (c *comparison) suspendCoordinators(g *goal) {
+	hasFlag := c.before.Records[g.id].Values[slurmdb.Flags] != "" || g.was.Former[slurmdb.Flags] != ""
+	if g.id.Entity == slurmdb.Account && hasFlag {
+		g.setTemporary(slurmdb.Flags, "")
 	}
 }
 
@@ -163,60 +190,6 @@ func (c *comparison) neededQOS() map[slurmdb.ID]string {
 	return needed
 }
 
-// newDefaultAccounts gives another default account to each user who is leaving theirs and stays in another: the first in
-// the option, or else one that was made by hand. It leaves out the users whose default the option gives.
-func (c *comparison) newDefaultAccounts() map[string]string {
-	staying := map[string][]string{}
-	for _, g := range c.leavers() {
-		leavesDefault := g.id.Entity == slurmdb.Association && g.id.Account == c.before.defaultAccount(g.id.User)
-		if leavesDefault && !c.givesDefaultAccount(slurmdb.UserID(g.id.User)) {
-			staying[g.id.User] = nil
-		}
-	}
-	if len(staying) == 0 {
-		return nil
-	}
-	note := func(id slurmdb.ID) {
-		if accounts, mustChoose := staying[id.User]; mustChoose && id.Entity == slurmdb.Association && !c.isLeaving(id) {
-			staying[id.User] = append(accounts, id.Account)
-		}
-	}
-	for _, g := range c.goals {
-		if g.exists {
-			note(g.id)
-		}
-	}
-	for _, id := range c.before.IDs(slurmdb.Association) {
-		note(id)
-	}
-
-	chosen := map[string]string{}
-	for user, accounts := range staying {
-		if len(accounts) > 0 && !slices.Contains(accounts, c.before.defaultAccount(user)) {
-			chosen[user] = accounts[0]
-		}
-	}
-	return chosen
-}
-
-func (c *comparison) givesDefaultAccount(user slurmdb.ID) bool {
-	g := c.goalOf[user]
-	if g == nil {
-		return false
-	}
-	_, isGiven := g.keys.Get(slurmdb.DefaultAccount)
-	return isGiven
-}
-
-// moveDefaultAccounts sends a user's new jobs to the new account.
-func (c *comparison) moveDefaultAccounts() {
-	chosen := c.newDefaultAccounts()
-	for _, user := range slices.Sorted(maps.Keys(chosen)) {
-		why := "the user is leaving " + c.before.defaultAccount(user)
-		c.changes = append(c.changes, Change{Verb: Set, ID: slurmdb.UserID(user), Values: slurmdb.Values{slurmdb.DefaultAccount: chosen[user]}, Why: why})
-	}
-}
-
 // deleteLeavers deletes each record that was seen closed a while before this check's reading, and to which that shows no reference.
 func (c *comparison) deleteLeavers() {
 	leavers := c.leavers()
@@ -228,6 +201,11 @@ func (c *comparison) deleteLeavers() {
 	}
 	references := c.findReferences()
 	backlog, backlogErr := c.snapshot.Backlog.Get()
+	areMany := len(leavers) > manyLeavers
+	if areMany {
+		const text = "%d records have left the option, so each stays closed for a day before it is deleted; if that is a mistake, put them back"
+		c.waiting = slices.Insert(c.waiting, 0, fmt.Sprintf(text, len(leavers)))
+	}
 	for _, g := range leavers {
 		closed := c.entries[g.id].Closed
 		found := references[g.id]
@@ -241,15 +219,25 @@ func (c *comparison) deleteLeavers() {
 		case len(found.others) > 0:
 			slices.Sort(found.others)
 			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays for %s", g.id, words.List(slices.Compact(found.others), step.MaxNames)))
+		case areMany && c.snapshot.Time.Sub(closed) < mistakeGrace:
 		case c.snapshot.Time.Sub(closed) < closingGrace:
 			c.checkWithin(closingGrace)
 		case backlogErr != nil || backlog > 0:
 			c.checkWithin(retryInterval)
 			c.waiting = append(c.waiting, fmt.Sprintf("%s is closed, and stays until slurmctld has delivered its records", g.id))
 		default:
-			c.changes = append(c.changes, Change{Verb: Delete, ID: g.id, Why: "it is closed, and nothing names it"})
+			c.changes = append(c.changes, Change{Verb: Delete, ID: g.id, Why: c.whyDeleted(g.id)})
 		}
 	}
+}
+
+// whyDeleted leaves the keys that were set by hand in the history, since nothing else has them.
+func (c *comparison) whyDeleted(id slurmdb.ID) string {
+	const why = "it is closed, and nothing names it"
+	if values := c.unownedValues(id, c.entries[id]); len(values) > 0 {
+		return why + "; it had " + values.String() + " by hand"
+	}
+	return why
 }
 
 func idsOf(jobs []*slurm.JobAccount) []string {

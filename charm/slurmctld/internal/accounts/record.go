@@ -32,8 +32,8 @@ type Record struct {
 	Entries Entries `json:"entries,omitempty"`
 	// Members has the members of each group, as of the last time that it had any.
 	Members map[string][]string `json:"members,omitempty"`
-	// Deleted has the latest deletions, since an older copy of the database would bring those records back.
-	Deleted []slurmdb.ID `json:"deleted,omitempty"`
+	// Removed has the latest records and keys that Muster has taken away, since an older copy of the database would bring them back.
+	Removed []Removal `json:"removed,omitempty"`
 
 	// Pending has the changes that were about to be made. The next check gives each that it finds done an event.
 	Pending []Change `json:"pending,omitempty"`
@@ -45,9 +45,19 @@ type Record struct {
 	Refilling bool   `json:"refilling,omitempty"`
 	Reloaded  string `json:"reloaded,omitempty"`
 	// OnTrial is set from the decision to enforce, until a check under enforcement has found no job stranded by it.
-	// Lifted is set once such a check has found one, until enforcement has ended again.
+	// Lifted asks for enforcement to end, until it has: that check has found such a job, or the database lacks the tree.
 	OnTrial bool `json:"on-trial,omitempty"`
 	Lifted  bool `json:"lifted,omitempty"`
+}
+
+// Removal is a record that Muster has deleted, or a key that it has given up.
+type Removal struct {
+	ID slurmdb.ID `json:"id"`
+	// Key is empty for a deletion. Value is what Muster left the key at.
+	Key   slurmdb.Key `json:"key,omitempty"`
+	Value string      `json:"value,omitempty"`
+	// Undone is when a check first saw the record or another value there again, in the same database.
+	Undone time.Time `json:"undone,omitzero"`
 }
 
 // Entry is what Muster owns of one record of the database.
@@ -70,6 +80,10 @@ type Entry struct {
 	// Leaving is set once the option no longer names the record. Closed is when a check first saw it closed.
 	Leaving bool      `json:"leaving,omitempty"`
 	Closed  time.Time `json:"closed,omitzero"`
+	// WasDefault is set if a leaving association was in its user's default account, which it is again if it comes back.
+	WasDefault bool `json:"was-default,omitempty"`
+	// Mirrors is set for an association on a partition that Slurm will not delete. It has the keys of the one without a partition.
+	Mirrors bool `json:"mirrors,omitempty"`
 }
 
 // Entries is stored under keys such as "association physics alice".
@@ -129,7 +143,9 @@ type Change struct {
 	Values slurmdb.Values `json:"values,omitempty"`
 	// Spelling is the name of a new association's user, if that has capitals.
 	Spelling string `json:"spelling,omitempty"`
-	Why      string `json:"why"`
+	// KeepsDefault is the record's DefaultQOS, if the change replaces its list of QOS. That takes two commands, and the first clears both.
+	KeepsDefault string `json:"keeps-default,omitempty"`
+	Why          string `json:"why"`
 	// Line is the option's line that asks for the change, or 0.
 	Line int `json:"line,omitempty"`
 	// Attempts counts how often sacctmgr has taken the change without effect.
@@ -207,4 +223,6 @@ type Refusal struct {
 	ID      slurmdb.ID `json:"id"`
 	Message string     `json:"message"`
 	Until   time.Time  `json:"until"`
+	// IsDefault is set if Slurm will not delete an association because it is a default of its user.
+	IsDefault bool `json:"is-default,omitempty"`
 }

@@ -22,15 +22,15 @@ func TestStoredRecord(t *testing.T) {
 		Entries: Entries{
 			slurmdb.QOSID("short"):                         {Keys: slurmdb.Values{"MaxWall": "00:30:00"}, Settled: true},
 			slurmdb.AccountID("physics"):                   {Parent: "root", Allocated: slurmdb.Values{"GrpTRESMins[cpu]": "60"}, Allocation: "cpu-hours 1, renew never"},
-			user("physics", "alice"):                       {Awaits: "phys"},
+			user("physics", "alice"):                       {Awaits: "phys", WasDefault: true, Mirrors: true},
 			slurmdb.AssociationID("physics", "bob", "gpu"): {Former: slurmdb.Values{"MaxSubmitJobs": "7"}, Leaving: true, Closed: noon},
 			slurmdb.CoordinatorID("physics", "alice"):      {},
 			slurmdb.UserID("alice"):                        {Keys: slurmdb.Values{"AdminLevel": ""}, KeysOnly: true},
 		},
 		Members: map[string][]string{"phys": {"Carol"}},
-		Deleted: []slurmdb.ID{user("physics", "dave")},
+		Removed: []Removal{{ID: user("physics", "dave"), Undone: noon}, {ID: slurmdb.AccountID("physics"), Key: "MaxJobs", Value: "3"}},
 		Pending: []Change{
-			{Verb: Add, ID: user("physics", "carol"), Values: slurmdb.Values{"MaxJobs": "1"}, Spelling: "Carol", Why: "because", Line: 1, Attempts: 1},
+			{Verb: Add, ID: user("physics", "carol"), Values: slurmdb.Values{"MaxJobs": "1"}, Spelling: "Carol", KeepsDefault: "short", Why: "because", Line: 1, Attempts: 1},
 			{Verb: Move, ID: slurmdb.AccountID("physics"), Parent: "root", Why: "because"},
 		},
 		Events:   []Event{{Number: 4, Event: report.Event{Time: noon, Kind: report.AccountChange, Cause: "because"}}},
@@ -50,6 +50,7 @@ func TestEntriesAreComparedInEveryField(t *testing.T) {
 	some := slurmdb.Values{"MaxJobs": "1"}
 	full := reflect.ValueOf(Entry{
 		Parent: "a", Keys: some, Allocated: some, Allocation: "a", Former: some, Settled: true, KeysOnly: true, Awaits: "a", Leaving: true, Closed: time.Unix(1, 0),
+		WasDefault: true, Mirrors: true,
 	})
 	for i := range full.NumField() {
 		var one Entry

@@ -123,7 +123,7 @@ func (s *ChangeDatabase) apply(ctx context.Context, env *step.Env, db slurmdb.Da
 			return change.ID == refusal.Change.ID && change.Op == refusal.Change.Op && maps.Equal(change.Values, refusal.Change.Values)
 		})
 		if at >= 0 {
-			s.refused = append(s.refused, batch[at].refusal(refusal.Err.Error(), env.Host.Clock.Now().UTC()))
+			s.refused = append(s.refused, batch[at].refusal(refusal.Err, env.Host.Clock.Now().UTC()))
 		}
 	}
 	if err == nil {
