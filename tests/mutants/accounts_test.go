@@ -35,6 +35,9 @@ var accountsMutants = list{
 		{"slurmctld enforces a QOS that the database lacks", "TestControllerStartsOnAnEmptyDatabaseThatLacksAPartitionsQOS", []edit{
 			{"charm/slurmctld/internal/config/decide_accounts.go", "return refusal != nil &&", "return !MUTANT && refusal != nil &&"},
 		}},
+		{"an empty database is enforced", "TestEmptyDatabaseIsNotEnforcedBeforeItHasTheAccounts", []edit{
+			{accountsFolder + "decide.go", "|| isReplaced &&", "|| !MUTANT && isReplaced &&"},
+		}},
 		{"a restore forgets what Muster owns", "TestRestoreKeepsWhatMusterHasOwnedSinceTheBackup", []edit{
 			{"charm/slurmctld/internal/state/archive.go", "json.Valid(present) {", "!MUTANT && json.Valid(present) {"},
 		}},
