@@ -25,6 +25,8 @@ type fakeDatabase struct {
 	changed, accountChanges, asked string
 	// down cuts each load short.
 	down bool
+	// diskFull fails each dump.
+	diskFull bool
 	// onDump, if set, is called during a dump.
 	onDump func()
 }
@@ -37,6 +39,8 @@ func (s *site) client(t *testing.T, machine *machinetest.Machine) host.Runner {
 		assert.Contains(t, machine.ReadFile(optionsPath), `password="p#w d"`)
 		assert.Equal(t, s.requested(), cmd.Args[len(cmd.Args)-1])
 		switch query := string(cmd.Stdin); {
+		case cmd.Name == "mysqldump" && db.diskFull:
+			out = host.Output{Stderr: []byte("mysqldump: Got errno 28 on write\n"), ExitCode: 5}
 		case cmd.Name == "mysqldump":
 			if db.onDump != nil {
 				db.onDump()

@@ -188,7 +188,7 @@ func TestWithoutItsDatabaseTheControllerKeepsQueueing(t *testing.T) {
 	s := newSite(t)
 	s.RemoveRelation("dbd", "db")
 	s.Advance(time.Minute)
-	assert.Contains(t, s.status(), "juju integrate dbd:database")
+	assert.Contains(t, s.status(), "its records are in db, so run `juju integrate dbd:database db`; any other starts without them")
 	assert.NotEmpty(t, s.hostname())
 	assert.Empty(t, s.controller.Data("dbd/0")["muster-keys"], "no rotation may wait for it")
 	assert.False(t, s.machine.Running("slurmdbd"))

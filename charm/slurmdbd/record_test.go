@@ -149,6 +149,21 @@ func TestANamedDatabaseIsBackedUpBeforeItIsOpened(t *testing.T) {
 	assert.NotEmpty(t, s.controller.Data("dbd")["muster_restored"], "the controller must register there, and load its accounts")
 }
 
+func TestTheBackupHostOpensNoDatabaseBeforeItIsBackedUp(t *testing.T) {
+	s := newSite(t)
+	second := s.AddUnit("dbd")
+	s.SetConfig("dbd", jujutest.Values{"database-name": "site_db"})
+	s.Advance(time.Minute)
+	s.db.diskFull = true
+	s.relateDatabaseAnew()
+	assert.Contains(t, s.status(), "needs a backup first")
+	assert.False(t, s.machines[second.Machine()].Running("slurmdbd"), "it would take over, and convert the tables")
+
+	s.db.diskFull = false
+	s.Advance(10 * time.Minute)
+	assert.Contains(t, second.Status().Message, "backup host")
+}
+
 // replaceUnit removes dbd/0, and adds dbd/1 with another version of Slurm.
 func (s *site) replaceUnit(version string) *machinetest.Machine {
 	s.RemoveUnit("dbd/0")

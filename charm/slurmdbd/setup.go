@@ -74,7 +74,7 @@ func (p pass) serve(ctx context.Context) error {
 	if database == nil && p.shared.Source == fromRelation {
 		// The address stays published, so the controller keeps its records until there is a database again.
 		err := p.stop(ctx, relation)
-		return errors.Join(err, juju.Blocked("needs a database: run `juju config %[1]s database=local`, or `juju integrate %[1]s:%[2]s mysql`", p.unit.App(), databaseEndpoint))
+		return errors.Join(err, p.needsDatabase())
 	}
 	store, err := p.storageInForce(ctx)
 	if err == nil {
@@ -93,10 +93,22 @@ func (p pass) serve(ctx context.Context) error {
 	return p.join(ctx, relation, store, hosts)
 }
 
+// needsDatabase is the status without a related database. It warns before another is related, since slurmdbd then starts there unasked.
+func (p pass) needsDatabase() juju.Status {
+	endpoint := p.unit.App() + ":" + databaseEndpoint
+	if p.shared.Provider != "" && !p.shared.Empty {
+		return juju.Blocked("needs a database: its records are in %[1]s, so run `juju integrate %[2]s %[1]s`; any other starts without them, "+
+			"and never records the jobs that are queued now", p.shared.Provider, endpoint)
+	}
+	return juju.Blocked("needs a database: run `juju config %s database=local`, or `juju integrate %s mysql`", p.unit.App(), endpoint)
+}
+
 // join runs slurmdbd for a controller, and announces it once it listens.
 func (p pass) join(ctx context.Context, relation *juju.Relation, store storage, hosts hosts) error {
 	isStandby := hosts.standby.unit == p.unit.Name()
-	if isStandby && hosts.primary.Address == "" {
+	// A standby takes over from a primary that has not started, and would convert tables that have no backup yet.
+	isUnserved := p.shared.SlurmVersion == "" && !p.daemon.Managed()
+	if isStandby && (hosts.primary.Address == "" || isUnserved) {
 		return juju.Waiting("waiting for %s to start slurmdbd", hosts.primary.unit)
 	}
 	if isStandby {
