@@ -12,6 +12,8 @@ import (
 type database struct {
 	// hasTables is set once slurmdbd has served the database, or a dump has been loaded.
 	hasTables bool
+	// otherTables are those of some other program.
+	otherTables []string
 	// stored holds the records, and when each arrived.
 	stored map[string]time.Time
 	// accounts is a dump of the accounts, and accountRows counts those of its rows that a new database lacks.
@@ -81,6 +83,7 @@ func (a *Accounting) load(db *database, script string) error {
 	db.accounts = nil
 	db.accountRows = 0
 	clear(db.stored)
+	db.otherTables = slices.DeleteFunc(db.otherTables, func(table string) bool { return strings.Contains(script, "DROP TABLE `"+table+"`") })
 	for line := range strings.Lines(script) {
 		var record string
 		var arrived int64

@@ -29,6 +29,15 @@ func (a *Accounting) AddServer(address, password string) *Server {
 	return a.servers[address]
 }
 
+// AddOtherDatabase adds a database with the tables of some other program.
+func (s *Server) AddOtherDatabase(name string, tables ...string) {
+	s.databases[name] = newDatabase()
+	s.databases[name].otherTables = tables
+}
+
+// OtherTables returns those of [Server.AddOtherDatabase] that have not been dropped.
+func (s *Server) OtherTables(name string) []string { return s.databases[name].otherTables }
+
 // login is what a client tells a server.
 type login struct{ address, socket, user, password, database string }
 
@@ -135,8 +144,10 @@ func (m *Machine) answerSQL(as login, cmd host.Command) (string, error) {
 func (db *database) answer(query string) (string, error) {
 	switch since := changedSince.FindStringSubmatch(query); {
 	case query == "SHOW TABLES" && db.hasTables:
-		return "cluster_table\n", nil
-	case query == "SHOW TABLES", strings.Contains(query, " COLLATE "):
+		return "cluster_table\n" + strings.Join(db.otherTables, "\n"), nil
+	case query == "SHOW TABLES":
+		return strings.Join(db.otherTables, "\n"), nil
+	case strings.Contains(query, " COLLATE "):
 		return "", nil
 	case since != nil:
 		unixTime, err := strconv.ParseInt(since[1], 10, 64)

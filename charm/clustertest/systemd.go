@@ -44,6 +44,8 @@ func (m *Machine) load(daemon string) (err error) {
 		err = m.startSackd()
 	case daemon == "slurmdbd":
 		err = m.cluster.accounting.startSlurmdbd(m)
+	case daemon == localService && m.System.Installed("mariadb-server-core") == "":
+		err = errors.New("Unable to locate executable mariadbd") //nolint:staticcheck // systemd's words.
 	case daemon == "slurmrestd", daemon == "muster-rest-tls", daemon == localService:
 	case daemon == exporterService:
 		err = m.Juju.FS().MkdirAll("/run/"+exporterService, 0o755)

@@ -1,9 +1,11 @@
 package slurmdbd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster-hpc/muster/internal/typed"
@@ -64,9 +66,12 @@ func (p pass) changeAndLeave(ctx context.Context, target location, hosts hosts) 
 	if err != nil {
 		return changeResult{}, err
 	}
-	status := fmt.Sprintf("slurmdbd goes on with %s, without the records of %s", db.location, p.shared.location())
 	if err := p.startUsing(ctx, db, hosts); err != nil {
 		return changeResult{}, err
+	}
+	status := fmt.Sprintf("slurmdbd goes on with %s as it is", db.location)
+	if has, err := db.contents(ctx); err == nil && has.AccountChanges == 0 {
+		status += "; it has no accounts, so a cluster that enforces them takes and starts no job until the controller's option accounts, or you, have added them"
 	}
 	return changeResult{Status: status}, nil
 }
@@ -100,16 +105,22 @@ func (p pass) changeAndCopy(ctx context.Context, target location, hosts hosts, f
 	return result, p.putInForce(ctx, p.recordOf(db).begun(restoring, p.unit.Name()))
 }
 
-// saveBeforeReplacing backs up a database that a copy is about to replace, unless it has no records.
+// saveBeforeReplacing backs up a database that a copy is about to replace, unless it has no tables.
 func (p pass) saveBeforeReplacing(ctx context.Context, db database, force bool) (name string, err error) {
-	has, err := db.contents(ctx)
-	switch {
-	case err != nil:
+	tables, tablesErr := db.tables(ctx)
+	has, contentsErr := db.contents(ctx)
+	if err := cmp.Or(tablesErr, contentsErr); err != nil {
 		return "", fmt.Errorf("cannot read %s: %w", db.location, err)
-	case has.Records == 0:
+	}
+	other := slices.IndexFunc(tables, isOthersTable)
+	switch {
+	case len(tables) == 0:
 		return "", nil
-	case !force:
+	case has.Records > 0 && !force:
 		return "", fmt.Errorf("%s already has %s; to use it as it is, give records=%s; to replace its tables, give force=true", db.location, has.list(), leaveRecords)
+	case other >= 0 && !force:
+		return "", fmt.Errorf("%s has tables that slurmdbd does not use, such as %s; set another database-name, or give force=true, "+
+			"which replaces only those whose names end in _table", db.location, tables[other])
 	}
 	undo, err := p.archive(ctx, db)
 	return undo.Result().Backup, err

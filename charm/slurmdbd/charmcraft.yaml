@@ -83,7 +83,8 @@ actions:
       records:
         type: string
         description: >-
-          `copy` stops slurmdbd, and copies every record to the new database. `leave` uses the new database as it is.
+          `copy` stops slurmdbd, and copies every record to the new database. `leave` uses the new database as it is,
+          so jobs that are queued or running then are never recorded there.
       force:
         type: boolean
         default: false

@@ -110,7 +110,7 @@ func isServerError(err error, number string) bool {
 
 // exists reports whether the server has the database. It fails unless the server lets the user into a database of that name.
 func (db database) exists(ctx context.Context) (bool, error) {
-	_, err := db.query(ctx, "SHOW TABLES")
+	_, err := db.tables(ctx)
 	if isServerError(err, unknownDatabase) {
 		return false, nil
 	}
@@ -134,9 +134,14 @@ func (db database) query(ctx context.Context, sql string) ([]string, error) {
 
 func identifier(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
+func (db database) tables(ctx context.Context) ([]string, error) { return db.query(ctx, "SHOW TABLES") }
+
+// isOthersTable reports whether slurmdbd cannot have made a table or a view. A site may keep its own in the same database.
+func isOthersTable(name string) bool { return !strings.HasSuffix(name, "_table") }
+
 // clusters lists the clusters. There are none in a database that slurmdbd has not set up.
 func (db database) clusters(ctx context.Context) ([]string, error) {
-	if tables, err := db.query(ctx, "SHOW TABLES"); !slices.Contains(tables, "cluster_table") {
+	if tables, err := db.tables(ctx); !slices.Contains(tables, "cluster_table") {
 		return nil, err
 	}
 	return db.query(ctx, "SELECT name FROM cluster_table WHERE deleted = 0 ORDER BY name")
@@ -148,15 +153,15 @@ func (db database) dump(ctx context.Context, path string) error {
 	return err
 }
 
-// load replaces every table with those of a dump. --binary-mode keeps the dump from giving commands to the client.
+// load replaces slurmdbd's tables with those of a dump. --binary-mode keeps the dump from giving commands to the client.
 func (db database) load(ctx context.Context, dump io.Reader) error {
-	tables, err := db.query(ctx, "SHOW TABLES")
+	tables, err := db.tables(ctx)
 	if err != nil {
 		return err
 	}
 	dump = withoutCollations(dump, db.unknownCollations(ctx))
 	var drops strings.Builder
-	for _, table := range tables {
+	for _, table := range slices.DeleteFunc(tables, isOthersTable) {
 		drops.WriteString("DROP TABLE " + identifier(table) + ";\n")
 	}
 	_, err = db.run(ctx, host.Command{Name: "mysql", Args: []string{"--binary-mode"}, Input: io.MultiReader(strings.NewReader(drops.String()), dump), Timeout: dumpTimeout})

@@ -1,6 +1,7 @@
 package slurmdbd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,7 +58,12 @@ func (p pass) followLocalServer(ctx context.Context, hosts hosts) error {
 	if err := p.setExpendable(false, p.shared.Name); err != nil {
 		return err
 	}
-	return p.localServer().Ensure(ctx)
+	err := p.localServer().Ensure(ctx)
+	if err == nil {
+		return nil
+	}
+	// apt removes the server's program along with a site's own MariaDB, if that brought it.
+	return cmp.Or(mariadb.Install(ctx, p.unit.HostWithProxy()), err)
 }
 
 // whyNotServed returns the status of a unit that cannot reach the local database, or the zero status.

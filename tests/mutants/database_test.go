@@ -13,6 +13,9 @@ var databaseMutants = list{
 		}},
 	}},
 	races: []mutant{
+		{"a copy drops the tables of another program", "TestACopySparesTheTablesOfOtherPrograms", []edit{
+			{"charm/slurmdbd/database.go", `return !strings.HasSuffix(name, "_table")`, `return !MUTANT && !strings.HasSuffix(name, "_table")`},
+		}},
 		{"a database that does not answer counts as empty", "TestADatabaseThatDoesNotAnswerIsNotTakenForEmpty", []edit{
 			{"charm/slurmdbd/change.go", "left, err := p.contentsInForce(ctx)", "left, err := p.contentsInForce(ctx)\nif MUTANT {\nerr = nil\n}"},
 		}},

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/juju"
 	"github.com/muster-hpc/muster/lib/juju/jujutest"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 const (
@@ -126,6 +127,38 @@ func TestAccountsAloneAreWorthKeeping(t *testing.T) {
 	assert.Contains(t, string(d.Slurm.Database().Dump()), "physics")
 }
 
+func TestACopySparesTheTablesOfOtherPrograms(t *testing.T) {
+	d := newDatabases(t, "local")
+	d.Record("job")
+	d.site.AddOtherDatabase("hpc", "invoices", "price_table")
+	d.configure(values{"database": siteServer, "database-name": "hpc"})
+	assert.Contains(t, d.change(values{"records": "copy"}).Message, "has tables that slurmdbd does not use, such as invoices")
+	assert.Equal(t, []string{"invoices", "price_table"}, d.site.OtherTables("hpc"))
+
+	assert.NotEmpty(t, d.change(values{"records": "copy", "force": true}).Results["undo"])
+	assert.Equal(t, []string{"job"}, d.records())
+	assert.Contains(t, d.site.OtherTables("hpc"), "invoices")
+}
+
+func TestQueuedJobsOutliveAChangeWhileLimitsAreEnforced(t *testing.T) {
+	for _, records := range []string{"copy", "leave"} {
+		t.Run(records, func(t *testing.T) {
+			d := newDatabases(t, "local", withNodes("compute", 1), withParameters(shortTimers))
+			m := managed{Cluster: d.Cluster, t: t, accounting: d.Accounting}
+			m.setAccounts(twoAccounts)
+			require.Contains(t, slurmConf(d.Cluster), enforcedLine)
+			blocker := m.fill("--uid=carol")
+			queued := m.Submit("--uid=bob", "--qos=short", "--time=5")
+			d.configure(values{"database": siteServer})
+			require.Equal(t, jujutest.ActionCompleted, d.change(values{"records": records}).Status)
+			d.Advance(2 * time.Minute)
+			m.Finish(blocker)
+			m.UntilJob(queued, slurm.Running)
+			assert.Equal(t, "physics", m.accountOf(queued))
+		})
+	}
+}
+
 func TestADatabaseWithoutRecordsIsChangedUnasked(t *testing.T) {
 	d := newDatabases(t, "local")
 	d.configure(values{"database": "DB.example.org:3306\r\n", "database-name": "site"})
@@ -177,7 +210,7 @@ func TestADatabaseThatDoesNotAnswerIsNotTakenForEmpty(t *testing.T) {
 	assert.Contains(t, d.conf(firstDbd), "StorageHost=db.example.org\n")
 
 	d.Record("queued")
-	d.change(values{"records": "leave"})
+	assert.Contains(t, d.change(values{"records": "leave"}).Results["status"], "it has no accounts")
 	assert.Equal(t, []string{"queued"}, d.records())
 }
 
@@ -349,6 +382,14 @@ func TestALocalDatabaseComesBackByItself(t *testing.T) {
 	assert.Empty(t, m.System.Changes)
 }
 
+func TestMariaDBIsInstalledAgainIfAptHasRemovedIt(t *testing.T) {
+	d := newDatabases(t, "local")
+	d.Record("before")
+	d.Machine(firstDbd).System.Uninstall("mariadb-server-core")
+	d.Machine(firstDbd).Reboot()
+	assert.Equal(t, []string{"before"}, d.records())
+}
+
 func TestARemovedUnitKeepsTheOnlyCopyUntilItIsDropped(t *testing.T) {
 	onEachJuju(t, func(t *testing.T, juju option) {
 		d := newDatabases(t, "local", juju)
@@ -445,4 +486,14 @@ func TestNothingEmptyTakesThePlaceOfALostDatabase(t *testing.T) {
 			assert.Empty(t, d.records())
 		})
 	}
+}
+
+func TestALocalDatabaseThatWasMovedAsideIsRestoredInPlace(t *testing.T) {
+	d := newDatabases(t, "local")
+	d.Record("job")
+	backup := d.Run(firstDbd, "create-backup", nil)["backup"]
+	require.NoError(t, d.Machine(firstDbd).Juju.FS().RemoveAll(clustertest.LocalDataDir))
+	d.Run(firstDbd, "restore", values{"backup": backup})
+	d.Advance(time.Minute)
+	assert.Equal(t, []string{"job"}, d.records())
 }

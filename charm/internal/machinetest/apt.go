@@ -65,6 +65,9 @@ func (m *Machine) query(names []string) (out host.Output) {
 	return out
 }
 
+// Uninstall removes a package, and leaves its daemon running.
+func (m *Machine) Uninstall(name string) { delete(m.installed, name) }
+
 // Installed returns a package's version, or "".
 func (m *Machine) Installed(name string) string { return m.installed[name] }
 
