@@ -6,9 +6,12 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/metrics"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
@@ -16,6 +19,10 @@ import (
 const (
 	// usageInterval is the pause between two requests to the database.
 	usageInterval = 5 * time.Minute
+	// retryInterval follows a failure, so that a restart of slurmdbd leaves only a short gap.
+	retryInterval = time.Minute
+	// restFactor spares a slow database: no pause is shorter than so many times what the reading took.
+	restFactor = 10
 	// maxAccounts bounds the series of usage. The accounts that have used the most CPU time are kept.
 	maxAccounts = 1000
 )
@@ -25,40 +32,77 @@ var resourceOf = map[string]string{"cpu": "cpu", "gres/gpu": "gpu"}
 
 // month is what the accounts have used in this calendar month, each with its sub-accounts.
 type month struct {
-	asked time.Time
-	// used is nil if the database did not answer.
+	// due is when the database may be asked again.
+	asked, due time.Time
+	// used is nil if the database did not answer, or hides the usage.
 	used map[string]slurm.TRESSeconds
 }
 
-// RefreshUsage asks the database what the accounts have used, unless it has answered within usageInterval.
+// keepsUsagePrivate reports whether the site hides accounts or their usage from its users. Any of them could scrape.
+func keepsUsagePrivate(conf conffile.Files) bool {
+	private := strings.ToLower(conf.Line("PrivateData"))
+	return strings.Contains(private, "usage") || strings.Contains(private, "account")
+}
+
+// RefreshUsage asks the database what the accounts have used, if that is due and the last answer has been scraped.
 func (e *Exporter) RefreshUsage(ctx context.Context) {
-	if !hasAccounting(readConf(e.host)) {
+	if conf := readConf(e.host); !hasAccounting(conf) || keepsUsagePrivate(conf) {
 		e.month.Store(nil)
 		return
 	}
-	now := e.host.Clock.Now()
-	if last := e.month.Load(); last.isFresh(now) {
+	asked := e.host.Clock.Now()
+	if last := e.month.Load(); last != nil && asked.Before(last.due) {
 		return
 	}
-	first := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, now.Location())
-	used, err := slurm.NewClient(e.host).AccountUsage(ctx, e.cluster, slurm.Period{Since: first, Until: now})
+	if !e.isScraped.Swap(false) {
+		e.month.Store(nil)
+		return
+	}
+	pause := usageInterval
+	used, err := e.readUsage(ctx, asked)
 	if err != nil {
 		slog.Warn("cannot read the usage of the accounts", "cause", err)
-		e.month.Store(&month{asked: now})
-		return
+		pause = retryInterval
 	}
-	e.month.Store(&month{asked: now, used: largest(used)})
+	ended := e.host.Clock.Now()
+	pause = max(pause, restFactor*ended.Sub(asked))
+	e.month.Store(&month{asked: asked, due: ended.Add(pause), used: used})
 }
 
-// isFresh retries a failure sooner, so that a restart of slurmdbd leaves only a short gap.
-func (m *month) isFresh(now time.Time) bool {
-	switch {
-	case m == nil:
-		return false
-	case m.used == nil:
-		return now.Sub(m.asked) < time.Minute
+// databaseHidesUsage reports whether slurmdbd would show the exporter too little, which it does without an error.
+func databaseHidesUsage(ctx context.Context, h host.Host) (bool, error) {
+	out, err := h.Run(ctx, host.Command{Name: "sacctmgr", Args: []string{"show", "config"}, Timeout: requestTimeout})
+	// slurmdbd's settings come after those of slurm.conf.
+	var private string
+	for line := range strings.Lines(string(out)) {
+		if strings.HasPrefix(line, "PrivateData ") {
+			private = line
+		}
 	}
-	return now.Sub(m.asked) < usageInterval
+	return strings.Contains(private, "usage") || strings.Contains(private, "jobs") || strings.Contains(private, "users"), err
+}
+
+// readUsage returns nil if the usage is hidden.
+func (e *Exporter) readUsage(ctx context.Context, now time.Time) (map[string]slurm.TRESSeconds, error) {
+	if isHidden, err := databaseHidesUsage(ctx, e.host); err != nil || isHidden {
+		return nil, err
+	}
+	client := slurm.NewClient(e.host)
+	first := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, now.Location())
+	used, err := client.AccountUsage(ctx, e.cluster, slurm.Period{Since: first, Until: now})
+	if err != nil {
+		return nil, err
+	}
+	known, err := client.AccountParents(ctx, e.cluster)
+	if err != nil {
+		return nil, err
+	}
+	// A job that is older than its user's association has whatever the user typed as its account.
+	maps.DeleteFunc(used, func(account string, _ slurm.TRESSeconds) bool {
+		_, isAccount := known[account]
+		return !isAccount
+	})
+	return largest(used), nil
 }
 
 // largest always has root, so that a cluster that has run nothing shows 0.

@@ -25,24 +25,34 @@ type accounted struct {
 	files    afero.Fs
 	clock    *stoppedClock
 	charged  string
+	accounts string
+	config   string
+	takes    time.Duration
 	isDown   bool
 	requests int
 }
 
 func newAccounted(t *testing.T) *accounted {
 	a := &accounted{t: t, files: afero.NewMemMapFs(), clock: &stoppedClock{now: time.Date(2026, 1, 2, 0, 0, 0, 0, time.Local)}}
+	a.accounts = "/\n/physics/\n"
 	a.Exporter = exporter.New(host.Host{FS: a.files, Clock: a.clock, Runner: host.RunnerFunc(a.run)}, "c")
 	a.write("/etc/slurm/slurm.conf", "ClusterName=c\nAccountingStorageType=accounting_storage/slurmdbd\n")
+	a.scrape()
 	return a
 }
 
 func (a *accounted) run(_ context.Context, cmd host.Command) (host.Output, error) {
 	a.requests++
+	a.clock.now = a.clock.now.Add(a.takes)
 	switch {
 	case a.isDown:
 		return host.Output{ExitCode: 1}, nil
 	case slices.Contains(cmd.Args, "AccountUtilizationByUser"):
 		return host.Output{Stdout: []byte(a.charged)}, nil
+	case slices.Contains(cmd.Args, "config"):
+		return host.Output{Stdout: []byte(a.config)}, nil
+	case cmd.Name == "sacctmgr":
+		return host.Output{Stdout: []byte(a.accounts)}, nil
 	case cmd.Name == "sreport":
 		return host.Output{Stdout: []byte("1\n")}, nil
 	}
@@ -96,6 +106,7 @@ func TestOnlyTheLargestAccountsHaveSeries(t *testing.T) {
 	a := newAccounted(t)
 	for i := range 1200 {
 		a.charged += fmt.Sprintf("cpu|%d||a%d\n", i+1, i)
+		a.accounts += fmt.Sprintf("/a%d/\n", i)
 	}
 	a.RefreshUsage(t.Context())
 	shown := a.scrape()
@@ -120,4 +131,48 @@ func TestAllocationsComeFromThePass(t *testing.T) {
 		assert.Contains(t, shown, "\nmuster_allocation_"+line+"\n")
 	}
 	assert.NotContains(t, shown, "renewal_timestamp_seconds{account=grant")
+
+	a.write("/etc/slurm/slurm.conf", "ClusterName=c\nAccountingStorageType=accounting_storage/slurmdbd\nPrivateData=jobs,Usage\n")
+	a.Refresh(t.Context())
+	a.RefreshUsage(t.Context())
+	assert.NotContains(t, a.scrape(), "account=", "the site keeps usage from its users")
+}
+
+func TestAnExporterThatNobodyScrapesLeavesTheDatabaseAlone(t *testing.T) {
+	a := newAccounted(t)
+	a.RefreshUsage(t.Context())
+	asked := a.requests
+	a.clock.now = a.clock.now.Add(time.Hour)
+	a.RefreshUsage(t.Context())
+	assert.Equal(t, asked, a.requests)
+	assert.NotContains(t, a.scrape(), "muster_account_", "the figures are an hour old")
+	a.RefreshUsage(t.Context())
+	assert.Contains(t, a.scrape(), "muster_account_usage_seconds")
+}
+
+func TestASlowDatabaseIsGivenARest(t *testing.T) {
+	a := newAccounted(t)
+	a.isDown = true
+	a.takes = 5 * time.Minute
+	a.RefreshUsage(t.Context())
+	asked := a.requests
+	a.scrape()
+	a.clock.now = a.clock.now.Add(45 * time.Minute)
+	a.RefreshUsage(t.Context())
+	assert.Equal(t, asked, a.requests)
+}
+
+func TestOnlyAnAccountOfTheDatabaseBecomesALabel(t *testing.T) {
+	a := newAccounted(t)
+	a.charged = "cpu|60||physics\ncpu|60||what alice typed\n"
+	a.RefreshUsage(t.Context())
+	assert.Contains(t, a.scrape(), "account=physics")
+	assert.NotContains(t, a.scrape(), "alice")
+}
+
+func TestUsageThatSlurmdbdHidesIsNotZero(t *testing.T) {
+	a := newAccounted(t)
+	a.config = "PrivateData            = none\n\nSlurmDBD configuration:\nPrivateData            = jobs\n"
+	a.RefreshUsage(t.Context())
+	assert.NotContains(t, a.scrape(), "muster_account_")
 }

@@ -42,6 +42,8 @@ type Exporter struct {
 	latest  atomic.Pointer[snapshot]
 	// month is nil until the database has been asked.
 	month atomic.Pointer[month]
+	// isScraped is set if anyone has scraped since the database was last asked.
+	isScraped atomic.Bool
 }
 
 type snapshot struct {
@@ -110,6 +112,9 @@ func (e *Exporter) Refresh(ctx context.Context) {
 	if err := json.Unmarshal(data, &next.pass); err != nil {
 		next.pass = metrics.Figures{Ended: e.started, Primary: next.asked}
 	}
+	if next.pass.Cluster != nil && keepsUsagePrivate(readConf(e.host)) {
+		next.pass.Cluster.Allocations = nil
+	}
 	e.latest.Store(next)
 }
 
@@ -127,6 +132,7 @@ func (e *Exporter) Handler() http.Handler {
 				metrics <- metric
 			}
 		}
+		e.isScraped.Store(true)
 		latest := e.latest.Load()
 		now := e.host.Clock.Now()
 		latest.describeSlurm(gauge, now)
