@@ -135,6 +135,7 @@ func TestJobWithNoTimeLimitLetsNoLargerJobIn(t *testing.T) {
 	untimed := b.submit()
 	b.Advance(6 * time.Minute)
 	b.assertHeldBack(tooLong)
+	assert.Contains(t, b.ControllerStatus(), "job "+tooLong+" does not fit the allocation of science")
 
 	b.Scontrol("hold", tooLong)
 	b.Advance(5 * time.Minute)
@@ -188,11 +189,11 @@ func TestAllocationIsNotReadInEveryPass(t *testing.T) {
 	assert.Equal(t, slurm.Pending, b.Job(job).State)
 }
 
-func TestStatusWarnsOfATimeLimitThatAnAllocationWouldSet(t *testing.T) {
+func TestStatusWarnsWhileDenyOnLimitLoosensTheAllocations(t *testing.T) {
 	b := newBudgeted(t, 1, 24*time.Hour)
 	require.NoError(t, b.ByHand("sacctmgr", "-i", "add", "qos", "strict", "Flags=DenyOnLimit"))
 	b.Advance(6 * time.Minute)
-	assert.Contains(t, b.ControllerStatus(), "give partition compute a DefaultTime, or a job without --time in QOS strict")
+	assert.Contains(t, b.ControllerStatus(), "give partition compute a DefaultTime, since QOS strict has DenyOnLimit")
 	b.Model.SetConfig("compute", values{"partition-config": "MaxTime=2-00:00:00 DefaultTime=1:00:00"})
 	b.Advance(6 * time.Minute)
 	assert.NotContains(t, b.ControllerStatus(), "DefaultTime")

@@ -132,7 +132,7 @@ func TestAllocations(t *testing.T) {
 		s.waitAllocationLimit("cpu=0(")
 		tooLong = s.Submit("--time=2")
 		waitHeldByAllocation(tooLong)
-		// The exporter reads the usage as it starts, and otherwise only every 5 minutes.
+		// The exporter reads the usage soon after it starts, and otherwise only every 5 minutes.
 		s.Controller.Run("systemctl", "restart", "muster-exporter")
 		s.waitSeries(prometheus, `muster_account_usage_seconds{account="physics",resource="cpu"} >= 180`)
 		// The alert takes a minute, in which slurmctld looks twice for jobs to kill.

@@ -1,6 +1,7 @@
 package allocations
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -21,7 +22,13 @@ const (
 	closeWindow   = 90 * time.Second
 	// backlogTimeout limits the wait for records that are on their way. A busy cluster may always have some.
 	backlogTimeout = 10 * time.Minute
+	// The pass, and each drain with it, waits while the usage is read. usageTimeout limits that wait,
+	// and pauseAfterTimeout keeps the next passes from waiting too.
+	usageTimeout      = 2 * time.Minute
+	pauseAfterTimeout = 10 * time.Minute
 )
+
+var errTooSlow = errors.New("the database took over 2 minutes to add up the usage, and is asked again after 10")
 
 // Facts is what a check goes by.
 type Facts struct {
@@ -71,10 +78,10 @@ func Decide(f Facts) Decision {
 	now := f.Now.UTC()
 	reading, err := f.Reading.Get()
 	if err != nil {
-		problem := juju.Waiting("allocations stay as they are: %v", err)
-		return Decision{Plan: step.Plan{Problems: []juju.Status{problem}}, Next: now.Add(watchInterval)}
+		return f.keepLimits(err)
 	}
 	record := f.Record
+	record.PausedUntil = time.Time{}
 	record.Waiting = waitingOf(reading.Jobs)
 	switch {
 	case reading.Backlog == 0:
@@ -87,6 +94,24 @@ func Decide(f Facts) Decision {
 		return Decision{Plan: step.Of(Save{Record: record}), Next: now.Add(closeInterval)}
 	}
 	return f.setLimits(reading, record)
+}
+
+// keepLimits is the decision when the reading has failed.
+func (f Facts) keepLimits(cause error) Decision {
+	decision := Decision{Next: f.Now.UTC().Add(watchInterval)}
+	if errors.Is(cause, errTooSlow) && !f.isPaused() {
+		record := f.Record
+		record.PausedUntil = f.Now.UTC().Add(usageTimeout + pauseAfterTimeout)
+		decision.Plan = step.Of(Save{Record: record})
+	}
+	decision.Plan.Report(juju.Waiting("allocations stay as they are: %v", cause))
+	return decision
+}
+
+// isPaused is false if the clock has been set back, which must not prolong the pause.
+func (f Facts) isPaused() bool {
+	left := f.Record.PausedUntil.Sub(f.Now)
+	return left > 0 && left <= usageTimeout+pauseAfterTimeout
 }
 
 func hasAllocation(tree accounttree.Tree) bool {
@@ -116,7 +141,11 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 		if slices.Contains(f.Database.TRES, entry.TRES) {
 			key := slurmdb.GrpTRESMins.For(entry.TRES)
 			current := f.Database.Records[slurmdb.AccountID(entry.Account)].Values[key]
-			decision.Limits[entry.Account][key] = entry.limit(reading.Counters[entry.Account][entry.TRES], needs, current)
+			limit := entry.limit(reading.Counters[entry.Account][entry.TRES], needs, current)
+			if len(reading.WithoutDefaultTime) > 0 {
+				limit = entry.allOrNothing()
+			}
+			decision.Limits[entry.Account][key] = limit
 		}
 		if needs.opens() {
 			openFor = max(openFor, needs.newest)
@@ -141,7 +170,11 @@ func (f Facts) setLimits(reading Reading, record Record) Decision {
 	record.Balances = balancesOf(budgets)
 	decision.Events = changes(f.Record.Balances, record.Balances)
 	decision.Plan = step.Of(Save{Record: record})
-	decision.Plan.Report(f.derivedTimeLimits(reading)...)
+	if len(reading.WithoutDefaultTime) > 0 {
+		decision.Plan.Report(f.mayOverspend(reading))
+	} else {
+		decision.Plan.Report(blockedUntimed(budgets)...)
+	}
 	return decision
 }
 

@@ -16,7 +16,7 @@ type Balance struct {
 	// Spent is what jobs have used in this period, running ones included. It can exceed the budget.
 	Spent int64 `json:"spent"`
 	// Committed is what running jobs may still use within their time limits. Queued is what queued jobs ask for,
-	// unless they are held. Neither counts a job that has no time limit.
+	// unless they are out of line. Neither counts a job that has no time limit.
 	Committed int64 `json:"committed,omitempty"`
 	Queued    int64 `json:"queued,omitempty"`
 	// Counted is slurmctld's own counter of what was used, which decays.
@@ -140,6 +140,15 @@ func (b *budget) addJobs(jobs []slurm.Claim) {
 	}
 }
 
+// outOfLine has the reasons of jobs that would not start if the limit were lifted. Such a job must not keep one
+// with no time limit waiting, since it may wait for that very job, or for ever.
+var outOfLine = []string{
+	slurm.ReasonHeldByUser, slurm.ReasonHeldByAdmin, "JobHoldMaxRequeue", "Dependency", "DependencyNeverSatisfied", "BeginTime",
+	slurm.ReasonInvalidAccount, slurm.ReasonInvalidQOS, slurm.ReasonBadConstraints, "AccountNotAllowed", "QOSNotAllowed",
+	"PartitionConfig", "PartitionDown", "PartitionInactive", "PartitionNodeLimit", "PartitionTimeLimit",
+	"AssocMaxWallDurationPerJobLimit", "QOSMaxWallDurationPerJobLimit",
+}
+
 // charge takes the seconds that were spent, and counts the jobs.
 func (b *budget) charge(spent int64) {
 	var committed, queued int64
@@ -147,7 +156,7 @@ func (b *budget) charge(spent int64) {
 		switch {
 		case isRunning(job):
 			committed += secondsOf(job, b.TRES)
-		case job.State == slurm.Pending && job.Reason != slurm.ReasonHeldByUser && job.Reason != slurm.ReasonHeldByAdmin:
+		case job.State == slurm.Pending && !slices.Contains(outOfLine, job.Reason):
 			queued += secondsOf(job, b.TRES) * job.Tasks
 		}
 	}

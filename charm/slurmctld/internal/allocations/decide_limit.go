@@ -3,8 +3,10 @@ package allocations
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster-hpc/muster/lib/slurm"
+	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
 // lifted is the value of a limit that is not set.
@@ -86,6 +88,33 @@ func (b budget) limit(counters Counters, d demand, current string) string {
 		exact = max(counters.Used+counters.Running+b.Left()-b.Committed, 0)
 	}
 	return strconv.FormatInt(b.steady(exact, d, current), 10)
+}
+
+// allOrNothing is the limit where Slurm would turn any other value into a job's time limit, and kill the job at it.
+// Slurm does that to a job without --time, in a QOS with DenyOnLimit and a partition without a DefaultTime.
+func (b budget) allOrNothing() string {
+	if b.Free() == 0 {
+		return "0"
+	}
+	return lifted
+}
+
+// denyingQOS lists the QOS that have the flag DenyOnLimit, or that the option is about to give it.
+func (f Facts) denyingQOS() (names []string) {
+	denies := func(values slurmdb.Values) bool {
+		return slices.Contains(strings.Split(values[slurmdb.Flags], ","), "DenyOnLimit")
+	}
+	for _, id := range f.Database.IDs(slurmdb.QOS) {
+		if denies(f.Database.Records[id].Values) {
+			names = append(names, id.QOS)
+		}
+	}
+	for _, qos := range f.Tree.QOS {
+		if denies(qos.Keys.Values()) && !slices.Contains(names, qos.Name) {
+			names = append(names, qos.Name)
+		}
+	}
+	return names
 }
 
 // steady keeps the current limit unless it lets too much start, or holds back a job that may start.

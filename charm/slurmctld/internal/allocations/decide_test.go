@@ -215,6 +215,8 @@ func TestAJobWithNoTimeLimit(t *testing.T) {
 		"waits while running jobs take the rest":  {[]slurm.Claim{queued(0, heldBack), running(5000)}, 5000, "5700"},
 		"lets no job in that does not fit":        {[]slurm.Claim{queued(0, heldBack), queued(5001, heldBack)}, 0, "5700"},
 		"nor tasks that do not fit together":      {[]slurm.Claim{queued(0, heldBack), array}, 0, "5700"},
+		"does not wait for a job that follows it": {[]slurm.Claim{queued(0, heldBack), queued(9000, "Dependency")}, 0, lifted},
+		"nor for one that can never start":        {[]slurm.Claim{queued(0, heldBack), queued(9000, "PartitionTimeLimit")}, 0, lifted},
 		"leaves no opening when it ends":          {[]slurm.Claim{running(0), queued(5001, heldBack)}, untimed, "5700"},
 		"makes room for a job that fits":          {[]slurm.Claim{running(0), queued(5000, heldBack)}, untimed, "4294972995"},
 	} {
@@ -224,6 +226,19 @@ func TestAJobWithNoTimeLimit(t *testing.T) {
 		s.jobs(test.jobs...)
 		assert.Equal(t, test.want, s.limit(), name)
 	}
+}
+
+func TestSlurmGetsNoLimitThatItWouldMakeAJobsTimeLimit(t *testing.T) {
+	s := newSite()
+	s.Tree.QOS = []accounttree.QOS{{Name: "strict", Keys: accounttree.Keys{{Name: slurmdb.Flags, Value: "DenyOnLimit,NoDecay"}}}}
+	assert.Equal(t, []string{"strict"}, s.denyingQOS(), "the database gets this QOS together with the limit")
+	require.Equal(t, "6000", s.limit(), "every partition has a DefaultTime")
+
+	s.reading.WithoutDefaultTime = []string{"main"}
+	s.spend("physics", 5990)
+	assert.Equal(t, lifted, s.limit())
+	s.jobs(running(10))
+	assert.Equal(t, "0", s.limit(), "nothing is free")
 }
 
 func TestAJobThatOneAllocationStopsOpensNoOther(t *testing.T) {

@@ -2,6 +2,7 @@ package allocations
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -25,6 +26,9 @@ func Observe(ctx context.Context, h host.Host, store state.Store, tree accounttr
 
 // read asks slurmctld first, since what is spent and what is committed must be of the same moment, which is now.
 func (f Facts) read(ctx context.Context, client *slurm.Client) (Reading, error) {
+	if f.isPaused() {
+		return Reading{}, errTooSlow
+	}
 	reading, err := readController(ctx, client)
 	if err != nil {
 		return Reading{}, err
@@ -35,16 +39,26 @@ func (f Facts) read(ctx context.Context, client *slurm.Client) (Reading, error) 
 			return Reading{}, err
 		}
 	}
+	err = f.readUsage(ctx, client, &reading)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Reading{}, errTooSlow
+	}
+	return reading, err
+}
+
+func (f Facts) readUsage(ctx context.Context, client *slurm.Client, reading *Reading) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, usageTimeout)
+	defer cancel()
 	var isCurrent bool
 	reading.Past, isCurrent = f.past(reading.Parents)
 	if !isCurrent {
 		reading.Past.Spent, err = f.readPast(ctx, client, reading.Cluster, reading.Past.Until)
 		if err != nil {
-			return Reading{}, err
+			return err
 		}
 	}
 	reading.Today, err = client.AccountUsage(ctx, reading.Cluster, slurm.Period{Since: reading.Past.Until, Until: f.Now})
-	return reading, err
+	return err
 }
 
 // readPast asks the database once for each time at which a period began.

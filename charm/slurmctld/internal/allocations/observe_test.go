@@ -12,13 +12,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/fact"
+	"github.com/muster-hpc/muster/charm/slurmctld/internal/step"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // controllerCounting is a slurmctld without jobs, whose counter of running minutes takes these values in turn.
-func controllerCounting(running ...int64) *slurm.Client {
-	return slurm.NewClient(host.Host{Runner: host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
+func controllerCounting(running ...int64) host.Runner {
+	return host.RunnerFunc(func(_ context.Context, cmd host.Command) (host.Output, error) {
 		var text string
 		switch cmd.Name {
 		case "scontrol":
@@ -35,7 +37,7 @@ func controllerCounting(running ...int64) *slurm.Client {
 			text = "\nDBD Agent queue size: 3\n"
 		}
 		return host.Output{Stdout: []byte(text)}, nil
-	})})
+	})
 }
 
 func TestEachAllocationIsChargedFromTheStartOfItsOwnPeriod(t *testing.T) {
@@ -64,11 +66,37 @@ func TestEachAllocationIsChargedFromTheStartOfItsOwnPeriod(t *testing.T) {
 
 func TestAJobThatStartsOrEndsDuringTheReadingRaisesNoLimit(t *testing.T) {
 	for _, counts := range [][]int64{{10, 500}, {500, 10}} {
-		reading, err := readController(t.Context(), controllerCounting(counts...))
+		reading, err := readController(t.Context(), slurm.NewClient(host.Host{Runner: controllerCounting(counts...)}))
 		require.NoError(t, err)
 		assert.Equal(t, Counters{Used: 7, Running: 10}, reading.Counters["physics"][cpu])
 		assert.Equal(t, map[string]string{"physics": "root"}, reading.Parents)
 		assert.Equal(t, "c", reading.Cluster)
 		assert.Equal(t, 3, reading.Backlog)
 	}
+}
+
+func TestADatabaseThatIsSlowToAddUpDoesNotHoldUpEveryPass(t *testing.T) {
+	controller := controllerCounting(make([]int64, 60)...)
+	timeouts := 0
+	client := slurm.NewClient(host.Host{Runner: host.RunnerFunc(func(ctx context.Context, cmd host.Command) (host.Output, error) {
+		if cmd.Name != "sreport" && cmd.Name != "sacct" {
+			return controller.Run(ctx, cmd)
+		}
+		timeouts++
+		deadline, _ := ctx.Deadline()
+		assert.WithinDuration(t, time.Now(), deadline, usageTimeout)
+		return host.Output{}, context.DeadlineExceeded
+	})})
+	s := newSite()
+	for range 20 {
+		s.Reading = fact.From(s.read(t.Context(), client))
+		decision := Decide(s.Facts)
+		if save, saves := step.Find[Save](decision.Plan.Steps); saves {
+			s.Record = save.Record
+		}
+		assert.Nil(t, decision.Limits)
+		assert.Contains(t, decision.Plan.Problems[0].Message, "the database took over 2 minutes")
+		s.Now = s.Now.Add(time.Minute)
+	}
+	assert.Equal(t, 2, timeouts)
 }

@@ -5,12 +5,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/internal/words"
 	"github.com/muster-hpc/muster/lib/juju"
-	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
+	"github.com/muster-hpc/muster/lib/slurm"
 )
 
 // Event is a change of an account's allocation, for the history.
@@ -33,24 +32,24 @@ func changes(before, after []Balance) (events []Event) {
 	return events
 }
 
-// denyingQOS lists the QOS that have the flag DenyOnLimit.
-func (f Facts) denyingQOS() (names []string) {
-	for _, id := range f.Database.IDs(slurmdb.QOS) {
-		if slices.Contains(strings.Split(f.Database.Records[id].Values[slurmdb.Flags], ","), "DenyOnLimit") {
-			names = append(names, id.QOS)
-		}
-	}
-	return names
+// mayOverspend warns while the limits are all or nothing.
+func (f Facts) mayOverspend(reading Reading) juju.Status {
+	return juju.Active(
+		"give %s a DefaultTime, since QOS %s has DenyOnLimit; until then a job can start that does not fit its allocation",
+		words.Labelled("partition", reading.WithoutDefaultTime, 3), words.List(f.denyingQOS(), 3))
 }
 
-// derivedTimeLimits warns of the one setting under which Slurm turns GrpTRESMins into a job's time limit.
-func (f Facts) derivedTimeLimits(reading Reading) []juju.Status {
-	if len(reading.WithoutDefaultTime) == 0 {
-		return nil
+// blockedUntimed names a job that does not fit and so keeps those with no time limit waiting. Their users cannot mend that.
+func blockedUntimed(budgets []budget) []juju.Status {
+	for _, entry := range budgets {
+		waits := func(job slurm.Claim) bool { return job.Untimed && isInLine(job) }
+		tooLarge := slices.IndexFunc(entry.jobs, func(job slurm.Claim) bool { return !job.Untimed && isInLine(job) && !entry.admits(job) })
+		if entry.Free() > 0 && tooLarge >= 0 && slices.ContainsFunc(entry.jobs, waits) {
+			return []juju.Status{juju.Active("job %d does not fit the allocation of %s, whose jobs with no time limit wait until it is held, shortened or cancelled",
+				entry.jobs[tooLarge].Number, entry.Account)}
+		}
 	}
-	return []juju.Status{juju.Active(
-		"give %s a DefaultTime, or a job without --time in QOS %s, which has DenyOnLimit, gets its time limit from its allocation",
-		words.Labelled("partition", reading.WithoutDefaultTime, 3), words.List(f.denyingQOS(), 3))}
+	return nil
 }
 
 // hours words minutes of the balance's TRES, as "1.5 CPU-hours".

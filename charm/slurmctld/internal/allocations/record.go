@@ -16,6 +16,8 @@ type Record struct {
 	Waiting  Waiting   `json:"waiting,omitzero"`
 	// BehindSince is when checks began to find records on their way to the database.
 	BehindSince time.Time `json:"behind-since,omitzero"`
+	// PausedUntil is when the usage is read again, after a reading that took too long.
+	PausedUntil time.Time `json:"paused-until,omitzero"`
 	// MendedBy is when slurmdbd will have mended its sums after the last outage.
 	MendedBy time.Time `json:"mended-by,omitzero"`
 	// OpenSince is when a limit was last opened for another job. OpenFor is the newest such job.

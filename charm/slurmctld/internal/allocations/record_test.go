@@ -16,6 +16,6 @@ func TestStoredAllocations(t *testing.T) {
 		Read:     read,
 		Balances: []Balance{{Account: "physics", TRES: cpu, Budget: 6000, Spent: 100, Committed: 50, Queued: 70, Counted: 90, Began: began, Renews: began.AddDate(0, 1, 0)}},
 		Past:     Past{Until: read, Read: read, Digest: "ab", Spent: map[string]slurm.TRESSeconds{"physics": {cpu: 6000}}},
-		Waiting:  Waiting{Jobs: 2, Newest: 41}, BehindSince: read, MendedBy: read, OpenSince: read, OpenFor: 42,
+		Waiting:  Waiting{Jobs: 2, Newest: 41}, BehindSince: read, PausedUntil: read, MendedBy: read, OpenSince: read, OpenFor: 42,
 	})
 }
