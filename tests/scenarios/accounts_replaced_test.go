@@ -39,3 +39,19 @@ func TestEmptyDatabaseIsNotEnforcedBeforeItHasTheAccounts(t *testing.T) {
 	assert.True(t, m.has(bobInPhysics))
 	assert.Contains(t, slurmConf(m.Cluster), enforcedLine)
 }
+
+func TestSitesOwnEnforcementOnADatabaseWithoutUsersIsNotGreen(t *testing.T) {
+	t.Parallel()
+	m := newManaged(t, "")
+	setParameters(m.Cluster, shortTimers+"\nAccountingStorageEnforce=associations")
+	m.Advance(time.Minute)
+	assert.False(t, m.maySubmit("--uid=alice"))
+	assert.Contains(t, m.ControllerStatus(), "blocked: only root can submit a job")
+
+	m.sacctmgr("add account name=physics cluster=muster parent=root")
+	m.sacctmgr("add user name=alice account=physics cluster=muster")
+	m.Advance(2 * time.Minute)
+	assert.True(t, m.maySubmit("--uid=alice"))
+	assert.Equal(t, "active: 1 node", m.ControllerStatus())
+	assertAtRest(t, m.Cluster)
+}

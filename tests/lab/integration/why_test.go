@@ -124,10 +124,9 @@ func (w whyLab) withAccounts() {
 
 	huge := w.Submit("--partition=compute", "--time=180")
 	part = w.await(huge.ID, report.Never, "more than its whole allocation of 2 CPU-hours")
-	w.Controller.Run("systemctl", "mask", "--now", "muster-mariadb")
+	startDatabase := w.Controller.StopLocalDatabase()
 	w.await(huge.ID, report.Never, "lacks what only the database knows")
-	w.Controller.Run("systemctl", "unmask", "muster-mariadb")
-	w.Controller.Run("systemctl", "start", "muster-mariadb")
+	startDatabase()
 	w.WaitAccounting()
 	w.follow(part.Obstacles[0].Remedies[1], "s/cpu-hours: 2/cpu-hours: 4/")
 	huge.WaitRunning()

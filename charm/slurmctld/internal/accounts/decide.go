@@ -160,7 +160,7 @@ func (o *outcome) withoutDatabase(f Facts, cause error) {
 		if errors.Is(cause, slurm.ErrNoSuchCluster) {
 			o.checkBy(f.Now.Add(soon))
 		}
-	case isNew || len(f.Check.Record.Entries) == 0:
+	case isNew || len(f.Check.Record.Entries) == 0 && !f.Check.Tree.IsEmpty():
 		o.reportProblem(juju.Waiting("accounts: the changes wait, since %v", cause))
 	}
 }

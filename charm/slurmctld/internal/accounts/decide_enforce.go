@@ -76,6 +76,7 @@ func (c *comparison) decideEnforcement(record *Record) bool {
 	if c.Check.Tree.IsEmpty() {
 		record.OnTrial = false
 		record.Lifted = false
+		c.reportLockout()
 		return false
 	}
 	eventual := c.Values.OnceEnforced()
@@ -102,6 +103,17 @@ func (c *comparison) decideEnforcement(record *Record) bool {
 	// The load may be left to a later pass, which must look at the jobs again.
 	c.checkWithin(0)
 	return true
+}
+
+// reportLockout is for a site's own AccountingStorageEnforce, over a database that is new or has been replaced.
+func (c *comparison) reportLockout() {
+	isSitesOwn := c.Values.Accounts.Stage != conffile.EnforcementBegun
+	if !isSitesOwn || !c.Values.Enforcement().Associations || c.hasUser() {
+		return
+	}
+	c.report(juju.Blocked("only root can submit a job: AccountingStorageEnforce needs each user to be in an account, and the database has none; " +
+		"set the option accounts, add them with sacctmgr, or remove that key"))
+	c.checkWithin(retryInterval)
 }
 
 // endTrial lifts enforcement again if it has caught a job that was submitted between the reading and the reconfigure.

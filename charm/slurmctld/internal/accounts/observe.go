@@ -12,7 +12,7 @@ import (
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
 )
 
-// Reading is what one pass has read. The zero value is for a cluster that has never had the option.
+// Reading is what one pass has read. The zero value is for a cluster that has had neither the option nor enforcement.
 type Reading struct {
 	// Err is why the record could not be read.
 	Err      error
@@ -63,13 +63,15 @@ func Observe(ctx context.Context, h host.Host, store state.Store, c Cluster, ask
 	if err != nil {
 		return Reading{Err: err}
 	}
-	if c.Option == "" && record.isEmpty() && progress.Inputs == "" {
+	// A site that enforces associations by itself is checked too, since a database without users refuses every job.
+	isEnforced := c.Values.Enforcement().Associations
+	if c.Option == "" && record.isEmpty() && progress.Inputs == "" && !isEnforced {
 		return Reading{}
 	}
 
 	check := &Check{Record: record, InForce: record.inForce(c.Option)}
 	reading.Check = check
-	if check.Tree.IsEmpty() && !record.hasUnfinishedWork() {
+	if check.Tree.IsEmpty() && !record.hasUnfinishedWork() && !isEnforced {
 		return reading
 	}
 	if _, err := c.Database.Get(); err != nil {
