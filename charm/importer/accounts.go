@@ -25,6 +25,9 @@ const (
 	enforceKey = "AccountingStorageEnforce"
 	tresKey    = "AccountingStorageTRES"
 
+	// Without preserveCase, slurmdbd stores Alice as alice, and Alice is refused.
+	preserveCase = "Parameters=PreserveCaseUser"
+
 	needsAccounting = "needs accounting, which the site's file does not turn on"
 	needsAccounts   = "needs the site's accounts; run `sacctmgr dump CLUSTER file=FILE` there, and import that file too"
 )
@@ -41,6 +44,9 @@ func ImportAccounts(fs afero.Fs, dump string) (option string, notes []string, er
 	adopted, err := s.readAccounts(dump, nil)
 	if err == nil && adopted.Text == "" {
 		s.check("%s has only what Slurm makes by itself, so the option is empty", filepath.Base(dump))
+	}
+	if len(adopted.Tree.Spellings) > 0 {
+		s.check("some users' names have capitals, so put %s in slurmdbd-conf-parameters before you set the option", preserveCase)
 	}
 	return adopted.Text, s.notes, err
 }
@@ -186,6 +192,7 @@ func (s *site) planAccounting(dump string, records []slurmconf.Params) error {
 		s.controller["accounts"] = adopted.Text
 	}
 	s.hasAccounts = true
+	s.accounts = adopted.Tree
 	s.enforce = last(enforceKey)
 	return err
 }
@@ -210,6 +217,9 @@ func (s *site) finishAccounting() {
 	for _, param := range accounttree.KeepBehaviour(s.globals) {
 		s.globals = append(s.globals, param)
 		s.check("%s leaves %s unset, so the bundle has %[2]s=%s; remove that for Muster's default", s.main, param.Key, param.Value)
+	}
+	if warning := accounttree.SafeWarning(s.accounts, s.globals); warning != "" {
+		s.check("%s", warning)
 	}
 	if len(s.limitedTRES) > 0 {
 		s.globals = s.globals.With(tresKey, scalar.MergeLists(strings.Join(s.limitedTRES, ","), strings.ToLower(s.globals.Get(tresKey))))

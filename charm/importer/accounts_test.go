@@ -64,6 +64,7 @@ accounts:
 	assert.Equal(t, bundle.Options{"database": "local"}, built.Applications["slurmdbd"].Options)
 	assert.Contains(t, built.Relations, [2]string{"slurmctld:slurmdbd", "slurmdbd:slurmctld"})
 	assert.Contains(t, notes, "count from zero again for account physics")
+	assert.Contains(t, notes, "Muster adds safe")
 	for _, absent := range []string{"left out", "stays closed", "does not define"} {
 		assert.NotContains(t, notes, absent)
 	}
@@ -73,6 +74,17 @@ func TestDumpWithoutQOSDefinesThoseThatAreUsedAndSaysSo(t *testing.T) {
 	built, notes := importedWithDump(t, accountingSite, siteDump)
 	assert.Contains(t, built.Applications["slurmctld"].Options["accounts"], "qos:\n  part:\n  short:\naccounts:")
 	assert.Contains(t, notes, "orion.cfg does not define the QOS normal, part, short, so each has NO limits")
+}
+
+func TestUserWithCapitalsKeepsThemInTheNewDatabase(t *testing.T) {
+	const dump = siteDump + "User - 'JSmith':DefaultAccount='physics'\n"
+	built, _ := importedWithDump(t, accountingSite, dump)
+	assert.Contains(t, built.Applications["slurmctld"].Options["accounts"], "JSmith:")
+	assert.Equal(t, "Parameters=PreserveCaseUser", built.Applications["slurmdbd"].Options["slurmdbd-conf-parameters"])
+
+	_, notes, err := importer.ImportAccounts(diskWith(t, map[string]string{"orion.cfg": dump}), "/copy/orion.cfg")
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(notes, "\n"), "PreserveCaseUser")
 }
 
 func TestSiteThatEnforcesNothingStaysSo(t *testing.T) {

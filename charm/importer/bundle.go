@@ -53,7 +53,11 @@ func (s *site) bundle() (bundle.Bundle, error) {
 	}
 	if s.hasAccounting {
 		// The site's own server is not named, since a newer slurmdbd would convert the tables under the site's.
-		built.Applications["slurmdbd"] = &bundle.Application{Charm: bundle.LocalCharm("slurmdbd"), Units: 1, Options: bundle.Options{"database": "local"}}
+		options := bundle.Options{"database": "local"}
+		if len(s.accounts.Spellings) > 0 {
+			options["slurmdbd-conf-parameters"] = preserveCase
+		}
+		built.Applications["slurmdbd"] = &bundle.Application{Charm: bundle.LocalCharm("slurmdbd"), Units: 1, Options: options}
 		built.Relations = append(built.Relations, [2]string{"slurmctld:slurmdbd", "slurmdbd:slurmctld"})
 	}
 	return built, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/charm/internal/settings/keyrules"
 	"github.com/muster-hpc/muster/charm/internal/settings/sitefiles"
@@ -51,6 +52,7 @@ type site struct {
 	hasAccounting, hasAccounts bool
 	// enforce is the site's AccountingStorageEnforce, if the bundle keeps that.
 	enforce     string
+	accounts    accounttree.Tree
 	limitedTRES []string
 }
 

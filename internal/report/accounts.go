@@ -111,4 +111,6 @@ type Adoption struct {
 	LeftOut []string `json:"left-out,omitempty"`
 	// SlurmConf has the keys that slurm-conf-parameters needs if setting Option is to change nothing in Slurm.
 	SlurmConf []string `json:"slurm-conf,omitempty"`
+	// Warning says what setting Option changes in Slurm even so.
+	Warning string `json:"warning,omitempty"`
 }

@@ -15,21 +15,19 @@ type Adopted struct {
 	Text string
 	// Differs is set if the database has a record or a value that the option in force does not give.
 	Differs bool
-	// Lacks is set if the option in force gives a record or a value that the database does not have.
-	Lacks bool
 	// LeftOut has a sentence for each thing that the text lacks.
 	LeftOut []string
 }
 
-// Adopt makes the option that describes a database as it is, with the groups and allocations of the option in force.
+// Adopt makes the option that describes a database as it is. Of the option in force it keeps the groups, the
+// allocations and whatever the database has yet to get.
 // The caller first takes out of the database what Muster itself keeps there.
 func Adopt(db slurmdb.Database, inForce InForce) (Adopted, error) {
-	a := newAdopter(db, inForce)
+	a := newAdopter(inForce.completed(db), inForce)
 	a.qosList()
 	a.account(Root, "")
 	a.users()
 	a.resolveContradictions()
-	a.noteAbsent()
 	a.Text = Format(a.Tree)
 	if _, err := Parse(a.Text); err != nil {
 		return Adopted{}, fmt.Errorf("the option accounts cannot hold these accounts: %w", err)
@@ -56,6 +54,7 @@ func newAdopter(db slurmdb.Database, inForce InForce) *adopter {
 		db: db, given: inForce.Tree.records(), members: inForce.Members, firstAccounts: inForce.firstAccounts(),
 		inForce: map[string]Account{}, below: Below(db), accountsOf: map[string][]string{},
 	}
+	a.Tree.Spellings = maps.Clone(inForce.Tree.Spellings)
 	for _, account := range inForce.Tree.Accounts {
 		a.inForce[account.Name] = account
 	}
@@ -292,22 +291,4 @@ func (t *Tree) drop(names map[slurmdb.ID][]slurmdb.Key) {
 		t.Users[i].Keys = without(slurmdb.UserID(user.Name), user.Keys)
 	}
 	t.Users = slices.DeleteFunc(t.Users, func(user User) bool { return len(user.Keys) == 0 })
-}
-
-// noteAbsent names what the option in force gives and the database has yet to get.
-func (a *adopter) noteAbsent() {
-	for _, id := range slices.SortedFunc(maps.Keys(a.given), slurmdb.ID.Compare) {
-		if !a.db.Has(id) {
-			a.Lacks = true
-			a.leaveOut("%s: the option in force has it, and the database does not", id)
-			continue
-		}
-		have := a.db.Records[id].Values
-		for _, name := range slurmdb.Differences(id, a.given[id], have).Keys() {
-			if have[name] == "" {
-				a.Lacks = true
-				a.leaveOut("%s of %s: the option in force has it, and the database does not", name, id)
-			}
-		}
-	}
 }

@@ -81,12 +81,28 @@ func TestDefaultAccountIsGivenOnlyWhereThereIsAChoice(t *testing.T) {
 }
 
 func TestWhatTheTextLacksIsNamed(t *testing.T) {
-	adopted := adopt(t, "Account - a:DefaultQOS=x\nParent - a\nUser - u:QOS=y\nUser - 'v\x1bw'", "accounts: {a: {GrpTRES: gres/gpu=1}, b: }", nil)
+	adopted := adopt(t, "Account - a:DefaultQOS=x\nParent - a\nUser - u:QOS=y\nUser - 'v\x1bw'", "", nil)
 	assert.Equal(t, meaning(t, "accounts: {a: {users: {u: {QOS: y}}}}"), adopted.Text)
-	require.Len(t, adopted.LeftOut, 4)
-	for i, want := range []string{"user v?w in a: ", "DefaultQOS of account a: it contradicts", "GrpTRES[gres/gpu] of account a: the option in force has it", "account b: the option in force"} {
+	require.Len(t, adopted.LeftOut, 2)
+	for i, want := range []string{"user v?w in a: ", "DefaultQOS of account a: it contradicts"} {
 		assert.Contains(t, adopted.LeftOut[i], want)
 	}
+}
+
+func TestWhatTheDatabaseHasYetToGetIsKept(t *testing.T) {
+	const inForce = `qos: {q: {MaxWall: 5}}
+accounts:
+  z: {allocation: {cpu-hours: 5, renew: never}, coordinators: [New], users: {New: {MaxJobs: 1}}}
+  a: {GrpTRES: gres/gpu=1, accounts: {b: {QOS: q, users: [New]}}}`
+	assert.False(t, adopt(t, "Account - a", inForce, nil).Differs)
+
+	adopted := adopt(t, "Account - a:GrpTRES=cpu=4", inForce, nil)
+	assert.Empty(t, adopted.LeftOut)
+	assert.Equal(t, accounttree.Format(parsed(t, `qos: {q: {MaxWall: 5}}
+accounts:
+  a: {GrpTRES: "cpu=4,gres/gpu=1", accounts: {b: {QOS: q, users: [New]}}}
+  z: {allocation: {cpu-hours: 5, renew: never}, coordinators: [New], users: {New: {MaxJobs: 1}}}
+users: {New: {DefaultAccount: z}}`)), adopted.Text)
 }
 
 // databaseOf returns the records that a tree asks for, groups aside.

@@ -1,6 +1,7 @@
 package accounttree
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/muster-hpc/muster/lib/slurm/slurmdb"
@@ -23,6 +24,32 @@ func (f InForce) Named() map[slurmdb.ID]bool {
 		named[id] = true
 	}
 	return named
+}
+
+// completed adds to a copy of a database the records and values that the option gives and that it has yet to get,
+// such as a limit on GPUs in a cluster that has none so far.
+func (f InForce) completed(db slurmdb.Database) slurmdb.Database {
+	db.Records = maps.Clone(db.Records)
+	for _, account := range f.Tree.Accounts {
+		if id := slurmdb.AccountID(account.Name); !db.Has(id) {
+			db.Records[id] = slurmdb.Record{Parent: account.Parent}
+		}
+	}
+	given := f.Tree.records()
+	for user, account := range f.firstAccounts() {
+		if id := slurmdb.UserID(user); !db.Has(id) && given[id][slurmdb.DefaultAccount] == "" {
+			db.Records[id] = slurmdb.Record{Values: slurmdb.Values{slurmdb.DefaultAccount: account}}
+		}
+	}
+	for id, wanted := range given {
+		record := db.Records[id]
+		values := slurmdb.Values{}
+		maps.Copy(values, slurmdb.Differences(id, wanted, record.Values))
+		maps.Copy(values, record.Values)
+		record.Values = values
+		db.Records[id] = record
+	}
+	return db
 }
 
 // firstAccounts gives each user's first account in the option, which is a new user's default.

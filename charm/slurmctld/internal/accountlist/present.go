@@ -78,9 +78,10 @@ func Adopt(f Facts) (Result, error) {
 		adoption.LeftOut = append(adoption.LeftOut[:maxLeftOut], fmt.Sprintf("and %d more", more))
 	}
 	text := f.Text
-	if adopted.Differs || adopted.Lacks {
+	if adopted.Differs {
 		text = adopted.Text
 		adoption.InForce = &f.Text
+		adoption.Warning = accounttree.SafeWarning(adopted.Tree, f.Globals)
 	}
 	if f.InForce.Tree.IsEmpty() && adopted.Differs {
 		for _, param := range accounttree.KeepBehaviour(f.Globals) {

@@ -167,3 +167,15 @@ func TestFirstAdoptionSaysWhatKeepsSlurmAsItIs(t *testing.T) {
 	f.Globals = slurmconf.Params{{Key: "PriorityWeightFairshare", Value: "5"}}
 	assert.Equal(t, []string{"AccountingStorageEnforce=none", "PriorityWeightQOS=0", "PriorityWeightAssoc=0"}, adoptionOf(t, f).SlurmConf)
 }
+
+func TestAdoptionWarnsIfItBringsSafe(t *testing.T) {
+	warning := func(dump, enforce string) string {
+		f := factsOf(t, dump, "")
+		f.Globals = slurmconf.Params{{Key: "AccountingStorageEnforce", Value: enforce}}
+		return adoptionOf(t, f).Warning
+	}
+	const budget = site + "User - dave:GrpTRESMins=cpu=60\n"
+	assert.Contains(t, warning(budget, "limits"), "adds safe")
+	assert.Empty(t, warning(budget, "limits,safe"))
+	assert.Empty(t, warning(site, "limits"))
+}

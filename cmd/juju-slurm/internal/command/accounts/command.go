@@ -67,6 +67,9 @@ func adopt(ctx context.Context, call *command.Call, connected *cluster.Cluster) 
 	for _, sentence := range adoption.LeftOut {
 		call.Stderr.Say("left out: " + sentence)
 	}
+	if adoption.Warning != "" {
+		call.Stderr.Say(adoption.Warning + ".")
+	}
 	switch {
 	case adoption.Option == "":
 		call.Stderr.Say("The database has only what Slurm makes by itself, so the option is empty.")
@@ -74,7 +77,7 @@ func adopt(ctx context.Context, call *command.Call, connected *cluster.Cluster) 
 		call.Stderr.Say("The option in force describes the whole database already.")
 	case len(adoption.SlurmConf) > 0:
 		call.Stderr.Say("With accounts set, Muster enforces limits and weighs shares and priorities. " +
-			"To schedule exactly as now, first add to slurm-conf-parameters: " + strings.Join(adoption.SlurmConf, " "))
+			"To keep these as they are, first add to slurm-conf-parameters: " + strings.Join(adoption.SlurmConf, " "))
 	}
 	_, err = io.WriteString(call.Stdout, adoption.Option)
 	return err

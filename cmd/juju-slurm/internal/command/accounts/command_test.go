@@ -33,7 +33,7 @@ func (*controller) Close() error                                         { retur
 
 func TestCommandLines(t *testing.T) {
 	tree := map[string]string{"json": `{"version":1,"accounts":[{"name":"007","shares":"1"}]}`}
-	adoption := map[string]string{"json": `{"version":1,"differs":true,"left-out":["account a+b"],"slurm-conf":["A=0"]}`, "option": "accounts: [a]\n"}
+	adoption := map[string]string{"json": `{"version":1,"differs":true,"left-out":["account a+b"],"slurm-conf":["A=0"],"warning":"Mind"}`, "option": "accounts: [a]\n"}
 	for _, test := range []struct {
 		line    string
 		results map[string]string
@@ -45,7 +45,7 @@ func TestCommandLines(t *testing.T) {
 		{line: "007 --user alice", results: tree, asked: []cluster.AccountsParams{{Account: "007", User: "alice"}}, want: "\n007 "},
 		{line: "--format yaml", results: tree, asked: []cluster.AccountsParams{{Users: true}}, want: `- name: "007"`},
 		{line: "--adopt", results: adoption, asked: []cluster.AccountsParams{{Adopt: true}}, want: "slurm-conf-parameters: A=0\naccounts: [a]\n"},
-		{line: "--adopt", results: adoption, asked: []cluster.AccountsParams{{Adopt: true}}, want: "left out: account a+b\n"},
+		{line: "--adopt", results: adoption, asked: []cluster.AccountsParams{{Adopt: true}}, want: "left out: account a+b\nMind.\n"},
 		{line: "x", results: map[string]string{"primary": "ctl/0"}, failure: "no x", asked: []cluster.AccountsParams{{Account: "x"}}, fails: true, want: "ERROR no x\n"},
 		{results: map[string]string{"json": `{"version":2}`}, asked: []cluster.AccountsParams{{}}, fails: true, want: "install the plugin"},
 		{line: "a b", fails: true, want: "at most one account"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -54,26 +53,24 @@ func carryAccounts(ctx context.Context, c adopter, b *bundle.Bundle, controller 
 	for _, sentence := range adoption.LeftOut {
 		notes = append(notes, "Left out of accounts: "+sentence+".")
 	}
+	if adoption.Warning != "" {
+		notes = append(notes, adoption.Warning+".")
+	}
 	if len(adoption.SlurmConf) > 0 {
 		appendLines(app, slurmConfOption, "# As before the option accounts was set\n"+strings.Join(adoption.SlurmConf, "\n")+"\n")
 	}
 	return notes, nil
 }
 
-// enforcement is the key that has Slurm refuse a user who has no account.
-var enforcement = regexp.MustCompile(`(?im)(^|[ \t])AccountingStorageEnforce[ \t]*=[ \t]*("[^"]*"|\S*)`)
-
-// withoutDatabase keeps a bundle whose accounts are unknown from refusing every user.
+// withoutDatabase says what a bundle lacks. It leaves enforcement on: the bundle may be a backup that is restored
+// together with the database, and a cluster that refuses users is noticed, unlike one that has lost its limits.
 func withoutDatabase(app *bundle.Application, cause error) (notes []string) {
 	notes = []string{fmt.Sprintf("The bundle lacks any account that was made by hand, since the database cannot be read: %v.", cause)}
-	if typed, _ := app.Options[accountsOption].(string); strings.TrimSpace(typed) != "" {
-		return notes
-	}
-	for _, option := range []string{slurmConfOption, "site-files"} {
-		if text, _ := app.Options[option].(string); enforcement.MatchString(text) {
-			app.Options[option] = enforcement.ReplaceAllString(text, "$1")
-			notes = append(notes, "AccountingStorageEnforce is left out of "+option+", or every user would be refused. The new cluster enforces NO limits.")
-		}
+	accounts, _ := app.Options[accountsOption].(string)
+	slurmConf, _ := app.Options[slurmConfOption].(string)
+	siteFiles, _ := app.Options["site-files"].(string)
+	if strings.TrimSpace(accounts) == "" && strings.Contains(strings.ToLower(slurmConf+siteFiles), "accountingstorageenforce") {
+		notes = append(notes, "With AccountingStorageEnforce, the new cluster may refuse every user until you restore the database or set the option accounts.")
 	}
 	return notes
 }

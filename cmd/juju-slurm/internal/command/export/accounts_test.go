@@ -20,7 +20,7 @@ type cannedAdoption struct {
 
 func (c cannedAdoption) Adopt(context.Context) (report.Adoption, error) { return c.Adoption, c.err }
 
-func TestBundleHasTheWholeTreeAndRefusesNoUser(t *testing.T) {
+func TestBundleHasTheWholeTreeAndItsEnforcement(t *testing.T) {
 	const (
 		typed    = "accounts: {a: } # mine\n"
 		adopted  = "accounts:\n  a:\n  b:\n"
@@ -39,11 +39,6 @@ func TestBundleHasTheWholeTreeAndRefusesNoUser(t *testing.T) {
 			answer: cannedAdoption{Adoption: report.Adoption{Option: typed}},
 		},
 		{
-			name:   "so does one that the database has yet to follow",
-			before: bundle.Options{"accounts": typed}, after: bundle.Options{"accounts": typed},
-			answer: cannedAdoption{Adoption: report.Adoption{InForce: new(typed)}},
-		},
-		{
 			name:   "a refused value gives way to the one in force",
 			before: bundle.Options{"accounts": "oops"}, after: bundle.Options{"accounts": typed},
 			answer: cannedAdoption{Adoption: report.Adoption{Option: typed}}, note: "is not in force",
@@ -58,16 +53,16 @@ func TestBundleHasTheWholeTreeAndRefusesNoUser(t *testing.T) {
 			name:   "a cluster without the option schedules as it did",
 			before: bundle.Options{"slurm-conf-parameters": enforced},
 			after:  bundle.Options{"accounts": adopted, "slurm-conf-parameters": enforced + "# As before the option accounts was set\nPriorityWeightQOS=0\n"},
-			answer: cannedAdoption{Adoption: report.Adoption{Option: adopted, InForce: new(""), Differs: true, SlurmConf: []string{"PriorityWeightQOS=0"}}},
-			note:   "made by hand",
+			answer: cannedAdoption{Adoption: report.Adoption{Option: adopted, InForce: new(""), Differs: true, SlurmConf: []string{"PriorityWeightQOS=0"}, Warning: "Mind"}},
+			note:   "describes the whole database.\nMind.",
 		},
 		{
-			name:   "accounts that cannot be read are not enforced",
-			before: bundle.Options{"slurm-conf-parameters": enforced}, after: bundle.Options{"slurm-conf-parameters": "KillWait=5 \n"},
-			answer: down, note: "enforces NO limits",
+			name:   "accounts that cannot be read are still enforced",
+			before: bundle.Options{"slurm-conf-parameters": enforced}, after: bundle.Options{"slurm-conf-parameters": enforced},
+			answer: down, note: "may refuse every user",
 		},
 		{
-			name:   "unless the option has some",
+			name:   "and the option stays as typed",
 			before: bundle.Options{"accounts": typed, "slurm-conf-parameters": enforced}, after: bundle.Options{"accounts": typed, "slurm-conf-parameters": enforced},
 			answer: down, note: "cannot be read: it is down",
 		},
