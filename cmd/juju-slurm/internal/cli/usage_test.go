@@ -82,7 +82,7 @@ Total              13      100.0      401.0        2.0
 	assert.Contains(t, u.succeeds("usage").stdout, "007         1      0.025     ?        1.0")
 
 	u.sums.Rows = nil
-	assert.Contains(t, u.succeeds("usage").stdout, "\nNo job ran.\n")
+	assert.Contains(t, u.succeeds("usage").stdout, "\nNo job is on record.\n")
 }
 
 func TestUsageOnATerminalHasBarsAndFits(t *testing.T) {

@@ -89,7 +89,7 @@ func (v Usage) Lines(s Screen) []string {
 		notes = append(notes, s.sentence(note)...)
 	}
 	if len(v.Sums.Rows) == 0 {
-		return paragraphs(s.sentence(v.heading()), []string{"No job ran."}, notes)
+		return paragraphs(s.sentence(v.heading()), []string{"No job is on record."}, notes)
 	}
 	return paragraphs(s.sentence(v.heading()), v.table(s), notes)
 }
