@@ -35,7 +35,7 @@ add user bob Account=physics Partition=limited MaxJobs=2
 add user dave Account=root
 add coordinator Account=physics Names=bob
 modify account root set MaxSubmitJobs=5000`
-	travelKeys = "AccountingStorageTRES=gres/gpu\nAccountingStorageEnforce=limits,qos\nPartitionName=limited Nodes=ALL QOS=part AllowAccounts=physics\n"
+	travelKeys = "AccountingStorageTRES=gres/gpu\nAccountingStorageEnforce=limits,qos\nPartitionName=limited Nodes=ALL QOS=part AllowAccounts=physics DefaultTime=10\n"
 )
 
 // TestAccountsTravel takes one tree into empty models: by export while it is made by hand, by import of its dump, and by
@@ -91,6 +91,8 @@ func TestAccountsTravel(t *testing.T) {
 	})
 
 	s.scene("an allocation is shown, adopted and exported as one, and not as Slurm's limit", func() {
+		// With DenyOnLimit, an allocation gives Slurm a limit only if every partition has a DefaultTime.
+		s.Configure("compute", labtest.Config{"partition-config": "DefaultTime=10"})
 		option = strings.Replace(option, "  science:\n", "  science:\n    allocation: {cpu-hours: 500, renew: yearly}\n", 1)
 		s.Configure(labtest.ControllerApp, labtest.Config{"accounts": option})
 		s.Eventually("the allocation's limit is in the database", func() error {
