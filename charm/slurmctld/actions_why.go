@@ -81,7 +81,7 @@ func (f *facts) forWhy(h host.Host) (known why.Cluster, err error) {
 // readAllocations gives the figures of the last check, which are at most minutes old. Adding usage up afresh can take seconds.
 func readAllocations(ctx context.Context, h host.Host, store state.Store, tree accounttree.Tree, afresh bool) (read []why.Allocation) {
 	// An allocation that has no figures is reported as unknown.
-	record, _ := allocations.Stored.Load(store)
+	record := allocations.Load(h, store)
 	balances := record.Balances
 	if afresh {
 		if fresh, err := allocations.Observe(ctx, h, store, tree, slurmdb.Database{}).Balances(); err == nil {

@@ -236,7 +236,7 @@ func (o *observer) readAccounts(ctx context.Context, preview bool) {
 	}
 	store := state.Open(o.host, o.storage.Location())
 	allocationsAsk := func() bool {
-		o.balances, _ = allocations.Stored.Load(store)
+		o.balances = allocations.Load(o.host, store)
 		return o.balances.WantsCheck(o.slurm.Jobs)
 	}
 	reading := accounts.Observe(ctx, o.host, store, o.aroundAccounts(), accounts.Asks{Preview: preview, Allocations: allocationsAsk})

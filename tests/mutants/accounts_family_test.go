@@ -24,7 +24,7 @@ var accountsFamilyMutants = list{
 				{"charm/internal/settings/confpolicy/enforce.go", `const DefaultEnforcement = "associations,limits,qos,safe"`,
 					`var DefaultEnforcement = "associations,limits,qos" + map[bool]string{false: ",safe"}[MUTANT]`},
 				{accountsSubject + "decide_enforce.go", "\treturn needed\n", "\treturn needed && !MUTANT\n"},
-				{accountsSubject + "decide_changes.go", "&& killsJobs(key) &&", "&& killsJobs(key) && !MUTANT &&"},
+				{accountsSubject + "decide_changes.go", "&& accounttree.KillsJobs(key) &&", "&& accounttree.KillsJobs(key) && !MUTANT &&"},
 			}},
 			{"a group that does not answer loses its members", "never left the option or its group", []edit{
 				{accountsSubject + "decide_groups.go", "if !hasFailed {", "if !hasFailed || MUTANT {"},

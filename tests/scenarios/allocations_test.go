@@ -218,3 +218,14 @@ func TestJobsFromBeforeTheAccountsAreChargedAndStart(t *testing.T) {
 	b.Advance(6 * time.Minute)
 	b.assertHeldBack(tooLong)
 }
+
+func TestChecksOfAnIdleAllocationWriteNothing(t *testing.T) {
+	t.Parallel()
+	b := newBudgeted(t, 100, 20*time.Hour)
+	job := b.submit("--time=60")
+	b.UntilJob(job, slurm.Running)
+	b.Advance(10 * time.Minute)
+	b.Finish(job)
+	b.Advance(10 * time.Minute)
+	assertAtRest(t, b.Cluster)
+}

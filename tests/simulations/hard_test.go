@@ -52,6 +52,7 @@ var hardSimulations = map[uint64]string{
 	98768: "a node is unrelated during an upgrade, and the controller cannot tell",
 	99823: "the power goes just after a partition has opened again",
 
+	1000036: "two checks of an idle allocation come within two minutes",
 	1000735: "a job whose user is in no account is requeued after enforcement was due",
 }
 

@@ -132,13 +132,11 @@ func TestUsage(t *testing.T) {
 		u.assertAgrees(-1, 1)
 	})
 	u.scene("a database that is down gives no figures", func() {
-		// The charm would start it again, but for the condition.
-		const dropIns = "/run/systemd/system/muster-mariadb.service.d"
-		u.Controller.Run("sh", "-ec", "mkdir "+dropIns+"; printf '[Unit]\\nConditionPathExists=/nowhere\\n' >"+dropIns+"/down.conf; systemctl daemon-reload; systemctl stop muster-mariadb")
+		startDatabase := u.Controller.StopLocalDatabase()
 		printed := u.typeCommand("! juju slurm usage 2>&1")
 		t.Log(printed)
 		assert.Regexp(t, `ERROR [^:]*: the accounting database did not answer: .*\n$`, printed)
-		u.Controller.Run("sh", "-c", "rm -r "+dropIns+"; systemctl daemon-reload; systemctl start muster-mariadb")
+		startDatabase()
 	})
 }
 

@@ -51,7 +51,7 @@ func (c *comparison) withhold(g *goal, differences slurmdb.Values, untracked map
 		case tres != "" && !slices.Contains(c.before.TRES, tres):
 			untracked[tres] = cmp.Or(untracked[tres], g.lineOf(key))
 			delete(differences, key)
-		case value != "" && killsJobs(key) && c.mayKillJobs():
+		case value != "" && accounttree.KillsJobs(key) && c.mayKillJobs():
 			// The record makes slurm.conf need "safe", and its load calls for the next check.
 			c.isIncomplete = true
 			delete(differences, key)

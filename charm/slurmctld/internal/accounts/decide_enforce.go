@@ -44,11 +44,13 @@ func (f Facts) needs(record Record) conffile.Accounts {
 // needsSafe reports whether a limit that can kill a running job is wanted, or may still be in the database.
 func needsSafe(tree accounttree.Tree, record Record) bool {
 	needed := hasAllocation(tree)
-	eachKey(tree, func(_ slurmdb.Entity, key accounttree.Key) { needed = needed || killsJobs(key.Name) && key.Value != "" })
+	eachKey(tree, func(_ slurmdb.Entity, key accounttree.Key) {
+		needed = needed || accounttree.KillsJobs(key.Name) && key.Value != ""
+	})
 	for _, entry := range record.Entries {
 		needed = needed || len(entry.Allocated) > 0
 		for key := range entry.Keys {
-			needed = needed || killsJobs(key)
+			needed = needed || accounttree.KillsJobs(key)
 		}
 	}
 	return needed

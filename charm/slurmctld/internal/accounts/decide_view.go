@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-hpc/muster/charm/internal/settings/accounttree"
 	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/lib/slurm"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
@@ -221,18 +222,12 @@ func wallMinutes(text string) uint64 {
 	return uint64(max(seconds, 0) / 60)
 }
 
-// killsJobs reports a key at whose limit slurmctld ends running jobs, unless AccountingStorageEnforce has "safe".
-func killsJobs(key slurmdb.Key) bool {
-	base, _ := key.Split()
-	return base == slurmdb.GrpTRESMins || base == "GrpWall" || base == "MaxTRESMinsPerJob"
-}
-
 // killingLimit names such a limit above a running job, or returns "".
 func (v view) killingLimit(job *slurm.JobAccount) string {
 	p := placement{job: job, partition: orOneEmpty(job.Partitions)[0], qos: orOneEmpty(job.QOS)[0]}
 	association, _ := v.association(job, p.partition)
 	for _, limit := range v.limits(p, association) {
-		if killsJobs(limit.key) {
+		if accounttree.KillsJobs(limit.key) {
 			return fmt.Sprintf("%s has %s", limit.of, slurmdb.Values{limit.key: limit.value})
 		}
 	}

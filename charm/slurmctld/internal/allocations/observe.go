@@ -17,7 +17,7 @@ import (
 // Observe reads what a check goes by. It runs no program if the tree has no allocation. The database is needed only by [Decide].
 func Observe(ctx context.Context, h host.Host, store state.Store, tree accounttree.Tree, database slurmdb.Database) Facts {
 	f := Facts{Now: h.Clock.Now(), Tree: tree, Database: database, Reading: fact.Known(Reading{})}
-	f.Record, _ = Stored.Load(store)
+	f.Record = Load(h, store)
 	if hasAllocation(tree) {
 		f.Reading = fact.From(f.read(ctx, slurm.NewClient(h)))
 	}

@@ -1,9 +1,14 @@
 package allocations
 
 import (
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/state"
+	"github.com/muster-hpc/muster/internal/paths"
+	"github.com/muster-hpc/muster/internal/stored"
+	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
 )
 
@@ -40,5 +45,31 @@ type Waiting struct {
 	Newest uint32 `json:"newest"`
 }
 
-// Stored is where the record lies.
+// Stored is the record in the cluster's state. It is rewritten only if more than time has passed.
 var Stored = state.Record[Record]{Name: "muster-allocations.json", Version: 1}
+
+// latestFile has the record of this machine's last check.
+var latestFile = stored.File[Record]{Path: paths.BootDir + "/allocations.json", Version: 1}
+
+// Load returns the newest record, or the zero value if none can be read.
+func Load(h host.Host, store state.Store) Record {
+	lasting, _ := Stored.Load(store)
+	latest, _ := latestFile.Load(h)
+	if latest.Read.After(lasting.Read) && latest.isLike(lasting) {
+		return latest
+	}
+	return lasting
+}
+
+// isLike reports whether two records differ only in what time alone changes.
+func (r Record) isLike(other Record) bool { return reflect.DeepEqual(r.timeless(), other.timeless()) }
+
+func (r Record) timeless() Record {
+	r.Read = time.Time{}
+	r.Past.Read = time.Time{}
+	r.Balances = slices.Clone(r.Balances)
+	for i := range r.Balances {
+		r.Balances[i].Counted = 0
+	}
+	return r
+}

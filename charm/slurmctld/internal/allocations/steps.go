@@ -14,6 +14,14 @@ func (Save) Describe() step.Description {
 }
 
 func (s Save) Do(_ context.Context, env *step.Env) error {
-	env.Warn("cannot save what is left of each allocation", Stored.Save(env.Store, s.Record))
+	const failure = "cannot save what is left of each allocation"
+	env.Warn(failure, latestFile.Save(env.Host, s.Record))
+	// Both are compared as they are read back, since JSON keeps no empty map and no time's location.
+	latest, latestErr := latestFile.Load(env.Host)
+	lasting, lastingErr := Stored.Load(env.Store)
+	isSaved := latestErr == nil && lastingErr == nil && latest.Read.Equal(s.Record.Read) && latest.isLike(lasting)
+	if !isSaved {
+		env.Warn(failure, Stored.Save(env.Store, s.Record))
+	}
 	return nil
 }
