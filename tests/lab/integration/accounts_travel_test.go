@@ -205,7 +205,8 @@ func (s story) travelImport(tree string) {
 
 func (s story) travelLargeTree(option string) {
 	s.t.Helper()
-	const accounts, usersEach = 500, 20
+	const accounts = 500
+	const usersEach = 20
 	var more strings.Builder
 	for account := range accounts {
 		fmt.Fprintf(&more, "  project%d:\n    users:\n", account)

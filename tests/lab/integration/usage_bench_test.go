@@ -57,7 +57,9 @@ func BenchmarkUsage(b *testing.B) {
 		printed := cluster.Juju("slurm", "usage", "31d", "--by", "user", "--format", "json")
 		took := time.Since(start)
 		var document usageDocument
-		require.NoError(b, json.NewDecoder(strings.NewReader(printed[strings.Index(printed, "{"):])).Decode(&document))
+		// Lines of progress come first.
+		_, rest, _ := strings.Cut(printed, "{")
+		require.NoError(b, json.NewDecoder(strings.NewReader("{"+rest)).Decode(&document))
 		require.Len(b, document.Rows, 10_000)
 		require.Equal(b, 100_000, document.Total.Jobs)
 		require.Equal(b, new(50.0), document.Total.CPUEfficiency)
