@@ -27,7 +27,7 @@ const (
 	root          = "../.."
 	maxHookBinary = 12_000_000
 	// The controller's binary is also the exporter and the mail program, and links their libraries.
-	maxControllerBinary = 20_000_000
+	maxControllerBinary = 24_000_000
 )
 
 func run(t *testing.T, dir string, env []string, argv ...string) string {

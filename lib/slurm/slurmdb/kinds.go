@@ -53,7 +53,8 @@ const maxCount = math.MaxInt32 - 1
 const maxTextLength = 1024
 
 func (k Kind) parse(text string) (string, error) {
-	if text == cleared {
+	// A stray comma must not turn -1 into a list that removes the QOS named 1.
+	if text == cleared || k.IsList() && sortedList(items(text)) == cleared {
 		return "", nil
 	}
 	if text == "" && k != Text && !k.IsList() {

@@ -1,6 +1,8 @@
 package slurmdb_test
 
 import (
+	"flag"
+	"os"
 	"strings"
 	"testing"
 
@@ -98,6 +100,22 @@ func TestABadValueIsRefusedWithItsCause(t *testing.T) {
 	values := slurmdb.Values{}
 	require.NoError(t, values.Set(slurmdb.QOS, "GrpCPUs", "1"))
 	assert.EqualError(t, values.Set(slurmdb.QOS, "grptres", "mem=1,cpu=2"), "GrpTRES[cpu] is given twice")
+}
+
+func TestAStrayCommaAfterMinusOneStillClears(t *testing.T) {
+	values, err := slurmdb.Parse(slurmdb.Account, "QOS", "-1,")
+	require.NoError(t, err)
+	assert.Equal(t, slurmdb.Values{"QOS": ""}, values)
+}
+
+// TestMain makes the property repeatable. -rapid.seed and -rapid.checks explore further.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
 }
 
 func longList(items int) string { return strings.Repeat("a,", items) }
