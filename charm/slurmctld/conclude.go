@@ -78,11 +78,19 @@ func (p *pass) figures(own juju.Status, start, end time.Time) metrics.Figures {
 	counts.Accounting = p.disk.LastGood().Accounting != ""
 	counts.AccountingUp = counts.Accounting && p.checks.Database.Answers()
 	counts.DiskLow = p.space.Low()
-	counts.AllocationsRead = p.balances.Read
-	for _, b := range p.balances.Balances {
-		allocation := metrics.Allocation{Account: b.Account, TRES: b.TRES, Budget: b.Budget, Spent: b.Spent, Committed: b.Committed, Renews: b.Renews}
-		counts.Allocations = append(counts.Allocations, allocation)
+	// Every user of the machine can read the figures.
+	if !p.disk.Conf.Files.KeepsUsagePrivate() {
+		counts.AllocationsRead = p.balances.Read
+		counts.Allocations = p.allocationFigures()
 	}
 	figures.Cluster = counts
+	return figures
+}
+
+func (f *facts) allocationFigures() (figures []metrics.Allocation) {
+	for _, b := range f.balances.Balances {
+		allocation := metrics.Allocation{Account: b.Account, TRES: b.TRES, Budget: b.Budget, Spent: b.Spent, Committed: b.Committed, Renews: b.Renews}
+		figures = append(figures, allocation)
+	}
 	return figures
 }

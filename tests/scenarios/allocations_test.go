@@ -229,3 +229,15 @@ func TestChecksOfAnIdleAllocationWriteNothing(t *testing.T) {
 	b.Advance(10 * time.Minute)
 	assertAtRest(t, b.Cluster)
 }
+
+func TestPrivateUsageStaysOutOfTheFiguresThatAnyUserCanRead(t *testing.T) {
+	t.Parallel()
+	b := newBudgeted(t, 100, 20*time.Hour)
+	figures := func() string {
+		b.Advance(2 * time.Minute)
+		return b.Machine(controller).ReadFile(paths.BootDir + "/figures.json")
+	}
+	assert.Contains(t, figures(), "science")
+	setParameters(b.Cluster, "PrivateData=Usage")
+	assert.NotContains(t, figures(), "science")
+}

@@ -1,6 +1,8 @@
 package conffile
 
 import (
+	"strings"
+
 	"github.com/muster-hpc/muster/charm/internal/settings/confpolicy"
 	"github.com/muster-hpc/muster/lib/slurm/slurmconf"
 )
@@ -84,4 +86,10 @@ func (v Values) priorityWeights() (keys slurmconf.Params) {
 		keys = keys.With("PriorityWeightAssoc", defaultWeight)
 	}
 	return keys
+}
+
+// KeepsUsagePrivate reports whether the site hides accounts or their usage from its users.
+func (f Files) KeepsUsagePrivate() bool {
+	private := strings.ToLower(f.Line("PrivateData"))
+	return strings.Contains(private, "usage") || strings.Contains(private, "account")
 }

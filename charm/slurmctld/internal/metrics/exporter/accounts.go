@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-hpc/muster/charm/slurmctld/internal/conffile"
 	"github.com/muster-hpc/muster/charm/slurmctld/internal/metrics"
 	"github.com/muster-hpc/muster/lib/host"
 	"github.com/muster-hpc/muster/lib/slurm"
@@ -38,15 +37,9 @@ type month struct {
 	used map[string]slurm.TRESSeconds
 }
 
-// keepsUsagePrivate reports whether the site hides accounts or their usage from its users. Any of them could scrape.
-func keepsUsagePrivate(conf conffile.Files) bool {
-	private := strings.ToLower(conf.Line("PrivateData"))
-	return strings.Contains(private, "usage") || strings.Contains(private, "account")
-}
-
 // RefreshUsage asks the database what the accounts have used, if that is due and the last answer has been scraped.
 func (e *Exporter) RefreshUsage(ctx context.Context) {
-	if conf := readConf(e.host); !hasAccounting(conf) || keepsUsagePrivate(conf) {
+	if conf := readConf(e.host); !hasAccounting(conf) || conf.KeepsUsagePrivate() {
 		e.month.Store(nil)
 		return
 	}

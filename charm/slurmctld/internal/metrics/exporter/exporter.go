@@ -112,7 +112,7 @@ func (e *Exporter) Refresh(ctx context.Context) {
 	if err := json.Unmarshal(data, &next.pass); err != nil {
 		next.pass = metrics.Figures{Ended: e.started, Primary: next.asked}
 	}
-	if next.pass.Cluster != nil && keepsUsagePrivate(readConf(e.host)) {
+	if next.pass.Cluster != nil && readConf(e.host).KeepsUsagePrivate() {
 		next.pass.Cluster.Allocations = nil
 	}
 	e.latest.Store(next)
