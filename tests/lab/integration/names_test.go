@@ -100,7 +100,7 @@ func TestSiteNamesAndPartitions(t *testing.T) {
 func deployBundle(t *testing.T, model *labtest.Model, bundle string, options ...string) {
 	dir := path.Join(lab.Shared, model.Name)
 	var charms []string
-	for _, name := range []string{"slurmctld", "slurmd", "slurmdbd"} {
+	for _, name := range []string{"slurmctld", "slurmd", "sackd", "slurmdbd"} {
 		charms = append(charms, dir+"/dist/"+name+".charm")
 		require.NoError(t, suite.Lab().Share(suite.Lab().HostPath(string(suite.Charm(t, name))), charms[len(charms)-1]))
 	}
