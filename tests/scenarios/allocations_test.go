@@ -238,6 +238,8 @@ func TestPrivateUsageStaysOutOfTheFiguresThatAnyUserCanRead(t *testing.T) {
 		return b.Machine(controller).ReadFile(paths.BootDir + "/figures.json")
 	}
 	assert.Contains(t, figures(), "science")
-	setParameters(b.Cluster, "PrivateData=Usage")
-	assert.NotContains(t, figures(), "science")
+	for _, hidden := range []string{"Usage", "jobs,accounts", "all"} {
+		setParameters(b.Cluster, "PrivateData="+hidden)
+		assert.NotContains(t, figures(), "science", hidden)
+	}
 }

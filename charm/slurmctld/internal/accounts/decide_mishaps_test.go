@@ -82,6 +82,16 @@ func TestRestoreBringsBackNoKeyThatMusterHasTakenAway(t *testing.T) {
 	assert.Len(t, s.settle(), 3, "the same copy again")
 }
 
+func TestRestoreUnderAnEmptyOptionDeletesNothing(t *testing.T) {
+	s := newSite(t, aliceAndBob)
+	restore := s.backUp()
+	s.set(onlyAlice)
+	s.set("")
+	restore()
+	assert.Empty(t, s.settle())
+	assert.True(t, s.db.Has(user("a", "bob")))
+}
+
 func TestRestoreLeavesAUserWhoWasMadeAgainByHand(t *testing.T) {
 	s := newSite(t, aliceAndBob)
 	s.set(onlyAlice)

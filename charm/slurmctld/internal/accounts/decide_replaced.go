@@ -43,7 +43,7 @@ func (c *comparison) ownedNow() Entries {
 	}
 	for _, removal := range record.Removed {
 		switch {
-		case !c.replaced || !removal.isUndoneIn(c.before.Database):
+		case !c.replaced || c.Check.Tree.IsEmpty() || !removal.isUndoneIn(c.before.Database):
 		case removal.Key == "":
 			owned[removal.ID] = Entry{Leaving: true, Parent: c.before.Records[removal.ID].Parent}
 		default:

@@ -91,5 +91,6 @@ func (v Values) priorityWeights() (keys slurmconf.Params) {
 // KeepsUsagePrivate reports whether the site hides accounts or their usage from its users.
 func (f Files) KeepsUsagePrivate() bool {
 	private := strings.ToLower(f.Line("PrivateData"))
-	return strings.Contains(private, "usage") || strings.Contains(private, "account")
+	names := func(word string) bool { return strings.Contains(private, word) }
+	return names("usage") || names("account") || names("all")
 }
