@@ -3,6 +3,7 @@ package simulations
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,6 +56,10 @@ func (sim *simulation) converge() {
 	sim.Advance(25 * time.Second)
 	writes := sim.Writes(65 * time.Second)
 	if len(writes) > 0 {
+		writes = sim.Writes(65 * time.Second)
+	}
+	// Checks of the accounts come 5 minutes apart, so one may only now have recorded what the last jobs have spent.
+	if slices.ContainsFunc(writes, savesAllocations) {
 		writes = sim.Writes(65 * time.Second)
 	}
 	if len(writes) > 0 {
@@ -189,3 +194,5 @@ func (sim *simulation) hasStaleReason(node slurm.Node) bool {
 func hasOperatorsReason(node slurm.Node) bool {
 	return strings.HasPrefix(node.Reason, reasonByHand) || strings.HasPrefix(node.Reason, reasonByAction)
 }
+
+func savesAllocations(write string) bool { return strings.Contains(write, "/muster-allocations.json") }
