@@ -2,9 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 
 	"github.com/muster-hpc/muster/internal/report"
 )
@@ -41,19 +38,5 @@ func (c *Cluster) askAccounts(ctx context.Context, params AccountsParams, docume
 	if err != nil {
 		return Task{}, err
 	}
-	task, err := c.askPrimary(ctx, controller, "accounts", Params{Accounts: &params})
-	// A failure on the primary itself is the whole answer.
-	if task.Failure != "" && task.Results["primary"] == c.primary {
-		return task, errors.New(task.Failure)
-	}
-	if err != nil {
-		return task, err
-	}
-	if err := json.Unmarshal([]byte(task.Results["json"]), document); err != nil {
-		return task, fmt.Errorf("cannot read the controller's accounts: %w", err)
-	}
-	if *version > report.AccountsVersion {
-		return task, fmt.Errorf("cannot read the controller's accounts: %w", report.ErrNewer)
-	}
-	return task, nil
+	return c.askForJSON(ctx, controller, "accounts", Params{Accounts: &params}, versioned{document, version, report.AccountsVersion})
 }

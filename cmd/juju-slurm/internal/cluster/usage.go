@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/muster-hpc/muster/internal/report"
@@ -56,18 +54,6 @@ func (c *Cluster) Usage(ctx context.Context, params UsageParams, reached func(ti
 }
 
 func (c *Cluster) askUsage(ctx context.Context, controller Application, params UsageParams) (usage report.Usage, err error) {
-	task, err := c.askPrimary(ctx, controller, "usage", Params{Usage: &params})
-	if task.Failure != "" && task.Results["primary"] == c.primary {
-		return usage, errors.New(task.Failure)
-	}
-	if err != nil {
-		return usage, err
-	}
-	if err := json.Unmarshal([]byte(task.Results["json"]), &usage); err != nil {
-		return usage, fmt.Errorf("cannot read the controller's usage: %w", err)
-	}
-	if usage.Version > report.UsageVersion {
-		return usage, fmt.Errorf("cannot read the controller's usage: %w", report.ErrNewer)
-	}
-	return usage, nil
+	_, err = c.askForJSON(ctx, controller, "usage", Params{Usage: &params}, versioned{&usage, &usage.Version, report.UsageVersion})
+	return usage, err
 }
