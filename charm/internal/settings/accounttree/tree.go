@@ -154,3 +154,13 @@ func (t *Tree) spell(user, spelling string) {
 
 // IsEmpty reports whether the option names nothing, as when it is unset or holds only comments.
 func (t Tree) IsEmpty() bool { return len(t.QOS) == 0 && len(t.Accounts) == 0 && len(t.Users) == 0 }
+
+// HasAllocation reports whether some account has an allocation.
+func (t Tree) HasAllocation() bool {
+	for _, account := range t.Accounts {
+		if account.Allocation != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -110,7 +110,7 @@ func (f Facts) check() *outcome {
 	o.progress.Next = f.Now.Add(checkInterval)
 	o.progress.Watched = nil
 	o.progress.Option = conffile.Digest(f.Option)
-	o.progress.HasAllocation = hasAllocation(f.Check.Tree)
+	o.progress.HasAllocation = f.Check.Tree.HasAllocation()
 	o.progress.Problems = f.optionProblems()
 	if o.progress.Option != f.Progress.Option {
 		o.progress.Refused = nil

@@ -43,7 +43,7 @@ func (f Facts) needs(record Record) conffile.Accounts {
 
 // needsSafe reports whether a limit that can kill a running job is wanted, or may still be in the database.
 func needsSafe(tree accounttree.Tree, record Record) bool {
-	needed := hasAllocation(tree)
+	needed := tree.HasAllocation()
 	eachKey(tree, func(_ slurmdb.Entity, key accounttree.Key) {
 		needed = needed || accounttree.KillsJobs(key.Name) && key.Value != ""
 	})
@@ -84,7 +84,7 @@ func (c *comparison) decideEnforcement(record *Record) bool {
 	eventual := c.Values.OnceEnforced()
 	eventual.Accounts.Safe = needsSafe(c.Check.Tree, *record)
 	wanted := eventual.Enforcement()
-	if hasAllocation(c.Check.Tree) && !wanted.Limits {
+	if c.Check.Tree.HasAllocation() && !wanted.Limits {
 		c.report(juju.Active("accounts: no allocation stops a job, since AccountingStorageEnforce lacks limits"))
 	}
 	if c.Values.Enforcement().Associations {

@@ -258,8 +258,6 @@ func overlay(base slurmdb.Values, layers ...slurmdb.Values) slurmdb.Values {
 	return base
 }
 
-func hasAllocation(tree accounttree.Tree) bool { return len(budgetsOf(tree)) > 0 }
-
 // budgetsOf gives each allocation's minutes, by account and by TRES.
 func budgetsOf(tree accounttree.Tree) map[string]map[string]int64 {
 	budgets := map[string]map[string]int64{}

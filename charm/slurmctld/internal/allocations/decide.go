@@ -72,7 +72,7 @@ type Decision struct {
 
 // Decide works out the limits that hold each account to its allocation.
 func Decide(f Facts) Decision {
-	if !hasAllocation(f.Tree) {
+	if !f.Tree.HasAllocation() {
 		return f.forget()
 	}
 	now := f.Now.UTC()
@@ -112,10 +112,6 @@ func (f Facts) keepLimits(cause error) Decision {
 func (f Facts) isPaused() bool {
 	left := f.Record.PausedUntil.Sub(f.Now)
 	return left > 0 && left <= usageTimeout+pauseAfterTimeout
-}
-
-func hasAllocation(tree accounttree.Tree) bool {
-	return slices.ContainsFunc(tree.Accounts, func(account accounttree.Account) bool { return account.Allocation != nil })
 }
 
 // forget empties the record once the last allocation has gone.

@@ -18,7 +18,7 @@ import (
 func Observe(ctx context.Context, h host.Host, store state.Store, tree accounttree.Tree, database slurmdb.Database) Facts {
 	f := Facts{Now: h.Clock.Now(), Tree: tree, Database: database, Reading: fact.Known(Reading{})}
 	f.Record = Load(h, store)
-	if hasAllocation(tree) {
+	if tree.HasAllocation() {
 		f.Reading = fact.From(f.read(ctx, slurm.NewClient(h)))
 	}
 	return f
